@@ -1,0 +1,1 @@
+"""Design, run and monitor data workflows. Write your own services with `towpath.sdk`."""

@@ -1,0 +1,1 @@
+"""Rows and the files that hold them: formats, column types and the evaluation of expressions."""

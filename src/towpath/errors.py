@@ -1,0 +1,66 @@
+"""Errors that are meant for users. Their text says what failed, where, and what to do, and holds no cell value."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class TowpathError(Exception):
+    """A failure or refusal that is shown without a traceback."""
+
+
+class StepError(TowpathError):
+    """Fails the step that raises it.
+
+    The same data would fail again, so the step's `retries` apply only if the error is `retryable`.
+    """
+
+    def __init__(self, message: str, *, retryable: bool = False) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+
+
+class NotFound(TowpathError):
+    pass
+
+
+class Conflict(TowpathError):
+    """The request is sound, but the current state forbids it."""
+
+
+class Forbidden(TowpathError):
+    pass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One mistake in a definition or a request."""
+
+    message: str
+    field: str = ""
+    file: str = ""
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return ": ".join(part for part in (place, self.field, self.message) if part)
+
+
+class Invalid(TowpathError):
+    """A definition or a request has mistakes, and nothing was run or stored."""
+
+    def __init__(self, *problems: Problem | str) -> None:
+        self.problems = [Problem(each) if isinstance(each, str) else each for each in problems]
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def suggest(word: str, known: Iterable[str], *, noun: str = "choices") -> str:
+    """A sentence to append after an unknown name: the closest known one, or else what there is."""
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in known}
+    if close := get_close_matches(word.casefold().strip(), by_folded, n=1):
+        return f" Did you mean '{by_folded[close[0]]}'?"
+    if not by_folded:
+        return f" There are no {noun}."
+    names = list(by_folded.values())
+    return f" The {noun} are: {', '.join(names[:25])}{', …' if len(names) > 25 else ''}."

@@ -1,0 +1,71 @@
+"""What a running service can ask of Towpath."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol
+
+import polars as pl
+
+ORIGIN = "__towpath_origin"
+"""A hidden UInt64 column that says where each row came from. Only services with `raw=True` see it."""
+
+Rows = Iterator[pl.DataFrame]
+"""A table as a stream of batches: at least one, perhaps empty, and all with the same columns."""
+
+
+class Step(Protocol):
+    """A keyword-only argument of this type is no setting: it receives the running step."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def run_id(self) -> str: ...
+
+    @property
+    def attempt(self) -> int: ...
+
+    @property
+    def dry_run(self) -> bool: ...
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for every attempt of this step, also when the run is retried. Pass it to outside systems."""
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        """Where each input comes from, as written in `from`: `ID` or `ID.port`."""
+
+    @property
+    def given(self) -> Mapping[str, Any] | None:
+        """For `input` and `output`: the place that the run's caller named, if any."""
+
+    @property
+    def scratch(self) -> Path:
+        """A private folder, removed when the step ends."""
+
+    def log(self, message: str, *, level: str = "info") -> None:
+        """Add a line to the step's log. Every role can read it, so keep cell values out."""
+
+    def report(self, **attributes: Any) -> None:
+        """Record JSON values with the step. Later steps look them up as `${steps.ID.NAME}`."""
+
+    def progress(self, fraction: float) -> None:
+        """Say how much of the work is done, from 0 to 1."""
+
+    def reject(self, rows: pl.DataFrame, bad: pl.Series | pl.Expr, *, column: str | None, reason: str) -> pl.DataFrame:
+        """Give up on the rows where `bad` is true (null counts as false), and return the others.
+
+        By default the first bad row fails the run, with a message of the form "row 7 of a.csv, column 'x': REASON".
+        With `on_error: reject` the rows go to the error store. The reason must hold no cell value.
+        """
+
+    def origin(self, source: str, unit: str = "row") -> int:
+        """Register a source of rows. Add the result to each row's position to get its `ORIGIN`."""
+
+    def path(self, path: str) -> Path:
+        """Resolve a path, and fail if this step may not use it."""
+
+    def stage(self, path: str) -> AbstractContextManager[BinaryIO]:
+        """Open a file to write. It takes the place of `path` only when the run publishes, and never in a dry run."""
