@@ -5,18 +5,54 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, BinaryIO, Literal
 
+from pydantic import AfterValidator
+
 from towpath.sdk import Field, Rows, Settings
+
+EXTENSIONS = {
+    "csv": (".csv", ".txt"),
+    "tsv": (".tsv", ".tab"),
+    "json": (".json",),
+    "jsonl": (".jsonl", ".ndjson"),
+    "parquet": (".parquet", ".pq"),
+    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
+    "xlsx": (".xlsx",),
+}
+"""Every format, by the name of the module that defines its `FORMAT`."""
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("is no text encoding; common ones are utf-8, cp1252, latin-1 and utf-16") from None
+    return name
+
+
+def _one_character(delimiter: str) -> str:
+    if delimiter in ("tab", "\\t"):
+        return "\t"
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+        raise ValueError("must be `tab` or one ASCII character other than a quote or a line end")
+    return delimiter
 
 
 class FormatSettings(Settings):
-    format: Annotated[str | None, Field(description="The file format. Default: by the file's extension.")] = None
+    format: Annotated[
+        Annotated[str, Field(json_schema_extra={"enum": [*EXTENSIONS]})] | None,
+        Field(description="The file format. Default: by the file's extension."),
+    ] = None
     compression: Annotated[
         Literal["none", "gzip", "zstd"] | None, Field(description="Default: by the extension `.gz` or `.zst`.")
     ] = None
-    encoding: Annotated[str | None, Field(description="Of a text file, such as `cp1252`. Default: UTF-8.")] = None
-    delimiter: Annotated[str | None, Field(description="Between the cells of CSV. Default on reading: detected.")] = (
-        None
-    )
+    encoding: Annotated[
+        Annotated[str, AfterValidator(_text_encoding)] | None,
+        Field(description="Of a text file, such as `cp1252`. Default: UTF-8."),
+    ] = None
+    delimiter: Annotated[
+        Annotated[str, AfterValidator(_one_character)] | None,
+        Field(description="Between the cells of CSV: one character, or `tab`. Default on reading: detected."),
+    ] = None
     decimal: Annotated[Literal[".", ","] | None, Field(description="The decimal mark of CSV.")] = None
     header: Annotated[bool | None, Field(description="Whether the first row names the columns. Default: true.")] = None
     sheet: Annotated[str | None, Field(description="The sheet of an xlsx file.")] = None
@@ -44,12 +80,25 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Target:
+    """One file to write. What goes into `file` is compressed on the way, if that was asked for."""
+
+    file: BinaryIO
+    name: str
+    scratch: Callable[[], Path | None]
+    """Gives the folder for temporary files; None stands for the system's."""
+
+
+@dataclass(frozen=True)
 class Format:
     name: str
-    extensions: tuple[str, ...]
     unit: str
     """What a position counts: "row", "line" or "record"."""
     read: Callable[[Source, ReadSettings], Rows]
     """Yields batches whose last column is `ORIGIN`, holding each record's position as a user would count it."""
-    write: Callable[[Rows, BinaryIO, WriteSettings], None]
+    write: Callable[[Rows, Target, WriteSettings], None]
     """Takes batches without `ORIGIN`."""
+
+    @property
+    def extensions(self) -> tuple[str, ...]:
+        return EXTENSIONS[self.name]

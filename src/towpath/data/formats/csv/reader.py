@@ -1,0 +1,111 @@
+"""Reads each block with Polars as far as it is regular, and the rest of it record by record."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import polars as pl
+
+from towpath.data.formats.batches import origins
+from towpath.data.formats.contract import ReadSettings, Source
+from towpath.data.formats.csv import decimal_comma
+from towpath.data.formats.csv.blocks import BlockParser
+from towpath.data.formats.csv.layout import Layout, detect, unclosed_quote
+from towpath.data.formats.csv.records import records
+from towpath.data.formats.limits import check_record_size
+from towpath.data.formats.text import line_blocks, undecodable, utf8_chunks
+from towpath.sdk import ORIGIN, Rows
+
+_HEAD_BYTES = 1 << 20
+_LONG_RECORD_ADVICE = "Look there for a quote that is never closed."
+
+
+def read(usual_delimiter: str, source: Source, settings: ReadSettings) -> Rows:
+    blocks = line_blocks(utf8_chunks(source, settings))
+    head = _head(blocks, source)
+    layout = detect(head, source.name, usual_delimiter, settings)
+    reader = _Reader(source, settings, layout)
+    blocks = chain([head[layout.offset :]], blocks)
+    del head
+    empty = True
+    for block in blocks:
+        batch = reader.take(block)
+        if batch.height:
+            empty = False
+            if settings.decimal == ",":
+                batch = batch.with_columns(decimal_comma.to_point(pl.exclude(ORIGIN)))
+            yield batch
+    if reader.unfinished:
+        raise unclosed_quote(source.name, reader.row)
+    if empty:
+        yield batch
+
+
+def _head(blocks: Iterator[bytes], source: Source) -> bytes:
+    head = b""
+    for block in blocks:
+        head += block
+        if len(head) >= _HEAD_BYTES:
+            break
+    if not head.endswith((b"\n", b"\r")):
+        check_record_size(len(head), source.name, "If it is not CSV, set `format`.")
+    return head
+
+
+class _Reader:
+    def __init__(self, source: Source, settings: ReadSettings, layout: Layout) -> None:
+        self._source = source
+        self._settings = settings
+        self._layout = layout
+        self._parser = BlockParser(layout)
+        self.row = layout.first_row
+        self.unfinished = b""
+        """The start of a record whose quoted cell goes on in the next block."""
+
+    def take(self, block: bytes) -> pl.DataFrame:
+        block = self.unfinished + block
+        self.unfinished = b""
+        if block and not block.endswith((b"\n", b"\r")):
+            self._check_size(block)
+        parsed = self._parser.parse(block, self.row)
+        if parsed is None:
+            return self._take_records(block)
+        batch, rows, size = parsed
+        self.row += rows
+        return batch if size == len(block) else batch.vstack(self._take_records(block[size:]))
+
+    def _take_records(self, block: bytes) -> pl.DataFrame:
+        layout = self._layout
+        good: list[list[str]] = []
+        positions: list[int] = []
+        size = 0
+        try:
+            for cells, raw in records(block.splitlines(keepends=True), layout.delimiter, spaced=layout.spaced):
+                if cells and layout.fits(cells):
+                    good.append(cells)
+                    positions.append(self.row)
+                elif cells != []:
+                    self._source.bad_record(self.row, raw.decode().rstrip("\r\n"), self._fault(cells))
+                self.row += 1
+                size += len(raw)
+        except UnicodeDecodeError:
+            raise undecodable(f"{self._source.name}, row {self.row}", self._settings) from None
+        self.unfinished = block[size:]
+        self._check_size(self.unfinished)
+        columns = {name: [cells[index] or None for cells in good] for index, name in enumerate(layout.names)}
+        return pl.DataFrame(columns, dict.fromkeys(layout.names, pl.String)).hstack([origins(positions)])
+
+    def _check_size(self, record: bytes) -> None:
+        check_record_size(len(record), f"{self._source.name}, row {self.row}", _LONG_RECORD_ADVICE)
+
+    def _fault(self, cells: list[str] | None) -> str:
+        if cells is None:
+            return (
+                "a quoted cell is not closed, or goes on after its closing quote (a quote inside it is written twice)"
+            )
+        columns = len(self._layout.names)
+        fault = f"it has {len(cells)} cell{'s' * (len(cells) != 1)}, but the table has {columns} column{'s' * (columns != 1)}"
+        if len(cells) == columns:
+            fault = "it has one cell fewer than the other rows"
+        if self.row < self._layout.first_row + 5:
+            fault += " (if the header was misread, set `skip_rows` or `delimiter`)"
+        return fault

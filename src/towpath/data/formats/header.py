@@ -1,0 +1,58 @@
+"""From the top rows of a CSV file or a sheet to the names of its columns."""
+
+from collections.abc import Sequence
+
+from towpath.data.formats.contract import ReadSettings
+from towpath.data.formats.limits import check_columns
+from towpath.errors import StepError
+from towpath.sdk import ORIGIN
+
+SAMPLE_ROWS = 200
+
+
+def no_rows(name: str, settings: ReadSettings) -> StepError:
+    if settings.skip_rows:
+        return StepError(f"{name} has nothing below row {settings.skip_rows}. Lower `skip_rows`.")
+    return StepError(f"{name} is empty: it has not even a header.")
+
+
+def title_above_header(name: str, row: int, otherwise: str) -> StepError:
+    return StepError(
+        f"{name}, row {row}: this looks like a title, since it names fewer columns than the rows below it fill."
+        f" Set `skip_rows` to the number of rows above the header. {otherwise}"
+    )
+
+
+def filled_width(cells: Sequence[str]) -> int:
+    """The number of cells up to the last that holds something."""
+    return next((index for index in range(len(cells), 0, -1) if cells[index - 1].strip()), 0)
+
+
+def numbered_names(width: int, name: str) -> list[str]:
+    check_columns(width, name)
+    return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def column_names(
+    header: Sequence[str], below: Sequence[Sequence[str]], name: str, row: int, settings: ReadSettings
+) -> list[str]:
+    """Trimmed names, and `column_N` where there is none. Columns at the end with neither name nor data are left out."""
+    width = min(len(header), max(1, *map(filled_width, (header, *below))))
+    given = [cell.strip() for cell in header[:width]]
+    named = sum(map(bool, given))
+    # A spreadsheet pads a title with empty cells to the width of the table.
+    outgrown = not given[-1] and any(filled_width(cells) == width for cells in below[:3])
+    if not settings.header and below and (outgrown or named * 2 < width):
+        raise title_above_header(name, row, "If it is the header, set `header: true`.")
+    names = [cell or number for cell, number in zip(given, numbered_names(width, name), strict=True)]
+    first_use: dict[str, int] = {}
+    for number, column in enumerate(names, 1):
+        if column == ORIGIN:
+            raise StepError(f"{name}, row {row}: column {number} has a name that Towpath reserves. Rename it.")
+        # The name is not quoted: if this row is no header, it is somebody's data.
+        if first_use.setdefault(column, number) != number:
+            raise StepError(
+                f"{name}, row {row}: columns {first_use[column]} and {number} have the same name. Rename the"
+                " duplicate, or, if this row is not the header, set `skip_rows` or `header: false`."
+            )
+    return names
