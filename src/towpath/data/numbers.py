@@ -1,0 +1,65 @@
+"""Reading text as an exact number."""
+
+import re
+
+import polars as pl
+
+from towpath.data.values import NUMBER
+
+DECIMALS = 18
+WHOLE_DIGITS = 20
+
+_PARTS = r"^[+-]?(?P<whole>[0-9]*)\.?(?P<fraction>[0-9]*)(?:[eE](?P<exponent>[+-]?[0-9]+))?$"
+
+
+def parse(text: pl.Expr) -> pl.Expr:
+    """The text as a NUMBER, or null where it is blank or not exactly such a number."""
+    return text.cast(pl.String).map_batches(read, return_dtype=NUMBER, is_elementwise=True)
+
+
+def read(text: pl.Series) -> pl.Series:
+    """`parse`, for a series."""
+    numbers = text.cast(NUMBER, strict=False)
+    if numbers.null_count() > text.null_count():
+        text = text.str.strip_chars()
+        numbers = text.cast(NUMBER, strict=False)
+    if not _may_have_rounded(text):
+        return numbers
+    both = pl.DataFrame({"text": text, "number": numbers})
+    return both.select(pl.when(_fits(pl.col("text"))).then("number")).to_series().alias(text.name)
+
+
+def why_not(value: str) -> str:
+    """Why `parse` gives null for a value, and what to do. The reason does not hold the value."""
+    value = value.strip()
+    if not value:
+        return "it is blank, where a number is needed"
+    if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", value):
+        limit = f"{WHOLE_DIGITS} digits before the point" if abs(float(value)) >= 1e20 else f"{DECIMALS} decimals"
+        return f"the number has more than {limit}, so it cannot be kept exact; use cast(… as double) to approximate it"
+    if re.fullmatch(r"[+-]?[0-9]{1,3}((,[0-9]{3})+\.[0-9]*|(,[0-9]{3}){2,}|([ '\xa0\u202f][0-9]{3})+[.0-9]*)", value):
+        return "the number has separators between its thousands; remove them with replace() in a `derive` step"
+    if re.fullmatch(r"[+-]?[0-9. \xa0\u202f]*,[0-9]+", value):
+        return (
+            'the number has a comma; if it is a decimal comma, set `decimal: ","` on the `read` or `input` step,'
+            " and if it separates thousands, remove it with replace()"
+        )
+    if re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", value):
+        return "it is a date, where a number is needed; use date_diff(), or cast(… as date)"
+    return "it is not a number; correct it, or use try_cast(… as number) to treat such text as blank"
+
+
+def _may_have_rounded(text: pl.Series) -> bool:
+    """Polars rounds what has too many decimals, which takes a long text or a negative exponent."""
+    cells = pl.first()
+    # One search through the joined cells costs a third of a search in each.
+    suspect = (cells.str.len_bytes().max() > DECIMALS + 1) | cells.str.join("").str.contains("[eE]-")
+    return bool(text.to_frame().select(suspect).item())
+
+
+def _fits(text: pl.Expr) -> pl.Expr:
+    parts = text.str.extract_groups(_PARTS).struct
+    significant = (parts["whole"] + parts["fraction"]).str.strip_chars_end("0")
+    exponent = parts["exponent"].fill_null("0").cast(pl.Float64)
+    decimals = significant.str.len_bytes().cast(pl.Float64) - parts["whole"].str.len_bytes() - exponent
+    return (significant == "") | (decimals <= DECIMALS)

@@ -1,0 +1,64 @@
+"""Checking a query, and turning its look-ups into parameters. The rest of its text stays as it was written."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from sqlglot import Dialect, exp
+from sqlglot.tokens import Token, TokenType
+
+from towpath.errors import Invalid
+from towpath.expressions.sql_lookups import Marked, Node
+from towpath.expressions.sql_syntax import statements, tokenize
+
+_ONE_SELECT = "A query is exactly one SELECT."
+_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
+
+
+def query_tree(marked: Marked) -> Node:
+    dialect = Dialect.get_or_raise("duckdb")
+    tokens = tokenize(marked, dialect)
+    if not tokens or tokens[0].token_type not in _STARTS:
+        raise Invalid(_ONE_SELECT)
+    sql, position = "", 0
+    parameters: list[Node] = []
+    for start, end, node, template in _values(marked, tokens):
+        if node not in parameters:
+            parameters.append(node)
+        sql += marked.sql[position:start] + template.format(f"${parameters.index(node) + 1}")
+        position = end + 1
+    sql = marked.restore(sql + marked.sql[position:])
+
+    bound = Marked(sql.replace("${", "$${"))
+    found = statements(bound, dialect.parser(), tokenize(bound, dialect))
+    if len(found) != 1 or not isinstance(found[0], exp.Query) or found[0].find(exp.DML, exp.DDL, exp.Into):
+        raise Invalid(_ONE_SELECT)
+    return ["query", sql, parameters]
+
+
+def _values(marked: Marked, tokens: list[Token]) -> Iterator[tuple[int, int, Node, str]]:
+    """Where each value starts and ends, what it is, and the SQL that takes its place."""
+    for before, token in pairwise(tokens):
+        kind = token.token_type
+        if kind in (TokenType.PLACEHOLDER, TokenType.PARAMETER) and token.text in "?$":
+            raise Invalid("Write a parameter as :name.")
+        if _is_parameter(marked, before, token):
+            yield before.start, token.end, marked.lookup(f"params.{token.text}"), " {}"
+        elif kind == TokenType.STRING and marked.holds_lookup(token.text):
+            if before.token_type in (TokenType.DATE, TokenType.TIMESTAMP, TokenType.TIMESTAMPNTZ, TokenType.INTERVAL):
+                template = " interval ({}) " if before.token_type == TokenType.INTERVAL else f" {{}}::{before.text} "
+                yield before.start, token.end, marked.string(token.text), template
+            else:
+                yield token.start, token.end, marked.string(token.text), " {} "
+        elif node := marked.word(token.text, quoted=kind != TokenType.VAR):
+            yield token.start, token.end, node, " {} "
+
+
+def _is_parameter(marked: Marked, colon: Token, name: Token) -> bool:
+    """A colon also parts a key from its value and the ends of a slice, but then it touches what comes before."""
+    return (
+        colon.token_type == TokenType.COLON
+        and name.start == colon.end + 1
+        and bool(re.fullmatch(r"[^\W\d]\w*", marked.sql[name.start : name.end + 1]))
+        and not re.fullmatch(r"""[\w'")\]]""", marked.sql[colon.start - 1])
+    )
