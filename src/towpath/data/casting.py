@@ -61,6 +61,19 @@ def replace_columns(rows: pl.DataFrame, converted: Mapping[str, Converted], step
     )
 
 
+def exactly(text: str, dtype: pl.DataType) -> pl.Series | None:
+    """One value of the given type, or None if the type has no value that the text stands for."""
+    by_type = {pl.Boolean: _to_boolean, pl.Date: _to_date, pl.Datetime: _to_datetime}
+    convert = _to_float if dtype.is_float() else _to_number if dtype.is_numeric() else by_type.get(dtype.base_type())
+    if convert is None:
+        return None
+    converted = convert(pl.Series([text]))
+    typed = converted.values.cast(dtype, strict=False)
+    if typed.has_nulls() or (converted.reasons is not None and converted.reasons[0]):
+        return None
+    return typed if dtype.is_float() or typed.cast(converted.values.dtype).equals(converted.values) else None
+
+
 def text_of(values: pl.Series) -> pl.Series:
     """`as_text`, with an error that quotes no value for a type that has no text."""
     if values.dtype == pl.String:

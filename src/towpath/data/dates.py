@@ -24,6 +24,9 @@ NANOSECOND = pl.col("nanosecond")
 OFFSET = pl.col("offset")
 """Seconds ahead of UTC."""
 
+LARGE_BATCH = 5_000
+"""From this many rows on, the methods that cost more to set up and less for each row are quicker."""
+
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from towpath.data.dates import DAY, MONTHS, NANOSECOND, OFFSET, SECOND, WEEKDAYS
+from towpath.data.dates import DAY, LARGE_BATCH, MONTHS, NANOSECOND, OFFSET, SECOND, WEEKDAYS
 from towpath.expressions.date_patterns import Field, Pattern, Section
 
 _Run = tuple[str | Field, ...]
@@ -16,7 +16,6 @@ _SOURCE = (dict.fromkeys("yYMdDEQw", "day") | dict.fromkeys("HhKkams", "second")
 
 # However many distinct values there are, they fall on few days and seconds. Each is written once, then looked up.
 _TABULATED = {"day": range(-25_567, 47_482), "second": range(86_400)}  # The days are those of 1900 to 2099.
-_ROWS_WORTH_A_TABLE = 5_000
 
 
 def write(moments: pl.DataFrame, pattern: Pattern) -> pl.Series:
@@ -53,7 +52,7 @@ def _write_run(moments: pl.DataFrame, run: _Run) -> pl.Series:
     if not (sources := _sources(run)):
         return pl.repeat("".join(map(str, run)), moments.height, eager=True)
     keys = moments[sources.pop()]
-    if keys.len() < _ROWS_WORTH_A_TABLE or keys.name == "nanosecond":
+    if keys.len() < LARGE_BATCH or keys.name == "nanosecond":
         return _spell(keys, run)
     if keys.name == "offset":
         distinct = keys.unique()
@@ -72,8 +71,12 @@ def _table(source: str, run: _Run) -> pl.Series:
 
 
 def _spell(keys: pl.Series, run: _Run) -> pl.Series:
-    pieces = [pl.lit(token) if isinstance(token, str) else _text(token) for token in run]
-    return keys.to_frame().select(pl.concat_str(pieces)).to_series()
+    return keys.to_frame().select(_spelling(run)).to_series()
+
+
+@lru_cache(maxsize=128)
+def _spelling(run: _Run) -> pl.Expr:
+    return pl.concat_str(pl.lit(token) if isinstance(token, str) else _text(token) for token in run)
 
 
 def _text(field: Field) -> pl.Expr:

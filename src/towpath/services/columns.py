@@ -82,7 +82,7 @@ def rename(
     rowwise=True,
     limitations=[
         "A value that does not fit its type exactly is a bad row: 1.5 is no integer, and a time of day is no date.",
-        "`number` is exact, with up to 20 digits before the point and 18 after. `float` is the nearest binary fraction.",
+        "`number` is exact, to 20 digits before the point and 18 after. `float` is the nearest binary fraction.",
         "Dates that start with the day or the month, such as 01/02/2024, need `format_dates` first.",
         "A `datetime` made from text has no time zone: a value with an offset is moved to UTC.",
     ],

@@ -59,8 +59,9 @@ def format_dates(
             values, moments = rows[column], dates.from_typed(rows[column])
         else:
             needs = dates.parts_of(date_patterns.fields(pattern)) | moving
+            needs |= dates.ZONE if _claims_utc(pattern) else frozenset()
             values = text_of(rows[column])
-            moments = reader.read(values, needs | (dates.ZONE if _claims_utc(pattern) else needs), first_year)
+            moments = reader.read(values, needs, first_year)
         if timezone:
             moments = dates.in_zone(moments, timezone)
         misfit = "the year is not from 1 to 9999." if typed else _misfit(input_format)
