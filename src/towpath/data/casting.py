@@ -39,7 +39,7 @@ def cast_columns(rows: pl.DataFrame, types: Mapping[str, TypeName], step: Step) 
         column = find(name, rows.columns)
         if column in converted:
             raise StepError(f"The column '{column}' is given a type twice.")
-        converted[column] = _CASTS[type_name](rows[column])
+        converted[column] = _CASTS[type_name](cells(rows, column))
     return replace_columns(rows, converted, step)
 
 
@@ -74,15 +74,15 @@ def exactly(text: str, dtype: pl.DataType) -> pl.Series | None:
     return typed if dtype.is_float() or typed.cast(converted.values.dtype).equals(converted.values) else None
 
 
+def cells(rows: pl.DataFrame, column: str) -> pl.Series:
+    """A column to compute with. It is renamed, because a series' methods take a name such as ^a$ for a pattern."""
+    return rows.get_column(column).alias("value")
+
+
 def text_of(values: pl.Series) -> pl.Series:
-    """`as_text`, with an error that quotes no value for a type that has no text."""
     if values.dtype == pl.String:
         return values
-    try:
-        return values.to_frame("value").select(as_text(_VALUE, values.dtype)).to_series().alias(values.name)
-    except pl.exceptions.PolarsError:
-        kind = values.dtype.base_type()
-        raise StepError(f"The column '{values.name}' holds {kind} values, which cannot be used as text.") from None
+    return values.to_frame("value").select(value=as_text(_VALUE, values.dtype)).to_series()
 
 
 def is_blank(text: pl.Series) -> pl.Series:
@@ -102,15 +102,11 @@ def _numeric_text(values: pl.Series) -> pl.Series:
     return text_of(values.cast(pl.Int8) if values.dtype == pl.Boolean else values)
 
 
-def _exact(text: pl.Series) -> pl.Series:
-    return text.to_frame("value").select(numbers.parse(_VALUE)).to_series()
-
-
 def _to_number(values: pl.Series) -> Converted:
     if values.dtype == NUMBER:
         return Converted(values)
     text = _numeric_text(values)
-    return _explained(_exact(text), text, numbers.why_not)
+    return _explained(numbers.read(text), text, numbers.why_not)
 
 
 def _to_integer(values: pl.Series) -> Converted:
@@ -120,7 +116,7 @@ def _to_integer(values: pl.Series) -> Converted:
     plain = text.cast(pl.Int64, strict=False)
     if plain.null_count() == text.null_count():
         return Converted(plain)
-    exact = _exact(text)
+    exact = numbers.read(text)
     whole = exact.cast(pl.Int64, strict=False)
     whole = whole.set((whole.cast(NUMBER) != exact).fill_null(False), None)
     numeric = set(text.filter(exact.is_not_null() & whole.is_null()).str.strip_chars())
@@ -129,8 +125,8 @@ def _to_integer(values: pl.Series) -> Converted:
         if value not in numeric:
             return numbers.why_not(value)
         if abs(float(value)) >= 2**63:
-            return "the number is too large for an integer. Use the type `number`, or keep it as text."
-        return "the number is not whole. Use the type `number`, or round it first with `derive`."
+            return "the number is too large for an integer. Use the type `number`, or keep it as text"
+        return "the number is not whole. Use the type `number`, or round it first with `derive`"
 
     return _explained(whole, text, why)
 
@@ -150,7 +146,7 @@ def _to_float(values: pl.Series) -> Converted:
 
     def why(value: str) -> str:
         if re.fullmatch(r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?", value):
-            return "a float cannot hold this number. Use the type `number`, or keep it as text."
+            return "a float cannot hold this number. Use the type `number`, or keep it as text"
         return numbers.why_not(value)
 
     return _explained(floats.to_series(), text, why)
@@ -163,14 +159,14 @@ def _to_boolean(values: pl.Series) -> Converted:
     booleans = (
         text.str.strip_chars().str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)
     )
-    return _explained(booleans, text, lambda _: "the value is none of true, false, yes, no, y, n, t, f, on, off, 1, 0.")
+    return _explained(booleans, text, lambda _: "the value is none of true, false, yes, no, y, n, t, f, on, off, 1, 0")
 
 
 def _moments(values: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
     """The dates of a column, and the reason for each value that is none."""
     if dates.parts_of_type(values.dtype) >= dates.DATE:
         moments = dates.from_typed(values)
-        outside = pl.when(~dates.VALID & pl.lit(values.is_not_null())).then(pl.lit("the year is not from 1 to 9999."))
+        outside = pl.when(~dates.VALID & pl.lit(values.is_not_null())).then(pl.lit("the year is not from 1 to 9999"))
         return moments, moments.select(outside).to_series()
     text, everything = text_of(values), dates.DATE | dates.TIME | dates.ZONE
     moments = UNAMBIGUOUS[0].read(text, everything)
@@ -188,11 +184,11 @@ def _why_no_date(value: str) -> str:
     if _DAY_OR_MONTH_FIRST.match(value):
         return (
             "a date in this form could start with the day or the month. Say which in a `format_dates` step before"
-            " casting, with an `input_format` such as dd/MM/yyyy and the `output_format` yyyy-MM-dd."
+            " casting, with an `input_format` such as dd/MM/yyyy and the `output_format` yyyy-MM-dd"
         )
     return (
         "the value is not a real date in a form such as 2024-12-31 or 31 Dec 2024."
-        " For other forms, use `format_dates` with an `input_format` before casting."
+        " For other forms, use `format_dates` with an `input_format` before casting"
     )
 
 
@@ -209,7 +205,7 @@ def _to_date(values: pl.Series) -> Converted:
         values,
         dates.DAY.cast(pl.Date),
         loses=(dates.SECOND != 0) | (dates.NANOSECOND != 0),
-        loss="a date would lose this value's time of day. Use the type `datetime`, or cut it off with `format_dates`.",
+        loss="a date would lose this value's time of day. Use the type `datetime`, or cut it off with `format_dates`",
     )
 
 
@@ -221,7 +217,7 @@ def _to_datetime(values: pl.Series) -> Converted:
         values,
         dates.to_datetime(dates.OFFSET.fill_null(0)) + microseconds,
         loses=dates.NANOSECOND % 1000 != 0,
-        loss="a datetime holds six decimals of a second, and this value has more. Cut them off with `format_dates`.",
+        loss="a datetime holds six decimals of a second, and this value has more. Cut them off with `format_dates`",
     )
 
 

@@ -4,9 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from towpath.data.casting import text_of
-from towpath.data.values import JSON
-from towpath.errors import StepError
+from towpath.data.values import JSON, as_json, as_text
 
 
 def common_type(dtypes: Iterable[pl.DataType]) -> pl.DataType:
@@ -25,31 +23,15 @@ def as_type(values: pl.Series, dtype: pl.DataType) -> pl.Series:
     """The values in a type that `common_type` chose for them."""
     if values.dtype == dtype:
         return values
-    if values.dtype == pl.Null:
-        return pl.Series(values.name, dtype=dtype).extend_constant(None, values.len())
+    value = pl.col("value")
+    text = as_text(value, values.dtype)
     if dtype == JSON:
-        return as_json(values).ext.to(JSON)
-    return text_of(values) if dtype == pl.String else values.cast(dtype)
-
-
-def as_json(values: pl.Series) -> pl.Series:
-    """The JSON source text of each value. Null stays null."""
-    if values.dtype.is_nested():
-        return _encoded(values)
-    text = text_of(values)
-    if not _is_bare_in_json(values.dtype):
-        return _encoded(text)
-    return text.zip_with(values.is_finite().fill_null(True), _encoded(text)) if values.dtype.is_float() else text
+        # JSON has no NaN or infinity, so they are kept as strings.
+        converted = pl.coalesce(as_json(value, values.dtype), as_json(text, pl.String)).ext.to(JSON)
+    else:
+        converted = text if dtype == pl.String else value.cast(dtype)
+    return values.to_frame("value").select(converted).to_series().alias(values.name)
 
 
 def _is_bare_in_json(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype == pl.Boolean
-
-
-def _encoded(values: pl.Series) -> pl.Series:
-    source = pl.struct("v").struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
-    try:
-        encoded = values.to_frame("v").select(pl.when(pl.col("v").is_not_null()).then(source))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        raise StepError(f"The column '{values.name}' holds values that JSON cannot express.") from None
-    return encoded.to_series().alias(values.name)

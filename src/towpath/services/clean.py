@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from towpath.data.casting import exactly, is_blank, text_of
+from towpath.data.casting import cells, exactly, is_blank, text_of
 from towpath.data.columns import find, find_all, visible
-from towpath.data.common_types import as_json
+from towpath.data.common_types import as_type
 from towpath.data.values import JSON
 from towpath.sdk import Column, Field, StepError, service
 
@@ -53,10 +53,10 @@ def clean(
         fills = {find(name, rows.columns): value for name, value in fill.items()}
     else:
         fills = {} if fill is None else dict.fromkeys(cleaned, fill)
-    rows = rows.with_columns(_tidied(rows[column], trim, case, blanks or []) for column in cleaned)
-    rows = rows.with_columns(_filled(rows[column], value) for column, value in fills.items())
+    rows = rows.with_columns(_tidied(cells(rows, column), trim, case, blanks or []).alias(column) for column in cleaned)
+    rows = rows.with_columns(_filled(rows, column, value).alias(column) for column, value in fills.items())
     if drop_blanks and named:
-        return rows.filter(~pl.any_horizontal(pl.lit(_blank(rows[column])) for column in named))
+        return rows.filter(~pl.any_horizontal(pl.lit(_blank(cells(rows, column))) for column in named))
     return rows
 
 
@@ -78,7 +78,7 @@ def _tidied(values: pl.Series, trim: bool, case: Case | None, blanks: list[str])
     if values.dtype != JSON:
         return _where(_is_among(original, blanks), None, text) if blanks else text
     source = values.ext.storage()
-    source = _where(source.str.starts_with('"') & (text != original), as_json(text), source)
+    source = _where(source.str.starts_with('"') & (text != original), as_type(text, JSON).ext.storage(), source)
     return _where(_is_among(original, blanks), "null", source).ext.to(JSON)
 
 
@@ -86,7 +86,8 @@ def _is_among(text: pl.Series, blanks: list[str]) -> pl.Series:
     return text.str.strip_chars().is_in([blank.strip() for blank in blanks])
 
 
-def _filled(values: pl.Series, value: Value) -> pl.Series:
+def _filled(rows: pl.DataFrame, column: str, value: Value) -> pl.Series:
+    values = cells(rows, column)
     if values.dtype == JSON:
         return _where(_blank(values), json.dumps(value, ensure_ascii=False), values.ext.storage()).ext.to(JSON)
     text = value if isinstance(value, str) else json.dumps(value)
@@ -94,7 +95,7 @@ def _filled(values: pl.Series, value: Value) -> pl.Series:
         return _where(_blank(values), text, text_of(values))
     if (typed := exactly(text, values.dtype)) is None:
         raise StepError(
-            f"`fill` does not fit the column '{values.name}', whose type is {values.dtype}."
+            f"`fill` does not fit the column '{column}', whose type is {values.dtype}."
             " Give it a value of its own, as in `fill: {COLUMN: VALUE}`, or `cast` it to text first."
         )
     return values.fill_null(pl.lit(typed).first())
@@ -102,4 +103,4 @@ def _filled(values: pl.Series, value: Value) -> pl.Series:
 
 def _where(condition: pl.Series, replacement: pl.Series | str | None, values: pl.Series) -> pl.Series:
     chosen = pl.when(pl.lit(condition)).then(pl.lit(replacement)).otherwise(pl.lit(values))
-    return pl.select(chosen).to_series().alias(values.name)
+    return pl.select(chosen).to_series()

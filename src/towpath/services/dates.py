@@ -5,7 +5,7 @@ from typing import Annotated
 import polars as pl
 
 from towpath.data import dates
-from towpath.data.casting import Converted, is_blank, replace_columns, text_of
+from towpath.data.casting import Converted, cells, is_blank, replace_columns, text_of
 from towpath.data.columns import find_all
 from towpath.data.dates_reading import ISO, reader_for
 from towpath.data.dates_writing import write
@@ -22,7 +22,7 @@ from towpath.sdk import Column, DatePattern, Field, Step, StepError, service
         "Names of months and days are English, and weeks start on Sunday with week 1 holding 1 January.",
         "A value with an offset keeps its local day and time unless `timezone` is set. Zone names are not read.",
         "A two-digit year is read as 2000 to 2099 unless `first_year` says otherwise.",
-        "The result is text. Years run from 1 to 9999.",
+        "The result is text. Years run from 1 to 9999",
     ],
     example={"columns": ["createdAt"], "input_format": "yyyy-MM-dd'T'HH:mm:ss'Z'", "output_format": "dd/MM/yyyy"},
 )
@@ -49,22 +49,23 @@ def format_dates(
     moving = dates.DATE | dates.TIME | dates.ZONE if timezone else frozenset[str]()
     converted = {}
     for column in find_all(columns, rows.columns):
-        typed = dates.parts_of_type(rows[column].dtype)
+        values = cells(rows, column)
+        typed = dates.parts_of_type(values.dtype)
         has = typed or reader.gives
         source = f"the column '{column}'" if typed else "`input_format`"
         _require(moving, has, "timezone", source)
         _require(_required(output), has, "output_format", source)
         pattern = _possible(output, has)
         if typed:
-            values, moments = rows[column], dates.from_typed(rows[column])
+            moments = dates.from_typed(values)
         else:
             needs = dates.parts_of(date_patterns.fields(pattern)) | moving
             needs |= dates.ZONE if _claims_utc(pattern) else frozenset()
-            values = text_of(rows[column])
+            values = text_of(values)
             moments = reader.read(values, needs, first_year)
         if timezone:
             moments = dates.in_zone(moments, timezone)
-        misfit = "the year is not from 1 to 9999." if typed else _misfit(input_format)
+        misfit = "the year is not from 1 to 9999" if typed else _misfit(input_format)
         converted[column] = _rewritten(values, moments, pattern, misfit)
     return replace_columns(rows, converted, step)
 
@@ -110,8 +111,8 @@ def _claims_utc(pattern: Pattern) -> bool:
 
 def _misfit(input_format: str | None) -> str:
     if input_format is None:
-        return "the value is not a real date in ISO 8601, such as 2024-12-31. Set `input_format` to the form it has."
-    return f"the value does not fit `input_format` ({input_format}), or is not a real date."
+        return "the value is not a real date in ISO 8601, such as 2024-12-31. Set `input_format` to the form it has"
+    return f"the value does not fit `input_format` ({input_format}), or is not a real date"
 
 
 def _rewritten(values: pl.Series, moments: pl.DataFrame, pattern: Pattern, misfit: str) -> Converted:
@@ -128,10 +129,10 @@ def _rewritten(values: pl.Series, moments: pl.DataFrame, pattern: Pattern, misfi
         .then(pl.lit(misfit))
         .when(pl.col("text").is_null())
         .then(
-            pl.lit("the value lacks a part, such as the time or the offset, that `output_format` or `timezone` needs.")
+            pl.lit("the value lacks a part, such as the time or the offset, that `output_format` or `timezone` needs")
         )
         .when(pl.lit(not_utc))
-        .then(pl.lit("`output_format` marks the time as UTC, but the value has another offset. Set `timezone: UTC`."))
+        .then(pl.lit("`output_format` marks the time as UTC, but the value has another offset. Set `timezone: UTC`"))
     )
     result = pl.when("blank").then(pl.lit(values) if is_text else None).otherwise("text")
     return Converted(*frame.select(result.alias("result"), reason.alias("reason")))

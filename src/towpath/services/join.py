@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import polars as pl
 
+from towpath.data.casting import cells
 from towpath.data.columns import find, fold, visible
 from towpath.data.common_types import as_type, common_type
 from towpath.data.join_keys import comparable
@@ -86,7 +87,8 @@ def join(
             alone = right[some["right"]]
             known = [alone[theirs].alias(ours) for ours, theirs in dict(pairs).items()]
             known += [alone[ORIGIN]] if ORIGIN in first.columns and ORIGIN in right.columns else []
-            yield widened(first.clear(alone.height).with_columns(known), some["right"])
+            nowhere = some["right"].clear(some.height)
+            yield widened(first[nowhere].with_columns(known), some["right"])
     step.report(unmatched_left=unmatched_left, unmatched_right=unmatched.len())
     if unmatched_left or unmatched.len():
         step.log(f"Rows without a match: {unmatched_left:,} on the left, {unmatched.len():,} on the right.")
@@ -143,7 +145,7 @@ class _Lookup:
     def _comparable(self, rows: pl.DataFrame, *, side: int) -> pl.DataFrame:
         columns = {}
         for index, pair in enumerate(self._pairs):
-            columns[str(index)], kinds = comparable(rows[pair[side]], as_text=self._as_text)
+            columns[str(index)], kinds = comparable(cells(rows, pair[side]), as_text=self._as_text)
             self._kinds[index] |= kinds
             if len(self._kinds[index]) > 1:
                 raise StepError(

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from towpath.data.casting import text_of
+from towpath.data.casting import cells, text_of
 from towpath.data.columns import find_all
 from towpath.sdk import Column, Field, Secret, StepError, service
 
@@ -35,7 +35,9 @@ def pseudonymise(
     """Replace values with keyed pseudonyms: the same value always gives the same one, and blanks stay blank."""
     if not key.strip():
         raise StepError("`key` is empty, so anyone could compute the pseudonyms. Give the secret a value.")
-    return rows.with_columns(_hmac(text_of(rows[column]), key) for column in find_all(columns, rows.columns))
+    return rows.with_columns(
+        _hmac(text_of(cells(rows, column)), key).alias(column) for column in find_all(columns, rows.columns)
+    )
 
 
 def _hmac(text: pl.Series, key: str) -> pl.Series:
@@ -46,9 +48,9 @@ def _hmac(text: pl.Series, key: str) -> pl.Series:
         pseudonyms = trimmed.to_frame("value").select(polars_hash.col("value").chash.hmac_sha256(key=key)).to_series()
     except (pl.exceptions.PolarsError, UnicodeError):
         # Polars' message can hold the plan, and the plan holds the key.
-        raise StepError(f"The column '{text.name}' could not be pseudonymised with this key.") from None
+        raise StepError("The values could not be pseudonymised with this key.") from None
     empty = (trimmed == "").arg_true()
-    return (pseudonyms.scatter(empty, "") if empty.len() else pseudonyms).alias(text.name)
+    return pseudonyms.scatter(empty, "") if empty.len() else pseudonyms
 
 
 def _normalised(text: pl.Series) -> pl.Series:
