@@ -180,7 +180,7 @@ def _resolution(letters: frozenset[str], needs: Parts) -> list[dict[str, pl.Expr
         columns["nanosecond"] = pl.when(pl.coalesce(hours).is_not_null()).then(number("S", 0))
         checks += [_agree(hours), number("a") == SECOND // 43_200]
     valid = pl.all_horizontal(VALID, *(check.fill_null(True) for check in checks))
-    only_valid = {name: pl.when(VALID).then(column) for name, column in columns.items()}
+    only_valid: dict[str, pl.Expr] = {name: pl.when(VALID).then(column) for name, column in columns.items()}
     return [{"months": january + month - 1}, only_valid, {"valid": valid}]
 
 
