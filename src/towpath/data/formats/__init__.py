@@ -48,8 +48,8 @@ def write(
     try:
         with compression.compressing(file, name, settings) as stream:
             format.write(iter(batches), Target(stream, name, scratch), settings)
-    except OSError as error:
-        # Polars keeps the error's number only in its text.
-        if error.errno is None and (number := re.search(r"(?:os error|Errno) (\d+)", str(error))):
+    except (OSError, pl.exceptions.ComputeError) as error:
+        # Polars keeps the number of a system error only in its text.
+        if not getattr(error, "errno", None) and (number := re.search(r"(?:\(os error|\[Errno) (\d+)", str(error))):
             raise OSError(int(number[1]), os.strerror(int(number[1]))) from None
         raise

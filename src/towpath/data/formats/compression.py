@@ -49,7 +49,7 @@ def _damage(method: str) -> tuple[type[Exception], ...]:
     if method == "gzip":
         from isal import igzip, isal_zlib
 
-        return EOFError, igzip.BadGzipFile, isal_zlib.error
+        return EOFError, igzip.BadGzipFile, cast(type[Exception], isal_zlib.error)
     return (EOFError, _zstd().ZstdError) if method == "zstd" else ()
 
 

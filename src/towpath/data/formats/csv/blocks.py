@@ -19,9 +19,8 @@ class BlockParser:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._mark = layout.delimiter.encode()
-        surplus = [f"{ORIGIN}{index}" for index in range(len(layout.names), layout.width)]
-        self._surplus = surplus
-        self._schema = pl.Schema(dict.fromkeys([*layout.names, *surplus], pl.String))
+        self._surplus = [f"{ORIGIN}{index}" for index in range(len(layout.names), layout.width)]
+        self._schema = pl.Schema(dict.fromkeys([*layout.names, *self._surplus], pl.String))
         # Polars takes the width from the first row, and its first bytes for a BOM or a sign of compression.
         self._lead = b'""' + self._mark * (layout.width - 1) + b"\n"
         mark = f"\\x{ord(layout.delimiter):02x}"
@@ -69,7 +68,7 @@ class BlockParser:
         if self._layout.spaced:
             rows = _empty_to_null(rows.with_columns(cells.str.strip_chars_start(" ")))
         if self._layout.width == 1:
-            spaces_only = rows.to_series().str.strip_chars(" \t").eq("") & rows.to_series().ne("")
+            spaces_only = rows.select(pl.first().str.contains(r"^[ \t]+$")).to_series()
             if quoted and spaces_only.any():
                 return None  # Quoted spaces are data, and here they look like a blank row.
             rows = rows.filter(~spaces_only)

@@ -79,7 +79,7 @@ def detect(head: bytes, name: str, usual_delimiter: str, settings: ReadSettings)
     top = next(records(lines, delimiter, spaced=delimiter != " ", strict=False, errors="replace"), None)
     if top is None or not top.cells:
         raise unclosed_quote(name, row)
-    sample = [record.cells for record in _sample(lines, delimiter, spaced) if record.raw != top.raw and record.cells]
+    sample = [record.cells for record in _sample(lines, delimiter, spaced)[1:] if record.cells]
     header_width = len(top.cells)
     if settings.header is False:
         return Layout(delimiter, spaced, numbered_names(header_width, name), header_width, header_width, row, offset)

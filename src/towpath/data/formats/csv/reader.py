@@ -103,7 +103,7 @@ class _Reader:
                 "a quoted cell is not closed, or goes on after its closing quote (a quote inside it is written twice)"
             )
         columns = len(self._layout.names)
-        fault = f"it has {len(cells)} cell{'s' * (len(cells) != 1)}, but the table has {columns} column{'s' * (columns != 1)}"
+        fault = f"it has {len(cells)} cell{'s' * (len(cells) != 1)} instead of {columns}"
         if len(cells) == columns:
             fault = "it has one cell fewer than the other rows"
         if self.row < self._layout.first_row + 5:

@@ -1,0 +1,50 @@
+"""Arrow IPC. Reads the file and the stream form alike, and writes the stream form to names that end in `.arrows`."""
+
+from itertools import chain
+
+import polars as pl
+
+from towpath.data.formats.columnar_writing import portable, sink
+from towpath.data.formats.compression import inner_extension, uncompressed
+from towpath.data.formats.contract import Format, ReadSettings, Source, Target, WriteSettings
+from towpath.sdk import Rows
+
+_FILE_MAGIC = b"ARROW1"
+_OLDEST = pl.CompatLevel.oldest()
+"""Many readers lack the newer string views."""
+
+
+def read(source: Source, settings: ReadSettings) -> Rows:
+    import pyarrow as pa  # type: ignore[import-untyped]
+
+    from towpath.data.formats.columnar_reading import numbered_batches, refusing_damage
+
+    with uncompressed(source, settings) as path, refusing_damage(source.name, "Arrow"), pa.OSFile(str(path)) as file:
+        is_file = file.read(len(_FILE_MAGIC)) == _FILE_MAGIC
+        file.seek(0)
+        reader = pa.ipc.open_file(file) if is_file else pa.ipc.open_stream(file)
+        batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
+        for done, batch in enumerate(numbered_batches(reader.schema, batches, source.name), 1):
+            source.progress(done / max(reader.num_record_batches, 1) if is_file else file.tell() / file.size())
+            yield batch
+
+
+def write(batches: Rows, target: Target, settings: WriteSettings) -> None:
+    batches = portable(batches, target)
+    if inner_extension(target.name) == ".arrows":
+        _write_stream(batches, target)
+    else:
+        sink(batches, lambda rows, size: rows.sink_ipc(target.file, compat_level=_OLDEST, record_batch_size=size))
+
+
+def _write_stream(batches: Rows, target: Target) -> None:
+    import pyarrow as pa
+
+    tables = (batch.to_arrow(compat_level=_OLDEST) for batch in batches)
+    first = next(tables)
+    with pa.ipc.new_stream(target.file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+FORMAT = Format("arrow", "record", read, write)
