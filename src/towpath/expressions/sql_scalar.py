@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from sqlglot import Dialect, exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from towpath.errors import Invalid
 from towpath.expressions import sql_functions as known

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.parser import Parser
-from sqlglot.tokens import Token
+from sqlglot.tokenizer_core import Token
 
 from towpath.errors import Invalid
 from towpath.expressions.sql_lookups import Marked

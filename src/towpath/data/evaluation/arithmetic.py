@@ -38,8 +38,9 @@ def _divisor(values: pl.Series) -> Outcome:
 
 def _remainder(left: pl.Series, right: pl.Series) -> pl.Series:
     """With the sign of the left side, as in SQL; Polars takes that of the right."""
-    size = left.abs() % right.abs()
-    return size.zip_with((left >= 0).fill_null(True), (size * -1).cast(size.dtype))
+    size = pl.col("left").abs() % pl.col("right").abs()
+    signed = pl.when(pl.col("left") < 0).then(pl.lit(0, left.dtype) - size).otherwise(size)
+    return pl.DataFrame({"left": left, "right": right}).select(signed).to_series()
 
 
 @cache

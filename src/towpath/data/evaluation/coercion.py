@@ -57,8 +57,6 @@ def _read(program: Program, value: Value, reader: Operation, dtype: pl.DataType,
 def text(value: Value) -> Value:
     if value.dtype == TEXT:
         return value
-    if value.dtype.is_nested() or isinstance(value.dtype, pl.Binary | pl.Duration | pl.Object):
-        raise _misfit(value, "text")
     return derived(as_text(value.expr, value.dtype), TEXT, value)
 
 

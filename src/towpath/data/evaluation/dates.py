@@ -37,10 +37,7 @@ def _date_part(program: Program, unit: Value, value: Value) -> Value:
 
 
 def _date_trunc(program: Program, unit: Value, value: Value) -> Value:
-    if _needs_time(unit.constant):
-        value = coercion.timestamp(program, value)
-    else:
-        value = coercion.date(program, value)
+    value = (coercion.timestamp if _needs_time(unit.constant) else coercion.date)(program, value)
     return derived(value.expr.dt.truncate(f"1{_CODES[unit.constant]}"), value.dtype, value)
 
 

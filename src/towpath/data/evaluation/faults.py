@@ -21,6 +21,8 @@ class Outcome:
     values: pl.Series
     """One for each row. Those of bad rows mean nothing."""
     faults: list[Fault]
+    column: str | None = None
+    """The column that the expression reads, if it reads just one."""
 
 
 def faults_where(bad: pl.Series, reason: str, column: str | None = None) -> list[Fault]:

@@ -23,7 +23,7 @@ def field(program: Program, owner: Value, name: str) -> Value:
         if found is None:
             raise StepError(f"The column '{owner.column}' has no field '{name}'.")
         index = names.index(found)
-        dtype = owner.dtype.fields[index].dtype
+        dtype = pl.Schema(owner.dtype.to_schema())[found]
         return derived(owner.expr.struct[index], dtype, owner)
     if owner.dtype == coercion.NULL:
         return owner

@@ -127,7 +127,8 @@ class Program:
             batch.frame = batch.frame.hstack([outcome.values.alias(slot)])
             if outcome.faults:
                 batch.faults[slot] = outcome.faults
-        return Outcome(_series(batch, result), result.faults(batch) if batch.faults else [])
+        only_column = next(iter(self._inputs)) if len(inputs) == 1 else None
+        return Outcome(_series(batch, result), result.faults(batch) if batch.faults else [], only_column)
 
 
 def _series(batch: Batch, value: Value) -> pl.Series:
