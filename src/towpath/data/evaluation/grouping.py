@@ -17,6 +17,12 @@ from towpath.data.values import JSON, NUMBER
 from towpath.errors import StepError
 from towpath.sdk import Expression
 
+_SUM_LIMITS: dict[pl.DataType, float] = {
+    NUMBER: 10.0**numbers.WHOLE_DIGITS,
+    coercion.INTEGER: 2.0**63,
+    coercion.DOUBLE: float("inf"),
+}
+
 
 def plain(values: pl.Series) -> pl.Series:
     """Polars cannot group or reduce an extension type."""
@@ -73,7 +79,7 @@ class Reduction:
     def result(self, groups: pl.DataFrame) -> pl.Series:
         values = groups[self.name]
         if self.function == "sum":
-            limit = {NUMBER: 10.0**numbers.WHOLE_DIGITS, coercion.INTEGER: 2.0**63}.get(self.argument.dtype, 1e308)
+            limit = _SUM_LIMITS[self.argument.dtype]
             if not (groups[f"{self.name} roughly"].abs() < limit).all():
                 raise too_large()
             return values.cast(self.argument.dtype)

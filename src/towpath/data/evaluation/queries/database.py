@@ -143,7 +143,8 @@ class Database:
         for scale in _SCALES:
             self._define_macros(scale)
             try:
-                return self._execute("CREATE TABLE towpath.result AS", query, parameters)
+                self._execute("CREATE TABLE towpath.result AS", query, parameters)
+                break
             except duckdb.ConversionException as error:
                 if "towpath decimals" not in _first_line(str(error)) or scale == _SCALES[-1]:
                     raise

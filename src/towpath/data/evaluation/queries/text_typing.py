@@ -148,7 +148,7 @@ class TextTyping:
         kinds = set(self._kinds_of(open_ones)) if open_ones else set()
         constants = [constant for each in operands if (constant := self._constant(each))]
         kinds |= {kind for kind, _ in constants}
-        wanted = next((kind for kind in ("number", "date") if kind in kinds), None)
+        wanted: str | None = next((kind for kind in ("number", "date") if kind in kinds), None)
         if ordered and kinds == {"text"} and len(operands) > 1 and not any(map(_is_cast, operands)):
             wanted = _order_of([text for _, text in constants])
         if "text" not in kinds or wanted is None:
