@@ -1,5 +1,6 @@
 """gzip and zstd, around any format."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Generator, Iterator
@@ -63,7 +64,7 @@ def chunks(source: Source, settings: FormatSettings) -> Generator[bytes]:
     size = source.path.stat().st_size
     with source.path.open("rb") as file, _wrap(file, method, "rb") as stream:
         try:
-            while chunk := stream.read(CHUNK_BYTES):
+            while chunk := stream.read(_up_to_a_line_end(file) if stream is file and size else CHUNK_BYTES):
                 if size:
                     source.progress(min(file.tell() / size, 1.0))
                 yield chunk
@@ -71,6 +72,11 @@ def chunks(source: Source, settings: FormatSettings) -> Generator[bytes]:
             raise StepError(
                 f"{source.name} is cut short, damaged or not {method}. Fetch it again, or set `compression`."
             ) from None
+
+
+def _up_to_a_line_end(file: BinaryIO) -> int:
+    """The size of a chunk that ends with a line, and so needs no copying to be cut there."""
+    return CHUNK_BYTES + os.pread(file.fileno(), CHUNK_BYTES >> 6, file.tell() + CHUNK_BYTES).find(b"\n") + 1
 
 
 @contextmanager

@@ -50,7 +50,9 @@ def line_blocks(chunks: Iterator[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         # A CR at the very end may be half of a CRLF.
         end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-        if end:
+        if end == len(chunk) and not rest:
+            yield chunk
+        elif end:
             yield b"".join((rest, memoryview(chunk)[:end]))
             rest = chunk[end:]
         elif len(rest := rest + chunk) > MAX_RECORD_BYTES:

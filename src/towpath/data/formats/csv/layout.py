@@ -66,7 +66,7 @@ def detect(head: bytes, name: str, usual_delimiter: str, settings: ReadSettings)
         offset += len(record.raw)
     else:
         raise unclosed_quote(name, row) if offset < len(head) else no_rows(name, settings)
-    lines = head[offset:].splitlines(keepends=True)
+    lines = head[offset:].splitlines(keepends=True) if row > 1 else lines
     try:
         lines[0].decode()
     except UnicodeDecodeError:
@@ -117,7 +117,7 @@ def _is_spaced(lines: list[bytes], delimiter: str) -> bool:
     if delimiter == " ":
         return False
     mark = delimiter.encode()
-    bare = [_QUOTED.sub(b"q", record.raw) for record in _sample(lines, delimiter, spaced=True)]
+    bare = [_QUOTED.sub(b"", record.raw) for record in _sample(lines, delimiter, spaced=True)]
     unspaced = re.compile(re.escape(mark) + rb"[^ \r\n" + re.escape(mark) + rb"]")
     return bool(bare) and mark + b" " in bare[0] and not any(map(unspaced.search, bare))
 

@@ -17,10 +17,16 @@ def write(usual_delimiter: str, batches: Rows, target: Target, settings: WriteSe
         if not batch.width:
             continue
         cells = _cells(batch, settings)
-        if write_text:
-            write_text(cells.write_csv(separator=delimiter, include_header=header))
-        else:
-            cells.write_csv(target.file, separator=delimiter, include_header=header)
+        # Readers skip a row of spaces only, unless they are quoted.
+        spaces = cells.dtypes == [pl.String] and cells.select(pl.first().str.contains(r"^[ \t]+$").any()).item()
+        text = cells.write_csv(
+            None if write_text else target.file,
+            separator=delimiter,
+            include_header=header,
+            quote_style="always" if spaces else "necessary",
+        )
+        if write_text and text:
+            write_text(text)
         header = False
 
 
