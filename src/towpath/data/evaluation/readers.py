@@ -81,7 +81,8 @@ def _clock(iso: pl.Expr) -> pl.Expr:
 
 def _from_iso(text: pl.Series, read: Callable[[pl.Expr], pl.Expr]) -> Outcome:
     cells = pl.first()
-    iso = text.str.strip_chars().to_frame().select(pl.when(cells.str.contains(_ISO)).then(cells))
+    is_iso = cells.str.contains(_ISO) & ~cells.str.starts_with("0000")
+    iso = text.str.strip_chars().to_frame().select(pl.when(is_iso).then(cells))
     return _unless_read(text, iso.select(read(cells)).to_series(), _NOT_ISO)
 
 

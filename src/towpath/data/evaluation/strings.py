@@ -18,6 +18,8 @@ _LONGER_THAN_ANY_TEXT = 2**31
 def _on_text(function: Callable[..., pl.Expr], dtype: pl.DataType) -> Callable[..., Value]:
     def call(program: Program, *values: Value) -> Value:
         texts = [coercion.text(value) for value in values]
+        if texts[0].is_constant:
+            texts[0] = _for_each_row(program, texts[0], texts[-1])
         return derived(function(*(text.expr for text in texts)), dtype, *texts)
 
     return call
@@ -69,7 +71,7 @@ def _replace(program: Program, value: Value, old: Value, new: Value) -> Value:
 
 
 def _for_each_row(program: Program, value: Value, other: Value) -> Value:
-    """Polars' list functions do not repeat a constant to fit their argument."""
+    """Some of Polars' functions do not repeat a constant to fit their argument."""
     return value if other.is_constant else program.stored(Value(value.expr, value.dtype, value.traces, value.column))
 
 
