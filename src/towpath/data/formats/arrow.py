@@ -1,5 +1,6 @@
 """Arrow IPC. Reads the file and the stream form alike, and writes the stream form to names that end in `.arrows`."""
 
+from functools import partial
 from itertools import chain
 
 import polars as pl
@@ -34,7 +35,12 @@ def write(batches: Rows, target: Target, settings: WriteSettings) -> None:
     if inner_extension(target.name) == ".arrows":
         _write_stream(batches, target)
     else:
-        sink(batches, lambda rows, size: rows.sink_ipc(target.file, compat_level=_OLDEST, record_batch_size=size))
+        sink(batches, partial(_write_file, target))
+
+
+def _write_file(target: Target, rows: pl.LazyFrame, batch_rows: int) -> None:
+    # Polars queues many record batches, uncompressed, so each has to be small.
+    rows.sink_ipc(target.file, compat_level=_OLDEST, record_batch_size=batch_rows // 8 + 1)
 
 
 def _write_stream(batches: Rows, target: Target) -> None:
