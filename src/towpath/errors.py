@@ -27,7 +27,15 @@ class Conflict(TowpathError):
     """The request is sound, but the current state forbids it."""
 
 
+class Stale(Conflict):
+    """A save was based on a version that is no longer the current one."""
+
+
 class Forbidden(TowpathError):
+    pass
+
+
+class TooLarge(TowpathError):
     pass
 
 

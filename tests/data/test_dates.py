@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from towpath.data.dates import DATE, LARGE_BATCH, TIME, ZONE, from_typed
-from towpath.data.dates_reading import ISO, reader_for
-from towpath.data.dates_writing import write
+from towpath.data.dates.reading import ISO, reader_for
+from towpath.data.dates.writing import write
 from towpath.errors import Invalid, StepError
 from towpath.expressions.date_patterns import parse
 

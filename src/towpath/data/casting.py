@@ -9,7 +9,7 @@ import polars as pl
 
 from towpath.data import dates, numbers
 from towpath.data.columns import find
-from towpath.data.dates_reading import UNAMBIGUOUS
+from towpath.data.dates.reading import UNAMBIGUOUS
 from towpath.data.values import NUMBER, as_text
 from towpath.errors import StepError
 from towpath.sdk import Step

@@ -3,6 +3,9 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+import polars as pl
+
+from towpath.data.values import as_text
 from towpath.errors import StepError, suggest
 from towpath.sdk import ORIGIN
 
@@ -37,6 +40,15 @@ def find(name: str, columns: Sequence[str]) -> str:
 
 def find_all(names: Iterable[str], columns: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(find(name, columns) for name in names))
+
+
+def all_as_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """The visible columns, as a text file would show them."""
+    return rows.select(
+        as_text(pl.nth(index), dtype).alias(name)
+        for index, (name, dtype) in enumerate(rows.schema.items())
+        if name != ORIGIN
+    )
 
 
 def _hint(name: str, columns: list[str]) -> str:

@@ -13,7 +13,7 @@ Secret = Annotated[str, WithJsonSchema({"type": "string", "format": "secret"})]
 """Takes `${secrets.NAME}` and nothing else; no other type does. The value is masked in logs."""
 
 FilePath = Annotated[str, WithJsonSchema({"type": "string", "format": "path"})]
-"""Arrives absolute: a relative path counts from the definition's folder. Open it through `Step.path`."""
+"""Arrives absolute: a relative path counts from the definition's folder. Use it with `Step.files` or `Step.stage`."""
 
 DatePattern = Annotated[str, WithJsonSchema({"type": "string", "format": "date-pattern"})]
 """A Java `DateTimeFormatter` pattern."""

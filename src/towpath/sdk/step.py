@@ -1,7 +1,8 @@
 """What a running service can ask of Towpath."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -12,6 +13,15 @@ ORIGIN = "__towpath_origin"
 
 Rows = Iterator[pl.DataFrame]
 """A table as a stream of batches: at least one, perhaps empty, and all with the same columns."""
+
+
+@dataclass(frozen=True)
+class Given:
+    """What a run's caller named for an `input` or `output` step. Another workflow gives `rows`, and takes no file."""
+
+    name: str
+    path: str | None = None
+    rows: Rows | None = None
 
 
 class Step(Protocol):
@@ -38,7 +48,7 @@ class Step(Protocol):
         """Where each input comes from, as written in `from`: `ID` or `ID.port`."""
 
     @property
-    def given(self) -> Mapping[str, Any] | None:
+    def given(self) -> Given | None:
         """For `input` and `output`: the place that the run's caller named, if any."""
 
     @property
@@ -64,8 +74,14 @@ class Step(Protocol):
     def origin(self, source: str, unit: str = "row") -> int:
         """Register a source of rows. Add the result to each row's position to get its `ORIGIN`."""
 
-    def path(self, path: str) -> Path:
-        """Resolve a path, and fail if this step may not use it."""
+    def reject_record(self, origin: int, text: str, reason: str) -> None:
+        """Like `reject`, for a record that could not even be read as a row."""
+
+    def files(self, pattern: str) -> list[Path]:
+        """The file at a path, or those that a glob matches, by name. Fails if there is none, or one is off limits."""
 
     def stage(self, path: str) -> AbstractContextManager[BinaryIO]:
         """Open a file to write. It takes the place of `path` only when the run publishes, and never in a dry run."""
+
+    def call(self, item: Any = None, *, file: str | None = None, row: int | None = None) -> None:
+        """For `workflow`: ask for one run of the sub-workflow, on a file or on one row of the step's input."""

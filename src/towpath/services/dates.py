@@ -7,8 +7,8 @@ import polars as pl
 from towpath.data import dates
 from towpath.data.casting import Converted, cells, is_blank, replace_columns, text_of
 from towpath.data.columns import find_all
-from towpath.data.dates_reading import ISO, reader_for
-from towpath.data.dates_writing import write
+from towpath.data.dates.reading import ISO, reader_for
+from towpath.data.dates.writing import write
 from towpath.errors import Invalid
 from towpath.expressions import date_patterns
 from towpath.expressions.date_patterns import Pattern, Section

@@ -7,9 +7,9 @@ from functools import cache, cached_property, lru_cache
 
 import polars as pl
 
-from towpath.data import dates_fields
 from towpath.data.dates import DATE, DAY, LARGE_BATCH, SECOND, TIME, VALID, ZONE, Parts, parts_of
-from towpath.data.dates_bytes import grid_for
+from towpath.data.dates import fields as date_fields
+from towpath.data.dates.fixed_width import grid_for
 from towpath.errors import StepError
 from towpath.expressions.date_patterns import Field, Pattern, Section, fields, flatten
 
@@ -69,7 +69,7 @@ class Reader:
 
     def regex(self, captured: Collection[str] = ()) -> str:
         def group(name: str, slot: _Slot) -> str:
-            return f"({f'?P<{name}>' if name in captured else '?:'}{dates_fields.regex(slot.field)})"
+            return f"({f'?P<{name}>' if name in captured else '?:'}{date_fields.regex(slot.field)})"
 
         body = (each if isinstance(each, str) else group(f"field{i}", each) for i, each in enumerate(self.pieces))
         return f"^(?:{''.join(body)})$"
@@ -90,7 +90,7 @@ def _pieces(pattern: Pattern, start: int | None) -> Iterator[str | _Slot]:
         if isinstance(token, Section):
             yield from ("(?:", *_pieces(token.tokens, start=None), ")?")
         elif isinstance(token, Field):
-            length = dates_fields.length(token)
+            length = date_fields.length(token)
             yield _Slot(token, start if length else None)
         else:
             length = len(token)
@@ -101,9 +101,9 @@ def _pieces(pattern: Pattern, start: int | None) -> Iterator[str | _Slot]:
 def _refuse_run_together(pattern: Pattern) -> None:
     loose: Field | None = None
     for token in flatten(pattern):
-        if isinstance(token, str) or not dates_fields.is_digits(token):
+        if isinstance(token, str) or not date_fields.is_digits(token):
             loose = loose if isinstance(token, str) and token.isdigit() else None
-        elif dates_fields.length(token) is None:
+        elif date_fields.length(token) is None:
             if loose and loose.letter != token.letter:
                 raise StepError(
                     f"In `input_format`, nothing shows where {loose} ends and {token} begins: 111 could be 1 and 11,"
@@ -122,9 +122,9 @@ def _plan(reader: Reader, needs: Parts, first_year: int) -> _Plan:
     slots = reader.slots("yMdDE" + _CLOCK_LETTERS * reads_clock + _OFFSETS * (needs >= ZONE))
     by_letter: dict[str, list[pl.Expr]] = {}
     for name, slot in slots.items():
-        text = pl.col(name) if slot.start is None else _TEXT.str.slice(slot.start, dates_fields.length(slot.field))
+        text = pl.col(name) if slot.start is None else _TEXT.str.slice(slot.start, date_fields.length(slot.field))
         letter = "X" if slot.field.letter in _OFFSETS else slot.field.letter
-        by_letter.setdefault(letter, []).append(dates_fields.number(slot.field, text, first_year))
+        by_letter.setdefault(letter, []).append(date_fields.number(slot.field, text, first_year))
     agreeing = [_agree(numbers).fill_null(True) for numbers in by_letter.values() if len(numbers) > 1]
     captured = [name for name, slot in slots.items() if slot.start is None]
     return _Plan(
@@ -201,7 +201,7 @@ def _spelling(template: str, **starts: int) -> Reader:
     """A reader for a regular expression with fields in angle brackets. `<S*>` and `<X*>` take any width."""
     pieces: list[str | _Slot] = []
     for index, piece in enumerate(re.split(r"<([A-Za-z]+\*?)>", template)):
-        width = dates_fields.ANY_WIDTH if "*" in piece else len(piece)
+        width = date_fields.ANY_WIDTH if "*" in piece else len(piece)
         pieces.append(_Slot(Field(piece[0], width), starts.get(piece)) if index % 2 else piece)
     return Reader(tuple(pieces))
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from towpath.data import dates_fields
+from towpath.data.dates import fields as date_fields
 from towpath.expressions.date_patterns import Pattern, Section
 
 
@@ -42,9 +42,9 @@ def grid_for(pattern: Pattern, first_year: int) -> Grid | None:
             checks += [_place(width + index) == byte for index, byte in enumerate(token.encode())]
             width += len(token.encode())
             continue
-        if isinstance(token, Section) or token.letter in numbers or not dates_fields.is_digits(token):
+        if isinstance(token, Section) or token.letter in numbers or not date_fields.is_digits(token):
             return None
-        if (length := dates_fields.length(token)) is None:
+        if (length := date_fields.length(token)) is None:
             return None
         # Unsigned subtraction wraps, so a byte below "0" ends up above 9 too.
         digits = [_place(width + index) - pl.lit(ord("0"), pl.UInt8) for index in range(length)]
@@ -52,9 +52,9 @@ def grid_for(pattern: Pattern, first_year: int) -> Grid | None:
         number = digits[0].cast(pl.Int32)
         for digit in digits[1:]:
             number = number * 10 + digit.cast(pl.Int32)
-        numbers[token.letter] = dates_fields.meaning(token, number, first_year).alias(token.letter)
-        if token.letter in dates_fields.RANGES:
-            checks.append(pl.col(token.letter).is_between(*dates_fields.RANGES[token.letter]))
+        numbers[token.letter] = date_fields.meaning(token, number, first_year).alias(token.letter)
+        if token.letter in date_fields.RANGES:
+            checks.append(pl.col(token.letter).is_between(*date_fields.RANGES[token.letter]))
         width += length
     places = tuple(pl.col("bytes").gather_every(width, index).alias(str(index)) for index in range(width))
     return Grid(width, places, tuple(numbers.values()), pl.all_horizontal(checks))

@@ -1,0 +1,23 @@
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    # Imports make many objects and no garbage.
+    gc.disable()
+    if (
+        sys.argv[1:2] in (["run"], ["retry"], ["preview"])
+        and "--help" not in sys.argv
+        and "TOWPATH_URL" not in os.environ
+    ):
+        from towpath.executors import zygote
+
+        zygote.start_early()
+    from towpath.cli.app import run
+
+    run()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,21 @@
+from dataclasses import dataclass
+
+from towpath.errors import Forbidden
+from towpath.views.access import Role
+
+_RANKS = {role: rank for rank, role in enumerate(Role)}
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    role: Role
+
+    def has(self, role: Role) -> bool:
+        return _RANKS[self.role] >= _RANKS[role]
+
+    def require(self, role: Role, doing: str = "This") -> None:
+        if not self.has(role):
+            raise Forbidden(
+                f"{doing} needs the role {role}. {self.name} is {'an' if self.role[0] in 'ao' else 'a'} {self.role}."
+            )

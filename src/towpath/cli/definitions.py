@@ -1,0 +1,184 @@
+"""Commands about definitions."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from towpath.cli.connection import connect
+from towpath.cli.output import Json, harmless, print_json, say, table
+from towpath.errors import Invalid, TowpathError, suggest
+
+if TYPE_CHECKING:
+    from towpath.definitions.spec import ServiceSpec
+    from towpath.views.definitions import Change
+
+commands = typer.Typer()
+
+
+def _kind(word: str | None) -> str | None:
+    from towpath.definitions.kinds import KINDS
+
+    if word and word.removesuffix("s") not in KINDS:
+        raise Invalid(f"There is no kind '{word}'.{suggest(word, KINDS, noun='kinds')}")
+    return word and word.removesuffix("s")
+
+
+Kind = Annotated[str, typer.Argument(callback=_kind, help="workflow, resource, service or pool.")]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Definition files, or folders of them.")]
+Message = Annotated[str, typer.Option("--message", "-m", help="Why, for the history.")]
+
+
+@commands.command()
+def check(paths: Paths, as_json: Json = False) -> None:
+    """Find every mistake in definitions, and show what `apply` would change."""
+    from towpath.client import read_sources
+
+    with connect() as client:
+        changes = client.apply(read_sources(paths), dry_run=True)
+    _report(changes, {"create": "is valid and new", "update": "is valid and would change"}, as_json)
+
+
+@commands.command()
+def apply(paths: Paths, message: Message = "", as_json: Json = False) -> None:
+    """Store definitions, all or none."""
+    from towpath.client import read_sources
+
+    sources = read_sources(paths)
+    with connect(keeps_something=True) as client:
+        changes = client.apply(sources, message)
+    _report(changes, {"create": "created", "update": "updated"}, as_json)
+
+
+def _report(changes: "list[Change]", words: dict[str, str], as_json: bool) -> None:
+    if as_json:
+        print_json(changes)
+        return
+    for change in changes:
+        version = f" (version {change.version})" if change.version else ""
+        print(f"{change.kind} {change.name} {words.get(change.action, 'is unchanged')}{version}")
+        if change.diff and not change.version:
+            print(harmless(change.diff))
+
+
+@commands.command("list")
+def list_(kind: Kind, as_json: Json = False) -> None:
+    """List the definitions of a kind. For services, the built-in ones too."""
+    with connect() as client:
+        if kind == "service" and as_json:
+            print_json(client.services())
+            return
+        found = client.definitions(kind)
+    if as_json:
+        print_json(found)
+    elif kind == "service":
+        table(("Service", "What it does"), ((each.name, each.description) for each in found))
+        say("\nFor a service's settings and limitations: towpath show service NAME")
+    elif found:
+        rows = ((each.name, each.version, each.updated_at, each.author, each.description) for each in found)
+        table(("Name", "Version", "Changed", "By", "Description"), rows, right=["Version"])
+    else:
+        say(f"No {kind} is stored. `towpath apply FILE` stores one.")
+
+
+@commands.command()
+def show(
+    kind: Kind, name: str, version: Annotated[int | None, typer.Option(min=1)] = None, as_json: Json = False
+) -> None:
+    """Print a definition, or a service's settings and limitations."""
+    from towpath.definitions import yaml_text
+
+    with connect() as client:
+        spec = client.service(name) if kind == "service" and not version else None
+        document = None if spec and spec.function else client.get(kind, name, version)
+    if as_json:
+        print_json(document or spec)
+        return
+    if document:
+        print(f"# version {document.pop('version')}\n{harmless(yaml_text.dump([document]))}", end="")
+    if spec:
+        _describe(spec)
+
+
+def _describe(spec: "ServiceSpec") -> None:
+    from towpath.definitions import yaml_text
+
+    print(harmless(f"{'' if spec.function else chr(10)}{spec.name}: {spec.summary}"))
+    if settings := spec.describe_settings():
+        print()
+        table(("Setting", "Type", "Default", "What it does"), settings)
+    if spec.limitations:
+        print("\nLimitations:", *(harmless(f"- {each}") for each in spec.limitations), sep="\n")
+    if spec.example:
+        print(f"\nExample:\n{yaml_text.dump([[{'uses': spec.name, 'with': spec.example}]])}", end="")
+
+
+@commands.command()
+def history(kind: Kind, name: str, as_json: Json = False) -> None:
+    """List a definition's versions."""
+    with connect() as client:
+        versions = client.history(kind, name)
+    if as_json:
+        print_json(versions)
+    else:
+        table(("Version", "Saved", "By", "Message"), ((v.version, v.created_at, v.author, v.message) for v in versions))
+
+
+@commands.command()
+def diff(kind: Kind, name: str, old: int, new: int, as_json: Json = False) -> None:
+    """Show what changed between two versions."""
+    with connect() as client:
+        text = client.diff(kind, name, old, new)
+    print(json.dumps(text) if as_json else harmless(text), end="\n" if as_json else "")
+
+
+@commands.command()
+def rollback(kind: Kind, name: str, version: int, message: Message = "", as_json: Json = False) -> None:
+    """Make a new version with the content of an old one."""
+    with connect() as client:
+        change = client.rollback(kind, name, version, message)
+    _report([change], {"create": "restored", "update": "rolled back"}, as_json)
+
+
+@commands.command()
+def delete(
+    kind: Kind, name: str, force: Annotated[bool, typer.Option("--force", help="Even if it is in use.")] = False
+) -> None:
+    """Delete a definition. Its history, runs and logs remain."""
+    with connect() as client:
+        client.delete(kind, name, force=force)
+    print(f"{kind} {name} deleted")
+
+
+@commands.command()
+def export(
+    kind: Annotated[str | None, typer.Argument(callback=_kind, help="Only this kind.")] = None,
+    name: Annotated[str | None, typer.Argument(help="Only this definition.")] = None,
+    to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write files, Python ones included.")] = None,
+) -> None:
+    """Print the stored definitions as YAML, or write them to a folder."""
+    with connect() as client:
+        sources = client.export(kind, name)
+    if to is None:
+        print(*(source.text for source in sources), sep="---\n", end="")
+        return
+    files: dict[Path, str] = {}
+    for source in sources:
+        for file, text in {source.file: source.text, **source.code}.items():
+            path = (to / file).resolve()
+            if not path.is_relative_to(to.resolve()):
+                raise TowpathError(f"{source.file} names {file}, which would be outside {to}. Export the others alone.")
+            if files.setdefault(path, text) != text or (path.exists() and path.read_text() != text):
+                raise TowpathError(f"{path} would get two different contents. Export {source.file} to another folder.")
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    say(f"Wrote {len(files)} files to {to}.")
+
+
+@commands.command()
+def schema() -> None:
+    """Print a JSON Schema of definitions, for editors."""
+    with connect() as client:
+        print_json(client.schema())

@@ -1,0 +1,233 @@
+"""Commands that run something: run, retry and preview."""
+
+import json
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from towpath.cli.connection import connect
+from towpath.cli.output import Json, print_json, save, say, shortened, table
+from towpath.cli.watching import conclude, watch
+from towpath.errors import Invalid
+
+if TYPE_CHECKING:
+    from towpath.client import Client
+    from towpath.views.definitions import ParamInfo, Source
+    from towpath.views.runs import FilePlace, Run, Upload
+
+commands = typer.Typer()
+
+Target = Annotated[str, typer.Argument(metavar="FILE|NAME", help="A definition file, or a stored workflow.")]
+Params = Annotated[list[str] | None, typer.Option("--param", "-p", metavar="KEY=VALUE", help="A parameter.")]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option("--input", "-i", metavar="[ID=]FILE", help="The data of an `input` step. - is standard input."),
+]
+Outputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--output", "-o", metavar="[ID=]FILE", help="Where an `output` step's data goes. - is standard output."
+    ),
+]
+Format = Annotated[str | None, typer.Option("--format", help="The format of standard input and output. [default: csv]")]
+Workflow = Annotated[str | None, typer.Option(help="Which workflow, if FILE holds several.")]
+Also = Annotated[list[Path] | None, typer.Option("--with", metavar="PATH", help="More definitions that FILE uses.")]
+
+
+@commands.command()
+def run(
+    target: Target,
+    params: Params = None,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Process all rows, but publish nothing.")] = False,
+    format: Format = None,
+    workflow: Workflow = None,
+    also: Also = None,
+    priority: Annotated[int | None, typer.Option(help="Higher goes first wherever it queues.")] = None,
+    wait: Annotated[bool, typer.Option(help="With --no-wait, a server runs it and this prints its id.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Run a workflow. A FILE installs nothing."""
+    from towpath.views.runs import FilePlace, Kept
+
+    name, sources = _target(target, workflow, also)
+    wanted = _by_step(outputs, "--output")
+    if as_json and "-" in wanted.values():
+        raise Invalid("--json and `--output -` both need standard output. Give the output a file.")
+    with connect(keeps_something=True) as client:
+        if not wait and not client.transport.outlives_command:
+            raise Invalid("--no-wait needs a server to go on with the run. Start one with `towpath serve`.")
+        direct = {step for step, file in wanted.items() if _node_writes(client, file)}
+        places: dict[str, Kept | FilePlace] = {
+            step: FilePlace(path=os.path.abspath(file)) if step in direct else Kept(name=_name(file, "output", format))
+            for step, file in wanted.items()
+        }
+        started = client.run(
+            name,
+            _params(client, name, sources, params),
+            inputs=_inputs(client, inputs, format),
+            outputs=places,
+            sources=sources,
+            dry_run=dry_run,
+            priority=priority,
+        )
+        if wait:
+            _finish(client, started, wanted, as_json)
+        elif as_json:
+            print_json(started)
+        else:
+            print(started.id)
+
+
+@commands.command()
+def retry(
+    run: Annotated[str, typer.Argument(help="A run's id, or `last`.")], outputs: Outputs = None, as_json: Json = False
+) -> None:
+    """Go on from the step that failed, with the definitions as they are now."""
+    from towpath.client import read_sources
+
+    with connect() as client:
+        failed = client.status(run)
+        sources = read_sources(failed.files) if all(map(os.path.isfile, failed.files)) else []
+        _finish(client, client.retry(failed.id, sources), _by_step(outputs, "--output"), as_json)
+
+
+@commands.command()
+def preview(
+    target: Annotated[str, typer.Argument(metavar="FILE|NAME", help="A workflow, a resource or a data file.")],
+    step: Annotated[str | None, typer.Option(metavar="ID", help="[default: the last step with rows]")] = None,
+    params: Params = None,
+    inputs: Inputs = None,
+    rows: Annotated[int, typer.Option("--rows", "-n", help="How many rows to show.")] = 20,
+    sample: Annotated[int, typer.Option(help="How many rows to read from each source; 0 for all.")] = 10_000,
+    format: Format = None,
+    workflow: Workflow = None,
+    also: Also = None,
+    as_json: Json = False,
+) -> None:
+    """Show the rows at a step, without publishing or recording anything."""
+    from towpath.views.definitions import Source
+
+    name: str | None = None
+    if _is_data(target):
+        sources = [Source(text=json.dumps({"kind": "workflow", "name": "file", "steps": [{"uses": "input"}]}))]
+        inputs = [f"={target}"]
+    else:
+        name, sources = _target(target, workflow, also)
+    with connect() as client:
+        given = _params(client, name, sources, params)
+        data = _inputs(client, inputs, format)
+        shown = client.preview(name, given, inputs=data, sources=sources, step=step, rows=rows, sample=sample)
+    if as_json:
+        print_json(shown)
+        return
+    names = [column.name for column in shown.columns]
+    if names:
+        table(names, ([cell and shortened(cell, 70) for cell in row] for row in shown.rows))
+    basis = f", from the first {sample:,} rows of each source (--sample 0 reads all)" if shown.sampled else ""
+    say(f"\n{len(shown.rows):,} of {shown.total:,} rows at '{shown.step}'{basis}.")
+
+
+def _is_data(target: str) -> bool:
+    if not os.path.isfile(target) or target.lower().endswith((".yaml", ".yml")):
+        return False
+    with open(target, "rb") as file:
+        start = file.read(4096)
+    return not (target.lower().endswith(".json") and b'"kind"' in start and b'"workflow"' in start)
+
+
+def _target(target: str, workflow: str | None, also: list[Path] | None) -> "tuple[str | None, list[Source]]":
+    from towpath.client import read_sources
+
+    if "." in target or "/" in target:  # A name has neither.
+        return workflow, read_sources([target, *(also or [])])
+    if workflow or also:
+        raise Invalid("--workflow and --with go with a FILE, not with a stored workflow's name.")
+    return target, []
+
+
+def _by_step(options: list[str] | None, flag: str) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for option in options or ():
+        step, equals, file = option.partition("=")
+        if not equals or "/" in step or "." in step or (flag == "--input" and os.path.isfile(option)):
+            step, file = "", option
+        if step in files or not file:
+            raise Invalid(f"Give each step one file, as in {flag} ID=FILE.")
+        files[step] = "-" if file in ("/dev/stdin", "/dev/stdout") else os.path.expanduser(file)
+    return files
+
+
+def _name(file: str, stream: str, format: str | None) -> str:
+    is_stream = file == "-" or (os.path.exists(file) and not os.path.isfile(file))
+    return f"{stream}.{format or 'csv'}" if is_stream else os.path.basename(file)
+
+
+def _inputs(client: "Client", options: list[str] | None, format: str | None) -> "dict[str, Upload | FilePlace]":
+    places: dict[str, Upload | FilePlace] = {}
+    for step, file in _by_step(options, "--input").items():
+        if file == "-" or Path(file).is_fifo():
+            with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
+                places[step] = client.upload(_name(file, "input", format), stream)
+        else:
+            places[step] = client.file(file)
+    return places
+
+
+def _node_writes(client: "Client", file: str) -> bool:
+    is_stream = file == "-" or Path(file).is_char_device() or Path(file).is_fifo()
+    return client.transport.shares_files and not is_stream
+
+
+def _params(client: "Client", name: str | None, sources: "list[Source]", options: list[str] | None) -> dict[str, Any]:
+    given: dict[str, Any] = {}
+    for option in options or ():
+        key, equals, value = option.partition("=")
+        if not equals or key in given:
+            raise Invalid(f"Give each parameter once, as -p {key}=VALUE.")
+        given[key] = value
+    asks = sys.stdin is not None and sys.stdin.isatty()
+    if not given and not asks:
+        return given
+    for key, param in client.interface(name, sources).params.items():
+        if key not in given and param.required and asks:
+            given[key] = _ask(key, param)
+        if key in given and param.type == "file":
+            given[key] = client.file(os.path.expanduser(given[key]))
+    return given
+
+
+def _ask(name: str, param: "ParamInfo") -> str:
+    from towpath.planning.params import check_answer
+
+    if param.description:
+        say(param.description)
+    while True:
+        answer = str(typer.prompt(f"{name} ({', '.join(param.choices) or param.type})", err=True))
+        if not (problem := check_answer(answer, param.type, param.choices)):
+            return answer
+        say(problem)
+
+
+def _finish(client: "Client", started: "Run", files: dict[str, str], as_json: bool) -> None:
+    ended = watch(client, started)
+    conclude(ended)
+    for step in () if ended.dry_run else ended.outputs:
+        file = files.get(step, files.get(""))
+        if file is None and (as_json or len(ended.outputs) > 1 or _is_binary_for_a_terminal(ended.outputs[step])):
+            say(f"To get the output '{step}': towpath download {ended.id} {step} --output FILE")
+        else:
+            save(file or "-", partial(client.download, ended.id, step))
+    if as_json:
+        print_json(ended)
+    if ended.status != "completed":
+        raise typer.Exit(1)
+
+
+def _is_binary_for_a_terminal(name: str) -> bool:
+    return sys.stdout.isatty() and name.endswith((".parquet", ".arrow", ".xlsx"))

@@ -1,0 +1,115 @@
+"""Showing a run: while it goes, and when it has ended."""
+
+import sys
+import time
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from towpath.cli.output import duration, harmless, say, table
+from towpath.errors import Conflict, TowpathError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from towpath.client import Client
+    from towpath.views.runs import LogLine, Run
+
+_BAR_AFTER_SECONDS = 0.5
+
+
+def watch(client: "Client", run: "Run") -> "Run":
+    """Follow the run to its end. Ctrl-C cancels it."""
+    try:
+        with _Bar() as bar:
+            for update in client.follow(run.id):
+                run = update.run
+                for line in filter(_worth_showing, update.logs):
+                    say(f"[{line.step}] {line.text}" if line.step else line.text)
+                bar.show(run)
+    except KeyboardInterrupt:
+        say("Cancelling…")
+        try:
+            return client.cancel(run.id)
+        except Conflict:
+            return client.status(run.id)
+    if run.finished_at is None:
+        raise TowpathError(f"The server stopped before run {run.id} ended. It goes on when the server is back.")
+    return run
+
+
+def _worth_showing(line: "LogLine") -> bool:
+    """Errors come once, at the end. A traceback stays in the log, since it may quote a cell."""
+    return line.level != "error" and (line.printed or line.level == "warning")
+
+
+class _Bar(ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self._since = time.monotonic()
+        self._progress: Progress | None = None
+
+    def show(self, run: "Run") -> None:
+        slow = time.monotonic() - self._since > _BAR_AFTER_SECONDS
+        if run.finished_at or not slow or not sys.stderr.isatty():
+            return
+        self._progress = self._progress or self._start()
+        busy = [step for step in run.steps if step.status in ("running", "waiting")]
+        ended = sum(step.finished_at is not None for step in run.steps)
+        fraction = min((step.progress for step in busy if step.progress is not None), default=None)
+        rows = max((step.rows_out or 0 for step in busy), default=0)
+        self._progress.update(
+            self._progress.task_ids[0],
+            description=harmless(", ".join(step.id for step in busy[:3]) or run.workflow),
+            completed=ended + len(busy) * (fraction or 0),
+            total=len(run.steps),
+            note=harmless(run.reason or (f"{rows:,} rows" if rows else "")),
+        )
+
+    def _start(self) -> "Progress":
+        from rich import progress
+        from rich.console import Console
+
+        columns = (
+            progress.SpinnerColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.fields[note]}", markup=False),
+        )
+        bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5)
+        bar.add_task("", note="")
+        return self.enter_context(bar)
+
+
+def show_steps(run: "Run", *, stderr: bool) -> None:
+    rows = [
+        (
+            step.id,
+            step.status,
+            step.rows_in,
+            step.rows_out,
+            step.rejected if step.rows_in is not None or step.rows_out is not None else None,
+            duration(step.seconds) if step.status != "skipped" else "",
+            "From the earlier run." if step.reused else step.reason,
+        )
+        for step in run.steps
+    ]
+    header = ("Step", "Status", "Rows in", "Rows out", "Rejected", "Time", "")
+    table(header, rows, right=header[2:6], stderr=stderr)
+
+
+def headline(run: "Run") -> str:
+    name = run.workflow + (f" (version {run.version})" if run.version else "")
+    state = f"{run.status} after" if run.status in ("failed", "cancelled") else f"{run.status} in"
+    timing = f"{state} {duration(run.seconds)}" if run.finished_at and run.seconds is not None else f"is {run.status}"
+    return f"{'Dry run' if run.dry_run else 'Run'} {run.id} of {name} {timing}."
+
+
+def conclude(run: "Run") -> None:
+    show_steps(run, stderr=True)
+    say(f"\n{headline(run)}{' Nothing was published.' if run.dry_run else ''}")
+    if (rejected := sum(step.rejected for step in run.steps)) and not run.dry_run:
+        say(f"{rejected:,} row{'s were' if rejected > 1 else ' was'} rejected: towpath rejects {run.id}")
+    for error in dict.fromkeys(filter(None, (run.error, *(step.error for step in run.steps)))):
+        say(error)

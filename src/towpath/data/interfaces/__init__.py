@@ -1,0 +1,1 @@
+"""The ways to reach a resource. Each module here is one interface, and defines `SETTINGS`."""

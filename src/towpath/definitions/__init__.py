@@ -1,0 +1,1 @@
+"""What users configure: documents with a `kind` and a `name`, and their models."""

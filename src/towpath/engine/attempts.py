@@ -1,0 +1,192 @@
+"""One stage: its attempts, and the waits before and between them."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from typing import Any
+
+from towpath.engine.calls import run_calls
+from towpath.engine.context import ActiveRun
+from towpath.engine.stage_jobs import UnusableSettings, stage_job
+from towpath.errors import TowpathError
+from towpath.jobs import Event, Log, Outcome, Progress, Publish, Started, StepReport
+from towpath.planning.plan import Stage
+from towpath.store import StoreError
+from towpath.store.runs import LostRun, Status
+
+MAX_RETRY_DELAY = 3600.0
+MAX_KILLS = 3
+"""A worker that is killed from outside says nothing about the stage, so the first few do not count as failures."""
+MAX_INTERRUPTIONS = 25
+"""Beyond this, the stage itself is taken for what brings the server down."""
+
+
+class StageDriver:
+    def __init__(self, run: ActiveRun, stage: Stage, note_waiting: Callable[[str, bool], None]) -> None:
+        self._run, self._stage, self._note_waiting = run, stage, note_waiting
+        self._engine, self._record = run.engine, run.stages[stage.id]
+        self._limit: asyncio.Timeout | None = None
+
+    async def drive(self) -> None:
+        """Return once the stage's final status is written."""
+        try:
+            outcome = await self._attempts()
+        except asyncio.CancelledError:
+            if not self._run.ending or self._stage.publishes:
+                raise
+            self._end("cancelled", None)
+        else:
+            skipped = all(report.status == "skipped" for report in outcome.steps.values()) and self._stage.steps
+            self._end("failed" if outcome.error else "skipped" if skipped else "completed", outcome)
+
+    async def _attempts(self) -> Outcome:
+        record, stage, kills = self._record, self._stage, 0
+        if record.attempt - record.failures > MAX_INTERRUPTIONS and not stage.publishes:
+            return self._failure(f"It was interrupted {MAX_INTERRUPTIONS} times.")
+        while True:
+            record.attempt += 1
+            try:
+                outcome = await (self._publish() if stage.publishes else self._attempt())
+            except (StoreError, LostRun):
+                raise
+            except UnusableSettings as error:
+                outcome = self._failure(str(error), error.step)
+            except TowpathError as error:
+                outcome = self._failure(str(error))
+            if not outcome.error:
+                return outcome
+            if not outcome.steps:
+                outcome = self._failure(outcome.error, retryable=outcome.retryable, killed=outcome.killed)
+            if outcome.killed and (kills := kills + 1) < MAX_KILLS:
+                self._run.log(Log("Its worker was killed. Trying again.", self._culprit(outcome), "warning"))
+                continue
+            record.failures += 1
+            if not outcome.retryable or record.failures > stage.retries:
+                return outcome
+            delay = min(stage.retry_delay * 2 ** min(record.failures - 1, 30), max(MAX_RETRY_DELAY, stage.retry_delay))
+            reason = f"Retry {record.failures} of {stage.retries} starts {delay:g} s after the failure."
+            self._run.log(Log(f"{outcome.error} {reason}", self._culprit(outcome), "warning"))
+            self.wait(reason)
+            await asyncio.sleep(delay)
+            self._note_waiting(stage.id, False)
+
+    def wait(self, reason: str) -> None:
+        self._run.save(self._record, "waiting", reason)
+        self._note_waiting(self._stage.id, True)
+
+    async def _attempt(self) -> Outcome:
+        run, stage = self._run, self._stage
+        if not stage.timeout:
+            return await self._work()
+        try:
+            async with asyncio.timeout(None) as self._limit:
+                return await self._work()
+        except TimeoutError:
+            if run.ending:
+                raise asyncio.CancelledError from None
+            return Outcome(f"It took longer than its `timeout` of {stage.timeout:g} s.", retryable=True)
+
+    async def _work(self) -> Outcome:
+        run, stage, priority = self._run, self._stage, self._run.record.request.priority
+        calls = stage.steps[0].calls
+        # A step that only waits for a sub-workflow holds no slot, so nesting works in a pool of one.
+        pool = self._engine.pool(stage.pool) if stage.pool and not calls else None
+        ticket = pool.request(priority) if pool else None
+        try:
+            if pool and ticket and not ticket.done():
+                run.save(self._record, "queued", f"All {pool.size} slots of the pool '{stage.pool}' are taken.")
+                await ticket
+            run.save(self._record, "queued", "It waits for a worker.")
+            job = stage_job(run, stage, self._record.attempt)
+            # The attempt's number, and all that the stage builds on, are on disk before anything runs.
+            await self._engine.store.durable()
+            outcome = await self._engine.executor.run(job, self._on_event, priority=priority)
+        finally:
+            if pool and ticket:
+                pool.give_back(ticket)
+        if calls and outcome.key:
+            await run_calls(run, stage, outcome, self.wait)
+        if run.plan.outputs and not outcome.error:
+            outputs = (step for step in job.steps if step.id in run.plan.outputs and step.id in outcome.steps)
+            done = (step for step in outputs if outcome.steps[step.id].status == "completed")
+            outcome.files = {step.id: step.given for step in done if step.given and step.given.key}
+        return outcome
+
+    async def _publish(self) -> Outcome:
+        run, record = self._run, self._record
+        writers = [run.stages[name] for name in self._stage.publishes]
+        files = [file for w in writers if w.status == "completed" and w.outcome for file in w.outcome.staged]
+        if not files:
+            return Outcome()
+        record.started_at = record.started_at or time.time()
+        run.save(record, "running")
+        async with AsyncExitStack() as destinations:
+            for path in sorted({file.path for file in files}):
+                await destinations.enter_async_context(self._engine.destination(path))
+            await self._engine.store.durable()
+            outcome = await self._engine.executor.run(Publish(files, repeat=record.attempt > 1))
+        for file in () if outcome.error else files:
+            run.log(Log(f"Published {file.path}.", file.step))
+        return outcome
+
+    def _on_event(self, event: Event) -> None:
+        run = self._run
+        try:
+            if isinstance(event, Started):
+                self._record.started_at = self._record.started_at or time.time()
+                run.save(self._record, "running")
+                if self._limit and self._stage.timeout:
+                    self._limit.reschedule(asyncio.get_running_loop().time() + self._stage.timeout)
+            elif isinstance(event, Progress):
+                run.progress[event.step] = event
+                self._engine.changed(run.record.id)
+            else:
+                event.step = event.step or self._suspect()
+                run.log(event)
+        except (StoreError, LostRun):
+            pass  # The stage's next write meets the same, where it can be raised.
+
+    def _suspect(self) -> str:
+        """The step to blame for what happens to the stage as a whole: a user's code, if it has any."""
+        return next((step.id for step in self._stage.steps if step.code), self._stage.id)
+
+    def _culprit(self, outcome: Outcome) -> str | None:
+        return next((name for name, report in outcome.steps.items() if report.status == "failed"), None)
+
+    def _failure(self, message: str, culprit: str | None = None, **details: Any) -> Outcome:
+        if self._stage.publishes:
+            return Outcome(f"Publishing failed. {message}", **details)
+        culprit = culprit or self._suspect()
+        steps = {step.id: StepReport("failed" if step.id == culprit else "cancelled") for step in self._stage.steps}
+        return Outcome(f"Step '{culprit}' failed. {message}", steps=steps, **details)
+
+    def _end(self, status: Status, outcome: Outcome | None) -> None:
+        run, record = self._run, self._record
+        if outcome and run.masked:
+            outcome.error = outcome.error and run.mask(outcome.error)
+            for report in outcome.steps.values():
+                report.attributes = _masked(report.attributes, run.mask)
+        record.outcome, record.finished_at = outcome, time.time()
+        run.save(record, status)
+        if outcome and outcome.error:
+            run.log(Log(outcome.error, self._culprit(outcome), "error"))
+        elif outcome:
+            for name, report in outcome.steps.items():
+                run.log(Log(_summary(report), name))
+
+
+def _masked(value: Any, mask: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {mask(key): _masked(item, mask) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, mask) for item in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+def _summary(report: StepReport) -> str:
+    if report.status == "skipped":
+        return f"Skipped. {report.reason}"
+    counts = {"in": report.rows_in, "out": report.rows_out, "rejected": report.rejected or None}
+    rows = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count is not None)
+    return f"Completed in {report.seconds:.3f} s." + (f" Rows: {rows}." if rows else "")

@@ -1,0 +1,149 @@
+"""Sub-workflows: each call is a run of its own, which the calling stage waits for without holding a worker."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from towpath.engine.context import ActiveRun
+from towpath.engine.stage_jobs import imported_tables
+from towpath.errors import Invalid, StepError
+from towpath.jobs import Call, Outcome, Part, Place
+from towpath.planning.params import bind_params
+from towpath.planning.plan import Stage, port_of
+from towpath.planning.resolve import TrustedPath, part_of, resolve
+from towpath.spool import work_key
+from towpath.store.runs import ACTIVE, Request, RunRecord, new_run_id
+
+
+async def run_calls(run: ActiveRun, stage: Stage, outcome: Outcome, wait: Callable[[str], None]) -> None:
+    """Add the sub-workflow's results to the outcome of the job that listed the calls."""
+    assert outcome.key
+    since = time.perf_counter()
+    calls = _Calls(run, stage, msgspec.json.decode(run.engine.spool.get(outcome.key), type=list[Call]))
+    wait(f"It waits for {len(calls.requests):,} run{'s' * (len(calls.requests) != 1)} of '{calls.plan.workflow}'.")
+    children = await calls.run_all()
+    report, outcome.key = outcome.steps[calls.step.id], None
+    report.seconds, report.attributes = time.perf_counter() - since, {"runs": len(children)}
+    report.rows_in = sum(part.rows for part in calls.table) if calls.table is not None else None
+    if failed := [child for child in children if child.status != "completed"]:
+        how_many = f"{len(failed):,} of {len(children):,} runs did not complete. " if len(children) > 1 else ""
+        report.status, outcome.retryable = "failed", True
+        outcome.error = (
+            f"Step '{calls.step.id}' failed. {how_many}Run {failed[0].id} of '{calls.plan.workflow}': {failed[0].error}"
+        )
+        return
+    for port, output in calls.sub.outputs.items():
+        if parts := [part for child in children for part in calls.output_of(child, output)]:
+            outcome.tables[port_of(calls.step.id, port)] = parts
+            report.rows_out = (report.rows_out or 0) + sum(part.rows for part in parts)
+
+
+class _Calls:
+    def __init__(self, run: ActiveRun, stage: Stage, calls: list[Call]) -> None:
+        self.run, self.engine, self.stage, self.step = run, run.engine, stage, stage.steps[0]
+        assert self.step.calls
+        self.sub = self.step.calls
+        self.plan = run.plan.children[self.sub.name]
+        self.plan_id = self.engine.store.runs.add_plan(self.plan)
+        self.table = next(iter(imported_tables(run, stage).values()), None)
+        # All are checked before the first one starts.
+        self.requests = [self._request(index, call) for index, call in enumerate(calls)]
+        callers = filter(None, (run.record.request.retry_of, run.record.id))
+        self.earlier = {
+            child.request.digest: child for caller in callers for child in self.engine.store.runs.children(caller)
+        }
+        self.running: set[ActiveRun] = set()
+
+    def _request(self, index: int, call: Call) -> tuple[Request, dict[str, Any]]:
+        def look_up(name: str) -> Any:
+            root, *parts = name.split(".")
+            item = call.item["path"] if call.file and not parts else call.item
+            value = part_of(item, parts, name) if root == "item" else self.run.look_up(name)
+            return TrustedPath(value) if call.file and root == "item" and value == call.file else value
+
+        caller = self.run.record.request
+        try:
+            resolved = resolve(self.sub.params, look_up, absolute_paths=caller.by_admin)
+            params = bind_params(self.plan.params, resolved.values)
+        except (Invalid, StepError) as error:
+            raise StepError(f"Call {index + 1} of '{self.plan.workflow}': {error}") from None
+        if any(resolved.paths.values()):
+            raise StepError("Only an admin's workflow can choose the `file` parameter of another.")
+        place = self._input(call)
+        inputs = {self.sub.input: place} if self.sub.input and place else {}
+        # An output that has a place of its own writes there, unless a later step of the caller takes its rows.
+        outputs = {
+            output: Place(keep_table_in=work_key(caller.lineage))
+            for port, output in self.sub.outputs.items()
+            if port_of(self.step.id, port) in self.stage.exports or not self.plan.outputs[output]
+        }
+        key = f"{caller.key}/{self.step.id}/{index}"
+        digest = sha256(msgspec.json.encode([key, params, inputs])).hexdigest()[:24]
+        # Values from cells stay out of the store. The caller has them in the spool, and passes them again on recovery.
+        stored = {} if call.row is not None or caller.private else params
+        request = replace(caller, key=key, params=stored, inputs=inputs, outputs=outputs, digest=digest)
+        request.private, request.retry_of, request.show, request.files = stored is not params, None, None, []
+        return request, params
+
+    def _input(self, call: Call) -> Place | None:
+        if call.file:
+            return Place(call.item["name"], path=call.file)
+        if self.table is None or call.row is None:
+            return Place(table=self.table) if self.table is not None else None
+        row = call.row
+        for part in self.table:
+            if row < part.rows:
+                return Place(table=[replace(part, only_row=row, rows=1)])
+            row -= part.rows
+        return None
+
+    async def run_all(self) -> list[RunRecord]:
+        results: dict[int, RunRecord] = {}
+        todo = enumerate(self.requests)
+        lanes = [asyncio.create_task(self._lane(todo, results)) for _ in range(self.sub.parallel)]
+        try:
+            await asyncio.gather(*lanes)
+        except asyncio.CancelledError:
+            if not self.engine.giving_up:
+                for child in self.running:
+                    child.stop("cancelled", "The run that called it was stopped.")
+                await asyncio.gather(*(child.task for child in self.running if child.task), return_exceptions=True)
+            raise
+        finally:
+            for lane in lanes:
+                lane.cancel()
+        return [results[index] for index in range(len(results))]
+
+    async def _lane(
+        self, todo: Iterator[tuple[int, tuple[Request, dict[str, Any]]]], results: dict[int, RunRecord]
+    ) -> None:
+        for index, (request, params) in todo:
+            earlier = self.earlier.get(request.digest)
+            if earlier and earlier.parent == self.run.record.id and earlier.status == "completed":
+                results[index] = earlier
+                continue
+            child = self._start(request, params, earlier)
+            assert child.task
+            self.running.add(child)
+            await asyncio.wait([child.task])
+            self.running.discard(child)
+            results[index] = child.record
+
+    def _start(self, request: Request, params: dict[str, Any], earlier: RunRecord | None) -> ActiveRun:
+        caller = self.run.record
+        if earlier and earlier.status in ACTIVE:
+            return self.engine.resume(earlier, params)
+        request.retry_of = earlier.id if earlier else None
+        record = RunRecord(new_run_id(), self.plan.workflow, self.plan_id, request, self.engine.owner, time.time())
+        record.version, record.trigger, record.parent = self.plan.version, "call", caller.id
+        record.started_by, record.scheduled_at = caller.started_by, caller.scheduled_at
+        return self.engine.start(record, params)
+
+    def output_of(self, child: RunRecord, output: str) -> list[Part]:
+        outcome = self.engine.store.runs.stages(child.id)[self.plan.steps[output]].outcome
+        return outcome.tables.get(output, []) if outcome else []

@@ -1,0 +1,132 @@
+"""What the parts of the engine share about one active run."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, Protocol
+
+from towpath.errors import StepError
+from towpath.jobs import Log, Progress, StepReport
+from towpath.planning.plan import Plan
+from towpath.planning.resolve import TrustedPath, part_of
+from towpath.store.logs import LogRecord
+from towpath.store.runs import RunRecord, StageRecord, Status
+
+if TYPE_CHECKING:
+    from towpath.engine.engine import Engine
+
+MAX_LOG_LINES = 1_000_000
+MAX_LINE_LENGTH = 20_000
+_SHORTEST_MASKED = 4
+
+
+class Secrets(Protocol):
+    def get(self, name: str) -> str: ...
+
+    def node_key(self, name: str) -> str: ...
+
+
+@dataclass(eq=False)
+class ActiveRun:
+    engine: "Engine"
+    record: RunRecord
+    plan: Plan
+    params: dict[str, Any]
+    stages: dict[str, StageRecord] = field(default_factory=dict)
+    progress: dict[str, Progress] = field(default_factory=dict)
+    ending: tuple[Status, str] | None = None
+    """Set when the run is cut short: what it will end as, and why."""
+    on_stop: Callable[[], object] = lambda: None
+    task: asyncio.Task[None] | None = None
+    last_line: int = 0
+    masked: set[str] = field(default_factory=set)
+
+    def stop(self, status: Status, why: str) -> None:
+        if not self.ending:
+            self.ending = status, why
+            self.on_stop()
+
+    def set_status(self, status: Status, reason: str | None = None) -> None:
+        if (self.record.status, self.record.reason) != (status, reason):
+            self.record.status, self.record.reason = status, reason
+            self.engine.store.runs.update_if_owned(self.record)
+            self.engine.changed(self.record.id)
+
+    def save(self, stage: StageRecord, status: Status, reason: str | None = None) -> None:
+        stage.status, stage.reason = status, reason
+        self.engine.store.runs.save_stage_if_owned(self.record, stage)
+        self.engine.changed(self.record.id)
+
+    def log(self, entry: Log) -> None:
+        self.last_line += 1
+        if self.last_line == MAX_LOG_LINES:
+            entry = Log(f"The log has {MAX_LOG_LINES:,} lines. From here on, only errors are kept.", level="warning")
+        elif self.last_line > MAX_LOG_LINES and entry.level != "error":
+            return
+        text = self.mask(entry.text)[:MAX_LINE_LENGTH]
+        line = LogRecord(self.last_line, time.time(), entry.step, entry.level, text, entry.printed)
+        self.engine.store.logs.add(self.record.id, line)
+        self.engine.changed(self.record.id)
+
+    def keep_secret(self, value: str) -> None:
+        # Output arrives line by line, and tracebacks show text escaped.
+        forms = {value, repr(value)[1:-1], *map(str.strip, value.splitlines())}
+        self.masked |= {form for form in forms if len(form) >= _SHORTEST_MASKED}
+
+    def mask(self, text: str) -> str:
+        for secret in sorted(self.masked, key=len, reverse=True):
+            text = text.replace(secret, "***")
+        return text
+
+    def first_error(self) -> str | None:
+        failed = [stage for stage in self.stages.values() if stage.status == "failed" and stage.outcome]
+        first = min(failed, key=lambda stage: stage.finished_at or 0, default=None)
+        return first.outcome.error if first and first.outcome else None
+
+    def look_up(self, name: str) -> Any:
+        root, key, *rest = name.split(".")
+        if root == "params":
+            return part_of(self._param(key), rest, name)
+        if root == "steps":
+            return self._step_attribute(key, rest[0])
+        if root == "run":
+            return self._run_attribute(key)
+        return self.engine.secrets.get(key) if root == "secrets" else self.engine.secrets.node_key(key)
+
+    def _param(self, name: str) -> Any:
+        value = self.params.get(name)
+        match self.plan.params[name].type if value is not None else None:
+            case "number":
+                return Decimal(str(value))
+            case "date":
+                return date.fromisoformat(str(value))
+            case "file":
+                return TrustedPath(value)
+        return value
+
+    def _step_attribute(self, step: str, attribute: str) -> Any:
+        stage = self.stages[self.plan.steps[step]]
+        report = stage.outcome.steps.get(step) if stage.outcome else None
+        if report is None:
+            return stage.status if attribute == "status" else None
+        own = attribute in StepReport.__struct_fields__ and attribute not in report.attributes
+        return getattr(report, attribute) if own else report.attributes.get(attribute)
+
+    def _run_attribute(self, attribute: str) -> Any:
+        run = self.record
+        scheduled = datetime.fromtimestamp(run.scheduled_at or run.created_at, UTC)
+        match attribute:
+            case "scheduled_at":
+                return scheduled.strftime("%Y-%m-%dT%H:%M:%SZ")
+            case "created_at":
+                return datetime.fromtimestamp(run.created_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+            case "date":
+                return scheduled.date()
+            case "error":
+                return self.first_error() or ""
+            case "id" | "workflow" | "version" | "trigger" | "started_by":
+                return getattr(run, attribute)
+        raise StepError(f"A run has no attribute '{attribute}'.")

@@ -1,0 +1,139 @@
+"""The runs that this process owns."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakValueDictionary
+
+from towpath.engine.context import ActiveRun, Secrets
+from towpath.engine.execution import Execution
+from towpath.engine.reuse import reusable
+from towpath.engine.slots import Slots
+from towpath.errors import Conflict
+from towpath.jobs import Executor
+from towpath.spool import Spool
+from towpath.store import Store, StoreError
+from towpath.store.runs import ACTIVE, LostRun, RunRecord
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    def __init__(
+        self,
+        store: Store,
+        executor: Executor,
+        spool: Spool,
+        secrets: Secrets,
+        pool_size: Callable[[str], int],
+        owner: str,
+    ) -> None:
+        self.store, self.executor, self.spool, self.secrets, self.owner = store, executor, spool, secrets, owner
+        self.active: dict[str, ActiveRun] = {}
+        self.on_finish: list[Callable[[ActiveRun], None]] = []
+        """Called inside the transaction that ends a run."""
+        self.giving_up = False
+        self.pools: dict[str, Slots] = {}
+        self._pool_size = pool_size
+        self._run_slots: dict[str, Slots] = {}
+        self._destinations: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._watchers: dict[str, set[asyncio.Event]] = {}
+
+    def start(self, record: RunRecord, params: dict[str, Any] | None = None) -> ActiveRun:
+        """Record the run and set it going. The caller awaits `store.durable()` before it tells anyone."""
+        runs = self.store.runs
+        run = ActiveRun(self, record, runs.plan(record.plan_id), record.request.params if params is None else params)
+        if not runs.add(record):
+            raise Conflict("This run exists already.")
+        if earlier := record.request.retry_of:
+            run.stages = reusable(run.plan, runs.plan(runs.get(earlier).plan_id), runs.stages(earlier), self.spool)
+            for stage in run.stages.values():
+                runs.save_stage_if_owned(record, stage)
+        return self._launch(run)
+
+    def resume(self, record: RunRecord, params: dict[str, Any] | None = None) -> ActiveRun:
+        """Go on with a run whose owner is gone."""
+        runs = self.store.runs
+        if record.id in self.active:
+            return self.active[record.id]
+        if not runs.take_over(record, self.owner):
+            raise LostRun(record.id)
+        run = ActiveRun(self, record, runs.plan(record.plan_id), record.request.params if params is None else params)
+        run.stages, run.last_line = runs.stages(record.id), self.store.logs.last_line(record.id)
+        if record.cancelled_by:
+            run.stop("cancelled", f"Cancelled by {record.cancelled_by}.")
+        return self._launch(run)
+
+    def _launch(self, run: ActiveRun) -> ActiveRun:
+        self.active[run.record.id] = run
+        run.task = asyncio.create_task(self._execute(run))
+        run.task.add_done_callback(lambda _: self._forget(run))
+        return run
+
+    def _forget(self, run: ActiveRun) -> None:
+        del self.active[run.record.id]
+        self.changed(run.record.id)
+
+    async def _execute(self, run: ActiveRun) -> None:
+        try:
+            await Execution(run).execute()
+        except (LostRun, StoreError):
+            pass  # Whoever recovers from the store goes on with it.
+        except Exception as error:
+            log.exception("Run %s met a fault in Towpath", run.record.id)
+            run.record.error = f"Towpath met an unexpected {type(error).__name__}. Please report it."
+            run.set_status("failed")
+
+    async def end_children(self, parent: RunRecord) -> None:
+        """End sub-workflows that were under way before a restart, and that no stage has picked up again."""
+        children = [self.resume(child) for child in self.store.runs.children(parent.id) if child.status in ACTIVE]
+        for child in children:
+            child.stop("cancelled", "The run that called it has ended.")
+        await asyncio.gather(*(child.task for child in children if child.task))
+
+    async def give_up(self) -> None:
+        """Stop all work and record nothing, as if this process had been killed."""
+        self.giving_up = True
+        while tasks := [run.task for run in self.active.values() if run.task]:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            await asyncio.sleep(0)
+        self.giving_up = False
+
+    def pool(self, name: str) -> Slots:
+        return _sized(self.pools, name, self._pool_size(name))
+
+    def run_slots(self, run: ActiveRun) -> Slots | None:
+        if not run.plan.concurrency or run.record.request.show:
+            return None
+        return _sized(self._run_slots, run.plan.workflow, run.plan.concurrency)
+
+    def destination(self, path: str) -> asyncio.Lock:
+        """Intents to publish to one place take turns, in the order in which they were recorded."""
+        return self._destinations.setdefault(path, asyncio.Lock())
+
+    def changed(self, run_id: str) -> None:
+        for watcher in self._watchers.get(run_id, ()):
+            watcher.set()
+
+    @contextmanager
+    def watching(self, run_id: str) -> Iterator[asyncio.Event]:
+        """An event that is set whenever anything about the run changes."""
+        watchers = self._watchers.setdefault(run_id, set())
+        watchers.add(event := asyncio.Event())
+        try:
+            yield event
+        finally:
+            watchers.discard(event)
+            if not watchers:
+                del self._watchers[run_id]
+
+
+def _sized(limits: dict[str, Slots], name: str, size: int) -> Slots:
+    if name not in limits:
+        limits[name] = Slots(size)
+    limits[name].resize(size)
+    return limits[name]

@@ -1,0 +1,160 @@
+"""One run, from its admission to its end: which stage goes when."""
+
+import asyncio
+import time
+from collections import deque
+
+from towpath.engine.attempts import StageDriver
+from towpath.engine.context import ActiveRun
+from towpath.jobs import Discard, Log
+from towpath.planning.plan import Stage
+from towpath.spool import staged_key, work_key
+from towpath.store.runs import ACTIVE, StageRecord, Status
+
+
+class Execution:
+    def __init__(self, run: ActiveRun) -> None:
+        self._run, self._engine = run, run.engine
+        self._unmet = {stage.id: len(stage.after) for stage in run.plan.stages}
+        self._next: dict[str, list[Stage]] = {stage.id: [] for stage in run.plan.stages}
+        for stage in run.plan.stages:
+            for earlier in stage.after:
+                self._next[earlier].append(stage)
+        self._tasks: dict[str, tuple[Stage, asyncio.Task[None]]] = {}
+        self._behind_failure: dict[str, str] = {}
+        """For each stage that failed or follows a failure, the stage that failed."""
+        self._idle: asyncio.Future[None] | None = None
+        self._waiting: set[str] = set()
+        self._cut_short = False
+
+    async def execute(self) -> None:
+        run, loop = self._run, asyncio.get_running_loop()
+        deadline = None
+        if run.plan.timeout:
+            why = f"The run took longer than its `timeout` of {run.plan.timeout:g} s."
+            deadline = loop.call_later(run.record.created_at + run.plan.timeout - time.time(), run.stop, "failed", why)
+        slots = self._engine.run_slots(run)
+        ticket = slots.request(run.record.request.priority) if slots else None
+        try:
+            if slots and ticket and not ticket.done() and not run.ending:
+                await self._admission(ticket, slots.size)
+            await self._stages()
+            await self._finish()
+        finally:
+            if deadline:
+                deadline.cancel()
+            if slots and ticket:
+                slots.give_back(ticket)
+
+    async def _admission(self, ticket: asyncio.Future[None], limit: int) -> None:
+        run = self._run
+        run.set_status("queued", f"'{run.plan.workflow}' allows {limit} run{'s' * (limit != 1)} at a time.")
+        run.on_stop = ticket.cancel
+        await asyncio.wait([ticket])
+
+    async def _stages(self) -> None:
+        run = self._run
+        if not run.ending:
+            run.record.started_at = run.record.started_at or time.time()
+            run.set_status("running")
+        run.on_stop = self._interrupt
+        self._idle = asyncio.get_running_loop().create_future()
+        try:
+            self._advance(deque(stage for stage in run.plan.stages if not stage.after))
+            await self._idle
+        finally:
+            # Anything left means that this process is giving the run up. The store has all that a successor needs.
+            left = [task for _, task in self._tasks.values()]
+            for task in left:
+                task.cancel()
+            if left:
+                await asyncio.wait(left)
+
+    def _interrupt(self) -> None:
+        # Soon, not now: a task that is cancelled before its first step never gets to record that.
+        for stage, task in self._tasks.values():
+            if not stage.publishes:
+                asyncio.get_running_loop().call_soon(task.cancel)
+
+    def _advance(self, ready: deque[Stage]) -> None:
+        while ready:
+            stage = ready.popleft()
+            if self._begin(stage):
+                self._tasks[stage.id] = stage, asyncio.create_task(self._drive(stage))
+            else:
+                self._settled(stage, ready)
+        if not self._tasks and self._idle and not self._idle.done():
+            self._idle.set_result(None)
+
+    def _begin(self, stage: Stage) -> bool:
+        """Whether the stage has work to do. If not, it has its final status afterwards."""
+        run = self._run
+        failed = next((self._behind_failure[each] for each in stage.after if each in self._behind_failure), None)
+        if failed:
+            self._behind_failure[stage.id] = failed
+        record = run.stages.get(stage.id)
+        if record and (record.status not in ACTIVE or stage.publishes):
+            return record.status in ACTIVE  # A recorded intent to publish is carried out, whatever else happens.
+        record = run.stages[stage.id] = record or StageRecord(stage.id, queued_at=time.time())
+        if run.ending:
+            run.save(record, "cancelled")
+        elif failed and stage.on == "success":
+            run.save(record, "skipped", f"It follows '{failed}', which failed.")
+        elif not failed and stage.on == "failure":
+            run.save(record, "skipped", "Nothing before it failed.")
+        else:
+            return True
+        return False
+
+    async def _drive(self, stage: Stage) -> None:
+        assert self._idle
+        try:
+            await StageDriver(self._run, stage, self._note_waiting).drive()
+            del self._tasks[stage.id]
+            self._note_waiting(stage.id, False)
+            self._settled(stage, ready := deque[Stage]())
+            if not self._idle.done():
+                self._advance(ready)
+        except Exception as error:
+            if not self._idle.done():
+                self._idle.set_exception(error)
+
+    def _settled(self, stage: Stage, ready: deque[Stage]) -> None:
+        record = self._run.stages[stage.id]
+        if record.status == "failed":
+            reports = record.outcome.steps.items() if record.outcome else ()
+            self._behind_failure[stage.id] = next((name for name, r in reports if r.status == "failed"), stage.id)
+        self._cut_short |= record.status == "cancelled"
+        for later in self._next[stage.id]:
+            self._unmet[later.id] -= 1
+            if not self._unmet[later.id]:
+                ready.append(later)
+
+    def _note_waiting(self, stage_id: str, waiting: bool) -> None:
+        (self._waiting.add if waiting else self._waiting.discard)(stage_id)
+        if self._waiting and len(self._waiting) == len(self._tasks):
+            self._run.set_status("waiting", self._run.stages[min(self._waiting)].reason)
+        elif self._run.record.status == "waiting":
+            self._run.set_status("running")
+
+    async def _finish(self) -> None:
+        run, engine, record = self._run, self._engine, self._run.record
+        lineage = record.request.lineage
+        status: Status = "failed" if self._behind_failure else "completed"
+        record.error = run.first_error() if self._behind_failure else None
+        if run.ending and self._cut_short:
+            status, record.error = run.ending
+            run.log(Log(record.error, level="error"))
+        if record.epoch > 1 or record.request.retry_of:
+            await engine.end_children(record)
+        clean = status == "completed" and all(stage.attempt <= 1 for stage in run.stages.values())
+        if not clean and engine.spool.exists(staged_key(lineage, record.id)):
+            await engine.executor.run(Discard(lineage, record.id))
+        record.finished_at = time.time()
+        with engine.store.atomic():
+            run.set_status(status)
+            for listener in engine.on_finish:
+                listener(run)
+        await engine.store.durable()
+        if status == "completed" and not record.parent and engine.spool.exists(work_key(lineage)):
+            await asyncio.to_thread(engine.spool.remove, work_key(lineage))

@@ -1,0 +1,72 @@
+"""The job for one attempt of a stage."""
+
+from towpath.engine.context import ActiveRun
+from towpath.errors import TowpathError
+from towpath.jobs import Part, Place, RunStage, StepJob
+from towpath.planning.plan import PlannedStep, Stage, step_of
+from towpath.planning.resolve import bind_sql, resolve
+from towpath.spool import result_key
+from towpath.store import StoreError
+
+
+class UnusableSettings(TowpathError):
+    def __init__(self, step: str, message: str) -> None:
+        super().__init__(message)
+        self.step = step
+
+
+def imported_tables(run: ActiveRun, stage: Stage) -> dict[str, list[Part]]:
+    outcomes = ((port, run.stages[source].outcome) for port, source in stage.imports.items())
+    return {port: outcome.tables[port] for port, outcome in outcomes if outcome and port in outcome.tables}
+
+
+def stage_job(run: ActiveRun, stage: Stage, attempt: int) -> RunStage:
+    request = run.record.request
+    steps = [_step_job(run, step, attempt) for step in stage.steps]
+    job = RunStage(run.record.id, request.lineage, stage.id, attempt, steps, request.key)
+    job.dry_run, job.sample = request.dry_run, request.sample
+    job.tables = imported_tables(run, stage)
+    if stage.steps[0].calls:
+        # Rows go straight to the sub-workflow, unless they are what it runs for.
+        if job.tables and steps[0].settings.get("for_each") not in ("row", "rows"):
+            steps[0].inputs, job.tables = [], {}
+        return job
+    kept = (step.id for step in steps if step.given and step.given.keep_table_in)
+    job.exports = list(dict.fromkeys([*stage.exports, *kept]))
+    if request.show and run.plan.steps[step_of(request.show[0])] == stage.id:
+        job.show = request.show
+    return job
+
+
+def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
+    request = run.record.request
+    try:
+        settings = resolve(step.settings, run.look_up, absolute_paths=request.by_admin)
+        when = step.when and bind_sql(step.when, run.look_up)
+    except StoreError:
+        raise
+    except TowpathError as error:
+        raise UnusableSettings(step.id, str(error)) from None
+    for secret in settings.secrets:
+        run.keep_secret(secret)
+    given = request.inputs.get(step.id) or request.outputs.get(step.id)
+    if given and step.id in request.outputs and given.name and not given.path:
+        key = result_key(request.lineage, f"{run.record.id}-{attempt}-{step.id}")
+        given = Place(given.name, key=key, keep_table_in=given.keep_table_in)
+    return StepJob(
+        step.id,
+        step.function,
+        step.base,
+        code=run.plan.code[step.code] if step.code else None,
+        settings=settings.values,
+        sql=settings.sql,
+        paths=settings.paths,
+        when=when,
+        inputs=step.inputs,
+        outputs=step.outputs,
+        unconnected=step.unconnected,
+        discarded=step.discarded,
+        reject=step.reject,
+        calls=bool(step.calls),
+        given=given,
+    )

@@ -1,0 +1,127 @@
+"""The control side of one worker process."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from towpath.jobs import Born, Died, Event, Job, Log, Outcome, Progress, Started
+
+_LONGEST_PRINTED_LINE = 2**20
+_encoder = msgspec.json.Encoder()
+_decoder = msgspec.json.Decoder(Born | Died | Log | Progress | Outcome)
+_STARTED = Started()
+
+
+class Worker(asyncio.Protocol):
+    def __init__(self, output: int, on_end: "Callable[[Worker], None]") -> None:
+        self._loop = asyncio.get_running_loop()
+        self._output, self._on_end = output, on_end
+        self._transport: asyncio.Transport | None = None
+        self._received, self._printed = bytearray(), b""
+        self._outcome: asyncio.Future[Outcome] | None = None
+        self._on_event: Callable[[Event], None] | None = None
+        self.pid: int | None = None
+        self.ended = asyncio.Event()
+        self.idle_since = 0.0
+        os.set_blocking(output, False)
+        self._loop.add_reader(output, self._read_output)
+
+    async def do(self, job: Job, on_event: Callable[[Event], None] | None) -> Outcome:
+        if self.ended.is_set():
+            return _death(None)
+        assert self._transport
+        self._outcome, self._on_event = self._loop.create_future(), on_event
+        try:
+            self._transport.write(_encoder.encode(job) + b"\n")
+            if self.pid:
+                self._emit(_STARTED)
+            return await self._outcome
+        finally:
+            self._outcome = self._on_event = None
+
+    def kill(self) -> None:
+        if self.pid and not self.ended.is_set():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGKILL)
+        else:
+            self._end(None)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.Transport)
+        self._transport = transport
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self.pid:
+            self.kill()
+        self._end(None)
+
+    def data_received(self, data: bytes) -> None:
+        self._received += data
+        if b"\n" not in data:
+            return
+        *lines, self._received = self._received.split(b"\n")
+        for line in lines:
+            try:
+                message = _decoder.decode(line)
+            except msgspec.DecodeError:
+                continue  # The last words of a worker that was killed.
+            if isinstance(message, Born):
+                self.pid = message.pid
+                self._emit(_STARTED)
+            elif isinstance(message, Died):
+                self._end(message.code)
+            elif isinstance(message, Outcome):
+                self._conclude(message)
+            else:
+                self._read_output()
+                self._emit(message)
+
+    def _emit(self, event: Event) -> None:
+        if self._on_event:
+            self._on_event(event)
+
+    def _conclude(self, outcome: Outcome) -> None:
+        # A pipe holds 64 kB, so a child that keeps printing cannot keep this from ending.
+        self._read_output()
+        if self._printed:
+            self._print(b"\n")
+        if self._outcome and not self._outcome.done():
+            self._outcome.set_result(outcome)
+
+    def _read_output(self) -> None:
+        try:
+            chunk = os.read(self._output, 2**20)
+        except BlockingIOError:
+            return
+        if chunk:
+            self._print(chunk)
+        else:
+            self._loop.remove_reader(self._output)
+
+    def _print(self, chunk: bytes) -> None:
+        *lines, self._printed = (self._printed + chunk).split(b"\n")
+        self._printed = self._printed[:_LONGEST_PRINTED_LINE]
+        for line in lines:
+            self._emit(Log(line.decode(errors="replace"), printed=True))
+
+    def _end(self, code: int | None) -> None:
+        if self.ended.is_set():
+            return
+        self.ended.set()
+        self._conclude(_death(code))
+        self._loop.remove_reader(self._output)
+        os.close(self._output)
+        if self._transport:
+            self._transport.abort()
+        self._on_end(self)
+
+
+def _death(code: int | None) -> Outcome:
+    if code is None or code == -signal.SIGKILL:
+        return Outcome("Its process was killed, most likely for using too much memory.", retryable=True, killed=True)
+    how = f"with exit status {code}" if code >= 0 else f"from signal {-code} ({signal.strsignal(-code)})"
+    return Outcome(f"Its process ended {how}.", retryable=True)

@@ -1,0 +1,46 @@
+"""The control side of `towpath.runner.zygote`. It imports next to nothing, so a command can start it first."""
+
+import os
+import socket
+import sys
+from contextlib import suppress
+
+_started_early: "list[Zygote]" = []
+
+
+def start_early() -> None:
+    """Let it import Polars while this process imports everything else."""
+    _started_early.append(Zygote())
+
+
+def take() -> "Zygote":
+    return _started_early.pop() if _started_early else Zygote()
+
+
+class Zygote:
+    def __init__(self) -> None:
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            theirs.set_inheritable(True)
+            self.pid = os.posix_spawn(
+                sys.executable,
+                [sys.executable, "-P", "-m", "towpath.runner.zygote", str(theirs.fileno())],
+                # Secrets reach a worker in the job that needs them, and in no other way.
+                {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")},
+                file_actions=[
+                    (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+                    (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+                ],
+                # Ctrl-C must reach only the command, which then cancels in good order.
+                setsid=True,
+            )
+
+    def fork(self, jobs: socket.socket, output: int, home: str) -> None:
+        path = os.fsencode(home)
+        socket.send_fds(self._control, [len(path).to_bytes(4)], [jobs.fileno(), output])
+        self._control.sendall(path)
+
+    def close(self) -> None:
+        self._control.close()
+        with suppress(ChildProcessError):
+            os.waitpid(self.pid, os.WNOHANG)

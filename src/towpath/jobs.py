@@ -1,0 +1,194 @@
+"""The messages between control and the workers. They name rows by spool key and never hold any."""
+
+from collections.abc import Callable
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+Location = list[str | int]
+Tagged = tuple[Literal["plain", "number", "date"], Any]
+"""A value for SQL. JSON has no exact numbers and no dates, so those travel as text with a tag."""
+
+
+class Message(Struct, omit_defaults=True):
+    pass
+
+
+class Code(Message):
+    """A user's Python file, as it was when its definition was read."""
+
+    path: str
+    text: str
+    digest: str
+
+
+class Sql(Message):
+    location: Location
+    format: str
+    text: str
+    tree: Any
+    lookups: list[str] = []
+    values: dict[str, Tagged] = {}
+
+
+class Part(Message):
+    """Rows in the spool. `sources` holds the name and unit of each source that their origins count in."""
+
+    key: str
+    rows: int
+    sources: list[tuple[str, str]] = []
+    only_row: int | None = None
+
+
+class Place(Message):
+    """Where a run's caller gives or takes the data of an `input` or `output` step."""
+
+    name: str = ""
+    path: str | None = None
+    key: str | None = None
+    table: list[Part] | None = None
+    also_own_place: bool = False
+    """Of an output: the step writes to its own `path` or `resource` as if nothing were given."""
+    keep_table_in: str | None = None
+    """Of an output whose rows another workflow takes: the folder of the spool where they go as they are."""
+
+
+class StepJob(Message):
+    id: str
+    function: str
+    """`MODULE:NAME` for a built-in, or a name in `code`."""
+    base: str
+    code: Code | None = None
+    settings: dict[str, Any] = {}
+    sql: list[Sql] = []
+    when: Sql | None = None
+    inputs: list[str] = []
+    outputs: list[str] = []
+    unconnected: list[str] = []
+    """Ports where no row may arrive."""
+    discarded: list[str] = []
+    reject: bool = False
+    calls: bool = False
+    """It lists the runs of a sub-workflow, whose outputs then become its own."""
+    paths: dict[str, str | None] = {}
+    """Each path in its settings, and the folder that the path may not leave."""
+    given: Place | None = None
+
+
+class RunStage(Message, tag=True):
+    run: str
+    lineage: str
+    """Shared by a run, its retries and their sub-workflows. It names their folder in the spool."""
+    stage: str
+    attempt: int
+    steps: list[StepJob]
+    key: str
+    """With a step's id, its idempotency key."""
+    tables: dict[str, list[Part]] = {}
+    """The rows of each port in an earlier stage. One that is missing was skipped."""
+    exports: list[str] = []
+    dry_run: bool = False
+    sample: int | None = None
+    show: tuple[str, int] | None = None
+    """For a preview: a port, and how many of its rows to put in the spool as text."""
+
+
+class Staged(Message):
+    step: str
+    temporary: str
+    path: str
+
+
+class Publish(Message, tag=True):
+    files: list[Staged]
+    repeat: bool = False
+    """An earlier attempt may have got part of the way."""
+
+
+class Discard(Message, tag=True):
+    """Remove whatever a run has staged and not published, also for attempts that were killed."""
+
+    lineage: str
+    run: str
+
+
+class Describe(Message, tag=True):
+    code: Code
+    function: str
+
+
+Job = RunStage | Publish | Discard | Describe
+
+
+class StepReport(Message):
+    status: Literal["completed", "failed", "skipped", "cancelled"]
+    rows_in: int | None = None
+    rows_out: int | None = None
+    rejected: int = 0
+    filtered: int = 0
+    ports: dict[str, int] = {}
+    seconds: float = 0.0
+    attributes: dict[str, Any] = {}
+    rejects: str | None = None
+    """The spool key of the rejected rows."""
+    reason: str | None = None
+
+
+class Call(Message):
+    """One run of a sub-workflow."""
+
+    item: Any = None
+    file: str | None = None
+    row: int | None = None
+
+
+class Outcome(Message, tag=True):
+    error: str | None = None
+    retryable: bool = False
+    killed: bool = False
+    """The worker was ended from outside, so the job itself may be sound."""
+    steps: dict[str, StepReport] = {}
+    tables: dict[str, list[Part]] = {}
+    staged: list[Staged] = []
+    files: dict[str, Place] = {}
+    """By `output` step, what it left in the spool."""
+    reused: bool = False
+    """It was taken over from the run that this one retries."""
+    key: str | None = None
+    """Where the calls of a `workflow` step or the rows of a preview are. Both may hold cell values."""
+    value: Any = None
+
+
+class Started(Message, tag=True):
+    """A worker has taken the job."""
+
+
+class Log(Message, tag=True):
+    text: str
+    step: str | None = None
+    level: str = "info"
+    printed: bool = False
+    """It comes from a user's code, so it may hold cell values."""
+
+
+class Progress(Message, tag=True):
+    step: str
+    fraction: float | None
+    rows: int
+
+
+class Born(Message, tag=True):
+    pid: int
+
+
+class Died(Message, tag=True):
+    code: int
+    """The exit status, or minus the signal's number."""
+
+
+Event = Started | Log | Progress
+
+
+class Executor(Protocol):
+    async def run(self, job: Job, on_event: Callable[[Event], None] | None = None, *, priority: int = 0) -> Outcome:
+        """Do the job in a worker. Cancelling the call ends the worker and every process that it started."""

@@ -1,0 +1,88 @@
+"""Storing drafts as new versions: all of them, or none."""
+
+import difflib
+
+from towpath.definitions import yaml_text
+from towpath.definitions.document import Document
+from towpath.errors import Invalid, Problem
+from towpath.node.drafts import Drafts, require_authorship
+from towpath.node.operation import Call
+from towpath.planning.planner import Planner
+from towpath.store.definitions import Content
+from towpath.views.definitions import Change
+
+
+def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> list[Change]:
+    store, changes = call.node.store, []
+    with store.atomic():
+        planner, uses = drafts.check()
+        _check_dependants(call, drafts, planner)
+        for (kind, name), document in drafts.documents.items():
+            current, content = store.definitions.current(kind, name), content_of(document)
+            if current and current.content and _same(current.content, content):
+                changes.append(Change(kind=kind, name=name, action="none", version=current.version))
+                continue
+            if current:
+                require_authorship(call, call.node.library.document(current))
+            change = Change(kind=kind, name=name, action="update" if current else "create")
+            change.diff = difference(current.content, content, f"version {current.version}", "new") if current else ""
+            if not dry_run:
+                change.version = store.definitions.add_version(
+                    kind, name, content, author=call.actor.name, message=message, uses=uses[kind, name]
+                )
+                call.audit(change.action, f"{kind}/{name}", f"version {change.version}")
+            changes.append(change)
+        call.node.definitions_changed([(c.kind, c.name) for c in changes if c.action != "none" and not dry_run])
+    return changes
+
+
+def content_of(document: Document) -> Content:
+    specs = {reference: spec.model_dump() for reference, spec in document.specs.items()}
+    base = None if document.follows_data_root else document.base
+    return Content(document.data, base, document.root is not None, document.code, specs)
+
+
+def _same(stored: Content, new: Content) -> bool:
+    # Compared as text: the order of keys can matter, as among routes, and 1 is not true.
+    same_text = repr(sorted(stored.document.items())) == repr(sorted(new.document.items()))
+    return same_text and (stored.code, stored.specs, stored.base) == (new.code, new.specs, new.base)
+
+
+def _check_dependants(call: Call, drafts: Drafts, planner: Planner) -> None:
+    """A change must not break a stored workflow that works now."""
+    library, definitions = call.node.library, call.node.store.definitions
+    affected = {each for key in drafts.documents for each in definitions.dependants(*key)} - drafts.documents.keys()
+    before, problems = Planner(library), []
+    for kind, name in sorted(affected):
+        broken = _problems(planner, document := library.get(kind, name))
+        if broken and not _problems(before, document):
+            problems += [Problem(f"This change would break it. {p.message}", p.field, p.file) for p in broken]
+    if problems:
+        raise Invalid(*problems)
+
+
+def _problems(planner: Planner, document: Document) -> list[Problem]:
+    try:
+        planner.check(document)
+    except Invalid as error:
+        return error.problems
+    return []
+
+
+def difference(old: Content | None, new: Content | None, old_label: str, new_label: str) -> str:
+    before, after = _texts(old), _texts(new)
+    return "".join(
+        line
+        for part in dict.fromkeys([*before, *after])
+        for line in difflib.unified_diff(
+            before.get(part, []), after.get(part, []), f"{old_label}{part}", f"{new_label}{part}"
+        )
+    )
+
+
+def _texts(content: Content | None) -> dict[str, list[str]]:
+    if content is None:
+        return {}
+    texts = {"": yaml_text.dump([content.document]), ": folder": content.base or "the data root"}
+    texts |= {f": {file}": text for file, text in content.code.items()}
+    return {part: [line + "\n" for line in text.splitlines()] for part, text in texts.items()}

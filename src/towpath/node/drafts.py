@@ -1,0 +1,136 @@
+"""Definitions on their way in: parsed, permitted, their code described, and checked against each other."""
+
+import asyncio
+import os
+
+from towpath.definitions import yaml_text
+from towpath.definitions.document import Document
+from towpath.definitions.spec import ServiceSpec
+from towpath.definitions.workflow import Workflow
+from towpath.errors import Invalid, Problem, suggest
+from towpath.jobs import Describe, Outcome
+from towpath.node.operation import Call
+from towpath.planning.catalog import Overlay
+from towpath.planning.plan import Plan
+from towpath.planning.planner import Planner, code_of
+from towpath.views.access import Role
+from towpath.views.definitions import Source
+from towpath.views.runs import Target
+
+DESCRIBE_SECONDS = 120
+
+
+class Drafts:
+    """Collects mistakes until `check`, so that all are reported together."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._problems: list[Problem] = []
+        self._described: dict[tuple[str, str], Outcome] = {}
+        self.documents: dict[tuple[str, str], Document] = {}
+
+    async def add_sources(self, sources: list[Source]) -> None:
+        for source in sources:
+            if source.base is not None:
+                self._call.actor.require(Role.ADMIN, "Choosing a definition's folder")
+                if not os.path.isabs(source.base) or "\0" in source.base:
+                    raise Invalid("`base` must be an absolute path.")
+            try:
+                loaded = yaml_text.load(source.text, source.file)
+            except Invalid as error:
+                self._problems += error.problems
+                continue
+            if not loaded:
+                self._problems.append(Problem("It holds no definition.", file=source.file))
+            for data, lines in loaded:
+                document = Document(data, source.base or self._call.node.library.data_root, source.file, lines)
+                document.follows_data_root = source.base is None
+                await self.add(document, source.code)
+
+    async def add(self, document: Document, code: dict[str, str]) -> None:
+        try:
+            key = document.kind, document.name
+        except Invalid as error:
+            self._problems += error.problems
+            return
+        require_authorship(self._call, document)
+        if not self._call.actor.has(Role.ADMIN):
+            document.root = self._call.node.library.data_root
+        if (other := self.documents.setdefault(key, document)) is not document:
+            first = other.problem((), "")
+            where = f" in {first.file}, line {first.line}" if first.file else ""
+            self._problems.append(document.problem(("name",), f"The {key[0]} '{key[1]}' is defined already{where}."))
+        for location, reference in document.python_references():
+            file, _, function = reference.rpartition(":")
+            if file not in code:
+                self._problems.append(document.problem(location, f"There is no file {file} beside this definition."))
+            elif reference not in document.specs:
+                document.code[file] = code[file]
+                outcome = await self._describe(document, file, function)
+                if outcome.error:
+                    self._problems.append(document.problem(location, outcome.error))
+                else:
+                    document.specs[reference] = ServiceSpec(**outcome.value)
+
+    async def _describe(self, document: Document, file: str, function: str) -> Outcome:
+        code = code_of(document, file)
+        if (code.digest, function) not in self._described:
+            try:
+                async with asyncio.timeout(DESCRIBE_SECONDS):
+                    outcome = await self._call.node.executor.run(Describe(code, function))
+            except TimeoutError:
+                outcome = Outcome(f"Importing {file} took over {DESCRIBE_SECONDS} s. Move its work into a function.")
+            self._described[code.digest, function] = outcome
+        return self._described[code.digest, function]
+
+    def check(self) -> tuple[Planner, dict[tuple[str, str], set[tuple[str, str]]]]:
+        """Raise all mistakes, or return a planner that knows the drafts, and what each draft refers to."""
+        library = self._call.node.library
+        library.refresh()
+        planner = Planner(Overlay(self.documents.values(), library))
+        uses, problems = {}, list(self._problems)
+        for key, document in self.documents.items():
+            try:
+                uses[key] = planner.check(document)
+            except Invalid as error:
+                problems += error.problems
+        if problems:
+            raise Invalid(*sorted(dict.fromkeys(problems), key=lambda each: (each.file, each.line or 0)))
+        return planner, uses
+
+
+def require_authorship(call: Call, document: Document) -> None:
+    if not isinstance(document.model, Workflow):
+        call.actor.require(Role.ADMIN, f"Changing a {document.kind}")
+    if any(document.python_references()):
+        call.actor.require(Role.ADMIN, "A workflow that names a Python file")
+    call.actor.require(Role.DESIGNER, "Changing a workflow")
+
+
+async def plan_target(call: Call, target: Target) -> Plan:
+    """A resource's name stands for a workflow that only reads it."""
+    library, name = call.node.library, target.workflow or ""
+    if not target.sources:
+        library.refresh()
+        if library.find("resource", name) and not library.find("workflow", name):
+            reader = {"kind": "workflow", "name": name, "steps": [{"uses": "read", "with": {"resource": name}}]}
+            return Planner(library).plan(Document(reader, library.data_root))
+        return call.node.store.runs.plan(library.plan_id(name))
+    drafts = Drafts(call)
+    await drafts.add_sources(target.sources)
+    planner, uses = drafts.check()
+    workflows = {name: document for (kind, name), document in drafts.documents.items() if kind == "workflow"}
+    first = target.sources[0].file
+    if target.workflow:
+        if target.workflow not in workflows:
+            hint = suggest(target.workflow, workflows, noun="workflows")
+            raise Invalid(Problem(f"There is no workflow '{target.workflow}'.{hint}", file=first))
+        return planner.plan(workflows[target.workflow])
+    called = set().union(*uses.values())
+    mains = [each.name for each in workflows.values() if each.file == first and ("workflow", each.name) not in called]
+    if len(mains) > 1 and (stem := os.path.splitext(os.path.basename(first))[0]) in mains:
+        mains = [stem]
+    if len(mains) != 1:
+        several = f"It holds the workflows {', '.join(mains)}. Choose one with --workflow."
+        raise Invalid(Problem(several if mains else "It holds no workflow.", file=first))
+    return planner.plan(workflows[mains[0]])

@@ -1,0 +1,81 @@
+"""The stored definitions as the planner sees them, and their plans."""
+
+from collections.abc import Iterable
+
+from towpath.definitions.document import Document
+from towpath.definitions.kinds import KINDS, Pool
+from towpath.definitions.spec import ServiceSpec
+from towpath.errors import NotFound, suggest
+from towpath.planning.catalog import builtin_services
+from towpath.planning.planner import Planner, service_spec
+from towpath.store import Store
+from towpath.store.definitions import Version
+
+
+class Library:
+    def __init__(self, store: Store, data_root: str) -> None:
+        self._store, self.data_root = store, data_root
+        self.forget()
+
+    def forget(self) -> None:
+        self._revision = -1
+        self._documents: dict[tuple[str, str], Document | None] = {}
+        self._plan_ids: dict[str, str] = {}
+        self._planner = Planner(self)
+
+    def refresh(self) -> None:
+        """Notice what this or another process has changed."""
+        if (revision := self._store.definitions.revision()) != self._revision:
+            self.forget()
+            self._revision = revision
+
+    def find(self, kind: str, name: str) -> Document | None:
+        if (kind, name) not in self._documents:
+            if not (version := self._store.definitions.current(kind, name)):
+                return None
+            self._documents[kind, name] = self.document(version)
+        return self._documents[kind, name]
+
+    def names(self, kind: str) -> Iterable[str]:
+        return self._store.definitions.current_versions(kind)
+
+    def get(self, kind: str, name: str) -> Document:
+        self.refresh()
+        if (document := self.find(known_kind(kind), name)) is None:
+            if self._store.definitions.history(kind, name):
+                raise NotFound(f"The {kind} '{name}' was deleted. `towpath rollback` brings it back.")
+            raise NotFound(f"There is no {kind} '{name}'.{suggest(name, self.names(kind), noun=kind + 's')}")
+        return document
+
+    def document(self, version: Version) -> Document:
+        content = version.content
+        assert content
+        return Document(
+            content.document,
+            content.base or self.data_root,
+            code=content.code,
+            specs={reference: ServiceSpec(**spec) for reference, spec in content.specs.items()},
+            version=version.version,
+            root=self.data_root if content.confined else None,
+            follows_data_root=content.base is None,
+        )
+
+    def plan_id(self, workflow: str) -> str:
+        document = self.get("workflow", workflow)
+        if workflow not in self._plan_ids:
+            self._plan_ids[workflow] = self._store.runs.add_plan(self._planner.plan(document))
+        return self._plan_ids[workflow]
+
+    def pool_size(self, name: str) -> int:
+        pool = self.get("pool", name).model
+        assert isinstance(pool, Pool)
+        return pool.slots
+
+    def services(self) -> list[ServiceSpec]:
+        return [*builtin_services().values(), *(service_spec(self.get("service", n)) for n in self.names("service"))]
+
+
+def known_kind(kind: str) -> str:
+    if kind not in KINDS:
+        raise NotFound(f"There is no kind '{kind}'.{suggest(kind, KINDS, noun='kinds')}")
+    return kind

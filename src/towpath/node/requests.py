@@ -1,0 +1,116 @@
+"""From what a caller asks for to a run's record, with everything checked that can be before it starts."""
+
+import os
+import time
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from towpath.errors import Invalid, NotFound, Problem, TowpathError, suggest
+from towpath.jobs import Place
+from towpath.node.operation import Call
+from towpath.planning.params import bind_params
+from towpath.planning.plan import Plan
+from towpath.spool import work_key
+from towpath.store import StoreError
+from towpath.store.runs import Request, RunRecord, new_run_id
+from towpath.views.access import Role
+from towpath.views.runs import FilePlace, Kept, RunRequest, Upload
+
+Given = TypeVar("Given")
+_FORMAT_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".xlsx")
+
+
+def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
+    node, run_id = call.node, new_run_id()
+    plan = node.store.runs.plan(plan_id)
+    files = _Files(call, run_id)
+    chosen = {
+        name: files.param(name, value)
+        for name, value in asked.params.items()
+        if name in plan.params and plan.params[name].type == "file" and value is not None
+    }
+    request = Request(run_id, run_id, bind_params(plan.params, asked.params | chosen))
+    request.dry_run, request.by_admin = asked.dry_run, call.actor.has(Role.ADMIN)
+    request.priority = plan.priority if asked.priority is None else asked.priority
+    request.inputs = {name: files.place(each) for name, each in _by_step(asked.inputs, plan.inputs, "input").items()}
+    request.outputs = {
+        name: files.place(each) for name, each in _by_step(asked.outputs, plan.outputs, "output").items()
+    }
+    for name, has_place in plan.inputs.items():
+        if not has_place and name not in request.inputs:
+            option = f"--input {name}=FILE" if len(plan.inputs) > 1 else "--input FILE"
+            raise Invalid(f"The step '{name}' needs data. Add {option}, or give the step a `path`.")
+    keep_unclaimed_outputs(plan, request)
+    require_secrets(call, plan)
+    files.claim_uploads()
+    return RunRecord(
+        run_id, plan.workflow, plan_id, request, node.owner, time.time(), plan.version, started_by=call.actor.name
+    )
+
+
+def keep_unclaimed_outputs(plan: Plan, request: Request) -> None:
+    """An output with nowhere to go is kept for download, in its own format or else the input's."""
+    for name in (name for name, has_place in plan.outputs.items() if not has_place and name not in request.outputs):
+        settings = next(step.settings.values for stage in plan.stages for step in stage.steps if step.id == name)
+        endings = [
+            f".{settings.get('format')}",
+            *(os.path.splitext(p.name)[1].lower() for p in request.inputs.values()),
+        ]
+        request.outputs[name] = Place(name + next((each for each in endings if each in _FORMAT_ENDINGS), ".csv"))
+
+
+def require_secrets(call: Call, plan: Plan) -> None:
+    missing = []
+    for name in plan.secrets:
+        try:
+            call.node.secrets.get(name)
+        except StoreError:
+            raise
+        except TowpathError as error:
+            missing.append(str(error))
+    if missing:
+        raise TowpathError("\n".join(missing))
+
+
+def _by_step(given: Mapping[str, Given], steps: Mapping[str, bool], service: str) -> dict[str, Given]:
+    named = {}
+    for name, place in given.items():
+        if not steps:
+            raise Invalid(f"The workflow has no `{service}` step, so it takes no {service}.")
+        if not name and len(steps) > 1:
+            raise Invalid(f"The workflow has the {service}s {', '.join(steps)}. Say which, as in --{service} ID=FILE.")
+        if name and name not in steps:
+            raise Invalid(f"There is no {service} '{name}'.{suggest(name, steps, noun=service + 's')}")
+        named[name or next(iter(steps))] = place
+    return named
+
+
+class _Files:
+    def __init__(self, call: Call, lineage: str) -> None:
+        self._call, self._spool, self._lineage = call, call.node.spool, lineage
+        self._uploads: set[str] = set()
+
+    def place(self, given: Upload | FilePlace | Kept) -> Place:
+        if isinstance(given, Kept):
+            return Place(given.name)
+        if isinstance(given, FilePlace):
+            self._call.actor.require(Role.ADMIN, "Naming a file on the node's machine")
+            name = "" if "*" in given.path else os.path.basename(given.path)
+            return Place(name, path=os.path.join(self._call.node.library.data_root, given.path))
+        if not (names := self._spool.names(f"uploads/{given.upload}")):
+            raise NotFound("There is no such upload. Each is used once, and expires after a day.")
+        self._uploads.add(given.upload)
+        return Place(names[0], key=work_key(self._lineage, given.upload, names[0]))
+
+    def param(self, name: str, value: Any) -> str:
+        try:
+            place = self.place(FilePlace(path=value) if isinstance(value, str) else Upload.model_validate(value))
+        except ValidationError:
+            raise Invalid(Problem('This must be a path or {"upload": ID}.', f"params.{name}")) from None
+        return place.path or str(self._spool.path(place.key or ""))
+
+    def claim_uploads(self) -> None:
+        for upload in self._uploads:
+            self._spool.move(f"uploads/{upload}", work_key(self._lineage, upload))

@@ -1,0 +1,42 @@
+"""Removing what has expired. Run records, rejected rows and the audit trail never do."""
+
+import os
+import time
+from typing import TYPE_CHECKING
+
+from towpath.errors import Invalid
+from towpath.store.runs import id_at
+
+if TYPE_CHECKING:
+    from towpath.node.node import Node
+
+INTERVAL_SECONDS = 3600
+_DAY = 86400
+
+
+def when_due(node: "Node") -> None:
+    marker = node.home.path / "last-upkeep"
+    if not marker.exists() or time.time() - marker.stat().st_mtime > INTERVAL_SECONDS:
+        marker.touch()
+        expire(node, time.time())
+
+
+def expire(node: "Node", now: float) -> None:
+    node.store.logs.delete_before(id_at(now - _days("TOWPATH_KEEP_LOG_DAYS", 30) * _DAY))
+    active = node.store.runs.active()
+    keys = (part.key for run in active for place in run.request.inputs.values() for part in place.table or ())
+    in_use = {run.request.lineage for run in active} | {key.split("/")[1] for key in keys}
+    for area, days in (("runs", _days("TOWPATH_KEEP_SPOOL_DAYS", 7)), ("uploads", 1)):
+        for name in set(node.spool.names(area)) - in_use:
+            if node.spool.last_change(f"{area}/{name}") < now - days * _DAY:
+                node.spool.remove(f"{area}/{name}")
+    for lock in (node.home.path / "locks").glob("command-*"):
+        if lock.stat().st_mtime < now - _DAY and not node.home.is_locked(lock.name):
+            lock.unlink(missing_ok=True)
+
+
+def _days(variable: str, default: float) -> float:
+    try:
+        return float(os.environ.get(variable, default))
+    except ValueError:
+        raise Invalid(f"{variable} must be a number of days.") from None

@@ -1,0 +1,49 @@
+"""Where the planner finds the services, resources and workflows that a definition names."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+
+from towpath.definitions.document import Document
+from towpath.definitions.spec import ServiceSpec
+
+BUILTINS_FILE = Path(__file__).with_name("builtins.json")
+
+
+class Catalog(Protocol):
+    def find(self, kind: str, name: str) -> Document | None: ...
+
+    def names(self, kind: str) -> Iterable[str]: ...
+
+
+class Overlay:
+    """Documents that are not stored, in front of those that are."""
+
+    def __init__(self, documents: Iterable[Document], stored: Catalog | None = None) -> None:
+        self._documents = {(document.kind, document.name): document for document in documents}
+        self._stored = stored
+
+    def find(self, kind: str, name: str) -> Document | None:
+        return self._documents.get((kind, name)) or (self._stored.find(kind, name) if self._stored else None)
+
+    def names(self, kind: str) -> Iterable[str]:
+        own = [name for of_kind, name in self._documents if of_kind == kind]
+        return [*own, *(self._stored.names(kind) if self._stored else ())]
+
+
+@cache
+def _builtins() -> dict[str, Any]:
+    """Generated from the declarations by `make generate`, so that control needs neither Polars nor a worker."""
+    return dict(msgspec.json.decode(BUILTINS_FILE.read_bytes()))
+
+
+@cache
+def builtin_services() -> dict[str, ServiceSpec]:
+    return {spec["name"]: ServiceSpec.model_construct(**spec) for spec in _builtins()["services"]}
+
+
+def interface_schemas() -> dict[str, dict[str, Any]]:
+    return dict(_builtins()["interfaces"])

@@ -1,0 +1,106 @@
+"""A plan: a graph of stages, with everything that a run needs pinned inside it."""
+
+from typing import Any, Literal
+
+from towpath.jobs import Code, Location, Message, Sql
+
+Trigger = Literal["success", "failure", "always"]
+
+
+class Binding(Message):
+    """A setting that gets its value as its stage starts."""
+
+    location: Location
+    kind: Literal["value", "path", "secret"]
+    text: str
+    schema: dict[str, Any] = {}
+    base: str = ""
+    root: str | None = None
+
+
+class Settings(Message):
+    values: dict[str, Any] = {}
+    bindings: list[Binding] = []
+    sql: list[Sql] = []
+
+
+class PlannedParam(Message):
+    type: str
+    schema: dict[str, Any]
+    required: bool
+    default: Any = None
+    description: str = ""
+
+
+class SubWorkflow(Message):
+    name: str
+    params: Settings
+    input: str | None
+    """The `input` step that gets this step's rows or files."""
+    outputs: dict[str, str]
+    """This step's ports, and the `output` step behind each."""
+    parallel: int
+
+
+class PlannedStep(Message):
+    id: str
+    service: str
+    function: str
+    base: str
+    settings: Settings
+    code: str | None = None
+    fingerprint: str = ""
+    when: Sql | None = None
+    inputs: list[str] = []
+    looks_up: list[str] = []
+    outputs: list[str] = []
+    unconnected: list[str] = []
+    discarded: list[str] = []
+    reject: bool = False
+    publishes: bool = False
+    calls: SubWorkflow | None = None
+
+
+class Stage(Message):
+    id: str
+    steps: list[PlannedStep] = []
+    publishes: list[str] = []
+    """A stage without steps publishes what these stages have staged."""
+    after: list[str] = []
+    on: Trigger = "success"
+    imports: dict[str, str] = {}
+    """Ports of earlier stages, and the stage of each."""
+    exports: list[str] = []
+    retries: int = 0
+    retry_delay: float = 1.0
+    timeout: float | None = None
+    pool: str | None = None
+
+
+class Plan(Message):
+    workflow: str
+    stages: list[Stage]
+    """Each comes after all that it waits for."""
+    steps: dict[str, str]
+    """The stage of each step, in the order in which the steps were written."""
+    version: int | None = None
+    params: dict[str, PlannedParam] = {}
+    inputs: dict[str, bool] = {}
+    """The `input` steps, and whether each has a place of its own."""
+    outputs: dict[str, bool] = {}
+    secrets: list[str] = []
+    code: dict[str, Code] = {}
+    children: "dict[str, Plan]" = {}
+    uses: list[tuple[str, str, int | None]] = []
+    """The kind, name and version of every definition that went into it."""
+    timeout: float | None = None
+    concurrency: int | None = None
+    priority: int = 0
+
+
+def step_of(port: str) -> str:
+    return port.partition(".")[0]
+
+
+def port_of(step: str, name: str) -> str:
+    return f"{step}.{name}" if name else step

@@ -1,0 +1,289 @@
+"""Checking definitions against each other, and compiling a workflow to a plan."""
+
+import os
+from collections.abc import Callable
+from hashlib import sha256
+
+from towpath.definitions.document import Document
+from towpath.definitions.fields import seconds
+from towpath.definitions.kinds import PYTHON_REFERENCE, Resource, Service
+from towpath.definitions.spec import ServiceSpec
+from towpath.definitions.workflow import Workflow
+from towpath.definitions.yaml_text import Location
+from towpath.errors import Invalid, Problem, suggest
+from towpath.jobs import Code
+from towpath.planning.catalog import Catalog, builtin_services, interface_schemas
+from towpath.planning.params import plan_param
+from towpath.planning.plan import Plan, PlannedStep, Settings, SubWorkflow, port_of
+from towpath.planning.scope import LookupScope
+from towpath.planning.settings import SettingsChecker, parse_sql
+from towpath.planning.stages import build_stages
+from towpath.planning.wiring import Vertex, step_ids, wire
+
+MAX_NESTING = 20
+
+
+class Planner:
+    """Remembers its plans, so it must not outlive a change to its catalog."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._plans: dict[Document, Plan] = {}
+        self.under_way: list[str] = []
+
+    def check(self, document: Document) -> set[tuple[str, str]]:
+        """Raise its mistakes, or return the kind and name of each definition that it refers to."""
+        model, problems = document.model, list(document.problems)
+        if isinstance(model, Workflow):
+            return {(kind, name) for kind, name, _ in self.plan(document).uses}
+        if isinstance(model, Resource):
+            resource_settings(document, problems, lambda name: None)
+        if isinstance(model, Service) and model.name in builtin_services():
+            problems.append(document.problem(("name",), "A built-in service has this name. Choose another."))
+        if problems:
+            raise Invalid(*problems)
+        return set()
+
+    def plan(self, document: Document) -> Plan:
+        if document not in self._plans:
+            self.under_way.append(document.name)
+            try:
+                self._plans[document] = _Compilation(self, document).result()
+            finally:
+                self.under_way.pop()
+        return self._plans[document]
+
+
+def resource_settings(document: Document, problems: list[Problem], check_lookup: Callable[[str], None]) -> Settings:
+    resource, schemas = document.model, interface_schemas()
+    assert isinstance(resource, Resource)
+    if resource.interface not in schemas:
+        hint = suggest(resource.interface, schemas, noun="interfaces")
+        problems.append(document.problem(("interface",), f"There is no interface '{resource.interface}'.{hint}"))
+        return Settings()
+    checker = SettingsChecker(
+        document, lambda at, text: problems.append(document.problem(at, text)), check_lookup, lambda name: Settings()
+    )
+    settings = checker.check(resource.model_extra or {}, schemas[resource.interface])
+    settings.values["interface"] = resource.interface
+    return settings
+
+
+def service_spec(document: Document) -> ServiceSpec:
+    """The spec of a `kind: service`: its function's, with what the definition adds."""
+    service = document.model
+    assert isinstance(service, Service)
+    spec = document.specs[service.python]
+    limitations = [*spec.limitations, *service.limitations]
+    return spec.model_copy(
+        update={"name": service.name, "summary": service.description or spec.summary, "limitations": limitations}
+    )
+
+
+class _Compilation:
+    def __init__(self, planner: Planner, document: Document) -> None:
+        assert isinstance(document.model, Workflow)
+        self.planner, self.document, self.workflow = planner, document, document.model
+        self.problems = list(document.problems)
+        self.plan = Plan(self.workflow.name, [], {}, document.version)
+        self.uses: dict[tuple[str, str], int | None] = {}
+        steps = self.workflow.steps
+        self.vertices = {
+            name: Vertex(name, ("steps", index), steps[index])
+            for index, name in enumerate(step_ids(steps, self.complain))
+        }
+        self.scope = LookupScope(self.plan.params, self.vertices)
+
+    def complain(self, at: Location, message: str) -> None:
+        self.problems.append(self.document.problem(at, message))
+
+    def below(self, *prefix: str | int) -> Callable[[Location, str], None]:
+        return lambda at, message: self.complain((*prefix, *at), message)
+
+    def result(self) -> Plan:
+        plan, workflow = self.plan, self.workflow
+        for name, param in workflow.params.items():
+            plan.params[name] = plan_param(param, self.document.base, self.below("params", name))
+        self._check_pool(workflow.pool, ("pool",))
+        for vertex in self.vertices.values():
+            self._find_service(vertex)
+        for vertex in self.vertices.values():
+            if vertex.spec and vertex.planned:
+                self._configure(vertex, vertex.spec, vertex.planned)
+        ordered = wire(self.vertices, self.complain)
+        if self.problems:
+            raise Invalid(*sorted(dict.fromkeys(self.problems), key=lambda each: (each.file, each.line or 0)))
+        connected = {port for vertex in ordered for port in vertex.inputs}
+        for vertex in ordered:
+            assert vertex.planned
+            vertex.planned.inputs, vertex.planned.outputs = vertex.inputs, vertex.ports
+            vertex.planned.looks_up = sorted(vertex.looks_up)
+            if len(vertex.ports) > 1 and not vertex.planned.calls:
+                discard = vertex.planned.settings.values.get("discard", ())
+                for port in (port for port in vertex.ports if port_of(vertex.id, port) not in connected):
+                    (vertex.planned.discarded if port in discard else vertex.planned.unconnected).append(port)
+        plan.stages = build_stages(ordered, workflow.pool)
+        stage_of = {step.id: stage.id for stage in plan.stages for step in stage.steps}
+        plan.steps = {name: stage_of[name] for name in self.vertices}
+        plan.secrets = sorted(self.scope.secrets.union(*(child.secrets for child in plan.children.values())))
+        plan.uses = [(kind, name, version) for (kind, name), version in sorted(self.uses.items())]
+        plan.timeout = seconds(workflow.timeout) if workflow.timeout else None
+        plan.concurrency, plan.priority = workflow.concurrency, workflow.priority
+        return plan
+
+    def _use(self, kind: str, name: str, also: tuple[str, ...] = ()) -> Document:
+        found = self.planner.catalog.find(kind, name)
+        if found is None:
+            hint = suggest(name, [*also, *self.planner.catalog.names(kind)], noun=f"{kind}s")
+            if "Did you mean" not in hint:
+                hint = f" Define it in this file or apply it first; `towpath list {kind}` shows what there is."
+            raise Invalid(f"There is no {kind} '{name}'.{hint}")
+        self.uses[kind, name] = found.version
+        return found
+
+    def _check_pool(self, name: str | None, at: Location) -> None:
+        try:
+            if name:
+                self._use("pool", name)
+        except Invalid as error:
+            self.complain(at, str(error))
+
+    def _find_service(self, vertex: Vertex) -> None:
+        step, home, reference = vertex.written, self.document, vertex.written.uses
+        try:
+            if step.uses in builtin_services():
+                spec = builtin_services()[step.uses]
+            elif PYTHON_REFERENCE.fullmatch(step.uses):
+                if step.uses not in home.specs:
+                    return  # Why it could not be described has been said already.
+                spec = home.specs[step.uses]
+            else:
+                home = self._use("service", step.uses, also=tuple(builtin_services()))
+                assert isinstance(home.model, Service)
+                if (reference := home.model.python) not in home.specs:
+                    return
+                spec = service_spec(home)
+        except Invalid as error:
+            self.complain((*vertex.at, "uses"), str(error))
+            return
+        vertex.spec = spec
+        vertex.planned = PlannedStep(vertex.id, spec.name, spec.function, self.document.base, Settings())
+        if not spec.function:
+            file, _, vertex.planned.function = reference.rpartition(":")
+            code = code_of(home, file)
+            self.plan.code[code.digest] = code
+            vertex.planned.code, vertex.planned.fingerprint = code.digest, spec.fingerprint
+
+    def _checker(self, vertex: Vertex, *at: str, items: bool = False) -> SettingsChecker:
+        def check_lookup(name: str) -> None:
+            self.scope.check(name, vertex, items=items)
+
+        def find_resource(name: str) -> Settings:
+            return resource_settings(self._use("resource", name), self.problems, check_lookup)
+
+        return SettingsChecker(self.document, self.below(*vertex.at, "with", *at), check_lookup, find_resource)
+
+    def _configure(self, vertex: Vertex, spec: ServiceSpec, planned: PlannedStep) -> None:
+        step, checker = vertex.written, self._checker(vertex)
+        calls = bool(spec.function) and spec.name == "workflow"
+        given = {key: value for key, value in step.settings.items() if not (calls and key == "params")}
+        misspelt_with = not step.settings and bool(self.document.problems)
+        planned.settings = checker.check(given, {} if misspelt_with else spec.settings)
+        planned.reject, planned.publishes = step.on_error == "reject", spec.publishes
+        if step.when is not None and not vertex.handles:
+            try:
+                planned.when = parse_sql(step.when, "sql-condition", (), checker.public_lookup, columns=False)
+            except Invalid as error:
+                self.complain((*vertex.at, "when"), f"{error} `when` also takes `failure` and `always`.")
+        self._check_pool(step.pool, (*vertex.at, "pool"))
+        vertex.fewest_inputs, vertex.most_inputs = len(spec.inputs), None if spec.variadic else len(spec.inputs)
+        vertex.has_effects, vertex.ports = spec.has_effects, self._ports(vertex, spec, planned.settings)
+        own_rules = step.retries or step.timeout or step.pool or "worker" in step.model_fields_set
+        vertex.alone = bool(own_rules or calls or not (spec.function or spec.rowwise))
+        if calls:
+            self._configure_call(vertex, planned)
+        elif spec.function and spec.name in ("input", "output", "read", "write") and not misspelt_with:
+            self._configure_place(vertex, spec.name, given)
+
+    def _ports(self, vertex: Vertex, spec: ServiceSpec, settings: Settings) -> list[str]:
+        if not spec.ports_from:
+            return list(spec.outputs)
+        named = settings.values.get(spec.ports_from)
+        ports = [*(named if isinstance(named, dict | list) else ()), *spec.outputs]
+        complain = self.below(*vertex.at, "with")
+        if isinstance(named, dict):
+            for name in named.keys() & {"", *spec.outputs}:
+                complain((spec.ports_from, name), f"The port name '{name}' is reserved. Choose another.")
+        discard = settings.values.get("discard")
+        for index, name in enumerate(discard if isinstance(discard, list) else ()):
+            if name not in ports:
+                complain(("discard", index), f"There is no port '{name}'.{suggest(str(name), ports, noun='ports')}")
+        return ports
+
+    def _configure_place(self, vertex: Vertex, service: str, given: dict[str, object]) -> None:
+        places = [key for key in ("path", "resource") if given.get(key) is not None]
+        at = (*vertex.at, "with")
+        if len(places) > 1:
+            self.complain(at, "Give `path` or `resource`, not both.")
+        elif service in ("read", "write") and not places:
+            if all(key in builtin_services()[service].settings["properties"] for key in given):
+                self.complain(at, f"`{service}` needs a `path` or a `resource`.")
+        elif service in ("input", "output"):
+            (self.plan.inputs if service == "input" else self.plan.outputs)[vertex.id] = bool(places)
+            if self.workflow.mode == "task":
+                self.complain((*vertex.at, "uses"), f"A task has no `{service}`. Leave out `mode: task`.")
+
+    def _configure_call(self, vertex: Vertex, planned: PlannedStep) -> None:
+        values, at = planned.settings.values, (*vertex.at, "with")
+        vertex.spec = vertex.spec if isinstance(name := values.get("name"), str) and "${" not in name else None
+        child = self._child(str(name), (*at, "name")) if vertex.spec else None
+        if child is None:
+            vertex.spec = None
+            return
+        for_each = values.get("for_each")
+        schema = {
+            "type": "object",
+            "properties": {
+                name: param.schema | ({"format": "path"} if param.type == "file" else {})
+                for name, param in child.params.items()
+            },
+            "required": [name for name, param in child.params.items() if param.required],
+            "additionalProperties": False,
+        }
+        checker = self._checker(vertex, "params", items=for_each is not None)
+        checker.noun = "parameter"
+        params = checker.check(vertex.written.settings.get("params") or {}, schema)
+        needy = [name for name, has_place in child.inputs.items() if not has_place]
+        if len(needy) > 1:
+            self.complain(at, f"A sub-workflow takes one input, and '{child.workflow}' needs {', '.join(needy)}.")
+        receiver = next(iter(needy or child.inputs), None)
+        outputs = {"" if len(child.outputs) == 1 else name: name for name in child.outputs}
+        parallel = values.get("parallel", 4)
+        if not isinstance(parallel, int):
+            self.complain((*at, "parallel"), "This must be a whole number.")
+        planned.calls = SubWorkflow(child.workflow, params, receiver, outputs, parallel)
+        by_row, by_file = for_each in ("row", "rows"), isinstance(for_each, dict)
+        vertex.fewest_inputs = int(by_row or (bool(needy) and not by_file))
+        vertex.most_inputs = int(by_row or (bool(receiver) and not by_file))
+        vertex.ports, vertex.has_effects = list(outputs), True
+
+    def _child(self, name: str, at: Location) -> Plan | None:
+        callers = self.planner.under_way
+        if name in callers:
+            self.complain(at, f"These workflows form a cycle: {' → '.join([*callers[callers.index(name) :], name])}.")
+        elif len(callers) > MAX_NESTING:
+            self.complain(at, f"Workflows may nest {MAX_NESTING} levels deep.")
+        else:
+            try:
+                self.plan.children[name] = self.planner.plan(self._use("workflow", name))
+                return self.plan.children[name]
+            except Invalid as error:
+                self.problems += [
+                    p if p.file or p.field else self.document.problem(at, p.message) for p in error.problems
+                ]
+        return None
+
+
+def code_of(document: Document, file: str) -> Code:
+    path, text = os.path.normpath(os.path.join(document.base, file)), document.code[file]
+    return Code(path, text, sha256(f"{path}\0{text}".encode()).hexdigest()[:32])

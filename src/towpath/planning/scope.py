@@ -1,0 +1,49 @@
+"""Which look-ups a step may use."""
+
+from collections.abc import Mapping
+
+from towpath.errors import Invalid, suggest
+from towpath.planning.plan import PlannedParam
+from towpath.planning.wiring import Vertex, unknown_step
+
+RUN_ATTRIBUTES = ("id", "workflow", "version", "trigger", "started_by", "created_at", "scheduled_at", "date", "error")
+STEP_ATTRIBUTES = ("status", "rows_in", "rows_out", "rejected", "filtered", "seconds")
+NODE_KEYS = ("pseudonym_key",)
+
+
+class LookupScope:
+    def __init__(self, params: Mapping[str, PlannedParam], vertices: dict[str, Vertex]) -> None:
+        self._params, self._vertices = params, vertices
+        self.secrets: set[str] = set()
+
+    def check(self, name: str, user: Vertex, *, items: bool) -> None:
+        """Raise if the look-up names nothing. One that names a step orders `user` after it."""
+        match name.split("."):
+            case ["params", param, *inner]:
+                _among(param, list(self._params), "parameter")
+                if inner and self._params[param].type not in ("object", "list"):
+                    raise Invalid(f"The parameter '{param}' is a {self._params[param].type} and has no parts.")
+            case ["secrets", secret]:
+                self.secrets.add(secret)
+            case ["node", key]:
+                _among(key, NODE_KEYS, "node key")
+            case ["run", attribute]:
+                _among(attribute, RUN_ATTRIBUTES, "run attribute")
+            case ["steps", step, attribute]:
+                if step not in self._vertices:
+                    raise Invalid(unknown_step(step, self._vertices))
+                if spec := self._vertices[step].spec:
+                    _among(attribute, [*STEP_ATTRIBUTES, *spec.reports], "step attribute")
+                user.looks_up.add(step)
+            case ["item", *_]:
+                if not items:
+                    raise Invalid("${item} exists only in the `params` of a `workflow` step with `for_each`.")
+            case [root, *_]:
+                _among(root, ("params", "secrets", "run", "steps"), "look-up")
+                shape = "steps.ID.rows_out" if root == "steps" else f"{root}.NAME"
+                raise Invalid(f"Write this look-up as ${{{shape}}}.")
+
+
+def _among(name: str, known: list[str] | tuple[str, ...], noun: str) -> None:
+    if name not in known:
+        raise Invalid(f"There is no {noun} '{name}'.{suggest(name, known, noun=noun + 's')}")

@@ -1,0 +1,1 @@
+"""Does one job in a worker process."""

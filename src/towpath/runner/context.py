@@ -1,0 +1,213 @@
+"""The `Step` that a running service is handed."""
+
+import glob
+import os
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+import polars as pl
+
+from towpath.data.columns import all_as_text
+from towpath.errors import StepError, suggest
+from towpath.jobs import Call, Log, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
+from towpath.runner import staging
+from towpath.runner.origins import Origins
+from towpath.runner.tables import read_table
+from towpath.sdk import ORIGIN
+from towpath.sdk.step import Given
+from towpath.spool import Spool, work_key
+
+MAX_CALLS = 100_000
+MAX_ATTRIBUTE_BYTES = 256 * 2**10
+_PROGRESS_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Workplace:
+    home: Path
+    spool: Spool
+    send: Callable[[Message], None]
+
+
+@dataclass
+class StageContext:
+    job: RunStage
+    workplace: Workplace
+    outcome: Outcome = field(default_factory=Outcome)
+    origins: Origins = field(default_factory=Origins)
+    cleanup: ExitStack = field(default_factory=ExitStack)
+
+    def name(self, *parts: str) -> str:
+        """A file name that belongs to this attempt alone."""
+        unique = sha256("\0".join((self.job.stage, *parts)).encode()).hexdigest()[:12]
+        return f"{self.job.run}-{self.job.attempt}-{unique}"
+
+    def scratch(self, *parts: str) -> Path:
+        folder = self.workplace.spool.path(work_key(self.job.lineage, "scratch", self.name(*parts)))
+        folder.mkdir(parents=True, exist_ok=True)
+        self.cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+
+class CurrentCall(threading.local):
+    """Row-wise calls run side by side. Each keeps its rejects, so that they are stored in the order of the rows."""
+
+    rejects: list[pl.DataFrame] | None = None
+    origins: pl.Series | None = None
+
+
+class RunningStep:
+    def __init__(self, job: StepJob, stage: StageContext) -> None:
+        self.job, self.context = job, stage
+        self.id, self.inputs = job.id, job.inputs
+        self.run_id, self.attempt, self.dry_run = stage.job.run, stage.job.attempt, stage.job.dry_run
+        self.result = StepReport("cancelled")
+        self.calls: list[Call] = []
+        self.current = CurrentCall()
+        self._progress_sent = time.monotonic()
+        self._fraction: float | None = None
+
+    @property
+    def idempotency_key(self) -> str:
+        return f"{self.context.job.key}:{self.id}"
+
+    @cached_property
+    def given(self) -> Given | None:
+        place, spool = self.job.given, self.context.workplace.spool
+        if place is None or place.also_own_place:
+            return None
+        rows = read_table(place.table, spool, self.context.origins) if place.table is not None else None
+        return Given(place.name, str(spool.path(place.key)) if place.key else place.path, rows)
+
+    @cached_property
+    def scratch(self) -> Path:
+        return self.context.scratch(self.id)
+
+    def log(self, message: str, *, level: str = "info") -> None:
+        self.context.workplace.send(Log(str(message), self.id, str(level)))
+
+    def report(self, **attributes: Any) -> None:
+        encoded = msgspec.json.encode(self.result.attributes | attributes)
+        if len(encoded) > MAX_ATTRIBUTE_BYTES:
+            raise StepError(f"A step may report {MAX_ATTRIBUTE_BYTES >> 10} kB. Return larger results as rows.")
+        self.result.attributes = msgspec.json.decode(encoded)
+
+    def progress(self, fraction: float | None) -> None:
+        self._fraction = self._fraction if fraction is None else float(fraction)
+        if (now := time.monotonic()) - self._progress_sent > _PROGRESS_SECONDS:
+            self._progress_sent = now
+            self.context.workplace.send(Progress(self.id, self._fraction, self.result.rows_out or 0))
+
+    def call(self, item: Any = None, *, file: str | None = None, row: int | None = None) -> None:
+        if len(self.calls) >= MAX_CALLS:
+            raise StepError(f"`for_each` may start {MAX_CALLS:,} runs. Let each run handle more.")
+        self.calls.append(Call(item, file, row))
+
+    def origin(self, source: str, unit: str = "row") -> int:
+        return self.context.origins.register((source, unit))
+
+    def reject(self, rows: pl.DataFrame, bad: pl.Series | pl.Expr, *, column: str | None, reason: str) -> pl.DataFrame:
+        mask = (bad if isinstance(bad, pl.Series) else rows.with_columns(bad.alias(ORIGIN))[ORIGIN]).fill_null(False)
+        if not mask.any():
+            return rows
+        origins = rows[ORIGIN] if ORIGIN in rows.columns else self.current.origins
+        if origins is None or len(origins) != rows.height:
+            origins = pl.repeat(None, rows.height, dtype=pl.UInt64, eager=True)
+        elif ORIGIN not in rows.columns:
+            self.current.origins = origins.filter(~mask)
+        self._reject(origins.filter(mask), rows.filter(mask), column, reason)
+        return rows.filter(~mask)
+
+    def reject_record(self, origin: int, text: str, reason: str) -> None:
+        self._reject(pl.Series([origin], dtype=pl.UInt64), pl.DataFrame({"text": [text]}), None, reason)
+
+    def _reject(self, origins: pl.Series, rows: pl.DataFrame, column: str | None, reason: str) -> None:
+        if not self.job.reject:
+            place = self.context.origins.describe(origins[0]) + (f", column '{column}'" if column else "")
+            raise StepError(f"{place[0].upper()}{place[1:]}: {reason.rstrip('.')}.")
+        rejects = self.context.origins.spelled_out(origins).select(
+            pl.lit(self.id).alias("step"),
+            pl.all(),
+            column=pl.lit(column, pl.String),
+            reason=pl.lit(reason),
+            row=all_as_text(rows).to_struct(),
+        )
+        if self.current.rejects is None:
+            self.store_rejects(rejects)
+        else:
+            self.current.rejects.append(rejects)
+
+    def store_rejects(self, rejects: pl.DataFrame) -> None:
+        self.result.rejected += rejects.height
+        if not self.dry_run:
+            self._rejects_file.write(rejects.write_ndjson().encode())
+
+    @cached_property
+    def _rejects_file(self) -> BinaryIO:
+        self.result.rejects = f"rejects/{self.run_id}/{self.context.name(self.id)}.jsonl"
+        return self.context.cleanup.enter_context(self.context.workplace.spool.create(self.result.rejects))
+
+    def files(self, pattern: str) -> list[Path]:
+        root = self.job.paths.get(pattern)
+        pattern = os.path.join(self.job.base, pattern)
+        self.guard(pattern, root)
+        if os.path.isdir(pattern):
+            raise StepError(f"{pattern} is a folder. Name a file, or several with a glob such as *.csv.")
+        found = [pattern] if os.path.exists(pattern) else _matches(pattern, self.job.base)
+        if not found:
+            raise StepError(_missing(Path(pattern)), retryable=True)
+        for each in found:
+            self.guard(each, root)
+        return list(map(Path, found))
+
+    def guard(self, path: str, root: str | None) -> Path:
+        real, workplace = Path(os.path.realpath(path)), self.context.workplace
+        if real.is_relative_to(workplace.spool.path(f"runs/{self.context.job.lineage}")):
+            return real
+        if real.is_relative_to(workplace.home):
+            raise StepError(f"{path} is inside Towpath's home, which no step may read or write.")
+        if root and not real.is_relative_to(os.path.realpath(root)):
+            raise StepError(f"{path} is outside the data root. An admin can define a resource for it.")
+        return real
+
+    @contextmanager
+    def stage(self, path: str) -> Iterator[BinaryIO]:
+        job, spool = self.context.job, self.context.workplace.spool
+        real = self.guard(os.path.join(self.job.base, path), self.job.paths.get(path))
+        opened: AbstractContextManager[BinaryIO]
+        if real.is_relative_to(spool.folder):
+            opened = spool.create(str(real.relative_to(spool.folder)))
+        else:
+            name = self.context.name(self.id, str(len(self.context.outcome.staged)))
+            staged = Staged(self.id, str(staging.check_destination(real) / f".towpath-{name}.tmp"), str(real))
+            if self.dry_run:
+                self.log(f"A real run would write {real}.")
+                opened = Path(os.devnull).open("wb")  # noqa: SIM115
+            else:
+                self.context.outcome.staged.append(staged)
+                opened = staging.stage(staged, spool, job.lineage, job.run)
+        with opened as file:
+            yield file
+
+
+def _matches(pattern: str, base: str) -> Sequence[str]:
+    # The definition's own folder is never a pattern, whatever its name holds.
+    if pattern.startswith(base + os.sep):
+        pattern = glob.escape(base) + pattern.removeprefix(base)
+    return sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
+
+
+def _missing(path: Path) -> str:
+    if glob.has_magic(path.name):
+        return f"No file matches {path}."
+    hint = suggest(path.name, os.listdir(path.parent)[:5000] if path.parent.is_dir() else ())
+    return f"There is no file {path}.{hint if 'Did you mean' in hint else ''}"

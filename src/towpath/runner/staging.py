@@ -1,0 +1,105 @@
+"""Output files: written under a hidden name beside their place, then published by a rename or discarded."""
+
+import os
+import stat
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from towpath.errors import StepError
+from towpath.jobs import Discard, Publish, Staged
+from towpath.spool import Spool, make_folder, staged_key, sync_folder
+
+_WRITEBACK_SECONDS = 0.1
+
+
+def check_destination(path: Path) -> Path:
+    """Return the nearest folder that exists. The missing ones are made on publishing, so a failed run leaves none."""
+    if path.exists() and not path.is_file():
+        raise StepError(f"{path} is {'a folder' if path.is_dir() else 'no ordinary file'}. Name a file to write.")
+    folder = next(parent for parent in path.parents if parent.exists())
+    if not folder.is_dir():
+        raise StepError(f"{path} cannot be written, because {folder} is not a folder.")
+    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise StepError(f"There is no permission to write {path}.", retryable=True)
+    return folder
+
+
+@contextmanager
+def stage(staged: Staged, spool: Spool, lineage: str, run: str) -> Iterator[BinaryIO]:
+    temporary, path = Path(staged.temporary), Path(staged.path)
+    # Noted first, so that it is found again even if this worker is killed.
+    spool.put(staged_key(lineage, run, temporary.name), os.fsencode(temporary))
+    try:
+        with temporary.open("xb") as file:
+            _inherit_access(file, path)
+            with _writing_back(file):
+                yield file
+            file.flush()
+            os.fsync(file.fileno())
+        sync_folder(temporary.parent)
+    except BaseException as error:
+        temporary.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.filename in (None, staged.temporary):
+            error.filename = staged.path
+        raise
+
+
+def _inherit_access(file: BinaryIO, replaced: Path) -> None:
+    """Replacing a file must not open it up to more readers."""
+    with suppress(FileNotFoundError):
+        before = replaced.stat()
+        with suppress(PermissionError):
+            os.fchown(file.fileno(), before.st_uid if os.geteuid() == 0 else -1, before.st_gid)
+        os.fchmod(file.fileno(), stat.S_IMODE(before.st_mode) & 0o777)
+
+
+@contextmanager
+def _writing_back(file: BinaryIO) -> Iterator[None]:
+    """Let the disk work while rows are still coming, so that the final sync has little left to do."""
+    done, errors = threading.Event(), list[OSError]()
+
+    def write_back() -> None:
+        try:
+            while not done.wait(_WRITEBACK_SECONDS):
+                os.fsync(file.fileno())
+        except OSError as error:
+            errors.append(error)  # The kernel reports a failed write only once.
+
+    thread = threading.Thread(target=write_back)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+    if errors:
+        raise errors[0]
+
+
+def publish(job: Publish) -> None:
+    """Renaming consumes what was staged, so doing it again changes nothing."""
+    for path, count in Counter(file.path for file in job.files).items():
+        if count > 1:
+            steps = " and ".join(f"'{file.step}'" for file in job.files if file.path == path)
+            raise StepError(f"The steps {steps} both write {path}. Give each its own file, or `union` their rows.")
+    waiting = [file for file in job.files if os.path.exists(file.temporary)]
+    if len(waiting) < len(job.files) and not job.repeat:
+        raise StepError("Something outside Towpath removed an output before it was published. Retry the run.")
+    for file in waiting:
+        check_destination(Path(file.path))
+        make_folder(Path(file.path).parent)
+    for file in waiting:
+        os.replace(file.temporary, file.path)
+    for folder in {Path(file.path).parent for file in job.files}:
+        sync_folder(folder)
+
+
+def discard(job: Discard, spool: Spool) -> None:
+    for name in spool.names(staged_key(job.lineage, job.run)):
+        if temporary := spool.get(staged_key(job.lineage, job.run, name)):
+            Path(os.fsdecode(temporary)).unlink(missing_ok=True)
+    spool.remove(staged_key(job.lineage, job.run))

@@ -1,0 +1,98 @@
+"""A worker process: one job at a time, as lines of JSON on a socket."""
+
+import faulthandler
+import logging
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+
+from towpath.jobs import Born, Describe, Discard, Job, Message, Outcome, Publish, RunStage
+from towpath.runner import functions, staging
+from towpath.runner.context import Workplace
+from towpath.runner.failures import explain
+from towpath.runner.stage import run_stage
+from towpath.spool import Spool
+
+_encoder = msgspec.json.Encoder()
+
+
+def encode(message: Message) -> bytes:
+    return _encoder.encode(message) + b"\n"
+
+
+def preload() -> None:
+    """Do once, before any fork, what most jobs would otherwise each begin with."""
+    import_module("towpath.data.formats.csv")
+    import_module("polars_hash")
+    for reference in functions.builtin_references():
+        functions.builtin(reference)
+    functions.builtin("towpath.services.files:input_").spec()
+
+
+def main(jobs: socket.socket, output: int, home: Path) -> NoReturn:
+    os.setpgid(0, 0)
+    jobs.set_inheritable(False)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+    sys.stdout = open(1, "w", buffering=1, encoding="utf-8", errors="replace", closefd=False)  # noqa: SIM115
+    faulthandler.enable()
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
+    threading.Thread(target=_end_with_control, args=[jobs], daemon=True).start()
+    sending = threading.Lock()
+
+    def send(message: Message) -> None:
+        with sending:
+            jobs.sendall(encode(message))
+
+    workplace = Workplace(home, Spool(home / "spool"), send)
+    decoder = msgspec.json.Decoder(Job)
+    try:
+        send(Born(os.getpid()))
+        for line in jobs.makefile("rb"):
+            outcome = do(decoder.decode(line), workplace)
+            with suppress(ValueError):  # A user's code may have closed it.
+                sys.stdout.flush()
+            send(outcome)
+    finally:
+        _end_everything()
+
+
+def do(job: Job, workplace: Workplace) -> Outcome:
+    try:
+        match job:
+            case RunStage():
+                return run_stage(job, workplace)
+            case Publish():
+                staging.publish(job)
+            case Discard():
+                staging.discard(job, workplace.spool)
+            case Describe():
+                return Outcome(value=functions.describe(job.code, job.function))
+    except BaseException as error:
+        failure = explain(error, job.code if isinstance(job, Describe) else None, with_text=isinstance(job, Describe))
+        if failure.log:
+            workplace.send(failure.log)
+        return Outcome(error=failure.message, retryable=failure.retryable)
+    return Outcome()
+
+
+def _end_with_control(jobs: socket.socket) -> None:
+    hang_up = select.poll()
+    hang_up.register(jobs, select.POLLHUP)
+    hang_up.poll()
+    _end_everything()
+
+
+def _end_everything() -> NoReturn:
+    os.killpg(0, signal.SIGKILL)
+    os._exit(0)

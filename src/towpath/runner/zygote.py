@@ -1,0 +1,66 @@
+"""A process that has imported everything and forks workers on request, so that a new one costs milliseconds.
+
+It must never run a Polars query: a fork after one hangs. When its socket closes, it ends every worker.
+"""
+
+import gc
+import os
+import select
+import signal
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+
+def serve(control: socket.socket) -> NoReturn:
+    gc.disable()
+    from towpath.jobs import Died
+    from towpath.runner import worker
+
+    worker.preload()
+    gc.freeze()
+    gc.enable()
+    woken, wake = socket.socketpair()
+    wake.setblocking(False)
+    signal.set_wakeup_fd(wake.fileno(), warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    workers: dict[int, socket.socket] = {}
+    try:
+        while True:
+            ready = select.select([control, woken], [], [])[0]
+            if woken in ready:
+                woken.recv(4096)
+                while workers and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                    _end_group(ended[0])
+                    with workers.pop(ended[0]) as jobs, suppress(OSError):
+                        jobs.sendall(b"\n" + worker.encode(Died(os.waitstatus_to_exitcode(ended[1]))))
+            if control in ready:
+                size, descriptors, _, _ = socket.recv_fds(control, 4, 2)
+                if not size:
+                    break
+                home = Path(os.fsdecode(control.recv(int.from_bytes(size), socket.MSG_WAITALL)))
+                jobs = socket.socket(fileno=descriptors[0])
+                if (pid := os.fork()) == 0:
+                    signal.set_wakeup_fd(-1)
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    for inherited in (control, woken, wake, *workers.values()):
+                        inherited.close()
+                    workers.clear()
+                    worker.main(jobs, descriptors[1], home)
+                os.close(descriptors[1])
+                workers[pid] = jobs
+    finally:
+        for pid in workers:
+            _end_group(pid)
+        os._exit(0)
+
+
+def _end_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    serve(socket.socket(fileno=int(sys.argv[1])))

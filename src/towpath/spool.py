@@ -1,0 +1,85 @@
+"""Opaque bytes by key, in a folder that both wings can reach."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+def work_key(lineage: str, *names: str) -> str:
+    """What is under way. It goes when the run completes, and stays for a retry when it fails."""
+    return "/".join(("runs", lineage, "work", *names))
+
+
+def staged_key(lineage: str, run: str, *names: str) -> str:
+    """Notes of the files that a run has staged outside the spool."""
+    return work_key(lineage, "staged", run, *names)
+
+
+def result_key(lineage: str, *names: str) -> str:
+    return "/".join(("runs", lineage, "results", *names))
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the folder's entries survive a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+class Spool:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, key: str) -> Path:
+        return self.folder / key
+
+    @contextmanager
+    def create(self, key: str) -> Iterator[BinaryIO]:
+        """The bytes are on disk when the block ends, and gone if it fails."""
+        path = self.path(key)
+        make_folder(path.parent)
+        try:
+            with path.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+        sync_folder(path.parent)
+
+    def put(self, key: str, content: bytes) -> None:
+        with self.create(key) as file:
+            file.write(content)
+
+    def get(self, key: str) -> bytes:
+        return self.path(key).read_bytes()
+
+    def exists(self, key: str) -> bool:
+        return self.path(key).exists()
+
+    def names(self, prefix: str) -> list[str]:
+        return sorted(os.listdir(self.path(prefix))) if self.exists(prefix) else []
+
+    def move(self, key: str, new_key: str) -> None:
+        make_folder(self.path(new_key).parent)
+        self.path(key).rename(self.path(new_key))
+        sync_folder(self.path(new_key).parent)
+
+    def remove(self, prefix: str) -> None:
+        shutil.rmtree(self.path(prefix), ignore_errors=True)
+
+    def last_change(self, prefix: str) -> float:
+        return max((os.stat(folder).st_mtime for folder, _, _ in os.walk(self.path(prefix))), default=0.0)

@@ -1,0 +1,21 @@
+"""The node's memory, and all of its SQL."""
+
+from pathlib import Path
+
+from towpath.store.access import Access
+from towpath.store.database import Database, StoreError
+from towpath.store.definitions import Definitions
+from towpath.store.logs import Logs
+from towpath.store.runs import Runs
+
+__all__ = ["Store", "StoreError"]
+
+
+class Store:
+    def __init__(self, file: Path) -> None:
+        self.database = Database(file)
+        self.durable, self.atomic = self.database.durable, self.database.atomic
+        self.definitions = Definitions(self.database)
+        self.runs = Runs(self.database)
+        self.logs = Logs(self.database)
+        self.access = Access(self.database)

@@ -1,0 +1,43 @@
+"""Secrets and the audit trail."""
+
+import time
+from typing import NamedTuple
+
+from towpath.store.database import Database
+
+
+class AuditRecord(NamedTuple):
+    id: int
+    at: float
+    actor: str
+    action: str
+    subject: str
+    detail: str
+
+
+class Access:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def sealed_secret(self, name: str) -> bytes | None:
+        row = self._db.row("SELECT sealed FROM secrets WHERE name = ?", (name,))
+        return bytes(row[0]) if row else None
+
+    def secrets(self) -> list[tuple[str, str, float]]:
+        return self._db.rows("SELECT name, author, created_at FROM secrets ORDER BY name")
+
+    def set_secret(self, name: str, sealed: bytes, author: str, *, replace: bool) -> None:
+        clash = "UPDATE SET sealed = excluded.sealed, author = excluded.author, created_at = excluded.created_at"
+        self._db.write(
+            f"INSERT INTO secrets VALUES (?, ?, ?, ?) ON CONFLICT (name) DO {clash if replace else 'NOTHING'}",
+            (name, sealed, author, time.time()),
+        )
+
+    def delete_secret(self, name: str) -> bool:
+        return bool(self._db.write("DELETE FROM secrets WHERE name = ?", (name,)))
+
+    def audit(self, actor: str, action: str, subject: str, detail: str = "") -> None:
+        self._db.write(
+            "INSERT INTO audit (at, actor, action, subject, detail) VALUES (?, ?, ?, ?, ?)",
+            (time.time(), actor, action, subject, detail),
+        )

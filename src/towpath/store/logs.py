@@ -1,0 +1,42 @@
+"""The log lines of runs."""
+
+from typing import NamedTuple
+
+from towpath.store.database import Database
+
+
+class LogRecord(NamedTuple):
+    line: int
+    at: float
+    step: str | None
+    level: str
+    text: str
+    printed: bool
+
+
+class Logs:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, run_id: str, record: LogRecord) -> None:
+        self._db.write("INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", (run_id, *record))
+
+    def last_line(self, run_id: str) -> int:
+        return int(self._db.row("SELECT coalesce(max(line), 0) FROM logs WHERE run_id = ?", (run_id,))[0])
+
+    def read(
+        self, run_id: str, *, after: int, limit: int, printed: bool, step: str | None = None, search: str | None = None
+    ) -> list[LogRecord]:
+        rows = self._db.rows(
+            "SELECT line, at, step, level, text, printed FROM logs WHERE run_id = ?1 AND line > ?2 AND printed <= ?3"
+            " AND (?4 IS NULL OR step = ?4) AND (?5 IS NULL OR instr(lower(text), lower(?5))) ORDER BY line LIMIT ?6",
+            (run_id, after, printed, step, search, limit),
+        )
+        return list(map(LogRecord._make, rows))
+
+    def delete_before(self, run_id: str) -> None:
+        self._db.write(
+            "DELETE FROM logs WHERE run_id < ? AND run_id NOT IN"
+            " (SELECT id FROM runs WHERE status IN ('queued', 'running', 'waiting'))",
+            (run_id,),
+        )

@@ -1,0 +1,107 @@
+-- Times are seconds since 1970, UTC. Columns that hold JSON say so.
+
+CREATE TABLE versions (
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    content TEXT,  -- JSON; null records a deletion
+    author TEXT NOT NULL,
+    message TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    PRIMARY KEY (kind, name, version)
+);
+
+CREATE TABLE definitions (
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    PRIMARY KEY (kind, name),
+    FOREIGN KEY (kind, name, version) REFERENCES versions
+) WITHOUT ROWID;
+
+CREATE TABLE dependencies (
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    on_kind TEXT NOT NULL,
+    on_name TEXT NOT NULL,
+    PRIMARY KEY (kind, name, on_kind, on_name),
+    FOREIGN KEY (kind, name) REFERENCES definitions ON DELETE CASCADE
+) WITHOUT ROWID;
+CREATE INDEX dependencies_by_target ON dependencies (on_kind, on_name);
+
+-- Grows by one with every change to a definition, so that any process can tell whether its plans are current.
+CREATE TABLE revision (number INTEGER NOT NULL);
+INSERT INTO revision VALUES (0);
+
+CREATE TABLE plans (
+    id TEXT PRIMARY KEY,
+    plan TEXT NOT NULL  -- JSON
+);
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,  -- sorts by time
+    workflow TEXT NOT NULL,
+    plan_id TEXT NOT NULL REFERENCES plans,
+    request TEXT NOT NULL,  -- JSON
+    owner TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    version INTEGER,
+    trigger TEXT NOT NULL,
+    started_by TEXT NOT NULL,
+    scheduled_at REAL,
+    parent TEXT,
+    unique_key TEXT,
+    status TEXT NOT NULL,
+    epoch INTEGER NOT NULL,
+    reason TEXT,
+    error TEXT,
+    cancelled_by TEXT,
+    started_at REAL,
+    finished_at REAL
+) WITHOUT ROWID;
+CREATE INDEX runs_by_workflow ON runs (workflow, id);
+CREATE INDEX runs_by_status ON runs (status, id);
+CREATE INDEX runs_by_workflow_and_status ON runs (workflow, status, id);
+CREATE INDEX runs_by_parent ON runs (parent, id) WHERE parent IS NOT NULL;
+CREATE UNIQUE INDEX runs_by_unique_key ON runs (unique_key) WHERE unique_key IS NOT NULL;
+
+CREATE TABLE stages (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    status TEXT NOT NULL,
+    attempt INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    reason TEXT,
+    outcome TEXT,  -- JSON
+    queued_at REAL,
+    started_at REAL,
+    finished_at REAL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE logs (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    line INTEGER NOT NULL,
+    at REAL NOT NULL,
+    step TEXT,
+    level TEXT NOT NULL,
+    text TEXT NOT NULL,
+    printed INTEGER NOT NULL,
+    PRIMARY KEY (run_id, line)
+) WITHOUT ROWID;
+
+CREATE TABLE secrets (
+    name TEXT PRIMARY KEY,
+    sealed BLOB NOT NULL,
+    author TEXT NOT NULL,
+    created_at REAL NOT NULL
+);
+
+CREATE TABLE audit (
+    id INTEGER PRIMARY KEY,
+    at REAL NOT NULL,
+    actor TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    detail TEXT NOT NULL
+);

@@ -1,0 +1,229 @@
+"""Runs, their stages and the plans that they pin."""
+
+import os
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any, Literal
+
+import msgspec
+
+from towpath.errors import NotFound, TowpathError
+from towpath.jobs import Message, Outcome, Place
+from towpath.planning.plan import Plan
+from towpath.store.database import Database
+
+Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled", "skipped"]
+ACTIVE = ("queued", "running", "waiting")
+_IS_ACTIVE = "status IN ('queued', 'running', 'waiting')"
+_BASE32 = "0123456789abcdefghjkmnpqrstvwxyz"
+_last_id = 0
+
+
+class LostRun(TowpathError):
+    """The run has ended, or another owner has taken it over."""
+
+
+class Request(Message):
+    """All that a run was asked to do, besides its plan."""
+
+    lineage: str
+    key: str
+    """What its steps' idempotency keys start with."""
+    params: dict[str, Any] = {}
+    inputs: dict[str, Place] = {}
+    outputs: dict[str, Place] = {}
+    dry_run: bool = False
+    by_admin: bool = False
+    priority: int = 0
+    retry_of: str | None = None
+    files: list[str] = []
+    """The definition files of a run that installed nothing."""
+    sample: int | None = None
+    show: tuple[str, int] | None = None
+    digest: str | None = None
+    """Tells the same request from another: one with an idempotency key, or a call of a sub-workflow."""
+    private: bool = False
+    """Its parameters come from cells, and are not stored."""
+    depth: int = 0
+    """How many runs have triggered one another to get here."""
+
+
+class RunRecord(Message):
+    id: str
+    workflow: str
+    plan_id: str
+    request: Request
+    owner: str
+    created_at: float
+    version: int | None = None
+    trigger: str = "manual"
+    started_by: str = ""
+    scheduled_at: float | None = None
+    parent: str | None = None
+    unique_key: str | None = None
+    status: Status = "queued"
+    epoch: int = 1
+    reason: str | None = None
+    error: str | None = None
+    cancelled_by: str | None = None
+    started_at: float | None = None
+    finished_at: float | None = None
+
+
+class StageRecord(Message):
+    id: str
+    status: Status = "queued"
+    attempt: int = 0
+    failures: int = 0
+    reason: str | None = None
+    outcome: Outcome | None = None
+    queued_at: float | None = None
+    started_at: float | None = None
+    finished_at: float | None = None
+
+
+_RUN_COLUMNS = ", ".join(RunRecord.__struct_fields__)
+_STAGE_COLUMNS = ", ".join(StageRecord.__struct_fields__)
+_encode = msgspec.json.Encoder().encode
+_decode_request = msgspec.json.Decoder(Request).decode
+_decode_outcome = msgspec.json.Decoder(Outcome).decode
+
+
+def id_at(moment: float, noise: int = 0) -> str:
+    number = max(0, int(moment * 1000)) << 30 | noise
+    return _spelled(min(number, 2**75 - 1))
+
+
+def new_run_id() -> str:
+    """Milliseconds, then noise. Ids of one process always rise."""
+    global _last_id
+    _last_id = max(int(time.time() * 1000) << 30 | int.from_bytes(os.urandom(4)) >> 3, _last_id + 1)
+    return _spelled(_last_id)
+
+
+def _spelled(number: int) -> str:
+    return "".join([_BASE32[number >> shift & 31] for shift in range(70, -1, -5)])
+
+
+def _run(row: Any) -> RunRecord:
+    return RunRecord(row[0], row[1], row[2], _decode_request(row[3]), *row[4:])
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self.plan = lru_cache(256)(self._load_plan)
+
+    def add_plan(self, plan: Plan) -> str:
+        text = _encode(plan)
+        plan_id = sha256(text).hexdigest()[:24]
+        self._db.write("INSERT INTO plans VALUES (?, ?) ON CONFLICT DO NOTHING", (plan_id, text.decode()))
+        return plan_id
+
+    def _load_plan(self, plan_id: str) -> Plan:
+        return msgspec.json.decode(self._db.row("SELECT plan FROM plans WHERE id = ?", (plan_id,))[0], type=Plan)
+
+    def add(self, run: RunRecord) -> bool:
+        """False if its unique key is taken."""
+        values = list(msgspec.structs.astuple(run))
+        values[3] = _encode(run.request).decode()
+        marks = ", ".join("?" * len(values))
+        return bool(
+            self._db.write(f"INSERT INTO runs ({_RUN_COLUMNS}) VALUES ({marks}) ON CONFLICT DO NOTHING", values)
+        )
+
+    def get(self, run_id: str) -> RunRecord:
+        if not (found := self._where("id = ?", [run_id])):
+            raise NotFound(f"There is no run '{run_id}'. `towpath runs` lists them.")
+        return found[0]
+
+    def with_unique_key(self, key: str) -> RunRecord | None:
+        return next(iter(self._where("unique_key = ?", [key])), None)
+
+    def active(self, workflow: str | None = None) -> list[RunRecord]:
+        of_workflow = ("workflow = ? AND ", [workflow]) if workflow else ("", [])
+        return sorted(self._where(of_workflow[0] + _IS_ACTIVE, of_workflow[1]), key=lambda run: run.id)
+
+    def children(self, parent: str) -> list[RunRecord]:
+        return self._where("parent = ? ORDER BY id", [parent])
+
+    def newest(
+        self,
+        limit: int,
+        *,
+        workflow: str | None = None,
+        status: str | None = None,
+        trigger: str | None = None,
+        parent: str | None = None,
+        before: str | None = None,
+        after: str | None = None,
+    ) -> list[RunRecord]:
+        """Runs of sub-workflows are listed only under their caller or their workflow's name; previews never."""
+        filters = {
+            "workflow = ?": workflow,
+            "status = ?": status,
+            "trigger = ?": trigger,
+            "parent = ?": parent,
+            "id < ?": before,
+            "id > ?": after,
+        }
+        given = {condition: value for condition, value in filters.items() if value is not None}
+        conditions = [*given, "trigger <> 'preview'", *([] if parent or workflow or trigger else ["parent IS NULL"])]
+        return self._where(f"{' AND '.join(conditions)} ORDER BY id DESC LIMIT ?", [*given.values(), limit])
+
+    def _where(self, condition: str, values: Sequence[Any]) -> list[RunRecord]:
+        return list(map(_run, self._db.rows(f"SELECT {_RUN_COLUMNS} FROM runs WHERE {condition}", values)))
+
+    def update_if_owned(self, run: RunRecord) -> None:
+        changed = self._db.write(
+            "UPDATE runs SET status = ?, reason = ?, error = ?, started_at = ?, finished_at = ?"
+            f" WHERE id = ? AND epoch = ? AND +{_IS_ACTIVE}",
+            (run.status, run.reason, run.error, run.started_at, run.finished_at, run.id, run.epoch),
+        )
+        if not changed:
+            raise LostRun(run.id)
+
+    def take_over(self, run: RunRecord, owner: str) -> bool:
+        """From here on, the previous owner can write nothing about the run."""
+        changed = self._db.write(
+            f"UPDATE runs SET owner = ?, epoch = epoch + 1 WHERE id = ? AND epoch = ? AND +{_IS_ACTIVE}",
+            (owner, run.id, run.epoch),
+        )
+        run.owner, run.epoch = owner, run.epoch + 1
+        return bool(changed)
+
+    def ask_to_cancel(self, run_id: str, actor: str) -> bool:
+        sql = f"UPDATE runs SET cancelled_by = coalesce(cancelled_by, ?) WHERE id = ? AND +{_IS_ACTIVE}"
+        return bool(self._db.write(sql, (actor, run_id)))
+
+    def delete(self, run_id: str) -> None:
+        for child in self.children(run_id):
+            self.delete(child.id)
+        self._db.write("DELETE FROM runs WHERE id = ?", (run_id,))
+
+    def save_stage_if_owned(self, run: RunRecord, stage: StageRecord) -> None:
+        """A stage that has ended never changes, and an older attempt never overwrites a newer one."""
+        outcome = _encode(stage.outcome).decode() if stage.outcome else None
+        changed = self._db.write(
+            f"INSERT INTO stages (run_id, {_STAGE_COLUMNS}) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+            " FROM runs WHERE id = ? AND epoch = ?"
+            " ON CONFLICT (run_id, id) DO UPDATE SET status = excluded.status, attempt = excluded.attempt,"
+            " failures = excluded.failures, reason = excluded.reason, outcome = excluded.outcome,"
+            " started_at = excluded.started_at, finished_at = excluded.finished_at"
+            f" WHERE stages.attempt <= excluded.attempt AND stages.{_IS_ACTIVE}",
+            (
+                *(stage.id, stage.status, stage.attempt, stage.failures, stage.reason, outcome),
+                *(stage.queued_at, stage.started_at, stage.finished_at, run.id, run.epoch),
+            ),
+        )
+        if not changed:
+            raise LostRun(run.id)
+
+    def stages(self, run_id: str) -> dict[str, StageRecord]:
+        rows = self._db.rows(f"SELECT {_STAGE_COLUMNS} FROM stages WHERE run_id = ?", (run_id,))
+        stages = {row[0]: StageRecord(*row) for row in rows}
+        for stage, row in zip(stages.values(), rows, strict=True):
+            stage.outcome = row[5] and _decode_outcome(row[5])
+        return stages

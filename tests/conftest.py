@@ -1,0 +1,24 @@
+import pytest
+from hypothesis import settings
+from support import Project
+
+from towpath.cli.embedded import EmbeddedTransport
+from towpath.client import Client
+from towpath.home import Home
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def client(tmp_path_factory):
+    """A node in the test's process, with real workers. Tests share it, since starting its workers takes a moment."""
+    home = Home(tmp_path_factory.mktemp("home"))
+    home.create()
+    with Client(transport=EmbeddedTransport(home)) as client:
+        yield client
+
+
+@pytest.fixture
+def project(tmp_path, client):
+    return Project(tmp_path, client)
