@@ -54,7 +54,7 @@ def test_rows_at_an_unconnected_port_fail_the_run_unless_discarded(project):
 
 
 def test_a_function_gets_the_whole_table_unless_it_is_row_wise(project, numbers):
-    body = "(rows: pl.DataFrame) -> pl.DataFrame:\n    return rows.select(size=pl.len(), names=pl.lit(str(rows.columns)))\n"
+    body = "(rows):\n    return rows.select(size=pl.len(), names=pl.lit(str(rows.columns)))\n"
     project.code(f"def whole{body}@service(rowwise=True)\ndef each{body}")
     assert project.transform([own("whole")], numbers) == f"size,names\n{ROWS},['n']\n"
     assert project.transform([own("each")], numbers).count("\n") > 2

@@ -77,7 +77,9 @@ _Dumper.add_representer(float, lambda dumper, number: dumper.represent_scalar("t
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Problem:
     line = error.problem_mark.line if error.problem_mark else 0
     shown = "".join(text.split("\n")[line : line + 1])
-    if "\t" in shown[: len(shown) - len(shown.lstrip())]:
+    if "nesting" in str(error.problem):
+        hint = f"Definitions may nest {MAX_DEPTH} levels deep."
+    elif "\t" in shown[: len(shown) - len(shown.lstrip())]:
         hint = "Indent with spaces, not tabs."
     elif "${" in shown:
         hint = 'Inside { } or [ ], put a look-up in quotes: "${params.x}".'

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from hashlib import sha256
 
-from towpath.definitions.document import Document
+from towpath.definitions.document import Document, field_name
 from towpath.definitions.fields import seconds
 from towpath.definitions.kinds import PYTHON_REFERENCE, Resource, Service
 from towpath.definitions.spec import ServiceSpec
@@ -111,7 +111,7 @@ class _Compilation:
             if vertex.spec and vertex.planned:
                 self._configure(vertex, vertex.spec, vertex.planned)
         ordered = wire(self.vertices, self.complain)
-        if self.problems:
+        if self.problems or not all(vertex.spec for vertex in ordered):
             raise Invalid(*sorted(dict.fromkeys(self.problems), key=lambda each: (each.file, each.line or 0)))
         connected = {port for vertex in ordered for port in vertex.inputs}
         for vertex in ordered:
@@ -187,7 +187,8 @@ class _Compilation:
         step, checker = vertex.written, self._checker(vertex)
         calls = bool(spec.function) and spec.name == "workflow"
         given = {key: value for key, value in step.settings.items() if not (calls and key == "params")}
-        misspelt_with = not step.settings and bool(self.document.problems)
+        own_field = field_name(vertex.at) + "."
+        misspelt_with = not step.settings and any(each.field.startswith(own_field) for each in self.document.problems)
         planned.settings = checker.check(given, {} if misspelt_with else spec.settings)
         planned.reject, planned.publishes = step.on_error == "reject", spec.publishes
         if step.when is not None and not vertex.handles:

@@ -113,7 +113,9 @@ def _refuse_if_stale(call: Call, kind: str, name: str, based_on: str | None) -> 
     if not current:
         raise Stale(f"The {kind} '{name}' does not exist any more. Save it without a version to create it.")
     base = definitions.version(kind, name, int(expected)) if expected.isdecimal() and len(expected) < 10 else None
-    diff = difference(base.content if base else None, current.content, f"version {expected}", f"version {current.version}")
+    diff = difference(
+        base.content if base else None, current.content, f"version {expected}", f"version {current.version}"
+    )
     raise Stale(f"{current.author} has saved version {current.version} of '{name}' in the meantime:\n{diff}")
 
 
