@@ -5,6 +5,13 @@ import socket
 import sys
 from contextlib import suppress
 
+# Each batch should reuse the memory of the one before. By default, glibc and Polars' jemalloc hand it back to the
+# kernel, or keep it for one thread, and the page faults cost a tenth of a large run.
+_ALLOCATOR = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "_RJEM_MALLOC_CONF": f"dirty_decay_ms:3000,narenas:{os.cpu_count() or 2}",
+}
 _started_early: "list[Zygote]" = []
 
 
@@ -26,7 +33,7 @@ class Zygote:
                 sys.executable,
                 [sys.executable, "-P", "-m", "towpath.runner.zygote", str(theirs.fileno())],
                 # Secrets reach a worker in the job that needs them, and in no other way.
-                {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")},
+                _ALLOCATOR | {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")},
                 file_actions=[
                     (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
                     (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),

@@ -10,7 +10,7 @@ import polars as pl
 
 from towpath.sdk import Rows
 
-_WAITING_BATCHES = 2
+_WAITING_BATCHES = 1
 _BYTES_IN_MEMORY = 128 * 2**20
 
 

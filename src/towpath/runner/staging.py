@@ -66,6 +66,9 @@ def _writing_back(file: BinaryIO) -> Iterator[None]:
         try:
             while not done.wait(_WRITEBACK_SECONDS):
                 os.fsync(file.fileno())
+                if hasattr(os, "posix_fadvise"):
+                    # Reusing these pages is cheaper than clearing new ones, and leaves others' cached files alone.
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         except OSError as error:
             errors.append(error)  # The kernel reports a failed write only once.
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from towpath.sdk import ORIGIN, Rows
 
-BATCH_ROWS = 100_000
+BATCH_ROWS = 200_000
 BATCH_CELLS = 4_000_000
 BATCH_BYTES = 32 << 20
 

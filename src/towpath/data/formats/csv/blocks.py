@@ -32,7 +32,7 @@ class BlockParser:
         quoted = b'"' in block
         if quoted and self._layout.spaced:
             return None
-        if marks := survey(block, self._layout.delimiter):
+        if marks := survey(block, self._layout.delimiter, quoted):
             block, size = block[: marks.size], marks.size
         elif quoted:
             return None

@@ -16,9 +16,9 @@ class Marks(NamedTuple):
     """False if no cell is written as two quotes."""
 
 
-def survey(block: bytes, delimiter: str) -> Marks | None:
+def survey(block: bytes, delimiter: str, quoted: bool) -> Marks | None:
     """None unless every quote opens a cell, closes it or is doubled inside it, and every CR is followed by an LF."""
-    quoted, has_cr = b'"' in block, b"\r" in block
+    has_cr = b"\r" in block
     if not quoted and not has_cr:
         return Marks(len(block), 0, False)
     codes = pl.Series([block]).cast(pl.List(pl.UInt8))[0]
