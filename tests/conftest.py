@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 from support import Project
@@ -22,3 +24,12 @@ def client(tmp_path_factory):
 @pytest.fixture
 def project(tmp_path, client):
     return Project(tmp_path, client)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"In CI, a skip is a failure: {report.longrepr}"
+    return report

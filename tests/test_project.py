@@ -1,0 +1,50 @@
+"""The project as a whole: generated files, and installing it elsewhere."""
+
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+from towpath.planning.catalog import builtin_services
+
+UV = Path(sys.executable).with_name("uv")
+
+
+def test_generated_files_are_current():
+    generated = runpy.run_path(str(ROOT / "tools" / "generate.py"))["generated"]()
+    assert [path.name for path, text in generated.items() if path.read_text() != text] == [], "Run `make generate`."
+
+
+@pytest.mark.parametrize("spec", builtin_services().values(), ids=lambda spec: spec.name)
+def test_a_service_is_documented_and_its_example_is_valid(project, spec):
+    assert all(description for _, _, _, description in spec.describe_settings())
+    reads = [{"id": f"r{n}", "uses": "read", "with": {"path": "a.csv"}} for n in range(len(spec.inputs))]
+    step = {"uses": spec.name, "with": spec.example, "from": [each["id"] for each in reads]}
+    params = {"minimum": {"type": "number", "default": 0}}
+    sources = project.define(
+        {"params": params, "steps": [*reads, step | {"from": []} if spec.name == "workflow" else step]}
+    )
+    sources += project.define((ROOT / "examples/prepare/prepare.yaml").read_text(), "prepare.yaml")
+    assert len(project.client.apply(sources, dry_run=True)) == 2
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_installed_elsewhere_it_runs_the_example(tmp_path, route):
+    def run(*command):
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stderr
+
+    if route == "wheel":
+        run(UV, "build", "--wheel", "--out-dir", "dist", ROOT)
+    package = next(tmp_path.glob("dist/*.whl")) if route == "wheel" else f"git+{ROOT.as_uri()}"
+    run(UV, "venv", "--python", sys.executable, "env")
+    run(UV, "pip", "install", "--python", "env", "--constraints", ROOT / "requirements.lock", package)
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("out", ".towpath"))
+    run("env/bin/towpath", "run", "examples/report/report.yaml")
+    assert (tmp_path / "examples/report/out/by_country.csv").read_text().startswith("country,orders,total,percent\n")
+    run("env/bin/towpath", "init", "new")
+    run("env/bin/towpath", "run", "new/prepare.yaml")
