@@ -100,6 +100,16 @@ def test_an_endless_record_is_refused(files, any_block_size, monkeypatch):
     assert "row 2: a record is longer" in files.refusal("t.csv", 'a,b\n1,"' + "SECRET\n" * 100)
 
 
+@pytest.mark.parametrize("width", [2, 3, 4, 9])
+@pytest.mark.parametrize("title", ["SECRET", '"SECRET, 2024"', "SECRET, 2024", ";SECRET"])
+def test_a_padded_title_asks_for_skip_rows(files, title, width):
+    names = list("abcdefghi"[:width])
+    content = f"{title}{';' * (width - 1 - title.count(';'))}\r\n{';'.join(names)}\r\n{';'.join('1' * width)}\r\n"
+    if (title, width) != (";SECRET", 2):  # That is also the header of a table with an unnamed index.
+        assert "`skip_rows`" in files.refusal("t.csv", content)
+    assert files.read("t.csv", content, skip_rows=1).columns == names
+
+
 def test_reading_settings(files):
     assert files.read("t.csv", "Title\n\na;b\n1;2\n", skip_rows=2).to_dicts() == [{"a": "1", "b": "2"}]
     assert files.origins == [4]

@@ -46,6 +46,14 @@ def test_bad_records(files, any_block_size):
     assert (files.origins, files.rejects) == ([1, 3], [(2, '"SECRET"')])
 
 
+@pytest.mark.parametrize("twice", ['{"a":"SECRET","a":2}', '{"a":1,"\\u0061":1}', '{"\\u0022":1,"\\"":1}'])
+def test_a_key_that_occurs_twice_makes_a_bad_record(files, any_block_size, twice):
+    nested = '{"a":{"k":1,"k":2},"\\u0022":1}'
+    for name, text in ("t.jsonl", f"{nested}\n{twice}\n"), ("t.json", f"[{nested},{twice}]"):
+        assert files.read(name, text).rows() == [('{"k":1,"k":2}', 1)]
+        assert (files.rejects, files.reasons) == ([(2, twice)], ["it has the same key twice"])
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [

@@ -76,6 +76,33 @@ def test_mixed_columns_error_cells_and_margins(files):
     assert files.origins == [4, 6, 7]
 
 
+def with_formula(cell: bytes) -> bytes:
+    """A workbook whose second sheet has this cell at A1."""
+    file = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(workbook(one=[["a"], [1]], two=[[7], ["a"], [2]]))) as old,
+        zipfile.ZipFile(file, "w") as new,
+    ):
+        for member in old.namelist():
+            new.writestr(member, old.read(member).replace(b'<c r="A1"><v>7</v></c>', cell))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "inside", [b"<f>SECRET</f>", b"<f>SECRET</f><v></v>", b"<f>SECRET</f><v />", b'<f t="shared" si="0"/>']
+)
+def test_a_formula_without_a_result_is_refused(files, inside):
+    content = with_formula(b'<c r="A1">' + inside + b"</c>")
+    assert "cell A1: a formula was saved without its result" in files.refusal("t.xlsx", content, sheet="two")
+    assert files.read("t.xlsx", content, sheet="two", skip_rows=1).rows() == [(2,)]
+    assert files.read("t.xlsx", content, sheet="one").rows() == [(1,)]
+
+
+def test_empty_text_is_a_result(files):
+    content = with_formula(b'<c r="A1" t="str"><f>""</f><v></v></c>')
+    assert files.read("t.xlsx", content, sheet="two").rows() == [(2,)]
+
+
 def test_sheets(files):
     assert files.read("t.xlsx", workbook(blank=[], data=[["a"], [1]])).rows() == [(1,)]
     content = workbook(one=[["a"], [1]], two=[["a"], [2]])

@@ -62,6 +62,14 @@ def line_blocks(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield rest + b"\n"
 
 
+def utf8_writer(target: Target, settings: FormatSettings) -> Callable[[bytes | memoryview], object]:
+    """Takes whole characters in UTF-8, and writes them in the target's encoding."""
+    if is_utf8(settings):
+        return target.file.write
+    write = text_writer(target, settings)
+    return lambda text: write(str(text, "utf-8"))
+
+
 def text_writer(target: Target, settings: FormatSettings) -> Callable[[str], None]:
     encoder = codecs.getincrementalencoder(settings.encoding or "utf-8")()
     lines = 0

@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import accumulate, chain, repeat
+from itertools import accumulate
 
 import polars as pl
 
 from towpath.data.formats.batches import Backlog, origins, rows_per_batch
 from towpath.data.formats.contract import ReadSettings, Source
 from towpath.data.formats.json.kinds import Kind, kinds_in, typed
-from towpath.data.formats.json.records import Records, from_document, from_lines, too_deep
+from towpath.data.formats.json.records import from_document, from_lines, too_deep
 from towpath.data.formats.limits import MAX_NESTING, check_columns
 from towpath.data.formats.text import utf8_chunks
 from towpath.data.values import on_one_line
-from towpath.errors import StepError
 from towpath.sdk import ORIGIN, Rows
 
 _PARSING_SHARE = 0.7
@@ -32,10 +31,10 @@ def _chunks(source: Source, settings: ReadSettings) -> Iterator[bytes]:
     return utf8_chunks(replace(source, progress=lambda done: source.progress(done * _PARSING_SHARE)), settings)
 
 
-def _rows(parsed: Iterator[Records], source: Source, unit: str) -> Rows:
+def _rows(parsed: Rows, source: Source, unit: str) -> Rows:
     kinds: dict[str, Kind] = {}
     with closing(Backlog(source.scratch)) as backlog:
-        for sources in chain.from_iterable(_source_texts(records, source.name) for records in parsed):
+        for sources in parsed:
             found = kinds_in(sources.drop(ORIGIN))
             for key in kinds | found:
                 earlier = kinds.get(key, Kind.ABSENT if len(backlog) else Kind(0))
@@ -49,24 +48,7 @@ def _rows(parsed: Iterator[Records], source: Source, unit: str) -> Rows:
         for done, sources in enumerate(backlog, 1):
             source.progress(_PARSING_SHARE + (1 - _PARSING_SHARE) * done / len(backlog))
             for part in sources.iter_slices(rows_per_batch(len(kinds))):
-                yield _typed_batch(part, kinds)
-
-
-def _source_texts(records: Records, name: str) -> Rows:
-    """A column of source text for each key; null where it is absent."""
-    keys = dict.fromkeys(chain.from_iterable(records.objects))
-    check_columns(len(keys), name)
-    if ORIGIN in keys:
-        raise StepError(f"{name} has a key, {ORIGIN}, that Towpath reserves. Rename it.")
-    size = rows_per_batch(len(keys))
-    for start in range(0, len(records.objects), size):
-        objects = records.objects[start : start + size]
-        # No JSON text holds a NUL, so a column crosses to Polars as one value and is split there.
-        joined = [b"\0".join(map(dict.get, objects, repeat(key), repeat(b""))) for key in keys]
-        cells = pl.Series(joined, dtype=pl.Binary).cast(pl.String).str.split("\0").explode().to_frame()
-        texts = cells.select(pl.when(pl.first() != "").then(pl.first())).to_series()
-        columns = {key: texts.slice(index * len(objects), len(objects)) for index, key in enumerate(keys)}
-        yield pl.DataFrame(columns | {ORIGIN: origins(records.positions[start : start + size])})
+                yield _typed_batch(part, kinds, indented=unit != "line")
 
 
 def _check_nesting(texts: pl.Series, positions: pl.Series, where: str) -> None:
@@ -82,10 +64,10 @@ def _check_nesting(texts: pl.Series, positions: pl.Series, where: str) -> None:
             raise too_deep(f"{where} {position}")
 
 
-def _typed_batch(sources: pl.DataFrame, kinds: dict[str, Kind]) -> pl.DataFrame:
+def _typed_batch(sources: pl.DataFrame, kinds: dict[str, Kind], *, indented: bool) -> pl.DataFrame:
     indexes = {key: index for index, key in enumerate(sources.columns)}
     columns = []
     for key, kind in kinds.items():
         text = pl.nth(indexes[key]) if key in indexes else pl.repeat(None, pl.len(), dtype=pl.String)
-        columns.append(typed(on_one_line(text) if Kind.OTHER in kind else text, kind).alias(key))
+        columns.append(typed(on_one_line(text) if indented and Kind.OTHER in kind else text, kind).alias(key))
     return sources.select(*columns, pl.last())

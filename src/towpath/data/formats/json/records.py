@@ -1,18 +1,21 @@
-"""Splits JSON text into objects whose values are still their source text."""
+"""Splits JSON text into records, as batches with a column of source text for each key."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
 
 import msgspec
+import polars as pl
 
+from towpath.data.formats.batches import origins
 from towpath.data.formats.contract import ReadSettings, Source
+from towpath.data.formats.json import regular
+from towpath.data.formats.json.objects import Object, source_texts
 from towpath.data.formats.limits import MAX_NESTING, MAX_RECORD_BYTES, check_record_size
 from towpath.data.formats.text import line_blocks, undecodable
 from towpath.errors import StepError
-
-Object = dict[str, msgspec.Raw]
+from towpath.sdk import Rows
 
 _decode_object = msgspec.json.Decoder(Object).decode
 _decode_objects = msgspec.json.Decoder(list[Object]).decode
@@ -22,32 +25,34 @@ _STRUCTURE = re.compile(rb"[,\[\]{}]")
 _LONG_RECORD_ADVICE = "Give the records as a top-level array, or as JSON Lines."
 
 
-class Records(NamedTuple):
-    objects: list[Object]
-    positions: Sequence[int]
-
-
 def too_deep(where: str) -> StepError:
     return StepError(f"{where}: values are nested more than {MAX_NESTING} levels deep, which is the limit.")
 
 
-def from_lines(chunks: Iterator[bytes], source: Source, settings: ReadSettings) -> Iterator[Records]:
+def from_lines(chunks: Iterator[bytes], source: Source, settings: ReadSettings) -> Rows:
     line = 1
     for block in line_blocks(chunks):
         if not block.endswith((b"\n", b"\r")):
             check_record_size(len(block), f"{source.name}, line {line}", "If it is one array, set `format: json`.")
         _check_utf8(block, line, source, settings)
+        if split := regular.split(block, regular.LINES):
+            yield _numbered(split[0], line)
+            line += split[0].height
+            block = block[split[1] :]
         lines = block.splitlines()
         positions = range(line, line + len(lines))
         try:
-            records = Records(list(map(_decode_object, lines)), positions)
+            objects = list(map(_decode_object, lines))
         except (msgspec.DecodeError, RecursionError):
-            records = _one_by_one(lines, positions, source, "line")
-        yield records
+            objects = None
+        if objects is None or _lost_a_key(block, objects):
+            yield from _one_by_one(lines, positions, source, "line")
+        else:
+            yield from source_texts(objects, positions, source.name)
         line += len(lines)
 
 
-def from_document(chunks: Iterator[bytes], source: Source, settings: ReadSettings) -> Iterator[Records]:
+def from_document(chunks: Iterator[bytes], source: Source, settings: ReadSettings) -> Rows:
     head = b""
     for chunk in chunks:
         head += chunk
@@ -67,7 +72,7 @@ def from_document(chunks: Iterator[bytes], source: Source, settings: ReadSetting
     return _from_array(iter([head + b"]"]), source, settings)
 
 
-def _from_array(chunks: Iterator[bytes], source: Source, settings: ReadSettings) -> Iterator[Records]:
+def _from_array(chunks: Iterator[bytes], source: Source, settings: ReadSettings) -> Rows:
     """Takes what follows the opening bracket, and parses it as a series of shorter arrays."""
     record = line = 1
     rest = b""
@@ -76,6 +81,13 @@ def _from_array(chunks: Iterator[bytes], source: Source, settings: ReadSettings)
             piece = b"[" + rest
         else:
             rest += chunk
+            if split := regular.split(rest, regular.ITEMS):
+                yield _numbered(split[0], record)
+                record += split[0].height
+                line += rest.count(b"\n", 0, split[1])
+                rest = rest[split[1] :]
+                if len(rest) <= MAX_RECORD_BYTES // 8:  # Most likely one unfinished record.
+                    continue
             comma = _last_outer_comma(rest)
             if comma < 0:
                 check_record_size(len(rest), f"{source.name}, record {record}", _LONG_RECORD_ADVICE)
@@ -85,18 +97,18 @@ def _from_array(chunks: Iterator[bytes], source: Source, settings: ReadSettings)
         records, count = _parse_array(piece, record, line, source)
         if not count and (record > 1 or chunk is not None):  # A comma without an item on each side.
             raise _malformed(source, line, "is not valid")
-        yield records
+        yield from records
         record += count
         line += piece.count(b"\n")
 
 
-def _parse_array(piece: bytes, record: int, line: int, source: Source) -> tuple[Records, int]:
+def _parse_array(piece: bytes, record: int, line: int, source: Source) -> tuple[Rows, int]:
     try:
-        try:
+        with suppress(msgspec.ValidationError):
             objects = _decode_objects(piece)
-            return Records(objects, range(record, record + len(objects))), len(objects)
-        except msgspec.ValidationError:
-            items = [bytes(item) for item in _decode_items(piece)]
+            if not _lost_a_key(piece, objects):
+                return source_texts(objects, range(record, record + len(objects)), source.name), len(objects)
+        items = [bytes(item) for item in _decode_items(piece)]
     except RecursionError:
         raise too_deep(f"{source.name}, at or after record {record}") from None
     except msgspec.DecodeError as error:
@@ -110,13 +122,12 @@ def _malformed(source: Source, line: int, fault: str) -> StepError:
     return StepError(f"{source.name}, line {line}: the JSON {fault}. If it is not JSON, set `format`.")
 
 
-def _one_by_one(texts: list[bytes], positions: range, source: Source, unit: str) -> Records:
+def _one_by_one(texts: list[bytes], positions: range, source: Source, unit: str) -> Rows:
     objects: list[Object] = []
     kept: list[int] = []
     for position, text in zip(positions, texts, strict=True):
         try:
-            objects.append(_decode_object(text))
-            kept.append(position)
+            decoded = _decode_object(text)
         except RecursionError:
             raise too_deep(f"{source.name}, {unit} {position}") from None
         except msgspec.DecodeError as error:
@@ -127,13 +138,32 @@ def _one_by_one(texts: list[bytes], positions: range, source: Source, unit: str)
                 if unit == "line" and position == 1:
                     reason += " (if the file is one array or one object, set `format: json`)"
                 source.bad_record(position, text.decode(), reason)
-    return Records(objects, kept)
+        else:
+            if _lost_a_key(text, [decoded]):
+                source.bad_record(position, text.decode(), "it has the same key twice")
+            else:
+                objects.append(decoded)
+                kept.append(position)
+    return source_texts(objects, kept, source.name)
+
+
+def _numbered(sources: pl.DataFrame, first: int) -> pl.DataFrame:
+    return sources.hstack([origins(range(first, first + sources.height))])
+
+
+def _lost_a_key(text: bytes, objects: list[Object]) -> bool:
+    """Of a key that occurs twice, the decoder keeps one. Encoded again, the objects then have fewer strings."""
+    return _masked(text).count(b'"') != _masked(msgspec.json.encode(objects)).count(b'"')
+
+
+def _masked(text: bytes) -> bytes:
+    """Text of the same length in which every quote opens or closes a string."""
+    return text.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in text else text
 
 
 def _last_outer_comma(text: bytes) -> int:
     """Where the last comma between two items is, in text that starts with an item; -1 if there is none."""
-    unescaped = text.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in text else text
-    parts = unescaped.split(b'"')  # The even ones are outside strings.
+    parts = _masked(text).split(b'"')  # The even ones are outside strings.
     outside = b"".join(parts[::2])
     depth = outside.count(b"{") + outside.count(b"[") - outside.count(b"}") - outside.count(b"]")
     start = len(text) + 1
@@ -151,7 +181,8 @@ def _last_outer_comma(text: bytes) -> int:
 
 def _check_utf8(text: bytes, line: int, source: Source, settings: ReadSettings) -> None:
     try:
-        text.decode()
+        if not text.isascii():
+            text.decode()
     except UnicodeDecodeError as error:
         line += text.count(b"\n", 0, error.start)
         raise undecodable(f"{source.name}, line {line}", settings) from None

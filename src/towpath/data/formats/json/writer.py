@@ -1,42 +1,49 @@
 """Rows as JSON objects, one on each line."""
 
-from collections.abc import Iterator
+import io
 from itertools import groupby
+from typing import BinaryIO
 
 import polars as pl
 
 from towpath.data.formats.contract import Target, WriteSettings
-from towpath.data.formats.text import text_writer
+from towpath.data.formats.text import is_utf8, utf8_writer
 from towpath.data.values import json_member, json_object
 from towpath.sdk import Rows
 
 
 def write_lines(batches: Rows, target: Target, settings: WriteSettings) -> None:
-    write = text_writer(target, settings)
-    for lines in _lines(batches):
-        write(lines)
+    write = utf8_writer(target, settings)
+    for batch in batches:
+        if is_utf8(settings):
+            _write_objects(batch, target.file)
+        else:
+            write(_lines(batch))
 
 
 def write_array(batches: Rows, target: Target, settings: WriteSettings) -> None:
-    write = text_writer(target, settings)
-    before = "[\n"
-    for lines in _lines(batches):
+    write = utf8_writer(target, settings)
+    before = b"[\n"
+    for lines in filter(None, map(_lines, batches)):
         write(before)
-        write(lines[:-1].replace("\n", ",\n"))
-        before = ",\n"
-    write("[]\n" if before == "[\n" else "\n]\n")
+        write(memoryview(lines.replace(b"\n", b",\n"))[:-2])
+        before = b",\n"
+    write(b"[]\n" if before == b"[\n" else b"\n]\n")
 
 
-def _lines(batches: Rows) -> Iterator[str]:
-    for batch in batches:
-        if not batch.height:
-            continue
-        if not batch.width:
-            yield "{}\n" * batch.height
-        elif all(map(_is_plain, batch.dtypes)):
-            yield batch.write_ndjson()
-        else:
-            yield batch.select(json_object(_members(batch))).write_csv(include_header=False, quote_style="never")
+def _lines(batch: pl.DataFrame) -> bytes:
+    file = io.BytesIO()
+    _write_objects(batch, file)
+    return file.getvalue()
+
+
+def _write_objects(batch: pl.DataFrame, file: BinaryIO) -> None:
+    if not batch.height or not batch.width:
+        file.write(b"{}\n" * batch.height)
+    elif all(map(_is_plain, batch.dtypes)):
+        batch.write_ndjson(file)
+    else:
+        batch.select(json_object(_members(batch))).write_csv(file, include_header=False, quote_style="never")
 
 
 def _is_plain(dtype: pl.DataType) -> bool:

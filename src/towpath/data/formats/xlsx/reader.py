@@ -13,7 +13,7 @@ from towpath.data.formats.batches import Backlog, origins, rows_per_batch
 from towpath.data.formats.compression import uncompressed
 from towpath.data.formats.contract import ReadSettings, Source
 from towpath.data.formats.header import SAMPLE_ROWS, column_names, no_rows, numbered_names
-from towpath.data.formats.xlsx import archive
+from towpath.data.formats.xlsx import archive, formulas
 from towpath.data.formats.xlsx.cells import text_of, texts_and_kinds, typed
 from towpath.errors import StepError, suggest
 from towpath.sdk import ORIGIN, Rows
@@ -34,9 +34,11 @@ def _load(source: Source, settings: ReadSettings) -> CalamineSheet:
         archive.check(path, source.name)
         try:
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-                return _sheet(workbook, source.name, settings)
+                sheet = _sheet(workbook, source.name, settings)
         except CalamineError:
             raise archive.not_a_workbook(source.name) from None
+        formulas.check_results(path, source.name, sheet.name, settings.skip_rows or 0)
+        return sheet
 
 
 def _sheet(workbook: CalamineWorkbook, name: str, settings: ReadSettings) -> CalamineSheet:
