@@ -1,7 +1,9 @@
 import os
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
+from serving import Server
 from support import Project
 
 from towpath.cli.embedded import EmbeddedTransport
@@ -33,3 +35,17 @@ def pytest_runtest_makereport(item, call):
         report.outcome = "failed"
         report.longrepr = f"In CI, a skip is a failure: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Shared by a module's tests, which give their definitions different names."""
+    with closing(Server(tmp_path_factory.mktemp("server"))) as server:
+        yield server.up()
+
+
+@pytest.fixture
+def own_server(tmp_path):
+    """Not started yet."""
+    with closing(Server(tmp_path)) as server:
+        yield server

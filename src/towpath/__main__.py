@@ -7,7 +7,7 @@ def main() -> None:
     # Imports make many objects and no garbage.
     gc.disable()
     if (
-        sys.argv[1:2] in (["run"], ["retry"], ["preview"])
+        sys.argv[1:2] in (["run"], ["retry"], ["preview"], ["serve"])
         and "--help" not in sys.argv
         and "TOWPATH_URL" not in os.environ
     ):

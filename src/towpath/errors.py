@@ -35,6 +35,20 @@ class Forbidden(TowpathError):
     pass
 
 
+class Unauthenticated(TowpathError):
+    pass
+
+
+class Throttled(TowpathError):
+    def __init__(self, message: str, seconds: float = 1) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class Unavailable(TowpathError):
+    """The node cannot do it now. The same request may work later."""
+
+
 class TooLarge(TowpathError):
     pass
 

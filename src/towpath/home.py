@@ -1,12 +1,18 @@
 """The folder that holds a node's store, spool and keys."""
 
 import fcntl
+import getpass
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from towpath.errors import TowpathError
+
+DEFAULT_PORT = 8642
+SERVER = "server"
+"""The owner of a server's runs, and the lock that lets only one serve a home."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,15 @@ class Home:
     @property
     def store(self) -> Path:
         return self.path / "store.db"
+
+    @property
+    def server_note(self) -> Path:
+        """A running server's address, and a token for the commands of whoever can read this."""
+        return self.path / "keys" / "server.json"
+
+    @property
+    def data_root_note(self) -> Path:
+        return self.path / "data-root"
 
     @property
     def exists(self) -> bool:
@@ -65,5 +80,10 @@ class Home:
 
     def last_data_root(self) -> Path | None:
         """The server's, so that its definitions mean the same files while it is down."""
-        note = self.path / "data-root"
-        return Path(note.read_text()) if note.exists() else None
+        return Path(self.data_root_note.read_text()) if self.data_root_note.exists() else None
+
+
+def local_user() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "local"

@@ -117,7 +117,24 @@ class Describe(Message, tag=True):
     function: str
 
 
-Job = RunStage | Publish | Discard | Describe
+class Look(Message, tag=True):
+    """At some resources' paths. The answer's value has a `Sight` for each."""
+
+    paths: list[str]
+    read: bool = False
+    since: float = 0.0
+
+
+class Sight(Message):
+    surface: str
+    """Changes whenever a file is touched. It is cheap to get."""
+    content: str = ""
+    """With `read`: changes only when the paths or the bytes do. Empty if there is no file."""
+    touched: dict[str, float] = {}
+    """With `read`: the files that changed after `since`, and when."""
+
+
+Job = RunStage | Publish | Discard | Describe | Look
 
 
 class StepReport(Message):

@@ -10,6 +10,10 @@ _RANKS = {role: rank for rank, role in enumerate(Role)}
 class Actor:
     name: str
     role: Role
+    hook: str | None = None
+    """The one webhook that its token is for."""
+    session: str | None = None
+    """The digest of a user's session token."""
 
     def has(self, role: Role) -> bool:
         return _RANKS[self.role] >= _RANKS[role]

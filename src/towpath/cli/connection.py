@@ -1,15 +1,18 @@
 """Finding the node that a command talks to."""
 
 import gc
+import json
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from towpath.home import Home
+from towpath.errors import Invalid, Problem, Unavailable
+from towpath.home import SERVER, Home
 
 if TYPE_CHECKING:
     from towpath.client import Client
@@ -17,19 +20,21 @@ if TYPE_CHECKING:
 
 @contextmanager
 def connect(*, keeps_something: bool = False) -> "Iterator[Client]":
-    """A remote node, or else one in this process. A command that only looks leaves no new home behind."""
+    """A remote node, the home's server, or else one in this process. Only looking leaves no new home behind."""
     from pydantic import ValidationError
 
     from towpath.client import Client
-    from towpath.errors import Invalid, Problem
 
     with ExitStack() as stack:
         if os.environ.get("TOWPATH_URL"):
             client = Client()
+        elif note := _server_note(home := Home.find()):
+            from towpath.client.http import HttpTransport
+
+            client = Client(transport=HttpTransport(**json.loads(note), shares_files=True))
         else:
             from towpath.cli.embedded import EmbeddedTransport
 
-            home = Home.find()
             if not home.exists and not keeps_something:
                 home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="towpath-"))).resolve())
                 home.create()
@@ -40,6 +45,17 @@ def connect(*, keeps_something: bool = False) -> "Iterator[Client]":
             yield stack.enter_context(client)
         except ValidationError as error:
             raise Invalid(*(Problem(each["msg"] + ".", str(each["loc"][0])) for each in error.errors())) from None
+
+
+def _server_note(home: Home) -> str | None:
+    # A server holds the lock a moment before it listens.
+    for _ in range(600):
+        if not home.is_locked(SERVER):
+            return None
+        with suppress(FileNotFoundError):
+            return home.server_note.read_text()
+        time.sleep(0.05)
+    raise Unavailable(f"A server holds {home.path}, but does not listen.")
 
 
 def existing(home: Home) -> Home:

@@ -1,31 +1,23 @@
 """A node inside the command's own process, for when no server runs."""
 
 import asyncio
-import getpass
 import inspect
 import shutil
 import threading
 from collections.abc import AsyncIterator, Coroutine, Iterator
-from contextlib import suppress
 from typing import Annotated, Any, BinaryIO, TypeVar, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 
 from towpath.access.actor import Actor
 from towpath.errors import Invalid, Problem
-from towpath.home import Home
+from towpath.home import Home, local_user
 from towpath.node.node import Node
 from towpath.node.operation import Call, Download, find_operation
 from towpath.views.access import Role
 
 Result = TypeVar("Result")
 _END = object()
-
-
-def local_user() -> str:
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return "local"
 
 
 class EmbeddedTransport:

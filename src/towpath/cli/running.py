@@ -184,13 +184,18 @@ def _node_writes(client: "Client", file: str) -> bool:
     return client.transport.shares_files and not is_stream
 
 
-def _params(client: "Client", name: str | None, sources: "list[Source]", options: list[str] | None) -> dict[str, Any]:
+def key_values(options: list[str] | None) -> dict[str, Any]:
     given: dict[str, Any] = {}
     for option in options or ():
         key, equals, value = option.partition("=")
         if not equals or key in given:
             raise Invalid(f"Give each parameter once, as -p {key}=VALUE.")
         given[key] = value
+    return given
+
+
+def _params(client: "Client", name: str | None, sources: "list[Source]", options: list[str] | None) -> dict[str, Any]:
+    given = key_values(options)
     asks = sys.stdin is not None and sys.stdin.isatty()
     if not given and not asks:
         return given

@@ -91,7 +91,7 @@ def show_steps(run: "Run", *, stderr: bool) -> None:
             step.rows_out,
             step.rejected if step.rows_in is not None or step.rows_out is not None else None,
             duration(step.seconds) if step.status != "skipped" else "",
-            "From the earlier run." if step.reused else step.reason,
+            "From the earlier run." if step.reused else step.reason or step.warning,
         )
         for step in run.steps
     ]

@@ -25,6 +25,7 @@ from towpath.views.runs import (
     Update,
     Upload,
 )
+from towpath.views.triggers import AlertDelivery, BackfillRequest, PoolUse, Tick, TriggerState
 
 _CHUNK = 2**20
 
@@ -118,12 +119,17 @@ class Client:
     ) -> Run:
         """Start a stored workflow, or one among `sources` without installing them. `file` makes an input."""
         asked: dict[str, Any] = {"params": _sendable(params), "inputs": inputs or {}, "outputs": outputs or {}}
-        asked |= {"dry_run": dry_run, "priority": priority}
+        asked |= {"dry_run": dry_run, "priority": priority, "secrets": self._own_secrets()}
         if sources:
             body = DraftRunRequest(workflow=workflow, sources=self._placed(sources), **asked)
             return self._call("POST /runs", Run, body=body, wait=wait)
         options = {"name": workflow, "wait": wait, "idempotency_key": idempotency_key}
         return self._call("POST /workflows/{name}/runs", Run, body=RunRequest(**asked), **options)
+
+    def _own_secrets(self) -> dict[str, str]:
+        """A local server has another environment than this process, and a run must not depend on which does it."""
+        lends = self.transport.shares_files and self.transport.outlives_command
+        return {name: value for name, value in os.environ.items() if lends and name.startswith("TOWPATH_SECRET_")}
 
     def file(self, path: str | os.PathLike[str]) -> Upload | FilePlace:
         """A file of this machine as a run's input or parameter. It is uploaded unless the node can read it itself."""
@@ -151,6 +157,7 @@ class Client:
         sample: int = 10_000,
     ) -> Preview:
         body = PreviewRequest(workflow=workflow, params=_sendable(params), step=step, rows=rows, sample=sample)
+        body.secrets = self._own_secrets()
         body.sources, body.inputs = self._placed(sources or []), dict(inputs or {})
         return self._call("POST /previews", Preview, body=body)
 
@@ -187,7 +194,7 @@ class Client:
         return self._call("POST /runs/{id}/cancel", Run, id=run)
 
     def retry(self, run: str, sources: list[Source] | None = None, *, wait: bool = False) -> Run:
-        body = RetryRequest(sources=self._placed(sources or []))
+        body = RetryRequest(sources=self._placed(sources or []), secrets=self._own_secrets())
         return self._call("POST /runs/{id}/retry", Run, id=run, body=body, wait=wait)
 
     def download(self, run: str, step: str, file: BinaryIO) -> None:
@@ -196,7 +203,76 @@ class Client:
     def rejects(self, run: str, file: BinaryIO, *, step: str | None = None) -> None:
         self.transport.download("GET /runs/{id}/rejects", file, id=run, step=step)
 
+    # Triggers
+
+    def triggers(self, workflow: str | None = None) -> list[TriggerState]:
+        return self._call("GET /triggers", list[TriggerState], workflow=workflow)
+
+    def pause(self, workflow: str) -> None:
+        self._call("POST /workflows/{name}/pause", object, name=workflow)
+
+    def resume(self, workflow: str) -> None:
+        self._call("POST /workflows/{name}/resume", object, name=workflow)
+
+    def backfill(self, workflow: str, request: BackfillRequest) -> list[Tick]:
+        return self._call("POST /workflows/{name}/backfills", list[Tick], name=workflow, body=request)
+
+    def emit(
+        self, event: str, payload: Mapping[str, Any] | None = None, *, idempotency_key: str | None = None
+    ) -> list[Run]:
+        options = {"name": event, "idempotency_key": idempotency_key}
+        return self._call("POST /events/{name}", list[Run], body=dict(payload or {}), **options)
+
+    def pools(self) -> list[PoolUse]:
+        return self._call("GET /pools", list[PoolUse])
+
+    def deliveries(self) -> list[AlertDelivery]:
+        return self._call("GET /deliveries", list[AlertDelivery])
+
+    def test_alert(self, name: str) -> None:
+        self._call("POST /alerts/{name}/test", object, name=name)
+
     # Access
+
+    def whoami(self) -> access.Identity:
+        return self._call("GET /me", access.Identity)
+
+    def users(self) -> list[access.User]:
+        return self._call("GET /users", list[access.User])
+
+    def create_user(self, name: str, role: access.Role, password: str | None = None) -> access.User:
+        return self._call("POST /users", access.User, body=access.NewUser(name=name, role=role, password=password))
+
+    def set_role(self, name: str, role: access.Role) -> access.User:
+        return self._call("PUT /users/{name}/role", access.User, name=name, body=access.RoleChange(role=role))
+
+    def new_link(self, name: str) -> access.User:
+        return self._call("POST /users/{name}/link", access.User, name=name)
+
+    def delete_user(self, name: str) -> None:
+        self._call("DELETE /users/{name}", object, name=name)
+
+    def tokens(self) -> list[access.Token]:
+        return self._call("GET /tokens", list[access.Token])
+
+    def create_token(self, name: str, role: access.Role, expires: str | None = "90d", hook: str | None = None) -> str:
+        body = access.NewToken(name=name, role=role, expires=expires, hook=hook)
+        return self._call("POST /tokens", access.Token, body=body).token or ""
+
+    def revoke_token(self, name: str) -> None:
+        self._call("DELETE /tokens/{name}", object, name=name)
+
+    def audit(
+        self,
+        *,
+        actor: str | None = None,
+        action: str | None = None,
+        subject: str | None = None,
+        before: int | None = None,
+        limit: int = 100,
+    ) -> list[access.AuditEntry]:
+        filters = {"actor": actor, "action": action, "subject": subject, "before": before}
+        return self._call("GET /audit", list[access.AuditEntry], **filters, limit=limit)
 
     def secrets(self) -> list[access.SecretInfo]:
         return self._call("GET /secrets", list[access.SecretInfo])

@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
-from towpath.definitions.fields import Definition, Text
+from towpath.definitions.alert import Alert
+from towpath.definitions.fields import Definition, OneOrMore, Text
 from towpath.definitions.workflow import Workflow
 
 PYTHON_REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<function>\w+)")
@@ -18,6 +19,7 @@ class Resource(Definition):
 
     kind: Literal["resource"]
     interface: Text = Field(description="How the place is reached.")
+    allow: OneOrMore[Text] | None = Field(None, description="Who may use it besides admins. Default: everyone.")
 
 
 class Service(Definition):
@@ -38,4 +40,10 @@ class Pool(Definition):
     slots: int = Field(ge=1, le=10**6, description="How many of its steps may run at once.")
 
 
-KINDS: dict[str, type[Definition]] = {"workflow": Workflow, "resource": Resource, "service": Service, "pool": Pool}
+KINDS: dict[str, type[Definition]] = {
+    "workflow": Workflow,
+    "resource": Resource,
+    "service": Service,
+    "pool": Pool,
+    "alert": Alert,
+}

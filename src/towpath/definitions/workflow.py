@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from towpath.definitions.fields import Definition, Duration, Model, Name, OneOrMore, Text
+from towpath.definitions.triggers import Trigger, Window
 
 MAX_STEPS = 20_000
 
@@ -44,6 +45,7 @@ class Step(Model):
     retries: int = Field(0, ge=0, le=1000, description="How often to try again after a failure.")
     retry_delay: Duration = Field("1s", description="The wait before the first retry. It doubles, up to an hour.")
     timeout: Duration | None = Field(None, description="How long each attempt may take.")
+    warn_after: Duration | None = Field(None, description="When it counts as slow. Default: thrice its usual time.")
     on_error: Literal["fail", "reject"] = Field("fail", description="What a row that it cannot handle does.")
     pool: Name | None = Field(None, description="A pool that it takes a slot of while it runs.")
     worker: Literal["local"] = Field("local", description="Where it runs.")
@@ -59,6 +61,10 @@ class Workflow(Definition):
     mode: Literal["batch", "task"] = Field("batch", description="A `task` workflow has no `input` or `output`.")
     params: dict[Name, Param] = Field({}, description="Values that each run is given.")
     steps: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
+    triggers: list[Trigger] = Field([], max_length=100, description="What starts it, besides people and the API.")
+    suspend: list[Window] = Field([], max_length=100, description="When its triggers start nothing.")
+    deadline: Duration | None = Field(None, description="A run that has not ended this long after it was due is late.")
+    expect_every: Duration | None = Field(None, description="It is silent when no run has started for this long.")
     timeout: Duration | None = Field(None, description="How long a run may take, waiting included.")
     concurrency: int | None = Field(None, ge=1, le=10**6, description="How many of its runs may be under way at once.")
     priority: int = Field(0, ge=-1000, le=1000, description="Higher goes first wherever runs or steps queue.")

@@ -126,6 +126,8 @@ class StageDriver:
                 await destinations.enter_async_context(self._engine.destination(path))
             await self._engine.store.durable()
             outcome = await self._engine.executor.run(Publish(files, repeat=record.attempt > 1))
+        for listener in self._engine.on_publish:
+            listener(run, [file.path for file in files])
         for file in () if outcome.error else files:
             run.log(Log(f"Published {file.path}.", file.step))
         return outcome

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Protocol
+from zoneinfo import ZoneInfo
 
 from towpath.errors import StepError
 from towpath.jobs import Log, Progress, StepReport
@@ -40,9 +41,18 @@ class ActiveRun:
     ending: tuple[Status, str] | None = None
     """Set when the run is cut short: what it will end as, and why."""
     on_stop: Callable[[], object] = lambda: None
+    wake: Callable[[], object] = lambda: None
+    """Makes a run that has not started look again at what holds it."""
     task: asyncio.Task[None] | None = None
     last_line: int = 0
     masked: set[str] = field(default_factory=set)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it gets on without waiting for a turn or a retry."""
+        if self.record.status != "waiting":
+            return self.record.status != "queued"
+        return any(other.record.parent == self.record.id for other in self.engine.active.values())
 
     def stop(self, status: Status, why: str) -> None:
         if not self.ending:
@@ -94,7 +104,14 @@ class ActiveRun:
             return self._step_attribute(key, rest[0])
         if root == "run":
             return self._run_attribute(key)
-        return self.engine.secrets.get(key) if root == "secrets" else self.engine.secrets.node_key(key)
+        return self._secret(key) if root == "secrets" else self.engine.secrets.node_key(key)
+
+    def _secret(self, name: str) -> str:
+        if name not in self.record.request.lent_secrets:
+            return self.engine.secrets.get(name)
+        if (lent := self.engine.lent_secrets.get(self.record.request.lineage)) is None:
+            raise StepError(f"The secret '{name}' came from a command's environment, and was lost in a restart.")
+        return lent[name]
 
     def _param(self, name: str) -> Any:
         value = self.params.get(name)
@@ -117,12 +134,13 @@ class ActiveRun:
 
     def _run_attribute(self, attribute: str) -> Any:
         run = self.record
-        scheduled = datetime.fromtimestamp(run.scheduled_at or run.created_at, UTC)
+        zone = UTC if run.request.timezone == "UTC" else ZoneInfo(run.request.timezone)
+        scheduled = datetime.fromtimestamp(run.scheduled_at or run.created_at, zone)
         match attribute:
             case "scheduled_at":
-                return scheduled.strftime("%Y-%m-%dT%H:%M:%SZ")
+                return scheduled.isoformat(timespec="seconds")
             case "created_at":
-                return datetime.fromtimestamp(run.created_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+                return datetime.fromtimestamp(run.created_at, zone).isoformat(timespec="seconds")
             case "date":
                 return scheduled.date()
             case "error":

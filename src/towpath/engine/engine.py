@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 from weakref import WeakValueDictionary
@@ -32,12 +32,18 @@ class Engine:
     ) -> None:
         self.store, self.executor, self.spool, self.secrets, self.owner = store, executor, spool, secrets, owner
         self.active: dict[str, ActiveRun] = {}
+        self._by_workflow: dict[str, dict[str, ActiveRun]] = {}
         self.on_finish: list[Callable[[ActiveRun], None]] = []
         """Called inside the transaction that ends a run."""
+        self.on_start: list[Callable[[RunRecord], None]] = []
+        """Called before a run is recorded, and may add to its request."""
+        self.on_publish: list[Callable[[ActiveRun, list[str]], None]] = []
+        self.holds: list[Callable[[ActiveRun], tuple[float | None, str] | None]] = []
+        """Each may keep a run from starting, and says until when and why."""
+        self.lent_secrets: dict[str, dict[str, str]] = {}
         self.giving_up = False
-        self.pools: dict[str, Slots] = {}
         self._pool_size = pool_size
-        self._run_slots: dict[str, Slots] = {}
+        self._lanes: WeakValueDictionary[str, Slots] = WeakValueDictionary()
         self._destinations: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._watchers: dict[str, set[asyncio.Event]] = {}
 
@@ -45,6 +51,8 @@ class Engine:
         """Record the run and set it going. The caller awaits `store.durable()` before it tells anyone."""
         runs = self.store.runs
         run = ActiveRun(self, record, runs.plan(record.plan_id), record.request.params if params is None else params)
+        for listener in self.on_start:
+            listener(record)
         if not runs.add(record):
             raise Conflict("This run exists already.")
         if earlier := record.request.retry_of:
@@ -52,6 +60,13 @@ class Engine:
             for stage in run.stages.values():
                 runs.save_stage_if_owned(record, stage)
         return self._launch(run)
+
+    def record_unstarted(self, record: RunRecord) -> None:
+        """For a run that was skipped, or could not even be planned."""
+        record.finished_at = record.created_at
+        self.store.runs.add(record)
+        for listener in self.on_finish:
+            listener(ActiveRun(self, record, self.store.runs.plan(record.plan_id), {}))
 
     def resume(self, record: RunRecord, params: dict[str, Any] | None = None) -> ActiveRun:
         """Go on with a run whose owner is gone."""
@@ -66,14 +81,19 @@ class Engine:
             run.stop("cancelled", f"Cancelled by {record.cancelled_by}.")
         return self._launch(run)
 
+    def active_of(self, workflow: str) -> Collection[ActiveRun]:
+        return self._by_workflow.get(workflow, {}).values()
+
     def _launch(self, run: ActiveRun) -> ActiveRun:
-        self.active[run.record.id] = run
+        self.active[run.record.id] = self._by_workflow.setdefault(run.record.workflow, {})[run.record.id] = run
         run.task = asyncio.create_task(self._execute(run))
         run.task.add_done_callback(lambda _: self._forget(run))
         return run
 
     def _forget(self, run: ActiveRun) -> None:
-        del self.active[run.record.id]
+        del self.active[run.record.id], self._by_workflow[run.record.workflow][run.record.id]
+        if run.record.finished_at and not run.record.parent:
+            self.lent_secrets.pop(run.record.request.lineage, None)
         self.changed(run.record.id)
 
     async def _execute(self, run: ActiveRun) -> None:
@@ -104,12 +124,21 @@ class Engine:
         self.giving_up = False
 
     def pool(self, name: str) -> Slots:
-        return _sized(self.pools, name, self._pool_size(name))
+        return self.lane(f"pool/{name}", self._pool_size(name))
 
-    def run_slots(self, run: ActiveRun) -> Slots | None:
-        if not run.plan.concurrency or run.record.request.show:
-            return None
-        return _sized(self._run_slots, run.plan.workflow, run.plan.concurrency)
+    def pool_use(self) -> dict[str, int]:
+        return {
+            name.removeprefix("pool/"): slots.taken for name, slots in self._lanes.items() if name.startswith("pool/")
+        }
+
+    def lane(self, name: str, size: int) -> Slots:
+        slots = self._lanes.setdefault(name, Slots(size))
+        slots.resize(size)
+        return slots
+
+    def reconsider_holds(self) -> None:
+        for run in self.active.values():
+            run.wake()
 
     def destination(self, path: str) -> asyncio.Lock:
         """Intents to publish to one place take turns, in the order in which they were recorded."""
@@ -130,10 +159,3 @@ class Engine:
             watchers.discard(event)
             if not watchers:
                 del self._watchers[run_id]
-
-
-def _sized(limits: dict[str, Slots], name: str, size: int) -> Slots:
-    if name not in limits:
-        limits[name] = Slots(size)
-    limits[name].resize(size)
-    return limits[name]

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 
+from towpath.engine.admission import admitted
 from towpath.engine.attempts import StageDriver
 from towpath.engine.context import ActiveRun
 from towpath.jobs import Discard, Log
@@ -33,24 +34,13 @@ class Execution:
         if run.plan.timeout:
             why = f"The run took longer than its `timeout` of {run.plan.timeout:g} s."
             deadline = loop.call_later(run.record.created_at + run.plan.timeout - time.time(), run.stop, "failed", why)
-        slots = self._engine.run_slots(run)
-        ticket = slots.request(run.record.request.priority) if slots else None
         try:
-            if slots and ticket and not ticket.done() and not run.ending:
-                await self._admission(ticket, slots.size)
-            await self._stages()
-            await self._finish()
+            async with admitted(run):
+                await self._stages()
+                await self._finish()
         finally:
             if deadline:
                 deadline.cancel()
-            if slots and ticket:
-                slots.give_back(ticket)
-
-    async def _admission(self, ticket: asyncio.Future[None], limit: int) -> None:
-        run = self._run
-        run.set_status("queued", f"'{run.plan.workflow}' allows {limit} run{'s' * (limit != 1)} at a time.")
-        run.on_stop = ticket.cancel
-        await asyncio.wait([ticket])
 
     async def _stages(self) -> None:
         run = self._run

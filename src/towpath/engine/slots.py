@@ -20,6 +20,10 @@ class Slots:
     def taken(self) -> int:
         return len(self._holders)
 
+    @property
+    def waiting(self) -> int:
+        return sum(not ticket.done() for _, _, ticket in self._queue)
+
     def request(self, priority: int = 0) -> Ticket:
         """The ticket is done once it holds a slot. Give it back whether or not it does."""
         ticket: Ticket = asyncio.get_running_loop().create_future()

@@ -4,11 +4,14 @@ import difflib
 
 from towpath.definitions import yaml_text
 from towpath.definitions.document import Document
+from towpath.definitions.workflow import Workflow
 from towpath.errors import Invalid, Problem
 from towpath.node.drafts import Drafts, require_authorship
 from towpath.node.operation import Call
+from towpath.node.requests import require_use
 from towpath.planning.planner import Planner
 from towpath.store.definitions import Content
+from towpath.triggers.schedule import cursor_keys
 from towpath.views.definitions import Change
 
 
@@ -17,7 +20,10 @@ def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> 
     with store.atomic():
         planner, uses = drafts.check()
         _check_dependants(call, drafts, planner)
+        _check_hooks(call, drafts)
         for (kind, name), document in drafts.documents.items():
+            if kind == "workflow":
+                require_use(call, planner.plan(document))
             current, content = store.definitions.current(kind, name), content_of(document)
             if current and current.content and _same(current.content, content):
                 changes.append(Change(kind=kind, name=name, action="none", version=current.version))
@@ -30,9 +36,11 @@ def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> 
                 change.version = store.definitions.add_version(
                     kind, name, content, author=call.actor.name, message=message, uses=uses[kind, name]
                 )
+                if isinstance(document.model, Workflow):
+                    store.triggers.keep_cursors(name, cursor_keys(document.model))
                 call.audit(change.action, f"{kind}/{name}", f"version {change.version}")
             changes.append(change)
-        call.node.definitions_changed([(c.kind, c.name) for c in changes if c.action != "none" and not dry_run])
+    call.node.definitions_changed()
     return changes
 
 
@@ -59,6 +67,19 @@ def _check_dependants(call: Call, drafts: Drafts, planner: Planner) -> None:
             problems += [Problem(f"This change would break it. {p.message}", p.field, p.file) for p in broken]
     if problems:
         raise Invalid(*problems)
+
+
+def _check_hooks(call: Call, drafts: Drafts) -> None:
+    taken: dict[str, str] = {}
+    for document in drafts.documents.values():
+        triggers = document.model.triggers if isinstance(document.model, Workflow) else []
+        for index, hook in ((n, each.webhook) for n, each in enumerate(triggers) if each.webhook):
+            call.node.registry.refresh()
+            stored = (armed.name for armed, _ in call.node.registry.listeners("webhook", hook))
+            if owner := taken.get(hook) or next((n for n in stored if ("workflow", n) not in drafts.documents), None):
+                message = f"'{owner}' has this webhook already. To start several workflows, use an `event`."
+                raise Invalid(document.problem(("triggers", index, "webhook"), message))
+            taken[hook] = document.name
 
 
 def _problems(planner: Planner, document: Document) -> list[Problem]:

@@ -3,22 +3,32 @@
 import asyncio
 import os
 from contextlib import suppress
+from functools import cached_property
+from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from towpath.access.secrets import Secrets
 from towpath.engine.engine import Engine
+from towpath.engine.pace import warn_of_slow_steps
+from towpath.errors import Unavailable
 from towpath.executors.local import LocalExecutor
-from towpath.home import Home
+from towpath.home import SERVER, Home
 from towpath.node import upkeep
 from towpath.node.library import Library
 from towpath.spool import Spool
 from towpath.store import Store, StoreError
 from towpath.store.runs import LostRun
 
-SERVER = "server"
-"""The owner of a server's runs, and the lock that lets only one serve a home."""
+if TYPE_CHECKING:  # A plain run needs none of these.
+    from towpath.access.accounts import Accounts
+    from towpath.triggers.automation import Automation
+    from towpath.triggers.firing import Starter
+    from towpath.triggers.registry import Registry
 
-_CANCEL_CHECK_SECONDS = 0.25
+
+_ROUND_SECONDS = 0.5
+_ROUNDS_BETWEEN_UPKEEP = 120
 _STORE_TRIES = 3
 
 
@@ -33,44 +43,93 @@ class Node:
         self.library = Library(self.store, str(data_root or home.last_data_root() or Path.cwd()))
         self.executor = LocalExecutor(home.path)
         self.engine = Engine(self.store, self.executor, self.spool, self.secrets, self.library.pool_size, self.owner)
+        self.url: str | None = None
         self.broken: StoreError | None = None
         """Why a command has given up on the store. A server never does."""
-        self.closing = False
+        self.automation: Automation | None = None
+        self.draining = self.closing = False
         self._lock = None if owner else home.lock(self.owner)
         self._store_failures = 0
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._rounds: asyncio.Task[None] | None = None
         self._recovery: asyncio.Task[None] | None = None
         self.store.database.on_failure = self._store_failed
+        self.store.database.on_rollback = self.library.forget
+
+    @cached_property
+    def registry(self) -> "Registry":
+        from towpath.triggers.registry import Registry
+
+        return Registry(self.store, self.library)
+
+    @cached_property
+    def starter(self) -> "Starter":
+        from towpath.triggers.firing import Starter
+
+        return Starter(self.engine, self.library, self.registry)
+
+    @cached_property
+    def accounts(self) -> "Accounts":
+        from towpath.access.accounts import Accounts
+
+        return Accounts(self.store)
 
     async def open(self) -> None:
-        await self.end_orphans()
         if self.owner == SERVER:
-            self.resume_own_runs()
-        else:
-            self._tasks.add(asyncio.create_task(self._notice_cancels()))
+            from towpath.triggers.automation import Automation
 
-    async def close(self) -> None:
+            self.secrets.check_key()
+            self.executor.warm_up()
+            self.automation = Automation(self.engine, self.library, self.registry, self.starter)
+            self._resume()
+        await self.end_orphans()
+        self._rounds = asyncio.create_task(self._make_rounds())
+
+    def require_open(self) -> None:
+        if self.draining or self.closing:
+            raise Unavailable("The server is shutting down. Ask again when it is back.")
+        if self._recovery and not self._recovery.done():
+            raise Unavailable("The store has failed, and the node is recovering. Check that its disk has space.")
+
+    async def drain(self, seconds: float) -> None:
+        """Start nothing more, and give what is running some time to end. The rest goes on at the next start."""
+        self.draining = True
+        if self.automation:
+            self.automation.stop()
+        self.engine.holds.append(lambda run: None if run.record.parent else (None, "The server is shutting down."))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while busy := [run.task for run in self.engine.active.values() if run.task and run.is_busy]:
+                    await asyncio.wait(busy, timeout=_ROUND_SECONDS)
+
+    async def stop_work(self) -> None:
         self.closing = True
-        for task in (*self._tasks, self._recovery):
-            if task:
-                task.cancel()
+        if self.automation:
+            self.automation.stop()
+        for task in filter(None, (self._rounds, self._recovery)):
+            task.cancel()
         await self.engine.give_up()
         await self.executor.close()
+
+    async def close(self) -> None:
+        await self.stop_work()
         with suppress(StoreError, OSError):
-            upkeep.when_due(self)
+            await upkeep.when_due(self)
         self.store.database.close()
         if self._lock:
             os.unlink(self._lock.name)
             self._lock.close()
 
-    def definitions_changed(self, changed: list[tuple[str, str]]) -> None:
-        """Called inside the transaction that changed them."""
+    def definitions_changed(self) -> None:
         self.library.refresh()
-        for kind, name in changed:
-            if kind == "pool" and name in self.engine.pools and self.library.find(kind, name):
+        for name in self.engine.pool_use():
+            if self.library.find("pool", name):
                 self.engine.pool(name)
+        if self.automation:
+            self.automation.refresh()
 
-    def resume_own_runs(self) -> None:
+    def _resume(self) -> None:
+        if self.automation:
+            self.automation.start()
         for run in self.store.runs.active():
             if run.owner == self.owner and not run.parent:  # A sub-workflow is resumed by its caller.
                 with suppress(LostRun):
@@ -86,14 +145,18 @@ class Node:
                     run.stop("failed", "The command that ran it was killed. `towpath retry` goes on from there.")
         await asyncio.gather(*(run.task for run in ending if run.task))
 
-    async def _notice_cancels(self) -> None:
-        """Another process can only leave a note in the store for a command."""
-        while True:
-            await asyncio.sleep(_CANCEL_CHECK_SECONDS)
-            with suppress(StoreError):
+    async def _make_rounds(self) -> None:
+        for number in count():
+            await asyncio.sleep(_ROUND_SECONDS)
+            with suppress(StoreError, LostRun, OSError):
                 for run in list(self.engine.active.values()):
-                    if actor := self.store.runs.get(run.record.id).cancelled_by:
+                    warn_of_slow_steps(run)
+                    # For a command, another process can only leave a note in the store.
+                    if self.owner != SERVER and (actor := self.store.runs.get(run.record.id).cancelled_by):
                         run.stop("cancelled", f"Cancelled by {actor}.")
+                if self.owner == SERVER and number % _ROUNDS_BETWEEN_UPKEEP == 0:
+                    await self.end_orphans()
+                    await upkeep.when_due(self)
 
     def _store_failed(self, error: StoreError) -> None:
         if not self.closing and not (self._recovery and not self._recovery.done()):
@@ -102,6 +165,8 @@ class Node:
     async def _recover(self, error: StoreError) -> None:
         """Memory may be ahead of the store now, so drop it and read again."""
         while True:
+            if self.automation:
+                self.automation.stop()
             await self.engine.give_up()
             self._store_failures += 1
             if self.owner != SERVER and self._store_failures >= _STORE_TRIES:
@@ -109,7 +174,6 @@ class Node:
                 return
             await asyncio.sleep(min(0.2 * self._store_failures, 5))
             with suppress(StoreError):
-                self.library.forget()
-                self.resume_own_runs()
+                self._resume()
                 await self.store.durable()
                 return

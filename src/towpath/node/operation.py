@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from towpath.access.actor import Actor
+from towpath.errors import Forbidden
 from towpath.node.node import Node
 from towpath.views.access import Role
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+HOOK_ROUTE = "POST /hooks/{name}"
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,13 @@ class Operation:
     def streams(self) -> bool:
         return isasyncgenfunction(self.function)
 
+    def admit(self, actor: Actor) -> None:
+        if actor.hook and self.route != HOOK_ROUTE:
+            raise Forbidden(f"This token is only for the webhook '{actor.hook}'.")
+        actor.require(self.role)
+
     async def perform(self, call: Call, arguments: dict[str, Any]) -> Any:
-        call.actor.require(self.role)
+        self.admit(call.actor)
         if self.streams:
             return self.function(call, **arguments)
         result = await self.function(call, **arguments)

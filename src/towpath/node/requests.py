@@ -7,7 +7,10 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from towpath.errors import Invalid, NotFound, Problem, TowpathError, suggest
+from towpath.access.secrets import variable
+from towpath.definitions.kinds import Resource
+from towpath.engine.outputs import keep_unclaimed_outputs
+from towpath.errors import Conflict, Forbidden, Invalid, NotFound, Problem, TowpathError, suggest
 from towpath.jobs import Place
 from towpath.node.operation import Call
 from towpath.planning.params import bind_params
@@ -19,7 +22,6 @@ from towpath.views.access import Role
 from towpath.views.runs import FilePlace, Kept, RunRequest, Upload
 
 Given = TypeVar("Given")
-_FORMAT_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".xlsx")
 
 
 def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
@@ -43,27 +45,20 @@ def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
             option = f"--input {name}=FILE" if len(plan.inputs) > 1 else "--input FILE"
             raise Invalid(f"The step '{name}' needs data. Add {option}, or give the step a `path`.")
     keep_unclaimed_outputs(plan, request)
-    require_secrets(call, plan)
+    require_use(call, plan)
+    provide_secrets(call, plan, request, asked.secrets)
     files.claim_uploads()
     return RunRecord(
         run_id, plan.workflow, plan_id, request, node.owner, time.time(), plan.version, started_by=call.actor.name
     )
 
 
-def keep_unclaimed_outputs(plan: Plan, request: Request) -> None:
-    """An output with nowhere to go is kept for download, in its own format or else the input's."""
-    for name in (name for name, has_place in plan.outputs.items() if not has_place and name not in request.outputs):
-        settings = next(step.settings.values for stage in plan.stages for step in stage.steps if step.id == name)
-        endings = [
-            f".{settings.get('format')}",
-            *(os.path.splitext(p.name)[1].lower() for p in request.inputs.values()),
-        ]
-        request.outputs[name] = Place(name + next((each for each in endings if each in _FORMAT_ENDINGS), ".csv"))
-
-
-def require_secrets(call: Call, plan: Plan) -> None:
-    missing = []
-    for name in plan.secrets:
+def provide_secrets(call: Call, plan: Plan, request: Request, variables: dict[str, str]) -> None:
+    if variables:
+        call.actor.require(Role.ADMIN, "Giving a run secrets of its own")
+    lent = {name: variables[variable(name)] for name in plan.secrets if variables.get(variable(name))}
+    request.lent_secrets, missing = list(lent), []
+    for name in (name for name in plan.secrets if name not in lent):
         try:
             call.node.secrets.get(name)
         except StoreError:
@@ -71,7 +66,22 @@ def require_secrets(call: Call, plan: Plan) -> None:
         except TowpathError as error:
             missing.append(str(error))
     if missing:
-        raise TowpathError("\n".join(missing))
+        raise Conflict("\n".join(missing))
+    if lent:
+        call.node.engine.lent_secrets[request.lineage] = lent
+
+
+def require_use(call: Call, plan: Plan) -> None:
+    """A resource may narrow who can use it, also through a sub-workflow."""
+    if call.actor.has(Role.ADMIN):
+        return
+    call.node.library.refresh()
+    for kind, name, _ in plan.uses:
+        model = found.model if kind == "resource" and (found := call.node.library.find(kind, name)) else None
+        if isinstance(model, Resource) and model.allow is not None and call.actor.name not in model.allow:
+            raise Forbidden(f"The resource '{name}' does not list {call.actor.name} in its `allow`.")
+    for child in plan.children.values():
+        require_use(call, child)
 
 
 def _by_step(given: Mapping[str, Given], steps: Mapping[str, bool], service: str) -> dict[str, Given]:

@@ -3,8 +3,10 @@
 import time
 from typing import Any
 
+from towpath.engine.pace import is_late
+from towpath.home import SERVER
 from towpath.jobs import Progress
-from towpath.node.node import SERVER, Node
+from towpath.node.node import Node
 from towpath.node.operation import moment
 from towpath.planning.plan import Plan, PlannedStep, Stage
 from towpath.store.runs import ACTIVE, RunRecord, StageRecord
@@ -54,6 +56,7 @@ def _details(node: Node, record: RunRecord) -> dict[str, Any]:
     files = (stage.outcome.files for stage in stages.values() if stage.outcome and record.status == "completed")
     return {
         "uses": {f"{kind}/{name}": version for kind, name, version in plan.uses},
+        "late": is_late(record, plan, record.finished_at or time.time()),
         "steps": [steps[name] for name in plan.steps],
         "outputs": {step: place.name for each in files for step, place in each.items()},
         "slowest_path": _slowest_path(plan, stages) if record.finished_at else [],
@@ -77,6 +80,7 @@ def _step(step: PlannedStep, stage: StageRecord | None, progress: Progress | Non
         "status": stage.status,
         "reason": stage.reason,
         "attempts": stage.attempt,
+        "warning": stage.warning,
         "started_at": stage.started_at,
         "finished_at": stage.finished_at,
     }

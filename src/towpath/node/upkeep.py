@@ -1,5 +1,6 @@
 """Removing what has expired. Run records, rejected rows and the audit trail never do."""
 
+import asyncio
 import os
 import time
 from typing import TYPE_CHECKING
@@ -14,22 +15,23 @@ INTERVAL_SECONDS = 3600
 _DAY = 86400
 
 
-def when_due(node: "Node") -> None:
+async def when_due(node: "Node") -> None:
     marker = node.home.path / "last-upkeep"
     if not marker.exists() or time.time() - marker.stat().st_mtime > INTERVAL_SECONDS:
         marker.touch()
-        expire(node, time.time())
+        await expire(node, time.time())
 
 
-def expire(node: "Node", now: float) -> None:
+async def expire(node: "Node", now: float) -> None:
     node.store.logs.delete_before(id_at(now - _days("TOWPATH_KEEP_LOG_DAYS", 30) * _DAY))
+    node.store.accounts.forget_ended_sessions()
     active = node.store.runs.active()
     keys = (part.key for run in active for place in run.request.inputs.values() for part in place.table or ())
     in_use = {run.request.lineage for run in active} | {key.split("/")[1] for key in keys}
     for area, days in (("runs", _days("TOWPATH_KEEP_SPOOL_DAYS", 7)), ("uploads", 1)):
         for name in set(node.spool.names(area)) - in_use:
             if node.spool.last_change(f"{area}/{name}") < now - days * _DAY:
-                node.spool.remove(f"{area}/{name}")
+                await asyncio.to_thread(node.spool.remove, f"{area}/{name}")
     for lock in (node.home.path / "locks").glob("command-*"):
         if lock.stat().st_mtime < now - _DAY and not node.home.is_locked(lock.name):
             lock.unlink(missing_ok=True)

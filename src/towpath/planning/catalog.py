@@ -9,6 +9,7 @@ import msgspec
 
 from towpath.definitions.document import Document
 from towpath.definitions.spec import ServiceSpec
+from towpath.errors import suggest
 
 BUILTINS_FILE = Path(__file__).with_name("builtins.json")
 
@@ -32,6 +33,16 @@ class Overlay:
     def names(self, kind: str) -> Iterable[str]:
         own = [name for of_kind, name in self._documents if of_kind == kind]
         return [*own, *(self._stored.names(kind) if self._stored else ())]
+
+
+def missing(catalog: Catalog, kind: str, name: str, also: Iterable[str] = ()) -> str:
+    """What to say if there is no such definition; otherwise nothing."""
+    if catalog.find(kind, name):
+        return ""
+    hint = suggest(name, [*also, *catalog.names(kind)])
+    if "Did you mean" not in hint:
+        hint = f" Define it in this file or apply it first; `towpath list {kind}` shows what there is."
+    return f"There is no {kind} '{name}'.{hint}"
 
 
 @cache

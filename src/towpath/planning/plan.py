@@ -75,6 +75,7 @@ class Stage(Message):
     retry_delay: float = 1.0
     timeout: float | None = None
     pool: str | None = None
+    warn_after: float | None = None
 
 
 class Plan(Message):
@@ -94,6 +95,9 @@ class Plan(Message):
     uses: list[tuple[str, str, int | None]] = []
     """The kind, name and version of every definition that went into it."""
     timeout: float | None = None
+    deadline: float | None = None
+    confined: bool = False
+    """Someone other than an admin wrote it."""
     concurrency: int | None = None
     priority: int = 0
 

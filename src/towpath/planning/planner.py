@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from hashlib import sha256
 
+from towpath.definitions.alert import Alert
 from towpath.definitions.document import Document, field_name
 from towpath.definitions.fields import seconds
 from towpath.definitions.kinds import PYTHON_REFERENCE, Resource, Service
@@ -12,12 +13,13 @@ from towpath.definitions.workflow import Workflow
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem, suggest
 from towpath.jobs import Code
-from towpath.planning.catalog import Catalog, builtin_services, interface_schemas
+from towpath.planning.catalog import Catalog, builtin_services, interface_schemas, missing
 from towpath.planning.params import plan_param
 from towpath.planning.plan import Plan, PlannedStep, Settings, SubWorkflow, port_of
 from towpath.planning.scope import LookupScope
 from towpath.planning.settings import SettingsChecker, parse_sql
 from towpath.planning.stages import build_stages
+from towpath.planning.triggers import check_triggers, watched_by
 from towpath.planning.wiring import Vertex, step_ids, wire
 
 MAX_NESTING = 20
@@ -35,14 +37,18 @@ class Planner:
         """Raise its mistakes, or return the kind and name of each definition that it refers to."""
         model, problems = document.model, list(document.problems)
         if isinstance(model, Workflow):
-            return {(kind, name) for kind, name, _ in self.plan(document).uses}
+            return {(kind, name) for kind, name, _ in self.plan(document).uses} | watched_by(model)
+        if isinstance(model, Alert):
+            for index, name in enumerate(model.workflows):
+                if problem := missing(self.catalog, "workflow", name):
+                    problems.append(document.problem(("workflows", index), problem))
         if isinstance(model, Resource):
             resource_settings(document, problems, lambda name: None)
         if isinstance(model, Service) and model.name in builtin_services():
             problems.append(document.problem(("name",), "A built-in service has this name. Choose another."))
         if problems:
             raise Invalid(*problems)
-        return set()
+        return {("workflow", name) for name in model.workflows} if isinstance(model, Alert) else set()
 
     def plan(self, document: Document) -> Plan:
         if document not in self._plans:
@@ -111,6 +117,7 @@ class _Compilation:
             if vertex.spec and vertex.planned:
                 self._configure(vertex, vertex.spec, vertex.planned)
         ordered = wire(self.vertices, self.complain)
+        check_triggers(workflow, plan, self.planner.catalog, self.complain)
         if self.problems or not all(vertex.spec for vertex in ordered):
             raise Invalid(*sorted(dict.fromkeys(self.problems), key=lambda each: (each.file, each.line or 0)))
         connected = {port for vertex in ordered for port in vertex.inputs}
@@ -128,16 +135,14 @@ class _Compilation:
         plan.secrets = sorted(self.scope.secrets.union(*(child.secrets for child in plan.children.values())))
         plan.uses = [(kind, name, version) for (kind, name), version in sorted(self.uses.items())]
         plan.timeout = seconds(workflow.timeout) if workflow.timeout else None
+        plan.deadline = seconds(workflow.deadline) if workflow.deadline else None
+        plan.confined = self.document.root is not None
         plan.concurrency, plan.priority = workflow.concurrency, workflow.priority
         return plan
 
     def _use(self, kind: str, name: str, also: tuple[str, ...] = ()) -> Document:
-        found = self.planner.catalog.find(kind, name)
-        if found is None:
-            hint = suggest(name, [*also, *self.planner.catalog.names(kind)], noun=f"{kind}s")
-            if "Did you mean" not in hint:
-                hint = f" Define it in this file or apply it first; `towpath list {kind}` shows what there is."
-            raise Invalid(f"There is no {kind} '{name}'.{hint}")
+        if (found := self.planner.catalog.find(kind, name)) is None:
+            raise Invalid(missing(self.planner.catalog, kind, name, also))
         self.uses[kind, name] = found.version
         return found
 
@@ -188,6 +193,9 @@ class _Compilation:
         calls = bool(spec.function) and spec.name == "workflow"
         given = {key: value for key, value in step.settings.items() if not (calls and key == "params")}
         own_field = field_name(vertex.at) + "."
+        watched = {trigger.change for trigger in self.workflow.triggers if trigger.change}
+        if step.uses == "input" and len(watched) == 1 and not given.keys() & {"path", "resource"}:
+            given["resource"] = watched.pop()
         misspelt_with = not step.settings and any(each.field.startswith(own_field) for each in self.document.problems)
         planned.settings = checker.check(given, {} if misspelt_with else spec.settings)
         planned.reject, planned.publishes = step.on_error == "reject", spec.publishes

@@ -37,7 +37,10 @@ def preview_plan(plan: Plan, wanted: str | None) -> tuple[Plan, str]:
         stage.exports = sorted({p for other in stages for p, source in other.imports.items() if source == stage.id})
     inputs = {name: has_place for name, has_place in plan.inputs.items() if name in needed}
     outputs = {name: has_place for name, has_place in plan.outputs.items() if name in needed} | {VIEWER: False}
-    return replace(plan, stages=stages, steps=stage_of, inputs=inputs, outputs=outputs, secrets=[]), port
+    used = {each.text for name in needed for each in steps[name].settings.bindings}
+    called = [plan.children[calls.name] for name in needed if (calls := steps[name].calls)]
+    secrets = [s for s in plan.secrets if f"${{secrets.{s}}}" in used or any(s in child.secrets for child in called)]
+    return replace(plan, stages=stages, steps=stage_of, inputs=inputs, outputs=outputs, secrets=secrets), port
 
 
 def _trimmed(stage: Stage, steps: list[PlannedStep], stage_of: dict[str, str]) -> Stage:

@@ -105,7 +105,7 @@ def _value(binding: Binding, look_up: LookUp) -> Any:
 
 def _path(binding: Binding, look_up: LookUp, absolute_paths: bool) -> tuple[str, str | None]:
     if (name := lookups.whole(binding.text)) and isinstance(chosen := look_up(name), TrustedPath):
-        return str(chosen), None
+        return str(chosen), binding.root
     path = lookups.fill(binding.text, lambda each: _text(each, look_up))
     # Comparing with the written path also catches a `..` that is put together from several pieces.
     written = lookups.fill(binding.text, lambda each: "x")

@@ -23,6 +23,9 @@ def build_stages(ordered: list[Vertex], default_pool: str | None) -> list[Stage]
             stages[leaders[vertex.id]] = _new_stage(vertex, triggers[vertex.id], default_pool)
         stage_of[vertex.id] = stages[leaders[vertex.id]]
         stage_of[vertex.id].steps.append(vertex.planned)
+        if vertex.written.warn_after:
+            limits = (seconds(vertex.written.warn_after), stage_of[vertex.id].warn_after)
+            stage_of[vertex.id].warn_after = min(filter(None, limits))
     after: dict[str, set[str]] = {stage.id: set() for stage in stages.values()}
     for vertex in ordered:
         stage = stage_of[vertex.id]

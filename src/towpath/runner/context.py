@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,6 +18,8 @@ import msgspec
 import polars as pl
 
 from towpath.data.columns import all_as_text
+from towpath.data.formats import EXTENSIONS
+from towpath.data.formats.compression import inner_extension
 from towpath.errors import StepError, suggest
 from towpath.jobs import Call, Log, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
 from towpath.runner import staging
@@ -175,14 +178,19 @@ class RunningStep:
             return real
         if real.is_relative_to(workplace.home):
             raise StepError(f"{path} is inside Towpath's home, which no step may read or write.")
-        if root and not real.is_relative_to(os.path.realpath(root)):
+        if root and not real.is_relative_to(root := os.path.realpath(root)):
             raise StepError(f"{path} is outside the data root. An admin can define a resource for it.")
+        if root and any(part.startswith(".") for part in real.relative_to(root).parts):
+            raise StepError(f"{path} is hidden, as settings and keys are. An admin can define a resource for it.")
         return real
 
     @contextmanager
     def stage(self, path: str) -> Iterator[BinaryIO]:
         job, spool = self.context.job, self.context.workplace.spool
         real = self.guard(os.path.join(self.job.base, path), self.job.paths.get(path))
+        # A Python file in the data root could be imported by an admin's code.
+        if self.job.paths.get(path) and inner_extension(real.name) not in chain(*EXTENSIONS.values()):
+            raise StepError(f"{real.name} is not named as a data file. An admin can define a resource for it.")
         opened: AbstractContextManager[BinaryIO]
         if real.is_relative_to(spool.folder):
             opened = spool.create(str(real.relative_to(spool.folder)))

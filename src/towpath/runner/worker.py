@@ -15,8 +15,8 @@ from typing import NoReturn
 
 import msgspec
 
-from towpath.jobs import Born, Describe, Discard, Job, Message, Outcome, Publish, RunStage
-from towpath.runner import functions, staging
+from towpath.jobs import Born, Describe, Discard, Job, Look, Message, Outcome, Publish, RunStage
+from towpath.runner import functions, staging, watching
 from towpath.runner.context import Workplace
 from towpath.runner.failures import explain
 from towpath.runner.stage import run_stage
@@ -76,6 +76,8 @@ def do(job: Job, workplace: Workplace) -> Outcome:
                 staging.publish(job)
             case Discard():
                 staging.discard(job, workplace.spool)
+            case Look():
+                return Outcome(value=[watching.look(path, job) for path in job.paths])
             case Describe():
                 return Outcome(value=functions.describe(job.code, job.function))
     except BaseException as error:

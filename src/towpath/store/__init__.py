@@ -3,10 +3,13 @@
 from pathlib import Path
 
 from towpath.store.access import Access
+from towpath.store.accounts import Accounts
+from towpath.store.alerts import Alerts
 from towpath.store.database import Database, StoreError
 from towpath.store.definitions import Definitions
 from towpath.store.logs import Logs
 from towpath.store.runs import Runs
+from towpath.store.triggers import Triggers
 
 __all__ = ["Store", "StoreError"]
 
@@ -18,4 +21,7 @@ class Store:
         self.definitions = Definitions(self.database)
         self.runs = Runs(self.database)
         self.logs = Logs(self.database)
+        self.triggers = Triggers(self.database)
+        self.alerts = Alerts(self.database)
+        self.accounts = Accounts(self.database)
         self.access = Access(self.database)

@@ -36,6 +36,14 @@ class Access:
     def delete_secret(self, name: str) -> bool:
         return bool(self._db.write("DELETE FROM secrets WHERE name = ?", (name,)))
 
+    def trail(
+        self, limit: int, *, actor: str | None, action: str | None, subject: str | None, before: int | None
+    ) -> list[AuditRecord]:
+        filters = {"actor = ?": actor, "action = ?": action, "subject = ?": subject, "id < ?": before}
+        given = {condition: value for condition, value in filters.items() if value is not None}
+        sql = f"SELECT * FROM audit WHERE {' AND '.join(given) or 'true'} ORDER BY id DESC LIMIT ?"
+        return list(map(AuditRecord._make, self._db.rows(sql, [*given.values(), limit])))
+
     def audit(self, actor: str, action: str, subject: str, detail: str = "") -> None:
         self._db.write(
             "INSERT INTO audit (at, actor, action, subject, detail) VALUES (?, ?, ?, ?, ?)",

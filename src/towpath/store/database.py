@@ -13,13 +13,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from towpath.errors import TowpathError
+from towpath.errors import TowpathError, Unavailable
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _LONGEST_OPEN_SECONDS = 0.005
 
 
-class StoreError(TowpathError):
+class StoreError(Unavailable):
     """What was written since the last commit may be lost."""
 
 
@@ -29,6 +29,7 @@ class Database:
         self._waiting: list[asyncio.Future[None]] = []
         self._timer: asyncio.TimerHandle | None = None
         self.on_failure: Callable[[StoreError], None] = lambda error: None
+        self.on_rollback: Callable[[], None] = lambda: None
         try:
             self._connection = sqlite3.connect(file, isolation_level=None, timeout=60, cached_statements=512)
             self._connection.execute("PRAGMA synchronous = FULL")
@@ -84,6 +85,7 @@ class Database:
             if self._connection.in_transaction:
                 self.write("ROLLBACK TO block")
                 self.write("RELEASE block")
+            self.on_rollback()
             raise
         self.write("RELEASE block")
 
@@ -117,6 +119,7 @@ class Database:
         for committed in waiting:
             if not committed.done():
                 committed.set_exception(error)
+        self.on_rollback()
         self.on_failure(error)
         return error
 

@@ -46,8 +46,14 @@ class Request(Message):
     """Tells the same request from another: one with an idempotency key, or a call of a sub-workflow."""
     private: bool = False
     """Its parameters come from cells, and are not stored."""
-    depth: int = 0
-    """How many runs have triggered one another to get here."""
+    causes: list[str] = []
+    """The workflows whose runs triggered one another to get here."""
+    lane: tuple[str, int] | None = None
+    """A name and a size: runs in one lane start in order, that many at a time."""
+    not_before: float | None = None
+    timezone: str = "UTC"
+    lent_secrets: list[str] = []
+    """Their values came with the request, and are kept in memory only."""
 
 
 class RunRecord(Message):
@@ -82,6 +88,7 @@ class StageRecord(Message):
     queued_at: float | None = None
     started_at: float | None = None
     finished_at: float | None = None
+    warning: str | None = None
 
 
 _RUN_COLUMNS = ", ".join(RunRecord.__struct_fields__)
@@ -146,6 +153,13 @@ class Runs:
         of_workflow = ("workflow = ? AND ", [workflow]) if workflow else ("", [])
         return sorted(self._where(of_workflow[0] + _IS_ACTIVE, of_workflow[1]), key=lambda run: run.id)
 
+    def scheduled_between(self, workflow: str, start: float, end: float) -> list[RunRecord]:
+        return self._where("workflow = ? AND scheduled_at BETWEEN ? AND ?", [workflow, start, end])
+
+    def last_started(self, workflow: str) -> RunRecord | None:
+        condition = "workflow = ? AND +status <> 'skipped' AND version IS NOT NULL AND trigger <> 'preview'"
+        return next(iter(self._where(f"{condition} ORDER BY id DESC LIMIT 1", [workflow])), None)
+
     def children(self, parent: str) -> list[RunRecord]:
         return self._where("parent = ? ORDER BY id", [parent])
 
@@ -207,15 +221,15 @@ class Runs:
         """A stage that has ended never changes, and an older attempt never overwrites a newer one."""
         outcome = _encode(stage.outcome).decode() if stage.outcome else None
         changed = self._db.write(
-            f"INSERT INTO stages (run_id, {_STAGE_COLUMNS}) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+            f"INSERT INTO stages (run_id, {_STAGE_COLUMNS}) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
             " FROM runs WHERE id = ? AND epoch = ?"
             " ON CONFLICT (run_id, id) DO UPDATE SET status = excluded.status, attempt = excluded.attempt,"
             " failures = excluded.failures, reason = excluded.reason, outcome = excluded.outcome,"
-            " started_at = excluded.started_at, finished_at = excluded.finished_at"
+            " started_at = excluded.started_at, finished_at = excluded.finished_at, warning = excluded.warning"
             f" WHERE stages.attempt <= excluded.attempt AND stages.{_IS_ACTIVE}",
             (
                 *(stage.id, stage.status, stage.attempt, stage.failures, stage.reason, outcome),
-                *(stage.queued_at, stage.started_at, stage.finished_at, run.id, run.epoch),
+                *(stage.queued_at, stage.started_at, stage.finished_at, stage.warning, run.id, run.epoch),
             ),
         )
         if not changed:

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -8,6 +8,10 @@ from towpath.views.definitions import Source
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled", "skipped"]
 ACTIVE = ("queued", "running", "waiting")
+Secrets = Annotated[
+    dict[str, str],
+    Field(description="Admins only: TOWPATH_SECRET_… variables for this run alone. They are not stored."),
+]
 
 
 class Upload(Model):
@@ -28,6 +32,7 @@ class RunRequest(Model):
     outputs: dict[str, Kept | FilePlace] = Field({}, description="By step id. '' stands for the only `output`.")
     dry_run: bool = False
     priority: int | None = Field(None, ge=-1000, le=1000)
+    secrets: Secrets = {}
 
 
 class Target(Model):
@@ -43,12 +48,14 @@ class DraftRunRequest(RunRequest, Target):
 
 class RetryRequest(Model):
     sources: list[Source] = Field([], description="For a run that installed nothing: its definitions as they are now.")
+    secrets: Secrets = {}
 
 
 class PreviewRequest(Target):
     step: str | None = Field(None, description="`ID` or `ID.port`. Default: the last step with rows.")
     params: dict[str, Any] = {}
     inputs: dict[str, Upload | FilePlace] = {}
+    secrets: Secrets = {}
     rows: int = Field(20, ge=0, le=10_000)
     sample: int = Field(10_000, ge=0, le=2**31, description="How many rows to read from each source; 0 for all.")
 
@@ -72,6 +79,7 @@ class StepRun(Model):
     status: Status
     reason: str | None = Field(None, description="Why it waits, or was skipped.")
     error: str | None = None
+    warning: str | None = None
     rows_in: int | None = None
     rows_out: int | None = None
     rejected: int = 0
@@ -109,6 +117,7 @@ class Run(Model):
     uses: dict[str, int | None] = Field({}, description="The version of each `kind/name` that it pinned.")
     steps: list[StepRun] = []
     outputs: dict[str, str] = Field({}, description="By step id, the name of each result that can be downloaded.")
+    late: bool = Field(False, description="It has missed its workflow's `deadline`.")
     slowest_path: list[str] = Field([], description="The steps that decided how long it took.")
 
 

@@ -133,7 +133,10 @@ async def delete_definition(call: Call, kind: str, name: str, force: bool = Fals
             raise Conflict(f"The {kind} '{name}' is in use by: {names}. Remove those first, or have an admin force it.")
         version = store.definitions.add_version(kind, name, None, author=call.actor.name, message="Deleted")
         call.audit("force-delete" if force else "delete", f"{kind}/{name}", f"version {version}")
-        call.node.definitions_changed([(kind, name)])
+        if kind == "workflow":
+            store.triggers.keep_cursors(name, ())
+            store.triggers.resume(name)
+    call.node.definitions_changed()
 
 
 @operation("GET /definitions/{kind}/{name}/dependants", Role.VIEWER)

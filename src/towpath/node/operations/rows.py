@@ -14,7 +14,7 @@ from towpath.node.drafts import plan_target
 from towpath.node.node import Node
 from towpath.node.operation import Call, Download, operation
 from towpath.node.operations.runs import ended, find_run
-from towpath.node.requests import new_record
+from towpath.node.requests import new_record, require_use
 from towpath.planning.preview import VIEWER, preview_plan
 from towpath.store.runs import ACTIVE
 from towpath.views.access import Role
@@ -52,7 +52,9 @@ async def preview(call: Call, body: PreviewRequest) -> Preview:
     plan, port = preview_plan(await plan_target(call, body), body.step)
     inputs = {step: place for step, place in body.inputs.items() if step in plan.inputs or (not step and plan.inputs)}
     record = new_record(
-        call, node.store.runs.add_plan(plan), RunRequest(params=body.params, inputs=inputs, dry_run=True)
+        call,
+        node.store.runs.add_plan(plan),
+        RunRequest(params=body.params, inputs=inputs, dry_run=True, secrets=body.secrets),
     )
     record.trigger, request = "preview", record.request
     request.sample, request.show = body.sample or None, (VIEWER, body.rows)
@@ -85,6 +87,7 @@ async def download_output(call: Call, id: str, step: str) -> Download:
         raise NotFound(f"Run {run.id} has kept no output '{step}'.{suggest(step, files, noun='outputs')}")
     if not call.node.spool.exists(files[step].key or ""):
         raise NotFound("This output has expired. Run the workflow again.")
+    require_use(call, call.node.store.runs.plan(run.plan_id))
     call.audit("download", f"workflow/{run.workflow}", f"{run.id} {step}")
     return Download([call.node.spool.path(files[step].key or "")], files[step].name)
 
@@ -99,5 +102,6 @@ async def download_rejects(call: Call, id: str, step: str | None = None) -> Down
     if step is not None and step not in (steps := runs.plan(run.plan_id).steps):
         raise NotFound(f"The run has no step '{step}'.{suggest(step, steps, noun='steps')}")
     keys = [reports[name].rejects for name in runs.plan(run.plan_id).steps if name in reports and step in (None, name)]
+    require_use(call, runs.plan(run.plan_id))
     call.audit("rejects", f"workflow/{run.workflow}", run.id)
     return Download([call.node.spool.path(key) for key in keys if key], f"{run.id}-rejects.jsonl")

@@ -11,11 +11,12 @@ from typing import Annotated
 from msgspec.structs import replace
 from pydantic import Field
 
+from towpath.engine.outputs import keep_unclaimed_outputs
 from towpath.errors import Conflict, Invalid, NotFound, suggest
 from towpath.node.drafts import plan_target
 from towpath.node.node import Node
 from towpath.node.operation import Call, operation
-from towpath.node.requests import keep_unclaimed_outputs, new_record, require_secrets
+from towpath.node.requests import new_record, provide_secrets, require_use
 from towpath.node.run_view import run_view
 from towpath.planning.params import bind_params
 from towpath.store.runs import ACTIVE, RunRecord, id_at, new_run_id
@@ -37,7 +38,7 @@ async def start_run(
     """Run a stored workflow. The same idempotency key gives the same run again, and starts no other."""
     node, body = call.node, body or RunRequest()
     key = idempotency_key and f"request/{name}/{call.actor.name}/{sha256(idempotency_key.encode()).hexdigest()}"
-    digest = sha256(body.model_dump_json(exclude={"inputs"}).encode()).hexdigest()[:16] if key else None
+    digest = sha256(body.model_dump_json(exclude={"inputs", "secrets"}).encode()).hexdigest()[:16] if key else None
     if key and (record := node.store.runs.with_unique_key(key)):
         if record.request.digest != digest:
             raise Conflict(f"This idempotency key started run {record.id}, with other parameters.")
@@ -45,7 +46,7 @@ async def start_run(
         record = new_record(call, node.library.plan_id(name), body)
         record.unique_key, record.request.digest = key or None, digest
         start(call, record)
-    return await _answer(node, record, wait)
+    return await answer(node, record, wait)
 
 
 @operation("POST /runs", Role.DESIGNER, status=201)
@@ -54,17 +55,16 @@ async def run_draft(call: Call, body: DraftRunRequest, wait: bool = False) -> Ru
     record = new_record(call, call.node.store.runs.add_plan(await plan_target(call, body)), body)
     record.request.files = [f"{s.base}/{s.file.rpartition('/')[2]}" if s.base else s.file for s in body.sources]
     start(call, record)
-    return await _answer(call.node, record, wait)
+    return await answer(call.node, record, wait)
 
 
 def start(call: Call, record: RunRecord) -> None:
-    if call.node.closing:
-        raise Conflict("The node is shutting down. Ask again when it is back.")
+    call.node.require_open()
     call.node.engine.start(record)
     call.audit("run", f"workflow/{record.workflow}", record.id)
 
 
-async def _answer(node: Node, record: RunRecord, wait: bool) -> Run:
+async def answer(node: Node, record: RunRecord, wait: bool) -> Run:
     await node.store.durable()
     return run_view(node, await ended(node, record.id) if wait else record)
 
@@ -142,7 +142,7 @@ def _utc(when: datetime) -> float:
 @operation("GET /runs/{id}", Role.VIEWER)
 async def get_run(call: Call, id: str, wait: bool = False) -> Run:
     """One run; `last` is the newest. With `wait`, the answer comes when it has ended."""
-    return await _answer(call.node, find_run(call, id), wait)
+    return await answer(call.node, find_run(call, id), wait)
 
 
 @operation("GET /runs/{id}/logs", Role.VIEWER)
@@ -202,7 +202,7 @@ async def cancel_run(call: Call, id: str) -> Run:
     call.audit("cancel", f"workflow/{record.workflow}", record.id)
     if record.id in node.engine.active or not node.home.is_locked(record.owner):
         node.engine.resume(record).stop("cancelled", f"Cancelled by {call.actor.name}.")
-    return await _answer(node, record, wait=True)
+    return await answer(node, record, wait=True)
 
 
 @operation("POST /runs/{id}/retry", Role.OPERATOR, status=201)
@@ -219,15 +219,16 @@ async def retry_run(call: Call, id: str, body: RetryRequest | None = None, wait:
         raise Conflict(f"Run {old.id} was called by run {old.parent}. Retry that one.")
     if later := node.store.runs.with_unique_key(f"retry/{old.id}"):
         raise Conflict(f"Run {old.id} has been retried already, as {later.id}, which is {later.status}.")
-    plan, request = node.store.runs.plan(plan_id), replace(old.request, retry_of=old.id)
+    plan, request = node.store.runs.plan(plan_id), replace(old.request, retry_of=old.id, not_before=None)
     request.params = bind_params(plan.params, {k: v for k, v in request.params.items() if k in plan.params})
     needed = {name for name, has_place in plan.inputs.items() if not has_place}
     if not needed <= request.inputs.keys() <= plan.inputs.keys() or request.outputs.keys() - plan.outputs.keys():
         raise Invalid("The workflow's inputs or outputs have changed since that run. Start a new one.")
     keep_unclaimed_outputs(plan, request)
-    require_secrets(call, plan)
+    require_use(call, plan)
+    provide_secrets(call, plan, request, body.secrets if body else {})
     record = RunRecord(new_run_id(), old.workflow, plan_id, request, node.owner, time.time(), plan.version, "retry")
     record.started_by, record.scheduled_at = call.actor.name, old.scheduled_at or old.created_at
     record.unique_key = f"retry/{old.id}"
     start(call, record)
-    return await _answer(node, record, wait)
+    return await answer(node, record, wait)

@@ -63,6 +63,7 @@ CREATE INDEX runs_by_workflow ON runs (workflow, id);
 CREATE INDEX runs_by_status ON runs (status, id);
 CREATE INDEX runs_by_workflow_and_status ON runs (workflow, status, id);
 CREATE INDEX runs_by_parent ON runs (parent, id) WHERE parent IS NOT NULL;
+CREATE INDEX runs_by_schedule ON runs (workflow, scheduled_at) WHERE scheduled_at IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_unique_key ON runs (unique_key) WHERE unique_key IS NOT NULL;
 
 CREATE TABLE stages (
@@ -76,6 +77,7 @@ CREATE TABLE stages (
     queued_at REAL,
     started_at REAL,
     finished_at REAL,
+    warning TEXT,
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
@@ -105,3 +107,55 @@ CREATE TABLE audit (
     subject TEXT NOT NULL,
     detail TEXT NOT NULL
 );
+CREATE INDEX audit_by_subject ON audit (subject, id);
+
+-- How far each trigger has got. The key names a schedule or a watched resource, so it survives other edits.
+CREATE TABLE cursors (
+    workflow TEXT NOT NULL,
+    key TEXT NOT NULL,
+    handled_until REAL NOT NULL,
+    content TEXT,
+    PRIMARY KEY (workflow, key)
+) WITHOUT ROWID;
+
+CREATE TABLE pauses (
+    workflow TEXT PRIMARY KEY,
+    paused_by TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- What must happen only once: a missed deadline, a silence, an event with an idempotency key.
+CREATE TABLE occurrences (
+    key TEXT PRIMARY KEY,
+    at REAL NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE deliveries (
+    id INTEGER PRIMARY KEY,
+    alert TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    message TEXT NOT NULL,  -- JSON
+    created_at REAL NOT NULL,
+    attempts INTEGER NOT NULL,
+    due_at REAL,  -- null once it is sent or given up
+    error TEXT
+);
+CREATE INDEX deliveries_due ON deliveries (due_at) WHERE due_at IS NOT NULL;
+
+CREATE TABLE users (
+    name TEXT PRIMARY KEY,
+    role TEXT NOT NULL,
+    password_hash TEXT,
+    created_at REAL NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE tokens (
+    digest TEXT PRIMARY KEY,
+    purpose TEXT NOT NULL,  -- api, session or link
+    name TEXT NOT NULL,  -- of the token, or of a session's or link's user
+    role TEXT,  -- null: the user's, as it is at the time
+    hook TEXT,
+    created_by TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    expires_at REAL,
+    revoked_at REAL
+) WITHOUT ROWID;

@@ -1,0 +1,95 @@
+"""The application: the node's operations, and the few routes that are HTTP's own."""
+
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.utils import get_openapi
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.types import ASGIApp
+
+from towpath.api import problems
+from towpath.api.exposure import Exposure
+from towpath.api.guard import COOKIE, Guard
+from towpath.api.metrics import Metrics
+from towpath.api.routes import add_route, route_class
+from towpath.errors import Forbidden, TowpathError
+from towpath.node.node import Node
+from towpath.node.operation import all_operations
+from towpath.node.operations.accounts import log_in
+from towpath.views.access import Login, Redemption, Session
+from towpath.views.protocol import PREFIX
+
+STATIC = Path(__file__).with_name("static")
+
+
+def create_app(node: Node, exposure: Exposure) -> ASGIApp:
+    errors: dict[int | str, dict[str, Any]] = {"default": {"model": problems.Problem, "description": "An error."}}
+    app = FastAPI(openapi_url=None, redirect_slashes=False, responses=errors)
+    for kind in (TowpathError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, problems.handle)
+    # Routes are tried in order, and starting a run is what is asked most.
+    for operation in sorted(all_operations(), key=lambda each: "/runs" not in each.route):
+        add_route(app, node, operation)
+    metrics = Metrics(node)
+
+    async def login(request: Request, response: Response, body: Login | Redemption) -> Session:
+        """With a name and a password, or with a one-time link's code and a new password."""
+        session = await log_in(node, body, request.client.host if request.client else "local")
+        secure = exposure.public_url.startswith("https:")
+        response.set_cookie(
+            COOKIE, session.token, expires=session.expires_at, httponly=True, samesite="strict", secure=secure
+        )
+        return session
+
+    async def health(request: Request) -> Response:
+        node.require_open()
+        return JSONResponse({"status": "ok"})
+
+    async def scrape(request: Request) -> Response:
+        _refuse_hook_tokens(request)
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    async def openapi(request: Request) -> Response:
+        _refuse_hook_tokens(request)
+        return JSONResponse(_openapi(app))
+
+    async def static(request: Request) -> Response:
+        name = request.url.path.strip("/")
+        return FileResponse(STATIC / (name if "." in name else "login.html"))
+
+    app.router.add_api_route(
+        f"{PREFIX}/login",
+        login,
+        methods=["POST"],
+        operation_id="log_in",
+        tags=["accounts"],
+        openapi_extra={"security": []},
+        route_class_override=route_class(None),
+    )
+    pages = dict.fromkeys(("/", "/login", "/login.js", "/login.css"), static)
+    for path, endpoint in ({"/healthz": health, "/metrics": scrape, "/openapi.json": openapi} | pages).items():
+        app.router.add_route(path, endpoint, methods=["GET"], include_in_schema=False)
+    return Guard(app, node, exposure)
+
+
+def _refuse_hook_tokens(request: Request) -> None:
+    if hook := request.scope["actor"].hook:
+        raise Forbidden(f"This token is only for the webhook '{hook}'.")
+
+
+@cache
+def _openapi(app: FastAPI) -> dict[str, Any]:
+    document = get_openapi(title="Towpath", version=version("towpath"), routes=app.routes)
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+    for route in (route for methods in document["paths"].values() for route in methods.values()):
+        error = route["responses"]["default"]
+        error["content"] = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return document

@@ -1,0 +1,59 @@
+"""What every request passes before it is routed: its host, its origin and its token."""
+
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from towpath.api.exposure import Exposure
+from towpath.api.problems import problem_response
+from towpath.errors import Forbidden, TowpathError, Unauthenticated
+from towpath.node.node import Node
+from towpath.views.protocol import PREFIX
+
+COOKIE = "towpath_session"
+OPEN_PATHS = frozenset({"/healthz", f"{PREFIX}/login", "/", "/login", "/login.js", "/login.css"})
+"""Matched exactly."""
+
+_HEADERS = [
+    (b"cache-control", b"no-store"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+    (b"content-security-policy", b"default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"),
+]
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, node: Node, exposure: Exposure) -> None:
+        self._app, self._node, self._exposure = app, node, exposure
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        try:
+            self._admit(HTTPConnection(scope))
+        except TowpathError as error:
+            await problem_response(error)(scope, receive, send_with_headers)
+        else:
+            await self._app(scope, receive, send_with_headers)
+
+    def _admit(self, request: HTTPConnection) -> None:
+        headers, path = request.headers, request.scope["path"]
+        if not self._exposure.answers_to(host := headers.get("host", "")):
+            raise Forbidden("This server does not answer to that host name. Start it with --url.")
+        if (origin := headers.get("origin")) and not self._exposure.is_own_origin(origin, host):
+            raise Forbidden("Pages from another origin may not call this server.")
+        if path in OPEN_PATHS:
+            return
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            actor = self._node.accounts.actor(token.strip())
+        elif path.startswith(f"{PREFIX}/hooks/") and "token" in request.query_params:
+            if not (actor := self._node.accounts.actor(request.query_params["token"])).hook:
+                raise Unauthenticated("An address ends up in logs, so it may only hold a token made with --hook.")
+        elif COOKIE in request.cookies and headers.get("sec-fetch-site", "none") in ("none", "same-origin"):
+            actor = self._node.accounts.actor(request.cookies[COOKIE])
+        else:
+            raise Unauthenticated("Send `Authorization: Bearer TOKEN`; for the command line, set TOWPATH_TOKEN.")
+        request.scope["actor"] = actor

@@ -1,0 +1,57 @@
+"""Prometheus metrics. Labels hold only names of definitions and statuses."""
+
+from collections import Counter as Tally
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from towpath.engine.context import ActiveRun
+from towpath.node.node import Node
+from towpath.views.runs import ACTIVE
+
+_SECONDS = (0.1, 1, 10, 60, 300, 1800, 7200, 43200)
+
+
+class Metrics(Collector):
+    def __init__(self, node: Node) -> None:
+        self._node, self.registry = node, CollectorRegistry()
+        self._runs = Counter("towpath_runs", "Runs that have ended.", ["workflow", "status"], registry=self.registry)
+        self._rows = Counter("towpath_rejected_rows", "Rows that were rejected.", ["workflow"], registry=self.registry)
+        self._seconds = Histogram(
+            "towpath_run_seconds",
+            "From a run's start to its end.",
+            ["workflow"],
+            registry=self.registry,
+            buckets=_SECONDS,
+        )
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+        node.engine.on_finish.append(self._count)
+
+    def _count(self, run: ActiveRun) -> None:
+        record = run.record
+        if record.trigger == "preview":
+            return
+        name = record.workflow if record.version else "(not installed)"
+        self._runs.labels(name, record.status).inc()
+        if record.started_at and record.finished_at:
+            self._seconds.labels(name).observe(record.finished_at - record.started_at)
+        outcomes = (stage.outcome for stage in run.stages.values() if stage.outcome and not stage.outcome.reused)
+        if rejected := sum(report.rejected for outcome in outcomes for report in outcome.steps.values()):
+            self._rows.labels(name).inc(rejected)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        engine, (workers, busy) = self._node.engine, self._node.executor.load
+        statuses = Tally[str](run.record.status for run in engine.active.values())
+        yield _gauge("active_runs", "Runs that have not ended.", "status", {s: statuses[s] for s in ACTIVE})
+        yield _gauge("workers", "Worker processes.", "state", {"busy": busy, "idle": workers - busy})
+        yield _gauge("pool_slots_taken", "Slots that steps hold.", "pool", engine.pool_use())
+
+
+def _gauge(name: str, about: str, label: str, values: dict[str, int]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"towpath_{name}", about, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

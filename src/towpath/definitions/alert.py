@@ -1,0 +1,62 @@
+"""`kind: alert`: whom to tell when something goes wrong."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from towpath.definitions.fields import Definition, Model, Name, OneOrMore, Text
+
+
+def secret_name(text: str) -> str | None:
+    match = re.fullmatch(r"\$\{secrets\.([\w-]+)\}", text)
+    return match[1] if match else None
+
+
+def _secret(text: str) -> str:
+    if not secret_name(text):
+        raise ValueError("A secret does not belong in a definition. Write ${secrets.NAME} here")
+    return text
+
+
+def _address(text: str) -> str:
+    if not (secret_name(text) or (text.startswith(("http://", "https://")) and "${" not in text)):
+        raise ValueError("This must start with https:// or http://, or be ${secrets.NAME}")
+    return text
+
+
+Mailbox = Annotated[Text, Field(pattern=r"^[^\s@,;<>]+@[^\s@,;<>]+$")]
+
+
+class Email(Model):
+    to: OneOrMore[Mailbox] = Field(min_length=1)
+    sender: Mailbox = Field(alias="from")
+    host: Text = Field(description="The SMTP server.")
+    port: int = Field(587, ge=1, le=65535)
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    user: Text | None = None
+    password: Annotated[Text, AfterValidator(_secret)] | None = None
+
+    @model_validator(mode="after")
+    def _protects_its_password(self) -> Self:
+        if (self.user is None) != (self.password is None):
+            raise ValueError("`user` and `password` go together")
+        if self.password and self.security == "none":
+            raise ValueError("A password needs `security: starttls` or `tls`")
+        return self
+
+
+class Alert(Definition):
+    kind: Literal["alert"]
+    on: OneOrMore[Literal["failed", "late", "silent"]] = Field(
+        ["failed", "late", "silent"], description="A run failed, missed its `deadline`, or `expect_every` passed."
+    )
+    workflows: OneOrMore[Name] = Field([], description="Default: all.")
+    webhook: Annotated[Text, AfterValidator(_address)] | None = Field(None, description="Gets a JSON POST.")
+    email: Email | None = None
+
+    @model_validator(mode="after")
+    def _goes_somewhere(self) -> Self:
+        if not (self.webhook or self.email):
+            raise ValueError("An alert needs a `webhook`, an `email` or both")
+        return self

@@ -1,0 +1,51 @@
+"""What a run waits for before its first stage. Each wait shows its reason."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+
+from towpath.engine.context import ActiveRun
+from towpath.engine.slots import Slots
+
+
+@asynccontextmanager
+async def admitted(run: ActiveRun) -> AsyncIterator[None]:
+    """Also enters if the run is stopped while it waits."""
+    changed = asyncio.Event()
+    run.wake = run.on_stop = changed.set
+    with ExitStack() as tickets:
+        for slots, reason in _limits(run):
+            # After a restart, a run that was under way goes before those that were waiting.
+            ticket = slots.request(10**6 if run.record.started_at else run.record.request.priority)
+            tickets.callback(slots.give_back, ticket)
+            ticket.add_done_callback(lambda _: changed.set())
+            while not ticket.done() and not run.ending:
+                await _wait(run, changed, None, reason)
+        while not run.ending and not run.record.started_at and (hold := _hold(run)):
+            await _wait(run, changed, *hold)
+        yield
+
+
+def _limits(run: ActiveRun) -> Iterator[tuple[Slots, str]]:
+    request, workflow = run.record.request, run.plan.workflow
+    if request.lane:
+        yield run.engine.lane(*request.lane), f"It waits for earlier runs of '{workflow}'."
+    if (limit := run.plan.concurrency) and not request.show:
+        reason = f"'{workflow}' allows {limit} run{'s' * (limit != 1)} at a time."
+        yield run.engine.lane(f"concurrency/{workflow}", limit), reason
+
+
+def _hold(run: ActiveRun) -> tuple[float | None, str] | None:
+    if (until := run.record.request.not_before) and until > time.time():
+        return until, "Its trigger's `loop` lets it run only so often."
+    return next(filter(None, (hold(run) for hold in run.engine.holds)), None)
+
+
+async def _wait(run: ActiveRun, changed: asyncio.Event, until: float | None, reason: str) -> None:
+    run.set_status("queued", reason)
+    changed.clear()
+    with suppress(TimeoutError):
+        # In steps, since the clock may be set while it waits.
+        async with asyncio.timeout(until and min(until - time.time(), 60)):
+            await changed.wait()

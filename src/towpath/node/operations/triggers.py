@@ -1,0 +1,205 @@
+"""Triggers: their state, pausing them, backfills, events and webhooks."""
+
+import time
+from collections.abc import AsyncIterator
+from hashlib import sha256
+from itertools import islice, takewhile
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from towpath.definitions.triggers import EVENT_NAME, Trigger
+from towpath.errors import Conflict, Forbidden, Invalid, NotFound
+from towpath.expressions import cron
+from towpath.jobs import Place
+from towpath.node.operation import HOOK_ROUTE, Call, moment, operation
+from towpath.node.operations.rows import spool_upload
+from towpath.node.operations.runs import answer
+from towpath.node.requests import require_use
+from towpath.node.run_view import run_view
+from towpath.planning.params import bind_params
+from towpath.planning.triggers import is_reserved
+from towpath.spool import work_key
+from towpath.store.runs import ACTIVE, new_run_id
+from towpath.triggers import schedule
+from towpath.triggers.automation import Automation
+from towpath.triggers.firing import Firing
+from towpath.triggers.registry import Armed
+from towpath.triggers.windows import suspended_until
+from towpath.views.access import Role
+from towpath.views.runs import Run
+from towpath.views.triggers import BackfillRequest, Tick, TriggerState
+
+MAX_BACKFILL = 10_000
+_ENDINGS = {
+    "ndjson": "jsonl",
+    "jsonl": "jsonl",
+    "json": "json",
+    "csv": "csv",
+    "tab-sep": "tsv",
+    "parquet": "parquet",
+    "arrow": "arrow",
+    "spreadsheetml": "xlsx",
+    "xml": "xml",
+    "text/": "txt",
+}
+
+
+def _armed(call: Call, name: str) -> Armed:
+    call.node.library.get("workflow", name)
+    call.node.registry.refresh()
+    return call.node.registry.workflows[name]
+
+
+def _automation(call: Call) -> Automation:
+    if call.node.automation is None:
+        raise Conflict("Only a server fires triggers. Start one with `towpath serve`.")
+    call.node.require_open()
+    call.node.automation.refresh()
+    return call.node.automation
+
+
+@operation("GET /triggers", Role.VIEWER)
+async def list_triggers(call: Call, workflow: str | None = None) -> list[TriggerState]:
+    """Every trigger, with its next time and whatever keeps it from firing."""
+    registry, now, states = call.node.registry, time.time(), []
+    registry.refresh()
+    for armed in [_armed(call, workflow)] if workflow else registry.workflows.values():
+        pauser, until = registry.paused.get(armed.name), suspended_until(armed.suspend, now)
+        held = f"Paused by {pauser}." if pauser else until and f"Suspended until {cron.spelled(until, 'UTC')}."
+        for trigger in armed.triggers:
+            upcoming = islice(schedule.ticks(trigger, until - 1 if until else now), 500)
+            tick = None if pauser else next((t for t in upcoming if not suspended_until(armed.suspend, t)), None)
+            watched = ("resource", trigger.change) if trigger.change else ("workflow", trigger.after or armed.name)
+            gone = not call.node.library.find(*watched) and f"The {watched[0]} '{watched[1]}' was deleted."
+            passed = trigger.at and not tick and "Its time has passed."
+            states.append(
+                TriggerState(
+                    workflow=armed.name,
+                    source=trigger.source,
+                    subject=trigger.subject + (f" ({trigger.timezone})" if trigger.timezone != "UTC" else ""),
+                    next_at=moment(tick),
+                    paused=bool(pauser),
+                    note=held or gone or passed or None,
+                )
+            )
+    return states
+
+
+@operation("POST /workflows/{name}/pause", Role.OPERATOR, status=204)
+async def pause(call: Call, name: str) -> None:
+    """Stop its triggers. Active runs go on, and it can still be run by hand."""
+    call.node.store.triggers.pause(_armed(call, name).name, call.actor.name)
+    call.audit("pause", f"workflow/{name}")
+    call.node.definitions_changed()
+
+
+@operation("POST /workflows/{name}/resume", Role.OPERATOR, status=204)
+async def resume(call: Call, name: str) -> None:
+    """Let its triggers fire again. Nothing that was due meanwhile is started."""
+    call.node.store.triggers.resume(_armed(call, name).name)
+    call.audit("resume", f"workflow/{name}")
+    call.node.definitions_changed()
+
+
+@operation("POST /workflows/{name}/backfills", Role.OPERATOR)
+async def backfill(call: Call, name: str, body: BackfillRequest) -> list[Tick]:
+    """Run the past ticks of its schedule, oldest first, each with its own scheduled time."""
+    node, armed = call.node, _armed(call, name)
+    node.require_open()
+    ticks, plan = _past_ticks(armed, body), node.store.runs.plan(node.library.plan_id(name))
+    require_use(call, plan)
+    if any(name in plan.params and plan.params[name].type == "file" for name in body.params):
+        raise Invalid("A backfill cannot choose a `file` parameter. Set it in the trigger.")
+    for trigger in {id(trigger): trigger for _, trigger in ticks}.values():
+        bind_params(plan.params, trigger.params | body.params)
+    earlier = node.store.runs.scheduled_between(name, ticks[0][0], ticks[-1][0]) if ticks else []
+    # A run that counts as done, or else the newest, speaks for its tick.
+    had = {run.scheduled_at: run for run in sorted(earlier, key=lambda r: (r.status in (*ACTIVE, "completed"), r.id))}
+    lane, result = (f"backfill/{new_run_id()}", body.parallel), []
+    with node.store.atomic():
+        for at, trigger in ticks:
+            run = had.get(at)
+            chosen = not run or (run.status not in ACTIVE and (body.again or run.status != "completed"))
+            if chosen and not body.preview:
+                asked = trigger.model_copy(update={"params": trigger.params | body.params})
+                firing = Firing(armed, asked, scheduled_at=at, started_by=call.actor.name, backfill=lane)
+                run = node.starter.fire(firing, strict=True)
+            spelled = cron.spelled(at, trigger.timezone)
+            result.append(Tick(at=spelled, chosen=chosen, run=run and run.id, status=run and run.status))
+    return result
+
+
+def _past_ticks(armed: Armed, asked: BackfillRequest) -> list[tuple[float, Trigger]]:
+    if not (schedules := [trigger for trigger in armed.triggers if trigger.cron]):
+        raise Conflict(f"'{armed.name}' has no `cron` trigger, so it has no ticks.")
+    ticks: dict[tuple[float, str], Trigger] = {}
+    for trigger in schedules:
+        start, end = (cron.instant(text, trigger.timezone) for text in (asked.start, asked.until))
+        if start >= end:
+            raise Invalid("A backfill must end after it starts.")
+        within = takewhile(min(end, time.time()).__gt__, schedule.ticks(trigger, start - 0.001))
+        ticks |= {(tick, str(trigger.params)): trigger for tick in islice(within, MAX_BACKFILL + 1)}
+        if len(ticks) > MAX_BACKFILL:
+            raise Invalid(f"A backfill may have {MAX_BACKFILL:,} ticks. Do it in parts.")
+    return [(key[0], ticks[key]) for key in sorted(ticks)]
+
+
+def _key(call: Call, subject: str, idempotency_key: str | None) -> str | None:
+    return f"{subject}/{call.actor.name}/{sha256(idempotency_key.encode()).hexdigest()}" if idempotency_key else None
+
+
+@operation("POST /events/{name}", Role.OPERATOR, status=202)
+async def emit(
+    call: Call,
+    name: Annotated[str, Field(pattern=EVENT_NAME)],
+    body: dict[str, Any] | None = None,
+    idempotency_key: str | None = None,
+) -> list[Run]:
+    """Start every workflow with this event as a trigger. The body's values go to parameters of the same names."""
+    if is_reserved(name):
+        raise Forbidden("Only the system sends events whose names start with `run.` or `workflow.`.")
+    events, key = _automation(call).events, _key(call, f"event/{name}", idempotency_key)
+    with call.node.store.atomic():
+        started = events.emit(name, body or {}, by=call.actor.name, key=key)
+        call.audit("emit", f"event/{name}")
+    return [run_view(call.node, record) for record in started]
+
+
+@operation(HOOK_ROUTE, Role.OPERATOR, status=202)
+async def receive_webhook(
+    call: Call,
+    name: str,
+    content: AsyncIterator[bytes],
+    query: dict[str, str],
+    content_type: str | None = None,
+    idempotency_key: str | None = None,
+    wait: bool = False,
+) -> Run:
+    """Any body. It goes to a `file` parameter named `body`, or else to the input; the query gives parameters."""
+    node, key = call.node, _key(call, f"hook/{name}", idempotency_key)
+    if call.actor.hook not in (None, name):
+        raise Forbidden(f"This token is only for the webhook '{call.actor.hook}'.")
+    _listener(call, name)
+    ending = next((each for part, each in _ENDINGS.items() if part in (content_type or "").lower()), "bin")
+    upload = "uploads/" + (await spool_upload(node, f"body.{ending}", content)).upload
+    try:
+        if not (key and (record := node.store.runs.with_unique_key(key))):
+            firing = Firing(*_listener(call, name), key=key, payload=query, started_by=call.actor.name)
+            if node.spool.path(f"{upload}/body.{ending}").stat().st_size:
+                firing.body = Place(f"body.{ending}", key=work_key(firing.run_id, "hook", f"body.{ending}"))
+            record = node.starter.fire(firing, strict=True)
+            if firing.body and record.status in ACTIVE:
+                node.spool.move(upload, work_key(firing.run_id, "hook"))
+    finally:
+        node.spool.remove(upload)
+    return await answer(node, record, wait)
+
+
+def _listener(call: Call, name: str) -> tuple[Armed, Trigger]:
+    registry = _automation(call).registry
+    if not (found := registry.listeners("webhook", name)):
+        raise NotFound(f"No workflow has the trigger `webhook: {name}`.")
+    if found[0][0].name in registry.paused:
+        raise Conflict("The webhook's workflow is paused. Send this again when it is resumed.")
+    return found[0]

@@ -1,0 +1,41 @@
+"""Telling whether a resource's files have changed."""
+
+import glob
+import hashlib
+import os
+from contextlib import suppress
+from functools import lru_cache
+from stat import S_ISREG
+
+from towpath.jobs import Look, Sight
+
+Stamp = tuple[int, int, int, int]
+
+
+def look(pattern: str, job: Look) -> Sight:
+    stamps: dict[str, Stamp] = {}
+    for path in [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True)):
+        with suppress(OSError):
+            if S_ISREG((found := os.stat(path)).st_mode):
+                # No program can set the last of these, so a copy that keeps its old time is noticed too.
+                stamps[path] = found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns
+    sight = Sight(_digest(stamps))
+    if job.read and stamps:
+        sight.content = _digest({path: _content(path, stamp) for path, stamp in stamps.items()})
+        sight.touched = {os.path.realpath(p): s[3] / 1e9 for p, s in stamps.items() if s[3] / 1e9 > job.since}
+        if look(pattern, Look([])).surface != sight.surface:
+            return Sight("changed while it was read")
+    return sight
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+@lru_cache(maxsize=100_000)
+def _content(path: str, stamp: Stamp) -> str:
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return str(stamp)  # The run that this starts will say why it cannot be read.

@@ -1,0 +1,45 @@
+"""How far triggers have got, and which workflows are paused."""
+
+import time
+from collections.abc import Collection
+
+from towpath.store.database import Database
+
+
+class Triggers:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def keep_cursors(self, workflow: str, keys: Collection[str]) -> None:
+        """New ones start now, those that are gone are forgotten, and the others stay where they are."""
+        known = {row[0] for row in self._db.rows("SELECT key FROM cursors WHERE workflow = ?", (workflow,))}
+        for key in known.difference(keys):
+            self._db.write("DELETE FROM cursors WHERE workflow = ? AND key = ?", (workflow, key))
+        for key in set(keys) - known:
+            self._db.write("INSERT INTO cursors VALUES (?, ?, ?, NULL)", (workflow, key, time.time()))
+
+    def cursor(self, workflow: str, key: str) -> tuple[float, str | None]:
+        sql = "SELECT handled_until, content FROM cursors WHERE workflow = ? AND key = ?"
+        row = self._db.row(sql, (workflow, key))
+        return (row[0], row[1]) if row else (time.time(), None)
+
+    def advance(self, workflow: str, key: str, until: float, content: str | None = None) -> None:
+        sql = "UPDATE cursors SET handled_until = max(handled_until, ?), content = ? WHERE workflow = ? AND key = ?"
+        self._db.write(sql, (until, content, workflow, key))
+
+    def paused(self) -> dict[str, str]:
+        return dict(self._db.rows("SELECT workflow, paused_by FROM pauses"))
+
+    def pause(self, workflow: str, actor: str) -> None:
+        self._db.write("INSERT INTO pauses VALUES (?, ?) ON CONFLICT DO NOTHING", (workflow, actor))
+        self._db.write("UPDATE revision SET number = number + 1")
+
+    def resume(self, workflow: str) -> None:
+        """Nothing from before now will fire."""
+        if self._db.write("DELETE FROM pauses WHERE workflow = ?", (workflow,)):
+            sql = "UPDATE cursors SET handled_until = ?, content = NULL WHERE workflow = ?"
+            self._db.write(sql, (time.time(), workflow))
+            self._db.write("UPDATE revision SET number = number + 1")
+
+    def first_occurrence(self, key: str) -> bool:
+        return bool(self._db.write("INSERT INTO occurrences VALUES (?, ?) ON CONFLICT DO NOTHING", (key, time.time())))

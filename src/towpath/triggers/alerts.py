@@ -1,0 +1,113 @@
+"""Sending alerts, at least once, with retries for about a day."""
+
+import asyncio
+import json
+import logging
+import smtplib
+import ssl
+import time
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
+from typing import Any
+
+from towpath.definitions.alert import Alert, Email, secret_name
+from towpath.engine.context import Secrets
+from towpath.errors import TowpathError
+from towpath.store import Store, StoreError
+from towpath.store.alerts import Delivery
+from towpath.triggers.registry import Registry
+
+MAX_ATTEMPTS = 35
+_AT_ONCE = 16
+_TIMEOUT_SECONDS = 15
+
+log = logging.getLogger(__name__)
+
+
+class Alerts:
+    def __init__(self, store: Store, registry: Registry, secrets: Secrets) -> None:
+        self._store, self._registry, self._secrets = store, registry, secrets
+        self._sending: dict[int, asyncio.Task[None]] = {}
+
+    def raise_for(self, occasion: str, message: dict[str, Any]) -> None:
+        for alert in self._registry.alerts:
+            if occasion in alert.on and (not alert.workflows or message["workflow"] in alert.workflows):
+                for channel in channels(alert):
+                    self._store.alerts.add(alert.name, channel, json.dumps(message | {"alert": alert.name}))
+
+    def send_due(self) -> None:
+        for delivery in self._store.alerts.due(time.time(), _AT_ONCE):
+            if delivery.id not in self._sending and len(self._sending) < _AT_ONCE:
+                self._sending[delivery.id] = asyncio.create_task(self._deliver(delivery))
+
+    def stop(self) -> None:
+        for task in self._sending.values():
+            task.cancel()
+
+    async def _deliver(self, delivery: Delivery) -> None:
+        try:
+            await self._store.durable()
+            alert = next((each for each in self._registry.alerts if each.name == delivery.alert), None)
+            if alert is None or delivery.channel not in channels(alert):
+                self._store.alerts.note_attempt(delivery.id, "The alert no longer has this destination.", None)
+                return
+            error = await self.send(alert, delivery.channel, json.loads(delivery.message) | {"id": delivery.id})
+            again = error and delivery.attempts + 1 < MAX_ATTEMPTS
+            self._store.alerts.note_attempt(
+                delivery.id, error, time.time() + min(2**delivery.attempts, 3600) if again else None
+            )
+            if error:
+                log.warning("The alert '%s' was not delivered by %s: %s", alert.name, delivery.channel, error)
+        except StoreError:
+            return  # It is still due.
+        finally:
+            del self._sending[delivery.id]
+        self.send_due()
+
+    async def send(self, alert: Alert, channel: str, message: dict[str, Any]) -> str | None:
+        """Return what went wrong, in words that cannot hold the address: that may be a secret."""
+        import httpx2
+
+        try:
+            if channel == "email" and alert.email:
+                password = alert.email.password and self._filled(alert.email.password)
+                await asyncio.to_thread(_mail, alert.email, password, message)
+                return None
+            async with (
+                asyncio.timeout(_TIMEOUT_SECONDS),
+                httpx2.AsyncClient(timeout=None) as client,
+                client.stream("POST", self._filled(alert.webhook or ""), json=message) as response,
+            ):
+                return None if response.is_success else f"The answer was HTTP {response.status_code}."
+        except TowpathError as error:
+            return str(error)
+        except (smtplib.SMTPException, ssl.SSLError) as error:
+            return f"{type(error).__name__}: {error}"
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
+            return f"The destination could not be reached ({type(error).__name__})."
+
+    def _filled(self, text: str) -> str:
+        return self._secrets.get(name) if (name := secret_name(text)) else text
+
+
+def channels(alert: Alert) -> list[str]:
+    return [name for name, destination in (("webhook", alert.webhook), ("email", alert.email)) if destination]
+
+
+def _mail(email: Email, password: str | None, message: dict[str, Any]) -> None:
+    letter, domain = EmailMessage(), email.sender.rpartition("@")[2]
+    letter["From"], letter["To"] = email.sender, ", ".join(email.to)
+    letter["Subject"] = f"[Towpath] {message['workflow']}: {message['event'].partition('.')[2]}"
+    letter["Date"], letter["Message-ID"] = formatdate(), make_msgid(domain=domain)
+    letter.set_content(message["text"])
+    trust = ssl.create_default_context()
+    with (
+        smtplib.SMTP_SSL(email.host, email.port, domain, timeout=_TIMEOUT_SECONDS, context=trust)
+        if email.security == "tls"
+        else smtplib.SMTP(email.host, email.port, domain, timeout=_TIMEOUT_SECONDS)
+    ) as server:
+        if email.security == "starttls":
+            server.starttls(context=trust)
+        if email.user and password:
+            server.login(email.user, password)
+        server.send_message(letter)

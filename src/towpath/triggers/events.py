@@ -1,0 +1,88 @@
+"""Named events, and what follows the end of a run. Each is committed together with all that it causes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from towpath.engine.context import ActiveRun
+from towpath.engine.engine import Engine
+from towpath.jobs import Place
+from towpath.spool import result_key
+from towpath.store.runs import RunRecord
+from towpath.triggers.alerts import Alerts
+from towpath.triggers.firing import Firing, Starter
+from towpath.triggers.registry import Registry
+
+
+def counts(run: RunRecord) -> bool:
+    """Drafts, dry runs and previews cause nothing, and a sub-workflow's caller speaks for it."""
+    return bool(run.version) and not run.parent and not run.request.dry_run
+
+
+class Events:
+    def __init__(self, engine: Engine, registry: Registry, starter: Starter, alerts: Alerts) -> None:
+        self._engine, self._registry, self._starter, self._alerts = engine, registry, starter, alerts
+        engine.on_start.append(self._keep_outputs_for_followers)
+        engine.on_finish.append(self._run_ended)
+
+    def emit(
+        self,
+        name: str,
+        payload: dict[str, Any],
+        *,
+        causes: Sequence[str] = (),
+        by: str = "towpath",
+        key: str | None = None,
+    ) -> list[RunRecord]:
+        return [
+            self._starter.fire(
+                Firing(
+                    armed,
+                    trigger,
+                    payload=payload,
+                    causes=[*causes],
+                    started_by=by,
+                    key=key and f"{key}/{armed.name}/{n}",
+                )
+            )
+            for n, (armed, trigger) in enumerate(self._registry.listeners("event", name))
+            if not trigger.of or payload["workflow"] in trigger.of
+        ]
+
+    def happened(self, event: str, workflow: str, text: str, run: RunRecord | None = None) -> None:
+        """An event of the system."""
+        payload = {
+            "event": event,
+            "workflow": workflow,
+            "run": run and run.id,
+            "error": run and run.error,
+            "text": text,
+        }
+        self._alerts.raise_for(event.partition(".")[2], payload)
+        self.emit(event, payload, causes=[*run.request.causes, workflow] if run else [])
+
+    def _keep_outputs_for_followers(self, record: RunRecord) -> None:
+        if counts(record) and any(armed.takes_input for armed, _ in self._registry.listeners("after", record.workflow)):
+            request = record.request
+            for step in self._engine.store.runs.plan(record.plan_id).outputs:
+                request.outputs.setdefault(step, Place(also_own_place=True)).keep_table_in = result_key(request.lineage)
+
+    def _run_ended(self, run: ActiveRun) -> None:
+        record = run.record
+        if not counts(record) or record.status == "skipped":
+            return
+        text = f"Run {record.id} of '{record.workflow}' {record.status}. {record.error or ''}".strip()
+        self.happened(f"run.{record.status}", record.workflow, text, record)
+        for armed, trigger in (
+            self._registry.listeners("after", record.workflow) if record.status == "completed" else ()
+        ):
+            outcomes = ((step, run.stages[run.plan.steps[step]].outcome) for step in run.plan.outputs)
+            kept = result_key(record.request.lineage)
+            tables = {
+                step: outcome.tables[step]
+                for step, outcome in outcomes
+                if outcome and step in outcome.tables and outcome.tables[step][0].key.startswith(kept)
+            }
+            nothing = armed.takes_input and run.plan.outputs and not tables
+            note = f"Run {record.id} of '{record.workflow}' kept no output for it." if nothing else None
+            causes = [*record.request.causes, record.workflow]
+            self._starter.fire(Firing(armed, trigger, tables=tables, causes=causes, note=note))

@@ -1,0 +1,108 @@
+import json
+import signal
+import socket
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from aiosmtpd.controller import Controller
+from support import eventually, own
+
+from towpath.errors import Conflict
+
+
+@pytest.fixture
+def receiver():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            (web.accepted if (status := web.status) == 200 else web.refused).append(message)
+            self.send_response(status)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as web:
+        web.accepted, web.refused, web.status = [], [], 200
+        web.url = f"http://127.0.0.1:{web.server_port}/PLANTED"
+        threading.Thread(target=web.serve_forever, args=[0.01]).start()
+        yield web
+        web.shutdown()
+
+
+@pytest.fixture
+def mailbox():
+    class Inbox(list):
+        async def handle_DATA(self, server, session, envelope):
+            self.append(envelope)
+            return "250 OK"
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    smtp = Controller(inbox := Inbox(), hostname="127.0.0.1", port=port, server_hostname="localhost")
+    inbox.settings = {"to": "ops@example.org", "from": "node@example.org", "host": "127.0.0.1", "port": port}
+    smtp.start()
+    yield inbox
+    smtp.stop()
+
+
+def alert(name, **keys):
+    return {"kind": "alert", "name": name, "workflows": [name]} | keys
+
+
+def test_a_failure_is_told_by_webhook_and_mail(server, receiver, mailbox):
+    email = mailbox.settings | {"security": "none"}
+    server.apply({"name": "fails", "steps": [own("boom")]}, alert("fails", webhook=receiver.url, email=email))
+    run = server.client.run("fails", wait=True)
+    eventually(lambda: receiver.accepted and mailbox)
+    assert [(each["event"], each["run"], each["error"]) for each in receiver.accepted] == [
+        ("run.failed", run.id, run.error)
+    ]
+    assert mailbox[0].rcpt_tos == ["ops@example.org"]
+    assert b"Subject: [Towpath] fails: failed" in mailbox[0].content
+
+
+def test_mail_is_not_sent_in_the_clear_unasked(server, mailbox):
+    server.apply(alert("clear", email=mailbox.settings, workflows=[]))
+    with pytest.raises(Conflict, match="STARTTLS"):
+        server.client.test_alert("clear")
+    server.client.delete("alert", "clear")
+    assert not mailbox
+
+
+def test_a_deadline_fires_once_even_if_nothing_started(server, receiver):
+    steps = [own("gate", settings={"name": "late"})]
+    server.apply(
+        {"name": "late", "concurrency": 1, "deadline": "200ms", "steps": steps}, alert("late", webhook=receiver.url)
+    )
+    runs = [server.client.run("late") for _ in range(2)]
+    eventually(lambda: len(receiver.accepted) == 2)
+    server.write("late", "")
+    assert all(run.late for run in server.ended("late", 2))
+    texts = {each["run"]: each["text"] for each in receiver.accepted}
+    assert "It is queued. 'late' allows 1 run at a time." in texts[runs[1].id]
+    assert len([each for each in server.client.deliveries() if each.alert == "late"]) == 2
+
+
+def test_each_silence_raises_one_alert(server, receiver):
+    server.apply(
+        {"name": "quiet", "expect_every": "300ms", "steps": [own("note")]}, alert("quiet", webhook=receiver.url)
+    )
+    eventually(lambda: receiver.accepted)
+    time.sleep(1.2)
+    assert [each["event"] for each in receiver.accepted] == ["workflow.silent"]
+    server.client.run("quiet")
+    eventually(lambda: len(receiver.accepted) == 2)
+
+
+def test_an_alert_outlasts_an_outage_and_a_restart(own_server, receiver):
+    server, receiver.status = own_server.up(), 500
+    server.client.set_secret("hook", receiver.url)
+    server.apply({"name": "fails", "steps": [own("boom")]}, alert("fails", webhook="${secrets.hook}"))
+    server.client.run("fails", wait=True)
+    assert eventually(lambda: server.client.deliveries()[0].error) == "The answer was HTTP 500."
+    server.down(signal.SIGKILL)
+    receiver.status = 200
+    server.up()
+    eventually(lambda: server.client.deliveries()[0].state == "sent")
+    assert receiver.accepted == receiver.refused[:1]
+    assert "PLANTED" not in server.read("server.log")
