@@ -88,6 +88,8 @@ class RunStage(Message, tag=True):
     """The rows of each port in an earlier stage. One that is missing was skipped."""
     exports: list[str] = []
     dry_run: bool = False
+    rehearse: bool = False
+    """In a dry run: a later step may read what this writes, so it goes to the spool."""
     sample: int | None = None
     show: tuple[str, int] | None = None
     """For a preview: a port, and how many of its rows to put in the spool as text."""
@@ -128,6 +130,7 @@ class Look(Message, tag=True):
 class Sight(Message):
     surface: str
     """Changes whenever a file is touched. It is cheap to get."""
+    found: bool = False
     content: str = ""
     """With `read`: changes only when the paths or the bytes do. Empty if there is no file."""
     touched: dict[str, float] = {}
@@ -146,8 +149,8 @@ class StepReport(Message):
     ports: dict[str, int] = {}
     seconds: float = 0.0
     attributes: dict[str, Any] = {}
-    rejects: str | None = None
-    """The spool key of the rejected rows."""
+    rejects: list[str] = []
+    """The spool keys of the rejected rows."""
     reason: str | None = None
 
 
@@ -169,6 +172,11 @@ class Outcome(Message, tag=True):
     staged: list[Staged] = []
     files: dict[str, Place] = {}
     """By `output` step, what it left in the spool."""
+    sources: dict[str, str] = {}
+    """The surface of each path or glob that it read."""
+    secrets: str = ""
+    """A keyed digest of the secrets that it used."""
+    published: list[str] = []
     reused: bool = False
     """It was taken over from the run that this one retries."""
     key: str | None = None

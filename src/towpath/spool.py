@@ -55,7 +55,9 @@ class Spool:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, OSError) and error.errno and not error.filename:
+                error.filename = str(self.folder)
             path.unlink(missing_ok=True)
             raise
         sync_folder(path.parent)

@@ -102,7 +102,7 @@ def test_a_killed_command_leaves_no_process_and_no_running_run(project):
     command.communicate()
     eventually(lambda: all(map(is_gone, pids)))
     run = project.json("status", "last")
-    assert (run["status"], "was killed" in run["error"]) == ("failed", True)
+    assert (run["status"], "ended first" in run["error"]) == ("failed", True)
 
 
 def test_commands_at_once_on_a_new_home_all_succeed(project):

@@ -136,3 +136,57 @@ def test_retry_takes_up_a_fix_and_repeats_only_what_changed(project):
     project.code(code.format("B") + "def c() -> None: pass")
     assert project.client.retry(failed.id, project.define(steps), wait=True).status == "completed"
     assert project.read("marks") == "abB"
+
+
+def test_retry_takes_over_nothing_that_is_out_of_date(project, monkeypatch):
+    def define(rate):
+        project.code(
+            f"RATE = {rate}\ndef scale(rows): return rows.with_columns(rate=RATE)\ndef check() -> None: open('go')"
+        )
+        hide = {"uses": "pseudonymise", "with": {"columns": ["b"], "key": "${secrets.k}"}}
+        return [READ, hide, own("scale"), own("check"), WRITE | {"from": "scale", "after": "check"}]
+
+    def reused(rate):
+        last[0] = project.client.retry(last[0].id, project.define(define(rate)), wait=True)
+        return [step.id for step in last[0].steps if step.reused]
+
+    monkeypatch.setenv("TOWPATH_SECRET_K", "the first key, which is long enough")
+    project.write("in.csv", "a,b\n1,x\n")
+    last = [project.run(define(2))]
+    assert reused(2) == ["read", "pseudonymise", "scale"]
+    assert reused(3) == ["read", "pseudonymise"]
+    monkeypatch.setenv("TOWPATH_SECRET_K", "another key, which is long enough")
+    assert reused(3) == []
+    project.write("in.csv", "a,b\n2,x\n")
+    assert reused(3) == []
+
+
+def test_retry_does_not_apply_a_published_update_twice(project):
+    project.write("in.csv", "a\n1\n")
+    update = [READ, {"uses": "derive", "with": {"columns": {"a": "a + 1"}}}, WRITE | {"with": {"path": "in.csv"}}]
+    failed = project.run([*update, own("fail", settings={"times": 1})])
+    assert failed.published == [str(project.folder / "in.csv")]
+    assert (project.client.retry(failed.id, wait=True).status, project.read("in.csv")) == ("completed", "a\n2\n")
+
+
+def test_a_source_of_another_file_publishes_nothing_early(project):
+    project.write("in.csv", "a\n1\n")
+    assert project.run([READ, WRITE, {"uses": "read", "with": {"path": "absent.csv"}}]).status == "failed"
+    assert not (project.folder / "out.csv").exists()
+
+
+def test_a_dry_run_reads_what_it_would_have_written(project):
+    project.write("in.csv", "a\n1\n2\n")
+    steps = [READ, WRITE, {"uses": "read", "with": {"path": "out.csv"}}]
+    assert project.run(steps, dry_run=True).steps[2].rows_out == 2
+    assert project.client.preview(None, sources=project.define(steps)).total == 2
+    assert not (project.folder / "out.csv").exists()
+
+
+def test_handlers_follow_a_time_out_and_a_cancel(project):
+    steps = [own("hang"), own("mark", "alert", when="failure"), own("mark", "tidy", when="always")]
+    assert project.run({"timeout": "300ms", "steps": steps}).status == "failed"
+    (project.folder / "pids").unlink(missing_ok=True)
+    run = project.run(steps, wait=False)
+    hanging(project)
+    assert (project.client.cancel(run.id).status, project.read("marks")) == ("cancelled", "alert\ntidy\ntidy\n")

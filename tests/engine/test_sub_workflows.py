@@ -54,9 +54,27 @@ def test_for_each_file(project):
     assert project.read("out.csv") == "a,tag\n1,a [1]\n2,b\n"
 
 
-def test_for_each_row_of_an_empty_table_replaces_no_output_silently(project):
-    run = through(project, call(for_each="row"), TAG, "a\n")
-    assert (run.status, step_of(run, "output").status) == ("completed", "skipped")
+def test_for_each_with_nothing_to_do_leaves_no_old_output(project):
+    project.write("out.csv", "yesterday")
+    assert (through(project, call(for_each="row"), TAG, "a\n").status, project.read("out.csv")) == ("completed", "")
+
+
+def test_rejects_inside_are_the_calling_step_s_too(project):
+    child = {"steps": [INPUT, {"uses": "filter", "with": {"where": "a > 0"}, "on_error": "reject"}, OUTPUT]}
+    run = through(project, call(), child, "a\n1\nx\n")
+    assert (step_of(run, "workflow").rejected, project.rejects(run)[0]["row"]) == (1, {"a": "x"})
+
+
+def test_calls_cannot_replace_each_other_s_file(project):
+    child = {"steps": [INPUT, {"uses": "write", "with": {"path": "all.csv"}}, OUTPUT]}
+    assert "Another run of this `for_each` writes" in through(project, call(for_each=[1, 2]), child).error
+
+
+def test_a_cell_that_names_a_file_stays_out_of_the_error(project):
+    child = {"params": {"who": {}}, "steps": [{"uses": "read", "with": {"path": "${params.who}.csv"}}, OUTPUT]}
+    run = through(project, call(for_each="row", params={"who": "${item.a}"}), child, "a\nPLANTED\n")
+    assert "There is no file" in run.error
+    assert "PLANTED" not in run.error
 
 
 def test_nesting_works_in_a_pool_of_one(project):

@@ -39,7 +39,8 @@ def test_a_look_up_cuts_the_stage():
 
 def test_a_source_waits_only_for_effects():
     assert shape([READ, READ])["read_2"][1] == []
-    assert shape([READ, WRITE, READ, READ])["read_3"][1] == ["publish:read", "read"]
+    assert shape([READ, WRITE, READ, READ])["read_3"][1] == ["read"]
+    assert shape([READ, WRITE, READ | {"with": {"path": "b.*"}}])["read_2"][1] == ["publish:read", "read"]
 
 
 def test_a_closing_handler_does_not_make_a_writer_publish_early():
@@ -54,6 +55,8 @@ def workflows(draw):
     for index in range(draw(st.integers(1, 10))):
         earlier = st.sampled_from([step["id"] for step in steps]) if steps else None
         step = dict(draw(st.sampled_from([READ, COUNT, WRITE, {"uses": "union"}])) if steps else READ, id=f"s{index}")
+        if step["uses"] == "write":
+            step["with"] = {"path": f"{index}.csv"}
         if step["uses"] != "read":
             step["from"] = draw(st.lists(earlier, min_size=1, max_size=3 if step["uses"] == "union" else 1))
         if steps and draw(st.booleans()):

@@ -108,7 +108,8 @@ def test_nested_json_survives_a_plain_function(project):
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("def f(rows): pass", "annotate it with `-> None`"),
+        ("def f(rows): return None", "annotate it with `-> None`"),
+        ("def f(rows): return rows.with_columns(b=pl.Series([object()]))", "'b' holds Python objects"),
         ("def f(rows): return [1]", "gave a list instead of a Polars table"),
         ("def f(rows) -> Rows:\n  yield rows\n  yield rows.rename({'a': 'b'})", "batches differ"),
         ("def f(rows): raise SystemExit(0)", "SystemExit in steps.py"),
@@ -122,3 +123,23 @@ def test_a_function_that_breaks_the_contract(project, code, message):
 def test_a_function_that_stops_reading_early_blocks_nothing(project, numbers):
     project.code("def first(rows: Rows) -> pl.DataFrame: return next(rows).head(1)")
     assert project.transform([own("first")], numbers) == "n\n0\n"
+
+
+def test_each_file_imports_its_own_helpers_as_they_are_now(project):
+    def values():
+        steps = [{"uses": f"{folder}/steps.py:tell", "id": folder} for folder in "ab"]
+        return [step.attributes["value"] for step in project.run(steps).steps]
+
+    for folder in "ab":
+        project.code("import helpers\ndef tell(*, step: Step): step.report(value=helpers.VALUE)", f"{folder}/steps.py")
+        project.write(f"{folder}/helpers.py", f"VALUE = '{folder}'")
+    assert values() == ["a", "b"]
+    project.write("a/helpers.py", "VALUE = 'c'")
+    assert values() == ["c", "b"]
+
+
+def test_a_row_keeps_its_position_through_a_function_that_keeps_the_rows(project):
+    project.code("def add(rows): return rows.with_columns(b=1)\ndef turn(rows): return rows.reverse()")
+    check = {"uses": "filter", "with": {"where": "a > 0"}}
+    assert "Row 3 of in.csv" in project.error([own("add"), check], "a\n1\nx\n")
+    assert "Row 1 of the result of 'turn'" in project.error([own("turn"), check], "a\n1\nx\n")

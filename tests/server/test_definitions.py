@@ -23,7 +23,7 @@ def test_versions_history_diff_and_rollback(server):
     ]
     assert "-    text: a\n+    text: b\n" in client.diff("workflow", "v", 1, 2)
     assert client.rollback("workflow", "v", 1).version == 3
-    assert [(v.version, v.author, v.message) for v in client.history("workflow", "v")][0] == (
+    assert next((v.version, v.author, v.message) for v in client.history("workflow", "v")) == (
         3,
         "admin",
         "Rolled back to version 1",

@@ -91,7 +91,8 @@ def test_a_former_owner_and_an_older_attempt_are_refused(tmp_path):
     async def check():
         runs = Store(tmp_path / "store.db").runs
         runs.add(first := RunRecord("r", "w", runs.add_plan(Plan("w", [], {})), Request("r", "r"), "first", 0))
-        assert runs.take_over(second := runs.get("r"), "second")
+        second = runs.get("r")
+        assert runs.take_over(second, "second")
         runs.save_stage_if_owned(second, StageRecord("s", "running", attempt=2))
         for run, attempt in ((first, 3), (second, 1)):
             with pytest.raises(LostRun):

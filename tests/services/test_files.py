@@ -4,7 +4,7 @@ import os
 import pytest
 from support import SHARED
 
-from towpath.errors import TowpathError
+from towpath.errors import Invalid, TowpathError
 from towpath.views.runs import FilePlace
 
 UNTOUCHED = 'id,price,phone,note,big\n007,1.10,+32 2,NA,12345678901234567890\n008,,=1+1,"a,""b""",\n'
@@ -100,7 +100,12 @@ def test_replacing_a_file_keeps_its_permissions_and_may_replace_the_source(proje
 def test_two_steps_cannot_write_one_file(project):
     project.write("in.csv", "a\n1\n")
     write = {"uses": "write", "with": {"path": "out.csv"}}
-    assert "both write" in project.run([{"uses": "input"}, write, write], input="in.csv").error
+    with pytest.raises(Invalid, match="writes the same file"):
+        project.run([{"uses": "input"}, write, write], input="in.csv")
+    assert (
+        "both write"
+        in project.run([{"uses": "input"}, write, {"uses": "output"}], input="in.csv", output="out.csv").error
+    )
     assert not (project.folder / "out.csv").exists()
 
 
@@ -119,3 +124,17 @@ def test_a_preview_reads_a_sample_and_leaves_nothing(project):
         project.client.preview(None, **options)
     assert not (project.folder / "out.csv").exists()
     assert project.client.runs() == before
+
+
+def test_a_glob_may_not_take_in_its_own_output(project):
+    with pytest.raises(Invalid, match="would read this file too"):
+        copy(project, "in/*.csv", "in/all.csv")
+
+
+def test_no_records_are_no_error(project):
+    assert (
+        project.transform(
+            [{"uses": "filter", "with": {"where": "a > 0"}}], "[]", input="a.json", output="b.json"
+        ).strip()
+        == "[]"
+    )

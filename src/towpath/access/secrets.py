@@ -1,5 +1,6 @@
 """Secrets: from the environment, or from the store, where they are sealed with the node's key."""
 
+import hmac
 import os
 import re
 from contextlib import suppress
@@ -48,6 +49,10 @@ class Secrets:
             self.set(_NODE_KEY + name, os.urandom(32).hex(), "towpath", replace=False)
         return key
 
+    def digest(self, values: list[str]) -> str:
+        """Tells whether secrets have changed, and nothing else to whoever lacks the node's key."""
+        return hmac.digest(hmac.digest(self._key, b"digest", "sha256"), ascii(values).encode(), "sha256").hex()[:16]
+
     def check_key(self) -> None:
         for name, _, _ in self._store.access.secrets()[:1]:
             self._stored(name)
@@ -69,13 +74,17 @@ class Secrets:
     def _cipher(self) -> "AESGCM":
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+        return AESGCM(self._key)
+
+    @cached_property
+    def _key(self) -> bytes:
         if not self._key_file.exists():
             if self._store.access.secrets():
                 raise self._wrong_key()
             self._create_key()
         if len(key := self._key_file.read_bytes()) != 32:
             raise self._wrong_key()
-        return AESGCM(key)
+        return key
 
     def _create_key(self) -> None:
         draft = self._key_file.with_suffix(f".{os.getpid()}")

@@ -69,7 +69,8 @@ def _default_data_root() -> Path:
 
 async def _serve(home: Home, exposure: Exposure, listener: socket.socket, data_root: Path, drain: float) -> None:
     signals: asyncio.Queue[None] = asyncio.Queue()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
     node = Node(home, data_root=data_root, owner=SERVER)
     node.url = exposure.public_url

@@ -35,7 +35,9 @@ def _options(
 
 
 def run() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     status = 0
     try:
         app(prog_name="towpath")

@@ -17,9 +17,10 @@ from towpath.errors import Invalid
 if TYPE_CHECKING:
     from towpath.client import Client
     from towpath.views.definitions import ParamInfo, Source
-    from towpath.views.runs import FilePlace, Run, Upload
+    from towpath.views.runs import FilePlace, Kept, Run, Upload
 
 commands = typer.Typer()
+KNOWN_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".xlsx", ".gz", ".zst")
 
 Target = Annotated[str, typer.Argument(metavar="FILE|NAME", help="A definition file, or a stored workflow.")]
 Params = Annotated[list[str] | None, typer.Option("--param", "-p", metavar="KEY=VALUE", help="A parameter.")]
@@ -33,7 +34,7 @@ Outputs = Annotated[
         "--output", "-o", metavar="[ID=]FILE", help="Where an `output` step's data goes. - is standard output."
     ),
 ]
-Format = Annotated[str | None, typer.Option("--format", help="The format of standard input and output. [default: csv]")]
+Format = Annotated[str | None, typer.Option("--format", help="The format of - and of files whose name does not tell.")]
 Workflow = Annotated[str | None, typer.Option(help="Which workflow, if FILE holds several.")]
 Also = Annotated[list[Path] | None, typer.Option("--with", metavar="PATH", help="More definitions that FILE uses.")]
 
@@ -53,8 +54,6 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a workflow. A FILE installs nothing."""
-    from towpath.views.runs import FilePlace, Kept
-
     name, sources = _target(target, workflow, also)
     wanted = _by_step(outputs, "--output")
     if as_json and "-" in wanted.values():
@@ -62,16 +61,13 @@ def run(
     with connect(keeps_something=True) as client:
         if not wait and not client.transport.outlives_command:
             raise Invalid("--no-wait needs a server to go on with the run. Start one with `towpath serve`.")
-        direct = {step for step, file in wanted.items() if _node_writes(client, file)}
-        places: dict[str, Kept | FilePlace] = {
-            step: FilePlace(path=os.path.abspath(file)) if step in direct else Kept(name=_name(file, "output", format))
-            for step, file in wanted.items()
-        }
+        if format and not wanted and list(client.interface(name, sources).outputs.values()) == [False]:
+            wanted = {} if as_json else {"": "-"}
         started = client.run(
             name,
             _params(client, name, sources, params),
             inputs=_inputs(client, inputs, format),
-            outputs=places,
+            outputs=_outputs(client, wanted, format),
             sources=sources,
             dry_run=dry_run,
             priority=priority,
@@ -94,7 +90,8 @@ def retry(
     with connect() as client:
         failed = client.status(run)
         sources = read_sources(failed.files) if all(map(os.path.isfile, failed.files)) else []
-        _finish(client, client.retry(failed.id, sources), _by_step(outputs, "--output"), as_json)
+        wanted = _by_step(outputs, "--output")
+        _finish(client, client.retry(failed.id, sources, outputs=_outputs(client, wanted, None)), wanted, as_json)
 
 
 @commands.command()
@@ -163,9 +160,12 @@ def _by_step(options: list[str] | None, flag: str) -> dict[str, str]:
     return files
 
 
-def _name(file: str, stream: str, format: str | None) -> str:
-    is_stream = file == "-" or (os.path.exists(file) and not os.path.isfile(file))
-    return f"{stream}.{format or 'csv'}" if is_stream else os.path.basename(file)
+def _name(file: str, format: str | None) -> str:
+    """A name whose extension tells the format."""
+    if file == "-" or (os.path.exists(file) and not os.path.isfile(file) and not os.path.isdir(file)):
+        return f"stream.{format or 'csv'}"
+    name = os.path.basename(file)
+    return f"{name}.{format}" if format and not name.lower().endswith(KNOWN_ENDINGS) else name
 
 
 def _inputs(client: "Client", options: list[str] | None, format: str | None) -> "dict[str, Upload | FilePlace]":
@@ -173,15 +173,23 @@ def _inputs(client: "Client", options: list[str] | None, format: str | None) -> 
     for step, file in _by_step(options, "--input").items():
         if file == "-" or Path(file).is_fifo():
             with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
-                places[step] = client.upload(_name(file, "input", format), stream)
+                places[step] = client.upload(_name(file, format), stream)
         else:
-            places[step] = client.file(file)
+            places[step] = client.file(file, _name(file, format) if format else None)
     return places
 
 
-def _node_writes(client: "Client", file: str) -> bool:
-    is_stream = file == "-" or Path(file).is_char_device() or Path(file).is_fifo()
-    return client.transport.shares_files and not is_stream
+def _outputs(client: "Client", files: dict[str, str], format: str | None) -> "dict[str, Kept | FilePlace]":
+    from towpath.views.runs import FilePlace, Kept
+
+    places: dict[str, Kept | FilePlace] = {}
+    for step, file in files.items():
+        direct = client.transport.shares_files and not (
+            file == "-" or Path(file).is_char_device() or Path(file).is_fifo()
+        )
+        name = _name(file, format)
+        places[step] = FilePlace(path=os.path.abspath(file), name=name) if direct else Kept(name=name)
+    return places
 
 
 def key_values(options: list[str] | None) -> dict[str, Any]:
@@ -228,6 +236,7 @@ def _finish(client: "Client", started: "Run", files: dict[str, str], as_json: bo
             say(f"To get the output '{step}': towpath download {ended.id} {step} --output FILE")
         else:
             save(file or "-", partial(client.download, ended.id, step))
+            client.delete_output(ended.id, step)
     if as_json:
         print_json(ended)
     if ended.status != "completed":

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from towpath.cli.output import duration, harmless, say, table
@@ -27,9 +27,12 @@ def watch(client: "Client", run: "Run") -> "Run":
                     say(f"[{line.step}] {line.text}" if line.step else line.text)
                 bar.show(run)
     except KeyboardInterrupt:
-        say("Cancelling…")
+        with suppress(OSError):  # The terminal may be gone.
+            say("Cancelling…")
         try:
             return client.cancel(run.id)
+        except KeyboardInterrupt:
+            return client.cancel(run.id)  # The second time, handlers are ended too.
         except Conflict:
             return client.status(run.id)
     if run.finished_at is None:
@@ -111,5 +114,10 @@ def conclude(run: "Run") -> None:
     say(f"\n{headline(run)}{' Nothing was published.' if run.dry_run else ''}")
     if (rejected := sum(step.rejected for step in run.steps)) and not run.dry_run:
         say(f"{rejected:,} row{'s were' if rejected > 1 else ' was'} rejected: towpath rejects {run.id}")
+    for path in run.published:
+        say(f"Wrote {path}" if run.status == "completed" else f"Before that, it replaced {path}")
+    for step in run.steps if run.status == "completed" else ():
+        if step.service in ("output", "write") and step.status == "skipped":
+            say(f"'{step.id}' was skipped and wrote nothing. An earlier file stays as it was.")
     for error in dict.fromkeys(filter(None, (run.error, *(step.error for step in run.steps)))):
         say(error)

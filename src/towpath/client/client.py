@@ -131,14 +131,14 @@ class Client:
         lends = self.transport.shares_files and self.transport.outlives_command
         return {name: value for name, value in os.environ.items() if lends and name.startswith("TOWPATH_SECRET_")}
 
-    def file(self, path: str | os.PathLike[str]) -> Upload | FilePlace:
+    def file(self, path: str | os.PathLike[str], name: str | None = None) -> Upload | FilePlace:
         """A file of this machine as a run's input or parameter. It is uploaded unless the node can read it itself."""
         path = Path(path)
         if self.transport.shares_files and (path.is_file() or not path.exists()):
-            return FilePlace(path=str(path.absolute()))
+            return FilePlace(path=str(path.absolute()), name=name)
         try:
             with path.open("rb") as file:
-                return self.upload(path.name, file)
+                return self.upload(name or path.name, file)
         except OSError as error:
             raise Invalid(f"{path}: {error.strerror}.") from None
 
@@ -193,12 +193,24 @@ class Client:
     def cancel(self, run: str) -> Run:
         return self._call("POST /runs/{id}/cancel", Run, id=run)
 
-    def retry(self, run: str, sources: list[Source] | None = None, *, wait: bool = False) -> Run:
-        body = RetryRequest(sources=self._placed(sources or []), secrets=self._own_secrets())
+    def retry(
+        self,
+        run: str,
+        sources: list[Source] | None = None,
+        *,
+        outputs: Mapping[str, Kept | FilePlace] | None = None,
+        wait: bool = False,
+    ) -> Run:
+        body = RetryRequest(
+            sources=self._placed(sources or []), outputs=dict(outputs or {}), secrets=self._own_secrets()
+        )
         return self._call("POST /runs/{id}/retry", Run, id=run, body=body, wait=wait)
 
     def download(self, run: str, step: str, file: BinaryIO) -> None:
         self.transport.download("GET /runs/{id}/outputs/{step}", file, id=run, step=step)
+
+    def delete_output(self, run: str, step: str) -> None:
+        self._call("DELETE /runs/{id}/outputs/{step}", object, id=run, step=step)
 
     def rejects(self, run: str, file: BinaryIO, *, step: str | None = None) -> None:
         self.transport.download("GET /runs/{id}/rejects", file, id=run, step=step)

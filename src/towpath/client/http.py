@@ -16,7 +16,6 @@ from towpath.client.transport import Result
 from towpath.errors import Invalid, Problem, TowpathError, Unavailable
 from towpath.views.protocol import HEADERS, PREFIX, STATUSES
 
-
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 

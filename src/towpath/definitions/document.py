@@ -111,6 +111,8 @@ def _without_mistakes(model: type[Definition], data: dict[str, Any], error: Vali
     for location in (each["loc"] for each in error.errors()):
         if location[:1] == ("steps",) and len(location) > 2:
             sound["steps"][location[1]].pop(location[2], None)
+        elif location[:1] == ("params",) and len(location) > 1:
+            sound["params"][location[1]] = {"type": "object", "default": None}
         elif location and location[0] != "params":
             sound.pop(str(location[0]), None)
     try:

@@ -11,7 +11,7 @@ class ServiceSpec(Model):
     function: str = ""
     """Where a worker finds a built-in."""
     fingerprint: str = ""
-    """Of a user's function: changes when its text does."""
+    """Of a user's function: changes when the code that it can reach does."""
     summary: str = ""
     family: str = "own"
     limitations: list[str] = []

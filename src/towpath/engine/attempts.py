@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Any
 
-from towpath.engine.calls import run_calls
+from towpath.engine.calls import claim_files, run_calls
 from towpath.engine.context import ActiveRun
 from towpath.engine.stage_jobs import UnusableSettings, stage_job
 from towpath.errors import TowpathError
@@ -33,7 +33,7 @@ class StageDriver:
         try:
             outcome = await self._attempts()
         except asyncio.CancelledError:
-            if not self._run.ending or self._stage.publishes:
+            if self._engine.giving_up or not self._run.ending or self._stage.publishes:
                 raise
             self._end("cancelled", None)
         else:
@@ -76,15 +76,13 @@ class StageDriver:
         self._note_waiting(self._stage.id, True)
 
     async def _attempt(self) -> Outcome:
-        run, stage = self._run, self._stage
+        stage = self._stage
         if not stage.timeout:
             return await self._work()
         try:
             async with asyncio.timeout(None) as self._limit:
                 return await self._work()
         except TimeoutError:
-            if run.ending:
-                raise asyncio.CancelledError from None
             return Outcome(f"It took longer than its `timeout` of {stage.timeout:g} s.", retryable=True)
 
     async def _work(self) -> Outcome:
@@ -105,6 +103,7 @@ class StageDriver:
         finally:
             if pool and ticket:
                 pool.give_back(ticket)
+        outcome.secrets = "" if outcome.error else run.digest_of_secrets(stage)
         if calls and outcome.key:
             await run_calls(run, stage, outcome, self.wait)
         if run.plan.outputs and not outcome.error:
@@ -119,6 +118,7 @@ class StageDriver:
         files = [file for w in writers if w.status == "completed" and w.outcome for file in w.outcome.staged]
         if not files:
             return Outcome()
+        claim_files(run, [file.path for file in files])
         record.started_at = record.started_at or time.time()
         run.save(record, "running")
         async with AsyncExitStack() as destinations:
@@ -126,8 +126,9 @@ class StageDriver:
                 await destinations.enter_async_context(self._engine.destination(path))
             await self._engine.store.durable()
             outcome = await self._engine.executor.run(Publish(files, repeat=record.attempt > 1))
+        outcome.published = [] if outcome.error else [file.path for file in files]
         for listener in self._engine.on_publish:
-            listener(run, [file.path for file in files])
+            listener(run, outcome.published)
         for file in () if outcome.error else files:
             run.log(Log(f"Published {file.path}.", file.step))
         return outcome

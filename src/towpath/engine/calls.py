@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from towpath.engine.context import ActiveRun
 from towpath.engine.stage_jobs import imported_tables
 from towpath.errors import Invalid, StepError
-from towpath.jobs import Call, Outcome, Part, Place
+from towpath.jobs import Call, Log, Outcome, Place
 from towpath.planning.params import bind_params
 from towpath.planning.plan import Stage, port_of
 from towpath.planning.resolve import TrustedPath, part_of, resolve
@@ -37,10 +37,36 @@ async def run_calls(run: ActiveRun, stage: Stage, outcome: Outcome, wait: Callab
             f"Step '{calls.step.id}' failed. {how_many}Run {failed[0].id} of '{calls.plan.workflow}': {failed[0].error}"
         )
         return
-    for port, output in calls.sub.outputs.items():
-        if parts := [part for child in children for part in calls.output_of(child, output)]:
-            outcome.tables[port_of(calls.step.id, port)] = parts
+    results = [run.engine.store.runs.stages(child.id) for child in children]
+    inner = [each for stages in results for s in stages.values() if s.outcome for each in s.outcome.steps.values()]
+    report.rejected, report.rejects = (
+        sum(each.rejected for each in inner),
+        [key for each in inner for key in each.rejects],
+    )
+    for name, output in calls.sub.outputs.items():
+        outcomes = (stages[calls.plan.steps[output]].outcome for stages in results)
+        parts, port = (
+            [part for each in outcomes if each for part in each.tables.get(output, ())],
+            port_of(calls.step.id, name),
+        )
+        if parts or not children:  # With no calls, the table is empty rather than missing.
+            outcome.tables[port] = parts
             report.rows_out = (report.rows_out or 0) + sum(part.rows for part in parts)
+        if parts and port not in stage.exports:
+            run.log(Log(f"No step takes the rows that '{calls.plan.workflow}' gives.", calls.step.id, "warning"))
+
+
+def claim_files(run: ActiveRun, paths: list[str]) -> None:
+    """The runs of one `for_each` must not replace each other's files."""
+    while caller := run.engine.active.get(run.record.parent or ""):
+        step, _, call = run.record.request.key.rpartition("/")
+        for path in paths:
+            if caller.claimed.setdefault((step, path), call) != call:
+                raise StepError(
+                    f"Another run of this `for_each` writes {path}. Put a parameter in its name, or end the"
+                    " sub-workflow with `output` and write all rows in the caller."
+                )
+        run = caller
 
 
 class _Calls:
@@ -145,7 +171,3 @@ class _Calls:
         record.version, record.trigger, record.parent = self.plan.version, "call", caller.id
         record.started_by, record.scheduled_at = caller.started_by, caller.scheduled_at
         return self.engine.start(record, params)
-
-    def output_of(self, child: RunRecord, output: str) -> list[Part]:
-        outcome = self.engine.store.runs.stages(child.id)[self.plan.steps[output]].outcome
-        return outcome.tables.get(output, []) if outcome else []

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from towpath.errors import StepError
 from towpath.jobs import Log, Progress, StepReport
-from towpath.planning.plan import Plan
+from towpath.planning.plan import Plan, Stage
 from towpath.planning.resolve import TrustedPath, part_of
 from towpath.store.logs import LogRecord
 from towpath.store.runs import RunRecord, StageRecord, Status
@@ -21,13 +21,15 @@ if TYPE_CHECKING:
 
 MAX_LOG_LINES = 1_000_000
 MAX_LINE_LENGTH = 20_000
-_SHORTEST_MASKED = 4
+_SHORTEST_MASKED = 3
 
 
 class Secrets(Protocol):
     def get(self, name: str) -> str: ...
 
     def node_key(self, name: str) -> str: ...
+
+    def digest(self, values: list[str]) -> str: ...
 
 
 @dataclass(eq=False)
@@ -40,12 +42,20 @@ class ActiveRun:
     progress: dict[str, Progress] = field(default_factory=dict)
     ending: tuple[Status, str] | None = None
     """Set when the run is cut short: what it will end as, and why."""
+    skips_handlers: bool = False
     on_stop: Callable[[], object] = lambda: None
     wake: Callable[[], object] = lambda: None
     """Makes a run that has not started look again at what holds it."""
     task: asyncio.Task[None] | None = None
     last_line: int = 0
+    claimed: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By calling step and path, the call that has published there."""
     masked: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        for value in self.params.values() if self.record.request.private else ():
+            for cell in value.values() if isinstance(value, dict) else [value]:
+                self.keep_secret(str(cell or ""))
 
     @property
     def is_busy(self) -> bool:
@@ -54,10 +64,11 @@ class ActiveRun:
             return self.record.status != "queued"
         return any(other.record.parent == self.record.id for other in self.engine.active.values())
 
-    def stop(self, status: Status, why: str) -> None:
-        if not self.ending:
-            self.ending = status, why
-            self.on_stop()
+    def stop(self, status: Status, why: str, *, at_once: bool = False) -> None:
+        """End what runs. Handlers still get their turn, unless it is `at_once` or the second time."""
+        self.skips_handlers = at_once or bool(self.ending) or not self.record.started_at
+        self.ending = self.ending or (status, why)
+        self.on_stop()
 
     def set_status(self, status: Status, reason: str | None = None) -> None:
         if (self.record.status, self.record.reason) != (status, reason):
@@ -90,6 +101,12 @@ class ActiveRun:
         for secret in sorted(self.masked, key=len, reverse=True):
             text = text.replace(secret, "***")
         return text
+
+    def digest_of_secrets(self, stage: Stage) -> str:
+        names = [
+            each.text[2:-1].strip() for step in stage.steps for each in step.settings.bindings if each.kind == "secret"
+        ]
+        return self.engine.secrets.digest(list(map(self.look_up, names))) if names else ""
 
     def first_error(self) -> str | None:
         failed = [stage for stage in self.stages.values() if stage.status == "failed" and stage.outcome]
@@ -144,7 +161,7 @@ class ActiveRun:
             case "date":
                 return scheduled.date()
             case "error":
-                return self.first_error() or ""
+                return self.first_error() or (self.ending[1] if self.ending else "")
             case "id" | "workflow" | "version" | "trigger" | "started_by":
                 return getattr(run, attribute)
         raise StepError(f"A run has no attribute '{attribute}'.")

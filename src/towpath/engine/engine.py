@@ -9,7 +9,6 @@ from weakref import WeakValueDictionary
 
 from towpath.engine.context import ActiveRun, Secrets
 from towpath.engine.execution import Execution
-from towpath.engine.reuse import reusable
 from towpath.engine.slots import Slots
 from towpath.errors import Conflict
 from towpath.jobs import Executor
@@ -55,10 +54,6 @@ class Engine:
             listener(record)
         if not runs.add(record):
             raise Conflict("This run exists already.")
-        if earlier := record.request.retry_of:
-            run.stages = reusable(run.plan, runs.plan(runs.get(earlier).plan_id), runs.stages(earlier), self.spool)
-            for stage in run.stages.values():
-                runs.save_stage_if_owned(record, stage)
         return self._launch(run)
 
     def record_unstarted(self, record: RunRecord) -> None:
@@ -110,7 +105,7 @@ class Engine:
         """End sub-workflows that were under way before a restart, and that no stage has picked up again."""
         children = [self.resume(child) for child in self.store.runs.children(parent.id) if child.status in ACTIVE]
         for child in children:
-            child.stop("cancelled", "The run that called it has ended.")
+            child.stop("cancelled", "The run that called it has ended.", at_once=True)
         await asyncio.gather(*(child.task for child in children if child.task))
 
     async def give_up(self) -> None:

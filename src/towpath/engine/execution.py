@@ -7,10 +7,14 @@ from collections import deque
 from towpath.engine.admission import admitted
 from towpath.engine.attempts import StageDriver
 from towpath.engine.context import ActiveRun
+from towpath.engine.reuse import take_over_stages
 from towpath.jobs import Discard, Log
 from towpath.planning.plan import Stage
 from towpath.spool import staged_key, work_key
 from towpath.store.runs import ACTIVE, StageRecord, Status
+
+HANDLER_GRACE_SECONDS = 60
+"""How long handlers may take once the run is cancelled or out of time."""
 
 
 class Execution:
@@ -27,6 +31,7 @@ class Execution:
         self._idle: asyncio.Future[None] | None = None
         self._waiting: set[str] = set()
         self._cut_short = False
+        self._grace: asyncio.TimerHandle | None = None
 
     async def execute(self) -> None:
         run, loop = self._run, asyncio.get_running_loop()
@@ -36,11 +41,14 @@ class Execution:
             deadline = loop.call_later(run.record.created_at + run.plan.timeout - time.time(), run.stop, "failed", why)
         try:
             async with admitted(run):
+                if run.record.request.retry_of and not run.stages:
+                    await take_over_stages(run, run.record.request.retry_of)
                 await self._stages()
                 await self._finish()
         finally:
-            if deadline:
-                deadline.cancel()
+            run.on_stop = lambda: None
+            for timer in filter(None, (deadline, self._grace)):
+                timer.cancel()
 
     async def _stages(self) -> None:
         run = self._run
@@ -48,6 +56,8 @@ class Execution:
             run.record.started_at = run.record.started_at or time.time()
             run.set_status("running")
         run.on_stop = self._interrupt
+        if run.ending:
+            self._interrupt()
         self._idle = asyncio.get_running_loop().create_future()
         try:
             self._advance(deque(stage for stage in run.plan.stages if not stage.after))
@@ -61,6 +71,10 @@ class Execution:
                 await asyncio.wait(left)
 
     def _interrupt(self) -> None:
+        if self._run.ending and not self._run.skips_handlers:
+            self._grace = asyncio.get_running_loop().call_later(
+                HANDLER_GRACE_SECONDS, self._run.stop, *self._run.ending
+            )
         # Soon, not now: a task that is cancelled before its first step never gets to record that.
         for stage, task in self._tasks.values():
             if not stage.publishes:
@@ -86,15 +100,19 @@ class Execution:
         if record and (record.status not in ACTIVE or stage.publishes):
             return record.status in ACTIVE  # A recorded intent to publish is carried out, whatever else happens.
         record = run.stages[stage.id] = record or StageRecord(stage.id, queued_at=time.time())
-        if run.ending:
+        if run.ending and (run.skips_handlers or not self._handles(stage)):
             run.save(record, "cancelled")
         elif failed and stage.on == "success":
             run.save(record, "skipped", f"It follows '{failed}', which failed.")
-        elif not failed and stage.on == "failure":
+        elif not failed and stage.on == "failure" and not (run.ending and run.ending[0] == "failed"):
             run.save(record, "skipped", "Nothing before it failed.")
         else:
             return True
         return False
+
+    def _handles(self, stage: Stage) -> bool:
+        handlers = {each.id for each in self._run.plan.stages if each.on != "success"} if stage.publishes else set()
+        return stage.on != "success" and handlers.issuperset(stage.publishes)
 
     async def _drive(self, stage: Stage) -> None:
         assert self._idle

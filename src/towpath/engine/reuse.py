@@ -1,13 +1,47 @@
 """What a retry takes over from the run before it."""
 
+import os
+
+import msgspec
 from msgspec.structs import replace
 
+from towpath.engine.context import ActiveRun
+from towpath.jobs import Look, Sight
 from towpath.planning.plan import Plan, Stage
 from towpath.spool import Spool
 from towpath.store.runs import StageRecord
 
 
-def reusable(plan: Plan, old_plan: Plan, old: dict[str, StageRecord], spool: Spool) -> dict[str, StageRecord]:
+async def take_over_stages(run: ActiveRun, earlier: str) -> None:
+    """A stage is out of date if its files, its secrets or the place of its output have changed."""
+    runs, before = run.engine.store.runs, run.engine.store.runs.get(earlier)
+    old = runs.stages(earlier)
+    outcomes = {name: stage.outcome for name, stage in old.items() if stage.outcome and stage.status == "completed"}
+    # What the run itself has replaced is no news, and reading it again would apply the workflow twice.
+    own = {path for outcome in outcomes.values() for path in outcome.published}
+    paths = sorted(
+        {path for outcome in outcomes.values() for path in outcome.sources if os.path.realpath(path) not in own}
+    )
+    seen = (await run.engine.executor.run(Look(paths))).value if paths else []
+    now = {
+        path: sight.surface
+        for path, sight in zip(paths, msgspec.convert(seen or [], list[Sight]), strict=False)
+        if sight.found
+    }
+    for stage in (stage for stage in run.plan.stages if stage.id in outcomes):
+        outcome, places = outcomes[stage.id], (run.record.request.outputs, before.request.outputs)
+        if (
+            any(now.get(path, surface) != surface for path, surface in outcome.sources.items())
+            or outcome.secrets != run.digest_of_secrets(stage)
+            or any(places[0].get(step.id) != places[1].get(step.id) for step in stage.steps)
+        ):
+            del old[stage.id]
+    run.stages = _reusable(run.plan, runs.plan(before.plan_id), old, run.engine.spool)
+    for record in run.stages.values():
+        runs.save_stage_if_owned(run.record, record)
+
+
+def _reusable(plan: Plan, old_plan: Plan, old: dict[str, StageRecord], spool: Spool) -> dict[str, StageRecord]:
     """The stages that completed, are unchanged, and follow only such stages."""
     old_stages = {stage.id: stage for stage in old_plan.stages}
     published = {
@@ -40,7 +74,7 @@ def reusable(plan: Plan, old_plan: Plan, old: dict[str, StageRecord], spool: Spo
 
 
 def _essence(stage: Stage, plan: Plan) -> object:
-    """All that decides a stage's result. Of a user's file, only the step's own function counts."""
+    """All that decides a stage's result. Of a user's file, only the fingerprint counts."""
     children = [plan.children[step.calls.name] for step in stage.steps if step.calls]
     nested = [_essence(inner, child) for child in children for inner in child.stages]
     return [replace(step, code=None) for step in stage.steps], stage.exports, stage.publishes, nested

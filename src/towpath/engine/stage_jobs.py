@@ -25,6 +25,7 @@ def stage_job(run: ActiveRun, stage: Stage, attempt: int) -> RunStage:
     steps = [_step_job(run, step, attempt) for step in stage.steps]
     job = RunStage(run.record.id, request.lineage, stage.id, attempt, steps, request.key)
     job.dry_run, job.sample = request.dry_run, request.sample
+    job.rehearse = request.dry_run and any(step.is_read_again for step in stage.steps)
     job.tables = imported_tables(run, stage)
     if stage.steps[0].calls:
         # Rows go straight to the sub-workflow, unless they are what it runs for.

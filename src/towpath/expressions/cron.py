@@ -29,8 +29,12 @@ def zone(name: str) -> ZoneInfo:
 
 def ticks(cron: str, timezone: str, start: float, *, backwards: bool = False) -> Iterator[float]:
     """The instants strictly after `start`, or strictly before it."""
+    origin = datetime.fromtimestamp(start, zone(timezone))
+    if backwards and origin.fold and len(cron.split()) < 6:
+        # cronsim goes back by the wall clock, which would skip the rest of the repeated hour's first pass.
+        origin = datetime.fromtimestamp(start + 7200, origin.tzinfo)
     try:
-        moments = CronSim(_NICKNAMES.get(cron, cron), datetime.fromtimestamp(start, zone(timezone)), backwards)
+        moments = CronSim(_NICKNAMES.get(cron, cron), origin, backwards)
     except CronSimError as error:
         raise Invalid(
             f"This is not a cron expression ({str(error).lower()}). It has minute, hour, day, month and weekday,"

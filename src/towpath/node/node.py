@@ -142,7 +142,7 @@ class Node:
             if record.owner not in (SERVER, self.owner) and not record.parent and not self.home.is_locked(record.owner):
                 with suppress(LostRun):
                     ending.append(run := self.engine.resume(record))
-                    run.stop("failed", "The command that ran it was killed. `towpath retry` goes on from there.")
+                    run.stop("failed", "The command that ran it ended first. `towpath retry` goes on.", at_once=True)
         await asyncio.gather(*(run.task for run in ending if run.task))
 
     async def _make_rounds(self) -> None:
@@ -152,7 +152,11 @@ class Node:
                 for run in list(self.engine.active.values()):
                     warn_of_slow_steps(run)
                     # For a command, another process can only leave a note in the store.
-                    if self.owner != SERVER and (actor := self.store.runs.get(run.record.id).cancelled_by):
+                    if (
+                        self.owner != SERVER
+                        and not run.ending
+                        and (actor := self.store.runs.get(run.record.id).cancelled_by)
+                    ):
                         run.stop("cancelled", f"Cancelled by {actor}.")
                 if self.owner == SERVER and number % _ROUNDS_BETWEEN_UPKEEP == 0:
                     await self.end_orphans()

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -13,6 +14,7 @@ from towpath.engine.outputs import keep_unclaimed_outputs
 from towpath.errors import Conflict, Forbidden, Invalid, NotFound, Problem, TowpathError, suggest
 from towpath.jobs import Place
 from towpath.node.operation import Call
+from towpath.planning.files import glob_takes_in
 from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan
 from towpath.spool import work_key
@@ -37,13 +39,14 @@ def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
     request.dry_run, request.by_admin = asked.dry_run, call.actor.has(Role.ADMIN)
     request.priority = plan.priority if asked.priority is None else asked.priority
     request.inputs = {name: files.place(each) for name, each in _by_step(asked.inputs, plan.inputs, "input").items()}
-    request.outputs = {
-        name: files.place(each) for name, each in _by_step(asked.outputs, plan.outputs, "output").items()
-    }
+    request.outputs = output_places(call, plan, asked.outputs)
     for name, has_place in plan.inputs.items():
         if not has_place and name not in request.inputs:
             option = f"--input {name}=FILE" if len(plan.inputs) > 1 else "--input FILE"
             raise Invalid(f"The step '{name}' needs data. Add {option}, or give the step a `path`.")
+    for taken, given in product(request.inputs.values(), request.outputs.values()):
+        if taken.path and given.path and glob_takes_in(taken.path, given.path):
+            raise Invalid("The next run would read this output as input. Write it elsewhere.")
     keep_unclaimed_outputs(plan, request)
     require_use(call, plan)
     provide_secrets(call, plan, request, asked.secrets)
@@ -51,6 +54,10 @@ def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
     return RunRecord(
         run_id, plan.workflow, plan_id, request, node.owner, time.time(), plan.version, started_by=call.actor.name
     )
+
+
+def output_places(call: Call, plan: Plan, asked: Mapping[str, Kept | FilePlace]) -> dict[str, Place]:
+    return {name: _Files(call, "").place(each) for name, each in _by_step(asked, plan.outputs, "output").items()}
 
 
 def provide_secrets(call: Call, plan: Plan, request: Request, variables: dict[str, str]) -> None:
@@ -92,7 +99,8 @@ def _by_step(given: Mapping[str, Given], steps: Mapping[str, bool], service: str
         if not name and len(steps) > 1:
             raise Invalid(f"The workflow has the {service}s {', '.join(steps)}. Say which, as in --{service} ID=FILE.")
         if name and name not in steps:
-            raise Invalid(f"There is no {service} '{name}'.{suggest(name, steps, noun=service + 's')}")
+            hint = suggest(name, steps, noun=service + "s")
+            raise Invalid(f"There is no {service} '{name}'.{hint} Put ./ before a file whose name holds =.")
         named[name or next(iter(steps))] = place
     return named
 
@@ -107,7 +115,7 @@ class _Files:
             return Place(given.name)
         if isinstance(given, FilePlace):
             self._call.actor.require(Role.ADMIN, "Naming a file on the node's machine")
-            name = "" if "*" in given.path else os.path.basename(given.path)
+            name = given.name or ("" if "*" in given.path else os.path.basename(given.path))
             return Place(name, path=os.path.join(self._call.node.library.data_root, given.path))
         if not (names := self._spool.names(f"uploads/{given.upload}")):
             raise NotFound("There is no such upload. Each is used once, and expires after a day.")

@@ -56,6 +56,9 @@ def _details(node: Node, record: RunRecord) -> dict[str, Any]:
     files = (stage.outcome.files for stage in stages.values() if stage.outcome and record.status == "completed")
     return {
         "uses": {f"{kind}/{name}": version for kind, name, version in plan.uses},
+        "published": []
+        if record.request.private
+        else [p for s in stages.values() if s.outcome for p in s.outcome.published],
         "late": is_late(record, plan, record.finished_at or time.time()),
         "steps": [steps[name] for name in plan.steps],
         "outputs": {step: place.name for each in files for step, place in each.items()},

@@ -53,11 +53,13 @@ class PlannedStep(Message):
     when: Sql | None = None
     inputs: list[str] = []
     looks_up: list[str] = []
+    """The steps whose attributes or files it needs."""
     outputs: list[str] = []
     unconnected: list[str] = []
     discarded: list[str] = []
     reject: bool = False
     publishes: bool = False
+    is_read_again: bool = False
     calls: SubWorkflow | None = None
 
 

@@ -14,6 +14,7 @@ from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem, suggest
 from towpath.jobs import Code
 from towpath.planning.catalog import Catalog, builtin_services, interface_schemas, missing
+from towpath.planning.files import check_files
 from towpath.planning.params import plan_param
 from towpath.planning.plan import Plan, PlannedStep, Settings, SubWorkflow, port_of
 from towpath.planning.scope import LookupScope
@@ -118,18 +119,23 @@ class _Compilation:
                 self._configure(vertex, vertex.spec, vertex.planned)
         ordered = wire(self.vertices, self.complain)
         check_triggers(workflow, plan, self.planner.catalog, self.complain)
-        if self.problems or not all(vertex.spec for vertex in ordered):
-            raise Invalid(*sorted(dict.fromkeys(self.problems), key=lambda each: (each.file, each.line or 0)))
+        self._raise_problems()
         connected = {port for vertex in ordered for port in vertex.inputs}
         for vertex in ordered:
             assert vertex.planned
             vertex.planned.inputs, vertex.planned.outputs = vertex.inputs, vertex.ports
-            vertex.planned.looks_up = sorted(vertex.looks_up)
             if len(vertex.ports) > 1 and not vertex.planned.calls:
                 discard = vertex.planned.settings.values.get("discard", ())
                 for port in (port for port in vertex.ports if port_of(vertex.id, port) not in connected):
                     (vertex.planned.discarded if port in discard else vertex.planned.unconnected).append(port)
         plan.stages = build_stages(ordered, workflow.pool)
+        check_files(ordered, plan.stages, self.complain)
+        self._raise_problems()
+        read_again = set().union(*(vertex.reads_from for vertex in ordered))
+        for vertex in ordered:
+            assert vertex.planned
+            vertex.planned.looks_up = sorted(vertex.looks_up | vertex.reads_from)
+            vertex.planned.is_read_again = vertex.id in read_again
         stage_of = {step.id: stage.id for stage in plan.stages for step in stage.steps}
         plan.steps = {name: stage_of[name] for name in self.vertices}
         plan.secrets = sorted(self.scope.secrets.union(*(child.secrets for child in plan.children.values())))
@@ -139,6 +145,10 @@ class _Compilation:
         plan.confined = self.document.root is not None
         plan.concurrency, plan.priority = workflow.concurrency, workflow.priority
         return plan
+
+    def _raise_problems(self) -> None:
+        if self.problems or not all(vertex.spec for vertex in self.vertices.values()):
+            raise Invalid(*sorted(dict.fromkeys(self.problems), key=lambda each: (each.file, each.line or 0)))
 
     def _use(self, kind: str, name: str, also: tuple[str, ...] = ()) -> Document:
         if (found := self.planner.catalog.find(kind, name)) is None:

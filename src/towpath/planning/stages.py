@@ -4,6 +4,7 @@ from collections import defaultdict
 from graphlib import TopologicalSorter
 
 from towpath.definitions.fields import seconds
+from towpath.planning.files import may_read_from
 from towpath.planning.plan import Stage, Trigger, step_of
 from towpath.planning.wiring import Vertex
 
@@ -89,17 +90,22 @@ def _fuse(ordered: list[Vertex], by_id: dict[str, Vertex], triggers: dict[str, T
 
 def _publishing(ordered: list[Vertex], stage_of: dict[str, Stage], after: dict[str, set[str]]) -> list[Stage]:
     """A writer publishes when all else has succeeded, or at once if a step is ordered after it."""
+    by_id = {vertex.id: vertex for vertex in ordered}
     writers_behind: dict[str, set[str]] = defaultdict(set)
     for vertex in ordered:
-        own = {stage_of[vertex.id].id} if vertex.planned and vertex.planned.publishes else set()
+        own = {vertex.id} if vertex.planned and vertex.planned.publishes else set()
         writers_behind[vertex.id] = own.union(*(writers_behind[step_of(port)] for port in vertex.inputs))
     closing = _closing_handlers(stage_of, after)
     writers = {stage.id: stage for stage in stage_of.values() if any(step.publishes for step in stage.steps)}
     early = {name for name, stage in writers.items() if stage.on != "success"}
     followers: dict[str, set[str]] = defaultdict(set)
     for vertex in ordered:
-        for writer in set().union(*(writers_behind[awaited] for awaited in vertex.waits)):
-            followers[writer].add(stage_of[vertex.id].id)
+        awaited = set().union(*(writers_behind[name] for name in vertex.waits))
+        if not vertex.inputs:
+            vertex.reads_from = {name for name in awaited if may_read_from(vertex, by_id[name])}
+        # A source that merely stands below a writer must not make it replace a file before the run has succeeded.
+        for writer in vertex.reads_from if vertex.waits_unasked else awaited:
+            followers[stage_of[writer].id].add(stage_of[vertex.id].id)
     early |= {writer for writer, stages in followers.items() if stages - closing}
     late = sorted(writers.keys() - early)
     publishing = [Stage(FINAL_PUBLISH + name, publishes=[name], on="always") for name in sorted(early)]

@@ -31,6 +31,9 @@ class Vertex:
     inputs: list[str] = field(default_factory=list)
     waits: set[str] = field(default_factory=set)
     looks_up: set[str] = field(default_factory=set)
+    reads_from: set[str] = field(default_factory=set)
+    """The writers that it waits for and whose files it may read."""
+    waits_unasked: bool = False
 
     @property
     def handles(self) -> Trigger | None:
@@ -71,11 +74,14 @@ def wire(vertices: dict[str, Vertex], complain: Complain) -> list[Vertex]:
         elif vertex.handles:
             vertex.waits, unhandled = set(unhandled), []
         elif is_source:
-            vertex.waits, effects_awaited = set(effects), True
+            vertex.waits, vertex.waits_unasked, effects_awaited = set(effects), True, True
         elif above and not vertex.inputs and vertex.written.sources is None:
             vertex.waits = {above.id}
         if vertex.has_effects and not vertex.handles:
-            effects, effects_awaited = [] if effects_awaited else effects, False
+            # Earlier tasks have been waited for. Earlier writers stay, since their files may not be published yet.
+            if effects_awaited:
+                effects = [name for name in effects if (spec := vertices[name].spec) and spec.publishes]
+            effects_awaited = False
             effects.append(vertex.id)
         unhandled.append(vertex.id)
         above = vertex
@@ -118,7 +124,9 @@ def _take_rows(vertex: Vertex, above: Vertex | None, vertices: dict[str, Vertex]
         complain(vertex.at, f"The step above has several ports. Say which with `from`: {ports}.")
     elif vertex.fewest_inputs:
         reason = f"'{above.id}' above it gives none" if above else "it is the first step"
-        complain(vertex.at, f"`{service}` needs rows, but {reason}. Put `input` or `read` above it, or use `from`.")
+        own = above and above.planned and above.planned.code
+        hint = "A function that gives rows says `-> pl.DataFrame`." if own else "Put `input` or `read` above it."
+        complain(vertex.at, f"`{service}` needs rows, but {reason}. {hint} `from` names another step.")
     if vertex.inputs and vertex.handles == "failure":
         complain((*vertex.at, "when"), "A step that runs on failure cannot take rows: there may be none.")
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,8 +21,8 @@ from towpath.data.columns import all_as_text
 from towpath.data.formats import EXTENSIONS
 from towpath.data.formats.compression import inner_extension
 from towpath.errors import StepError, suggest
-from towpath.jobs import Call, Log, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
-from towpath.runner import staging
+from towpath.jobs import Call, Log, Look, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
+from towpath.runner import staging, watching
 from towpath.runner.origins import Origins
 from towpath.runner.tables import read_table
 from towpath.sdk import ORIGIN
@@ -156,8 +156,8 @@ class RunningStep:
 
     @cached_property
     def _rejects_file(self) -> BinaryIO:
-        self.result.rejects = f"rejects/{self.run_id}/{self.context.name(self.id)}.jsonl"
-        return self.context.cleanup.enter_context(self.context.workplace.spool.create(self.result.rejects))
+        self.result.rejects = [f"rejects/{self.run_id}/{self.context.name(self.id)}.jsonl"]
+        return self.context.cleanup.enter_context(self.context.workplace.spool.create(self.result.rejects[0]))
 
     def files(self, pattern: str) -> list[Path]:
         root = self.job.paths.get(pattern)
@@ -165,12 +165,20 @@ class RunningStep:
         self.guard(pattern, root)
         if os.path.isdir(pattern):
             raise StepError(f"{pattern} is a folder. Name a file, or several with a glob such as *.csv.")
-        found = [pattern] if os.path.exists(pattern) else _matches(pattern, self.job.base)
+        self.context.outcome.sources[pattern] = watching.look(pattern, Look([])).surface
+        found = {str(self.guard(each, root)): each for each in watching.matches(pattern)}
+        if self.dry_run:
+            found |= {
+                each.removeprefix(self._rehearsals): each
+                for each in watching.matches(self._rehearsals + os.path.realpath(pattern))
+            }
         if not found:
             raise StepError(_missing(Path(pattern)), retryable=True)
-        for each in found:
-            self.guard(each, root)
-        return list(map(Path, found))
+        return [Path(each) for each in sorted(found.values(), key=lambda each: each.removeprefix(self._rehearsals))]
+
+    @property
+    def _rehearsals(self) -> str:
+        return str(self.context.workplace.spool.path(work_key(self.context.job.lineage, "dry")))
 
     def guard(self, path: str, root: str | None) -> Path:
         real, workplace = Path(os.path.realpath(path)), self.context.workplace
@@ -199,19 +207,13 @@ class RunningStep:
             staged = Staged(self.id, str(staging.check_destination(real) / f".towpath-{name}.tmp"), str(real))
             if self.dry_run:
                 self.log(f"A real run would write {real}.")
-                opened = Path(os.devnull).open("wb")  # noqa: SIM115
+                key = work_key(job.lineage, "dry") + str(real)
+                opened = spool.create(key) if job.rehearse else Path(os.devnull).open("wb")  # noqa: SIM115
             else:
                 self.context.outcome.staged.append(staged)
                 opened = staging.stage(staged, spool, job.lineage, job.run)
         with opened as file:
             yield file
-
-
-def _matches(pattern: str, base: str) -> Sequence[str]:
-    # The definition's own folder is never a pattern, whatever its name holds.
-    if pattern.startswith(base + os.sep):
-        pattern = glob.escape(base) + pattern.removeprefix(base)
-    return sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
 
 
 def _missing(path: Path) -> str:

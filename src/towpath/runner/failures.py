@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from towpath.errors import StepError, TowpathError
 from towpath.jobs import Code, Log
-from towpath.runner.functions import show_source
+from towpath.runner.own_code import show_source
 
 
 @dataclass
@@ -47,9 +47,8 @@ def _in_own_code(error: BaseException, code: Code, with_text: bool) -> Failure:
     del details.stack[: own[0] if own else 0]
     text = error.msg if isinstance(error, SyntaxError) else str(error)
     # Text that stands in the source cannot have come from a cell.
-    quoted = (
-        f": {text.rstrip('.')}" if text and (with_text or text in code.text or isinstance(error, ImportError)) else ""
-    )
+    harmless = with_text or text in code.text or (isinstance(error, ImportError) and (error.name or "?") in code.text)
+    quoted = f": {text.rstrip('.')}" if text and harmless else ""
     place = os.path.basename(code.path) + (f", line {line}" if line else "")
     return Failure(
         f"{type(error).__name__} in {place}{quoted}." + ("" if with_text else " The step's log has the traceback."),

@@ -180,7 +180,7 @@ class Flow:
                 passage = _Passage(step, batch.height, {})
                 step.current.rejects, since = passage.rejects, time.perf_counter()
                 with blaming(step):
-                    passage.ports = function(batch)
+                    passage.ports = function(batch.clone())
                 passage.seconds = time.perf_counter() - since
                 waiting += ((_port(step, name), rows) for name, rows in passage.ports.items())
                 passages.append(passage)
@@ -217,7 +217,8 @@ class Flow:
             if self._schemas.setdefault(port, batch.schema) != batch.schema:
                 raise StepError("Its batches differ in their columns or types. Give every batch the same.")
             for channel in channels:
-                channel.put(batch)
+                # Writing a frame locks it, and a second thread that then touches it holds the GIL for ever.
+                channel.put(batch.clone())
 
     def _end(self, port: str) -> None:
         ports = [port]

@@ -69,6 +69,8 @@ class Invocation:
 
     def on_batch(self, batch: pl.DataFrame) -> Ports:
         """One call of a row-wise function."""
+        if batch.shape == (0, 1):  # No rows, as in the JSON [], and so no telling which columns they would have.
+            return dict.fromkeys(self.step.job.outputs, batch)
         self.step.current.origins = batch[ORIGIN]
         ports = {}
         for port, result in self._by_port(self._call(batch if self.declared.raw else _plain(batch))).items():
@@ -80,7 +82,7 @@ class Invocation:
                 origins = self.step.current.origins
                 unknown = pl.repeat(self._own_origin, rows.height, dtype=pl.UInt64, eager=True)
                 rows = rows.with_columns((origins if len(origins) == rows.height else unknown).alias(ORIGIN))
-            ports[port] = rows
+            ports[port] = self._checked(rows)
         return ports
 
     def on_streams(self, streams: Sequence[Rows]) -> Iterator[Ports]:
@@ -96,7 +98,10 @@ class Invocation:
             return
         for port, table in self._by_port(result).items():
             position = 1
-            for batch in self._batches(_with_json_restored(table, whole) if isinstance(table, pl.DataFrame) else table):
+            if isinstance(table, pl.DataFrame) and whole:
+                table = _with_origins_restored(_with_json_restored(self._checked(table), whole), whole[0])
+            for batch in self._batches(table):
+                batch = self._checked(batch)
                 yield {port: batch if ORIGIN in batch.columns else numbered(batch, self._own_origin + position)}
                 position += batch.height
 
@@ -141,6 +146,12 @@ class Invocation:
         if batch is None:
             yield empty
 
+    def _checked(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if self.step.job.code and pl.Object in rows.dtypes:
+            name = rows.columns[rows.dtypes.index(pl.Object())]
+            raise StepError(f"The column '{name}' holds Python objects, which no file can. Turn them into text first.")
+        return rows
+
     def _wrong_result(self, result: Any) -> StepError:
         hint = "If it gives no rows, annotate it with `-> None`." if result is None else "`pl.DataFrame(…)` makes one."
         return StepError(f"The function gave a {type(result).__name__} instead of a Polars table. {hint}")
@@ -153,6 +164,16 @@ def _json_columns(rows: pl.DataFrame) -> list[str]:
 def _plain(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.drop(ORIGIN)
     return rows.with_columns(all_as_text(rows.select(names))) if (names := _json_columns(rows)) else rows
+
+
+def _with_origins_restored(result: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
+    """If a column that tells all rows apart is as it was, the rows are the same and in the same order."""
+    shared = [
+        name for name, dtype in result.schema.items() if given.schema.get(name) == dtype and not dtype.is_nested()
+    ]
+    unchanged = (result[name] for name in shared[:3] if result[name].equals(given[name]))
+    same_rows = result.height == given.height and any(each.n_unique() == len(each) for each in unchanged)
+    return result.with_columns(given[ORIGIN]) if same_rows else result
 
 
 def _with_json_restored(result: pl.DataFrame, inputs: Sequence[pl.DataFrame]) -> pl.DataFrame:

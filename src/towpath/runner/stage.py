@@ -117,7 +117,7 @@ def _fail(context: StageContext, steps: dict[str, RunningStep], failed: StepFail
     context.outcome = Outcome(f"Step '{step.id}' failed. {failure.message}", failure.retryable)
     step.result.status, blocked = "failed", {step.id}
     for other in steps.values():
-        other.result.rejects, other.result.rejected = None, 0
+        other.result.rejects, other.result.rejected = [], 0
         if any(port.partition(".")[0] in blocked for port in other.inputs):
             blocked.add(other.id)
             other.result = StepReport("skipped", reason=f"It needs the rows of '{step.id}'.")

@@ -1,6 +1,8 @@
 """Output files: written under a hidden name beside their place, then published by a rename or discarded."""
 
+import errno
 import os
+import shutil
 import stat
 import threading
 from collections import Counter
@@ -42,9 +44,11 @@ def stage(staged: Staged, spool: Spool, lineage: str, run: str) -> Iterator[Bina
             os.fsync(file.fileno())
         sync_folder(temporary.parent)
     except BaseException as error:
-        temporary.unlink(missing_ok=True)
         if isinstance(error, OSError) and error.filename in (None, staged.temporary):
-            error.filename = staged.path
+            # Some formats write to the home's scratch space too.
+            elsewhere = error.errno == errno.ENOSPC and shutil.disk_usage(temporary.parent).free > 2**24
+            error.filename = str(spool.folder) if elsewhere else staged.path
+        temporary.unlink(missing_ok=True)
         raise
 
 

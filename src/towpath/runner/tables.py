@@ -28,6 +28,8 @@ def write_table(batches: Rows, spool: Spool, key: str, origins: Origins) -> Part
 
 def read_table(parts: list[Part], spool: Spool, origins: Origins) -> Rows:
     schema = None
+    if not parts:
+        yield pl.DataFrame(schema={ORIGIN: pl.UInt64})
     for part in parts:
         shift = origins.register(*part.sources)
         for batch in _batches(part, spool):

@@ -1,25 +1,34 @@
-"""Telling whether a resource's files have changed."""
+"""Which files a path stands for, and whether they have changed."""
 
 import glob
 import hashlib
 import os
 from contextlib import suppress
 from functools import lru_cache
-from stat import S_ISREG
+from pathlib import Path
 
 from towpath.jobs import Look, Sight
 
 Stamp = tuple[int, int, int, int]
 
 
+def matches(pattern: str) -> list[str]:
+    """What exists is no pattern, whatever its name holds."""
+    fixed = next(each for each in (Path(pattern), *Path(pattern).parents) if os.path.exists(each))
+    if fixed == Path(pattern):
+        return [pattern]
+    found = glob.glob(str(Path(pattern).relative_to(fixed)), root_dir=fixed, recursive=True)
+    return sorted(filter(os.path.isfile, (os.path.join(fixed, each) for each in found)))
+
+
 def look(pattern: str, job: Look) -> Sight:
     stamps: dict[str, Stamp] = {}
-    for path in [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True)):
+    for path in matches(pattern):
         with suppress(OSError):
-            if S_ISREG((found := os.stat(path)).st_mode):
-                # No program can set the last of these, so a copy that keeps its old time is noticed too.
-                stamps[path] = found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns
-    sight = Sight(_digest(stamps))
+            found = os.stat(path)
+            # No program can set the last of these, so a copy that keeps its old time is noticed too.
+            stamps[path] = found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns
+    sight = Sight(_digest(stamps), bool(stamps))
     if job.read and stamps:
         sight.content = _digest({path: _content(path, stamp) for path, stamp in stamps.items()})
         sight.touched = {os.path.realpath(p): s[3] / 1e9 for p, s in stamps.items() if s[3] / 1e9 > job.since}

@@ -45,6 +45,7 @@ def main(jobs: socket.socket, output: int, home: Path) -> NoReturn:
     os.dup2(output, 2)
     os.close(output)
     sys.stdout = open(1, "w", buffering=1, encoding="utf-8", errors="replace", closefd=False)  # noqa: SIM115
+    sys.dont_write_bytecode = True  # Python would miss a quick edit of a user's helper module.
     faulthandler.enable()
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
     threading.Thread(target=_end_with_control, args=[jobs], daemon=True).start()

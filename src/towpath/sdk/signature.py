@@ -1,6 +1,8 @@
 """Reading a service's function: its spec for the planner, and how to call it for the runner."""
 
+import ast
 import inspect
+import textwrap
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cached_property
 from types import NoneType
@@ -51,7 +53,7 @@ class Signature:
             raise StepError(f"Name each setting instead of **{name}, so that they can be checked.")
         if parameter.kind is not parameter.KEYWORD_ONLY:
             shape = _shape(annotation or pl.DataFrame)
-            if shape is None:
+            if shape is None or (annotation is None and parameter.default not in (parameter.empty, None)):
                 raise StepError(f"'{name}' is positional, so it is an input. To make it a setting, put `*,` before it.")
             self.inputs[name] = shape
             self.variadic = parameter.kind is parameter.VAR_POSITIONAL
@@ -80,12 +82,30 @@ class Signature:
             return list(declared)
         if get_origin(result) is dict and _shape(get_args(result)[-1]):
             raise StepError("A function that returns several tables names them: @service(outputs=[...]).")
-        gives_rows = any(map(_shape, (result, *get_args(result)))) or (result is None and bool(self.inputs))
+        if (
+            self.inputs
+            and result is not pl.DataFrame
+            and getattr(result, "__name__", "") in ("list", "dict", "DataFrame")
+        ):
+            raise StepError("Rows are a Polars table. Return `pl.DataFrame(…)`, or None if it gives no rows.")
+        unsaid = result is None and bool(self.inputs) and not self.only_has_effects
+        gives_rows = unsaid or any(map(_shape, (result, *get_args(result))))
         return [""] if gives_rows or self.declared.passes_rows else []
 
-    @property
+    @cached_property
     def only_has_effects(self) -> bool:
-        return self._hints.get("return") is NoneType and not self.declared.publishes
+        if "return" in self._hints or self.declared.publishes:
+            return self._hints.get("return") is NoneType and not self.declared.publishes
+        try:
+            nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(self.function)))))
+        except (OSError, TypeError, SyntaxError):
+            return False
+        if isinstance(nodes[1], ast.FunctionDef) and isinstance(nodes[1].body[-1], ast.Raise):
+            return False  # It is not finished yet, and there is no telling what it will give.
+        return not any(
+            isinstance(n, ast.Return | ast.Yield | ast.YieldFrom | ast.Lambda) and getattr(n, "value", True)
+            for n in nodes
+        )
 
     def keywords(self, settings: dict[str, Any], step: Step) -> dict[str, Any]:
         keywords: dict[str, Any] = {self._step_argument: step} if self._step_argument else {}

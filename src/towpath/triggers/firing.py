@@ -132,7 +132,7 @@ class Starter:
         if firing.backfill:
             return
         if overlap == "replace":
-            for run in self.active(name):
+            for run in (run for run in self.active(name) if not run.ending):
                 self._runs.ask_to_cancel(run.record.id, f"run {firing.run_id}")
                 run.stop("cancelled", f"Run {firing.run_id} replaced it.")
         if trigger.loop and (last := self._runs.last_started(name)):

@@ -20,6 +20,7 @@ class Upload(Model):
 
 class FilePlace(Model):
     path: str = Field(min_length=1, pattern=r"^[^\x00]*$", description="Admins only: a path on the node's machine.")
+    name: str | None = Field(None, description="A name whose extension tells the format, if the path's does not.")
 
 
 class Kept(Model):
@@ -48,6 +49,7 @@ class DraftRunRequest(RunRequest, Target):
 
 class RetryRequest(Model):
     sources: list[Source] = Field([], description="For a run that installed nothing: its definitions as they are now.")
+    outputs: dict[str, Kept | FilePlace] = Field({}, description="In place of those that the run had.")
     secrets: Secrets = {}
 
 
@@ -117,6 +119,7 @@ class Run(Model):
     uses: dict[str, int | None] = Field({}, description="The version of each `kind/name` that it pinned.")
     steps: list[StepRun] = []
     outputs: dict[str, str] = Field({}, description="By step id, the name of each result that can be downloaded.")
+    published: list[str] = Field([], description="The files that it has replaced.")
     late: bool = Field(False, description="It has missed its workflow's `deadline`.")
     slowest_path: list[str] = Field([], description="The steps that decided how long it took.")
 

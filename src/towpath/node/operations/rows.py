@@ -71,7 +71,7 @@ async def preview(call: Call, body: PreviewRequest) -> Preview:
         sampled = any(report.attributes.get("sampled") for report in reports)
         return Preview(step=port, sampled=sampled, **msgspec.json.decode(node.spool.get(outcome.key)))
     finally:
-        run.stop("cancelled", "Nobody waits for this preview.")
+        run.stop("cancelled", "Nobody waits for this preview.", at_once=True)
         if (await ended(node, record.id)).status not in ACTIVE:
             node.store.runs.delete(record.id)
             node.spool.remove(f"runs/{request.lineage}")
@@ -80,28 +80,39 @@ async def preview(call: Call, body: PreviewRequest) -> Preview:
 @operation("GET /runs/{id}/outputs/{step}", Role.DESIGNER)
 async def download_output(call: Call, id: str, step: str) -> Download:
     """A result that the node has kept."""
-    run = find_run(call, id)
+    return _kept_output(call, id, step, "download")
+
+
+@operation("DELETE /runs/{id}/outputs/{step}", Role.DESIGNER, status=204)
+async def delete_output(call: Call, id: str, step: str) -> None:
+    """Remove a kept result before it expires."""
+    _kept_output(call, id, step, "delete-output").paths[0].unlink()
+
+
+def _kept_output(call: Call, run_id: str, step: str, action: str) -> Download:
+    run = find_run(call, run_id)
     outcomes = (stage.outcome for stage in call.node.store.runs.stages(run.id).values())
     files = {name: file for each in outcomes if each and run.status == "completed" for name, file in each.files.items()}
     if step not in files:
         raise NotFound(f"Run {run.id} has kept no output '{step}'.{suggest(step, files, noun='outputs')}")
     if not call.node.spool.exists(files[step].key or ""):
-        raise NotFound("This output has expired. Run the workflow again.")
+        raise NotFound("This output has expired, or was removed once it was delivered. Run the workflow again.")
     require_use(call, call.node.store.runs.plan(run.plan_id))
-    call.audit("download", f"workflow/{run.workflow}", f"{run.id} {step}")
+    call.audit(action, f"workflow/{run.workflow}", f"{run.id} {step}")
     return Download([call.node.spool.path(files[step].key or "")], files[step].name)
 
 
 @operation("GET /runs/{id}/rejects", Role.DESIGNER)
 async def download_rejects(call: Call, id: str, step: str | None = None) -> Download:
-    """The rejected rows as JSON Lines, each with its step, source, position, column and reason."""
+    """The rejected rows as JSON Lines, sub-workflows' too, each with its step, source, position, column and reason."""
     run, runs = find_run(call, id), call.node.store.runs
+    plan, stages = runs.plan(run.plan_id), runs.stages(run.id)
+    if step is not None and step not in plan.steps:
+        raise NotFound(f"The run has no step '{step}'.{suggest(step, plan.steps, noun='steps')}")
     reports = {
-        name: report for s in runs.stages(run.id).values() if s.outcome for name, report in s.outcome.steps.items()
+        name: report for stage in stages.values() if stage.outcome for name, report in stage.outcome.steps.items()
     }
-    if step is not None and step not in (steps := runs.plan(run.plan_id).steps):
-        raise NotFound(f"The run has no step '{step}'.{suggest(step, steps, noun='steps')}")
-    keys = [reports[name].rejects for name in runs.plan(run.plan_id).steps if name in reports and step in (None, name)]
-    require_use(call, runs.plan(run.plan_id))
+    keys = [key for name in plan.steps if name in reports and step in (None, name) for key in reports[name].rejects]
+    require_use(call, plan)
     call.audit("rejects", f"workflow/{run.workflow}", run.id)
-    return Download([call.node.spool.path(key) for key in keys if key], f"{run.id}-rejects.jsonl")
+    return Download(list(map(call.node.spool.path, keys)), f"{run.id}-rejects.jsonl")

@@ -16,7 +16,7 @@ from towpath.errors import Conflict, Invalid, NotFound, suggest
 from towpath.node.drafts import plan_target
 from towpath.node.node import Node
 from towpath.node.operation import Call, operation
-from towpath.node.requests import new_record, provide_secrets, require_use
+from towpath.node.requests import new_record, output_places, provide_secrets, require_use
 from towpath.node.run_view import run_view
 from towpath.planning.params import bind_params
 from towpath.store.runs import ACTIVE, RunRecord, id_at, new_run_id
@@ -200,8 +200,8 @@ async def cancel_run(call: Call, id: str) -> Run:
     if not node.store.runs.ask_to_cancel(record.id, call.actor.name):
         raise Conflict(f"Run {record.id} has ended already: it is {record.status}.")
     call.audit("cancel", f"workflow/{record.workflow}", record.id)
-    if record.id in node.engine.active or not node.home.is_locked(record.owner):
-        node.engine.resume(record).stop("cancelled", f"Cancelled by {call.actor.name}.")
+    if (own := record.id in node.engine.active) or not node.home.is_locked(record.owner):
+        node.engine.resume(record).stop("cancelled", f"Cancelled by {call.actor.name}.", at_once=not own)
     return await answer(node, record, wait=True)
 
 
@@ -221,6 +221,7 @@ async def retry_run(call: Call, id: str, body: RetryRequest | None = None, wait:
         raise Conflict(f"Run {old.id} has been retried already, as {later.id}, which is {later.status}.")
     plan, request = node.store.runs.plan(plan_id), replace(old.request, retry_of=old.id, not_before=None)
     request.params = bind_params(plan.params, {k: v for k, v in request.params.items() if k in plan.params})
+    request.outputs = request.outputs | output_places(call, plan, body.outputs if body else {})
     needed = {name for name, has_place in plan.inputs.items() if not has_place}
     if not needed <= request.inputs.keys() <= plan.inputs.keys() or request.outputs.keys() - plan.outputs.keys():
         raise Invalid("The workflow's inputs or outputs have changed since that run. Start a new one.")

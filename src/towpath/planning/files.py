@@ -1,0 +1,49 @@
+"""What can be told before a run about steps that share a file."""
+
+import os
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from towpath.definitions.yaml_text import Location
+from towpath.planning.plan import Stage
+from towpath.planning.wiring import Vertex
+
+
+def own_path(vertex: Vertex) -> str | None:
+    """The path in a built-in's settings or its resource's, which may still hold look-ups."""
+    bindings = vertex.planned.settings.bindings if vertex.planned and not vertex.planned.code else ()
+    paths = (os.path.normpath(os.path.join(each.base, each.text)) for each in bindings if each.kind == "path")
+    return next(paths, None)
+
+
+def may_read_from(source: Vertex, writer: Vertex) -> bool:
+    """Folders are not compared, since a link can give one several names."""
+    if any(each.planned and each.planned.code for each in (source, writer)):
+        return True
+    read, written = (os.path.basename(own_path(each) or "").lower() for each in (source, writer))
+    return bool(read and written) and ("${" in read + written or read == written or fnmatchcase(written, read))
+
+
+def glob_takes_in(pattern: str, path: str) -> bool:
+    same_depth = "**" in pattern or pattern.count("/") == path.count("/")
+    return (
+        pattern != path and same_depth and (fnmatchcase(path, pattern) or fnmatchcase(path, pattern.replace("**/", "")))
+    )
+
+
+def check_files(ordered: list[Vertex], stages: list[Stage], complain: Callable[[Location, str], None]) -> None:
+    publisher = {writer: stage.id for stage in stages for writer in stage.publishes}
+    stage_of = {step.id: stage.id for stage in stages for step in stage.steps}
+    placed = [(vertex, path) for vertex in ordered if (path := own_path(vertex)) and "${" not in path]
+    globs = [
+        (vertex, path) for vertex, path in placed if "*" in path and vertex.planned and not vertex.planned.publishes
+    ]
+    written: dict[tuple[str, str], Vertex] = {}
+    for writer, path in ((vertex, path) for vertex, path in placed if vertex.planned and vertex.planned.publishes):
+        first = written.setdefault((publisher[stage_of[writer.id]], path), writer)
+        # With `when`, only one of them may come to write.
+        if first is not writer and not any(vertex.written.when for vertex in ordered):
+            complain(writer.at, f"'{first.id}' writes the same file. Give each its own, or `union` their rows.")
+        for reader, pattern in globs:
+            if glob_takes_in(pattern, path) and writer.id not in reader.reads_from:
+                complain(writer.at, f"The next run of '{reader.id}' would read this file too. Write it elsewhere.")
