@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 
-.PHONY: run test lint bench generate lock
+.PHONY: run test lint bench soak generate lock
 
 run: .venv/ready
 	$(BIN)/towpath run examples/report/report.yaml
@@ -20,6 +20,10 @@ lint: .venv/ready
 
 bench: .venv/ready .bench/peers/ready
 	$(BIN)/python benchmarks/prepare.py
+	$(BIN)/python benchmarks/orchestration.py
+
+soak: .venv/ready
+	$(BIN)/python tests/soak.py 200
 
 generate: .venv/ready
 	$(BIN)/python tools/generate.py

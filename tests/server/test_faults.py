@@ -132,6 +132,9 @@ def test_spool_and_logs_expire_while_records_and_rejects_stay(project):
 def test_schemathesis_finds_no_server_error(own_server):
     server = own_server.up()
     server.apply({"name": "w", "steps": [own("note")], "triggers": [{"cron": "@yearly"}]})
+    server.client.run("w", wait=True)
+    known = {"kind": "workflow", "name": "w", "id": "last"}
+    server.write("schemathesis.toml", "[parameters]\n" + "".join(f'"path.{k}" = "{v}"\n' for k, v in known.items()))
     options = "--checks not_a_server_error --max-examples 15 --seed 1 --phases coverage,fuzzing --no-color"
     command = [Path(sys.executable).with_name("schemathesis"), "run", server.url + "/openapi.json", *options.split()]
     # A generated alert could name any host.

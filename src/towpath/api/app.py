@@ -1,5 +1,6 @@
 """The application: the node's operations, and the few routes that are HTTP's own."""
 
+import warnings
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -9,7 +10,6 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.utils import get_openapi
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import RootModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
@@ -30,11 +30,9 @@ from towpath.views.protocol import PREFIX
 STATIC = Path(__file__).with_name("static")
 
 
-class Credentials(RootModel[Login | Redemption]):
-    pass
-
-
 def create_app(node: Node, exposure: Exposure) -> ASGIApp:
+    # FastAPI silences this for its own use of pydantic, but our models are built later, on first use.
+    warnings.filterwarnings("ignore", "The 'alias' attribute with value 'body'")
     errors: dict[int | str, dict[str, Any]] = {"default": {"model": problems.Problem, "description": "An error."}}
     app = FastAPI(openapi_url=None, redirect_slashes=False, responses=errors)
     for kind in (TowpathError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
@@ -44,9 +42,9 @@ def create_app(node: Node, exposure: Exposure) -> ASGIApp:
         add_route(app, node, operation)
     metrics = Metrics(node)
 
-    async def login(request: Request, response: Response, body: Credentials) -> Session:
+    async def login(request: Request, response: Response, body: Login | Redemption) -> Session:
         """With a name and a password, or with a one-time link's code and a new password."""
-        session = await log_in(node, body.root, request.client.host if request.client else "local")
+        session = await log_in(node, body, request.client.host if request.client else "local")
         secure = exposure.public_url.startswith("https:")
         response.set_cookie(
             COOKIE, session.token, expires=session.expires_at, httponly=True, samesite="strict", secure=secure

@@ -39,6 +39,10 @@ class LocalExecutor:
         """How many workers there are, and how many are busy."""
         return len(self._workers), len(self._workers) - len(self._idle)
 
+    @property
+    def backlog(self) -> int:
+        return len(self._queue)
+
     async def run(self, job: Job, on_event: Callable[[Event], None] | None = None, *, priority: int = 0) -> Outcome:
         worker = (
             self._idle.pop() if self._idle else await self._wait(priority if isinstance(job, RunStage) else _URGENT)

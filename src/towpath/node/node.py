@@ -30,6 +30,7 @@ if TYPE_CHECKING:  # A plain run needs none of these.
 _ROUND_SECONDS = 0.5
 _ROUNDS_BETWEEN_UPKEEP = 120
 _STORE_TRIES = 3
+_LONG_BACKLOG = 32
 
 
 class Node:
@@ -53,6 +54,7 @@ class Node:
         self._rounds: asyncio.Task[None] | None = None
         self._recovery: asyncio.Task[None] | None = None
         self.store.database.on_failure = self._store_failed
+        self.store.database.can_wait = lambda: self.executor.backlog > _LONG_BACKLOG
         self.store.database.on_rollback = self.library.forget
 
     @cached_property

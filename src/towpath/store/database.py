@@ -29,6 +29,8 @@ class Database:
         self._waiting: list[asyncio.Future[None]] = []
         self._timer: asyncio.TimerHandle | None = None
         self.on_failure: Callable[[StoreError], None] = lambda error: None
+        self.can_wait: Callable[[], bool] = lambda: False
+        """Whether there is enough other work that a commit may as well gather writes for a few milliseconds."""
         self.on_rollback: Callable[[], None] = lambda: None
         try:
             self._connection = sqlite3.connect(file, isolation_level=None, timeout=60, cached_statements=512)
@@ -93,7 +95,7 @@ class Database:
         """Return when all that was written so far is on disk."""
         if self._connection.in_transaction:
             loop = asyncio.get_running_loop()
-            if not self._waiting:
+            if not self._waiting and not self.can_wait():
                 loop.call_soon(self._commit)
             self._waiting.append(committed := loop.create_future())
             await committed

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from towpath.engine.outputs import keep_unclaimed_outputs
-from towpath.errors import Conflict, Invalid, NotFound, suggest
+from towpath.errors import Conflict, Invalid, NotFound, Unavailable, suggest
 from towpath.node.drafts import plan_target
 from towpath.node.node import Node
 from towpath.node.operation import Call, operation
@@ -65,8 +65,19 @@ def start(call: Call, record: RunRecord) -> None:
 
 
 async def answer(node: Node, record: RunRecord, wait: bool) -> Run:
-    await node.store.durable()
-    return run_view(node, await ended(node, record.id) if wait else record)
+    if wait:
+        return run_view(node, await ended(node, record.id))
+    # Two turns of the loop let a new run begin its first stage, which then shares the run's commit.
+    await asyncio.sleep(0)
+    await asyncio.sleep(0)
+    return run_view(node, _stored(node, record.id))
+
+
+def _stored(node: Node, run_id: str) -> RunRecord:
+    try:
+        return node.store.runs.get(run_id)
+    except NotFound:
+        raise Unavailable("The store failed before the run was recorded. Ask again.") from None
 
 
 async def ended(node: Node, run_id: str) -> RunRecord:
@@ -75,7 +86,7 @@ async def ended(node: Node, run_id: str) -> RunRecord:
             await asyncio.wait([run.task])
         if node.broken:
             raise node.broken
-        if (record := node.store.runs.get(run_id)).status not in ACTIVE:
+        if (record := _stored(node, run_id)).status not in ACTIVE:
             return record
         if run_id not in node.engine.active:
             await asyncio.sleep(_OTHER_OWNER_SECONDS)

@@ -62,6 +62,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_workflow ON runs (workflow, id);
 CREATE INDEX runs_by_status ON runs (status, id);
 CREATE INDEX runs_by_workflow_and_status ON runs (workflow, status, id);
+CREATE INDEX runs_by_trigger ON runs (trigger, id);
 CREATE INDEX runs_by_parent ON runs (parent, id) WHERE parent IS NOT NULL;
 CREATE INDEX runs_by_schedule ON runs (workflow, scheduled_at) WHERE scheduled_at IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_unique_key ON runs (unique_key) WHERE unique_key IS NOT NULL;
