@@ -1,5 +1,6 @@
 """The project as a whole: generated files, and installing it elsewhere."""
 
+import re
 import runpy
 import shutil
 import subprocess
@@ -9,6 +10,10 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
+from towpath.definitions.alert import Alert, Email
+from towpath.definitions.kinds import Pool, Resource
+from towpath.definitions.triggers import Trigger, Window
+from towpath.definitions.workflow import Param, Step, Workflow
 from towpath.planning.catalog import builtin_services
 
 UV = Path(sys.executable).with_name("uv")
@@ -48,3 +53,20 @@ def test_installed_elsewhere_it_runs_the_example(tmp_path, route):
     assert (tmp_path / "examples/report/out/by_country.csv").read_text().startswith("country,orders,total,percent\n")
     run("env/bin/towpath", "init", "new")
     run("env/bin/towpath", "run", "new/prepare.yaml")
+
+
+@pytest.mark.parametrize("page", ["workflows", "python", "triggers", "monitoring"])
+def test_the_definitions_in_the_docs_are_valid(project, page):
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
+    project.write("steps.py", "\n".join(text for language, text in blocks if language == "python"))
+    documents = "---\n".join(text for language, text in blocks if language == "yaml")
+    assert project.client.apply(project.define(documents), dry_run=True)
+
+
+def test_every_key_and_setting_is_documented():
+    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    models = (Workflow, Step, Param, Trigger, Window, Alert, Email, Pool, Resource)
+    keys = {field.alias or name for model in models for name, field in model.model_fields.items()}
+    source = "".join(file.read_text() for file in (ROOT / "src").rglob("*.py"))
+    variables = set(re.findall(r"TOWPATH_[A-Z_]+[A-Z]", source))
+    assert [word for word in sorted(keys | variables) if not re.search(rf"`{word}|\b{word}:", docs)] == []
