@@ -43,6 +43,11 @@ async def own_seconds(server: Served, workload: str) -> float:
     return time.time() - since
 
 
+def start_peer(name: str) -> subprocess.Popen[str]:
+    command = [PEERS / "python", HERE / "peers" / f"orchestrate_{name}.py", fresh_folder(name)]
+    return subprocess.Popen(command, env=ENVIRONMENT, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
 def peer_seconds(peer: subprocess.Popen[str], workload: str) -> float:
     assert peer.stdin
     assert peer.stdout
@@ -52,17 +57,16 @@ def peer_seconds(peer: subprocess.Popen[str], workload: str) -> float:
 
 async def beside(name: str) -> None:
     """Rounds alternate, after one that warms both up. The slow peers get one round of the long workloads."""
-    command = [PEERS / "python", HERE / "peers" / f"orchestrate_{name}.py", fresh_folder(name)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
         serve(fresh_folder("served")) as server,
-        subprocess.Popen(command, env=ENVIRONMENT, text=True, **pipes) as peer,
+        start_peer(name) as peer,
     ):
         server.apply(*WORKFLOWS)
         for workload, rounds in ROUNDS.items():
             times: list[tuple[float, float]] = []
-            await own_seconds(server, workload)
             peer_seconds(peer, workload if name == "dbos" else "trigger")
+            server.disconnect()
+            await own_seconds(server, workload)
             for _ in range(rounds if name == "dbos" else max(rounds // 5, 1)):
                 times.append((await own_seconds(server, workload), peer_seconds(peer, workload)))
                 if workload != "trigger":  # The server closes connections that idle while the peer works.
@@ -108,7 +112,8 @@ def multiply_history(store: str) -> None:
                 finished_at, warning FROM past CROSS JOIN stages WHERE run_id = '{model}';
             INSERT INTO logs SELECT new_id, line, at, step, level, text, printed
                 FROM past CROSS JOIN logs WHERE run_id = '{model}';
-            INSERT INTO audit (at, actor, action, subject, detail) SELECT n, 'admin', 'run', 'workflow/three', new_id FROM past;
+            INSERT INTO audit (at, actor, action, subject, detail)
+                SELECT n, 'admin', 'run', 'workflow/three', new_id FROM past;
         """)
 
 

@@ -60,7 +60,6 @@ def test_when_can_look_at_an_earlier_count(project):
 def test_a_pool_limits_steps_and_says_so(project):
     steps = "".join("  - {uses: 'steps.py:alone', after: [], pool: one}\n" for _ in range(4))
     text = f"kind: workflow\nname: test\nsteps:\n{steps}---\nkind: pool\nname: one\nslots: 1"
-    project.client.apply(project.define("kind: pool\nname: one\nslots: 1", "pool.yaml"))
     run = project.run(text, wait=False)
     reasons = {step.reason for update in project.client.follow(run.id) for step in update.run.steps}
     assert "All 1 slots of the pool 'one' are taken." in reasons

@@ -33,7 +33,8 @@ def _limits(run: ActiveRun) -> Iterator[tuple[Slots, str]]:
         yield run.engine.lane(*request.lane), f"It waits for earlier runs of '{workflow}'."
     if (limit := run.plan.concurrency) and not request.show:
         reason = f"'{workflow}' allows {limit} run{'s' * (limit != 1)} at a time."
-        yield run.engine.lane(f"concurrency/{workflow}", limit), reason
+        # A draft of the same name must not change the stored workflow's limit.
+        yield run.engine.lane(f"{'stored' if run.plan.version else 'draft'}/{workflow}", limit), reason
 
 
 def _hold(run: ActiveRun) -> tuple[float | None, str] | None:

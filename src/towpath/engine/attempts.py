@@ -89,7 +89,7 @@ class StageDriver:
         run, stage, priority = self._run, self._stage, self._run.record.request.priority
         calls = stage.steps[0].calls
         # A step that only waits for a sub-workflow holds no slot, so nesting works in a pool of one.
-        pool = self._engine.pool(stage.pool) if stage.pool and not calls else None
+        pool = self._engine.pool(stage.pool, stage.own_slots) if stage.pool and not calls else None
         ticket = pool.request(priority) if pool else None
         try:
             if pool and ticket and not ticket.done():

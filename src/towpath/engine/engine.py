@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -99,6 +100,7 @@ class Engine:
         except Exception as error:
             log.exception("Run %s met a fault in Towpath", run.record.id)
             run.record.error = f"Towpath met an unexpected {type(error).__name__}. Please report it."
+            run.record.finished_at = time.time()
             run.set_status("failed")
 
     async def end_children(self, parent: RunRecord) -> None:
@@ -118,8 +120,12 @@ class Engine:
             await asyncio.sleep(0)
         self.giving_up = False
 
-    def pool(self, name: str) -> Slots:
-        return self.lane(f"pool/{name}", self._pool_size(name))
+    def pool(self, name: str, own_slots: int | None = None) -> Slots:
+        return (
+            self.lane(f"draft pool/{name}", own_slots)
+            if own_slots
+            else self.lane(f"pool/{name}", self._pool_size(name))
+        )
 
     def pool_use(self) -> dict[str, int]:
         return {

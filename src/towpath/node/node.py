@@ -80,6 +80,7 @@ class Node:
             from towpath.triggers.automation import Automation
 
             self.secrets.check_key()
+            upkeep.retention_days()
             self.executor.warm_up()
             self.automation = Automation(self.engine, self.library, self.registry, self.starter)
             self._resume()

@@ -23,18 +23,23 @@ async def when_due(node: "Node") -> None:
 
 
 async def expire(node: "Node", now: float) -> None:
-    node.store.logs.delete_before(id_at(now - _days("TOWPATH_KEEP_LOG_DAYS", 30) * _DAY))
+    log_days, spool_days = retention_days()
+    node.store.logs.delete_before(id_at(now - log_days * _DAY))
     node.store.accounts.forget_ended_sessions()
     active = node.store.runs.active()
     keys = (part.key for run in active for place in run.request.inputs.values() for part in place.table or ())
     in_use = {run.request.lineage for run in active} | {key.split("/")[1] for key in keys}
-    for area, days in (("runs", _days("TOWPATH_KEEP_SPOOL_DAYS", 7)), ("uploads", 1)):
+    for area, days in (("runs", spool_days), ("uploads", 1)):
         for name in set(node.spool.names(area)) - in_use:
             if node.spool.last_change(f"{area}/{name}") < now - days * _DAY:
                 await asyncio.to_thread(node.spool.remove, f"{area}/{name}")
     for lock in (node.home.path / "locks").glob("command-*"):
         if lock.stat().st_mtime < now - _DAY and not node.home.is_locked(lock.name):
             lock.unlink(missing_ok=True)
+
+
+def retention_days() -> tuple[float, float]:
+    return _days("TOWPATH_KEEP_LOG_DAYS", 30), _days("TOWPATH_KEEP_SPOOL_DAYS", 7)
 
 
 def _days(variable: str, default: float) -> float:

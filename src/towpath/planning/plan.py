@@ -77,6 +77,8 @@ class Stage(Message):
     retry_delay: float = 1.0
     timeout: float | None = None
     pool: str | None = None
+    own_slots: int | None = None
+    """The size of a pool that is not stored, and so cannot change."""
     warn_after: float | None = None
 
 

@@ -7,7 +7,7 @@ from hashlib import sha256
 from towpath.definitions.alert import Alert
 from towpath.definitions.document import Document, field_name
 from towpath.definitions.fields import seconds
-from towpath.definitions.kinds import PYTHON_REFERENCE, Resource, Service
+from towpath.definitions.kinds import PYTHON_REFERENCE, Pool, Resource, Service
 from towpath.definitions.spec import ServiceSpec
 from towpath.definitions.workflow import Workflow
 from towpath.definitions.yaml_text import Location
@@ -129,6 +129,9 @@ class _Compilation:
                 for port in (port for port in vertex.ports if port_of(vertex.id, port) not in connected):
                     (vertex.planned.discarded if port in discard else vertex.planned.unconnected).append(port)
         plan.stages = build_stages(ordered, workflow.pool)
+        for stage in plan.stages:
+            if stage.pool and not (pool := self._use("pool", stage.pool)).version and isinstance(pool.model, Pool):
+                stage.own_slots = pool.model.slots
         check_files(ordered, plan.stages, self.complain)
         self._raise_problems()
         read_again = set().union(*(vertex.reads_from for vertex in ordered))

@@ -98,7 +98,7 @@ class Starter:
             return f"{loop} is a loop. If it is meant, give the trigger a `loop`, as in `loop: 1m`."
         if trigger.overlap == "skip" and (earlier := self.active(name)):
             return f"Run {earlier[0].record.id} was still active."
-        if firing.scheduled_at and len(self._engine.active_of(name)) > MAX_QUEUED_TICKS:
+        if firing.scheduled_at and len(self.active(name)) > MAX_QUEUED_TICKS:
             return f"{MAX_QUEUED_TICKS:,} runs were waiting already."
         return None
 
