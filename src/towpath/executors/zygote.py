@@ -33,7 +33,7 @@ class Zygote:
                 sys.executable,
                 [sys.executable, "-P", "-m", "towpath.runner.zygote", str(theirs.fileno())],
                 # Secrets reach a worker in the job that needs them, and in no other way.
-                _ALLOCATOR | {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")},
+                {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")} | _ALLOCATOR,
                 file_actions=[
                     (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
                     (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
