@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from towpath.data import interfaces
+from towpath.data.formats import EXTENSIONS
 from towpath.definitions import yaml_text
 from towpath.definitions.spec import ServiceSpec
 from towpath.planning.catalog import BUILTINS_FILE
@@ -20,6 +21,7 @@ def generated() -> dict[Path, str]:
     specs = sorted(map(_spec, functions.builtin_references()), key=lambda spec: spec.name)
     builtins = {
         "services": [spec.model_dump() for spec in specs],
+        "formats": EXTENSIONS,
         "interfaces": {found.name: _interface(found.name) for found in pkgutil.iter_modules(interfaces.__path__)},
     }
     return {

@@ -1,4 +1,6 @@
-from support import own, statuses, step_of
+from support import eventually, own, statuses, step_of
+
+from towpath.engine import pace
 
 READ = {"uses": "read", "with": {"path": "in.csv"}}
 WRITE = {"uses": "write", "with": {"path": "out.csv"}}
@@ -71,3 +73,13 @@ def test_the_slowest_path_leads_through_the_step_that_was_waited_for(project):
     run = project.run([*steps, own("mark", "end", after=["slower", "quick"])])
     ends = {step.id: step.finished_at for step in run.steps}
     assert run.slowest_path == (["slow", "slower", "end"] if ends["slower"] > ends["quick"] else ["quick", "end"])
+
+
+def test_a_step_that_takes_far_longer_than_usual_gets_a_warning(project, monkeypatch):
+    monkeypatch.setattr(pace, "NEVER_SLOW_SECONDS", 0)
+    workflow = {"name": "usually_quick", "params": {"n": {"type": "integer"}}}
+    workflow["steps"] = [own("meet", settings={"parties": "${params.n}"})]
+    assert project.run(workflow, {"n": 1}).steps[0].warning is None
+    run = project.run(workflow, {"n": 99}, wait=False)
+    assert "usually takes" in eventually(lambda: project.client.status(run.id).steps[0].warning)
+    project.client.cancel(run.id)

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from towpath.views.runs import FilePlace, Kept, Run, Upload
 
 commands = typer.Typer()
-KNOWN_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".xlsx", ".gz", ".zst")
 
 Target = Annotated[str, typer.Argument(metavar="FILE|NAME", help="A definition file, or a stored workflow.")]
 Params = Annotated[list[str] | None, typer.Option("--param", "-p", metavar="KEY=VALUE", help="A parameter.")]
@@ -162,10 +161,12 @@ def _by_step(options: list[str] | None, flag: str) -> dict[str, str]:
 
 def _name(file: str, format: str | None) -> str:
     """A name whose extension tells the format."""
+    from towpath.planning.catalog import format_of
+
     if file == "-" or (os.path.exists(file) and not os.path.isfile(file) and not os.path.isdir(file)):
         return f"stream.{format or 'csv'}"
     name = os.path.basename(file)
-    return f"{name}.{format}" if format and not name.lower().endswith(KNOWN_ENDINGS) else name
+    return f"{name}.{format}" if format and not format_of(name) else name
 
 
 def _inputs(client: "Client", options: list[str] | None, format: str | None) -> "dict[str, Upload | FilePlace]":

@@ -1,5 +1,6 @@
 """Where the planner finds the services, resources and workflows that a definition names."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -58,3 +59,9 @@ def builtin_services() -> dict[str, ServiceSpec]:
 
 def interface_schemas() -> dict[str, dict[str, Any]]:
     return dict(_builtins()["interfaces"])
+
+
+def format_of(name: str) -> str | None:
+    """The format that a file's name tells, compressed or not."""
+    inner = re.sub(r"\.(gz|gzip|zst|zstd)$", "", name.lower())
+    return next((each for each, endings in _builtins()["formats"].items() if inner.endswith(tuple(endings))), None)
