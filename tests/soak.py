@@ -128,7 +128,8 @@ class Soak:
         assert not self.orphans
         assert not self.partial
         assert sorted(run.id for run in runs["job"]) == sorted(self.acknowledged.values())
-        assert [(run.id, run.error) for found in runs.values() for run in found if run.status != "completed"] == []
+        errors = Counter(run.error for found in runs.values() for run in found if run.status != "completed")
+        assert not errors, errors
         assert (len(runs["part"]), len(runs["follower"])) == (2 * len(runs["job"]), len(runs["job"]))
         ticks = sorted(run.scheduled_at for run in runs["tick"])
         assert {(b - a).total_seconds() for a, b in pairwise(ticks)} <= {1}

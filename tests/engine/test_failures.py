@@ -190,3 +190,14 @@ def test_handlers_follow_a_time_out_and_a_cancel(project):
     run = project.run(steps, wait=False)
     hanging(project)
     assert (project.client.cancel(run.id).status, project.read("marks")) == ("cancelled", "alert\ntidy\ntidy\n")
+
+
+def test_a_step_that_runs_out_of_memory_fails_alone(project):
+    project.code("def greedy() -> None: bytearray(2**60)\ndef modest() -> None: ...")
+    run = project.run([own("greedy"), own("modest", after=[])])
+    assert (statuses(run), "ran out of memory" in run.error) == ({"greedy": "failed", "modest": "completed"}, True)
+
+
+def test_a_file_that_grows_while_it_is_read_fails_the_step(project):
+    project.code("@service(rowwise=True)\ndef append(rows):\n  print('1', file=open('in.csv', 'a'))\n  return rows")
+    assert "changed while it was read" in project.error([own("append")], "n\n" + "1\n" * 2_000_000)

@@ -208,3 +208,55 @@ def test_tls(tmp_path):
         assert json.loads(server.cli("runs", "--json").stdout) == []
         remote = {"TOWPATH_URL": server.url, "TOWPATH_TOKEN": "any"}
         assert "CERTIFICATE_VERIFY_FAILED" in server.cli("runs", status=1, env=remote).stderr
+
+
+def test_narrowed_rows_reach_no_other_designer(server):
+    def secret_rows():
+        return {"uses": "read", "with": {"resource": "patients"}}
+
+    server.write("in.csv", "a\n1\n")
+    designer, relay = server.as_role("designer"), [{"uses": "input"}, {"uses": "output"}]
+    server.apply(
+        {"kind": "resource", "name": "patients", "interface": "file", "path": "in.csv", "allow": []},
+        {"name": "private", "triggers": [{"webhook": "private"}], "steps": [secret_rows(), {"uses": "output"}]},
+    )
+    server.apply(
+        {"name": "follower", "triggers": [{"after": "private"}], "steps": relay},
+        {"name": "helper", "steps": relay},
+        client=designer,
+    )
+    run = server.client.run("private", wait=True)
+    assert "does not list designer" in server.ended("follower")[0].error
+    calls = {"name": "calls", "steps": [secret_rows(), {"uses": "workflow", "with": {"name": "helper"}}]}
+    server.apply(calls, {"name": "helper", "description": "The admin's", "steps": relay})
+    server.apply({"name": "helper", "steps": relay}, client=designer)
+    with pytest.raises(Forbidden, match="does not list designer"):
+        server.client.run("calls")
+    assert server.request("POST", "/hooks/private", "operator").status_code == 403
+    server.client.delete("resource", "patients", force=True)
+    with pytest.raises(Forbidden):
+        designer.download(run.id, "output", io.BytesIO())
+
+
+def test_a_retry_hands_an_admin_s_files_to_no_designer(server, tmp_path):
+    server.apply({"name": "borrowed", "steps": [{"uses": "input"}]})
+    failed = server.client.run("borrowed", inputs={"": FilePlace(path=str(tmp_path / "absent.csv"))}, wait=True)
+    with pytest.raises(Forbidden):
+        server.as_role("designer").retry(failed.id, server.define({"name": "borrowed", "steps": [{"uses": "input"}]}))
+
+
+def test_revoking_a_token_ends_its_stream(server):
+    server.apply({"name": "watched", "steps": [own("gate", settings={"name": "watched"})]})
+    updates = Client(server.url, server.client.create_token("watcher", Role.VIEWER)).follow(
+        server.client.run("watched").id
+    )
+    next(updates)
+    server.client.revoke_token("watcher")
+    server.write("watched", "")
+    assert all(update.run.status != "completed" for update in updates)
+
+
+def test_a_secret_in_use_is_not_deleted(server):
+    server.client.set_secret("needed", "value")
+    server.apply({"kind": "alert", "name": "needs", "on": "late", "webhook": "${secrets.needed}"})
+    assert "alert needs" in server.request("DELETE", "/secrets/needed").json()["detail"]

@@ -93,11 +93,14 @@ def test_deleting_what_is_in_use(server):
 
 def test_a_run_keeps_its_versions_and_blocks_a_delete(server):
     server.write("first.csv", "a\n1\n")
-    steps = [own("gate"), {"uses": "read", "with": {"resource": "pinned"}}]
+    service = {"kind": "service", "name": "pinned", "python": "steps.py:note"}
+    server.apply(service)
+    steps = [own("gate"), {"uses": "read", "with": {"resource": "pinned"}}, {"uses": "pinned"}]
     server.apply(RESOURCE | {"name": "pinned", "path": "first.csv"}, {"name": "pins", "steps": steps})
     run = server.client.run("pins")
     server.reached()
     server.apply(RESOURCE | {"name": "pinned", "path": "absent.csv"}, noting("pins", "edited"))
+    server.apply(service | {"python": "steps.py:boom"})
     with pytest.raises(Conflict, match=f"run {run.id}"):
         server.client.delete("workflow", "pins")
     server.write("gate", "")

@@ -141,3 +141,32 @@ def test_a_webhook_takes_rows_or_any_bytes(server):
     assert server.request("POST", "/hooks/raw", content=b"x").status_code == 409
     with pytest.raises(Invalid, match="has this webhook already"):
         server.apply({"name": "rival", "triggers": [{"webhook": "raw"}], "steps": [own("note")]})
+
+
+def test_a_new_listener_does_not_make_an_event_run_twice(server):
+    def listener(name):
+        return {"name": name, "triggers": [{"event": "again"}], "steps": [own("note")]}
+
+    server.apply(listener("m"))
+    [first] = server.client.emit("again", idempotency_key="k")
+    server.apply(listener("b"))
+    assert server.client.emit("again", idempotency_key="k")[1].id == first.id
+
+
+def test_listeners_to_the_system_neither_multiply_nor_spin(own_server):
+    server = own_server.up()
+    hide = {"uses": "pseudonymise", "with": {"columns": "a", "key": "${secrets.absent}"}}
+    unable = {"name": "unable", "steps": [{"uses": "read", "with": {"path": "a.csv"}}, hide]}
+    unable["triggers"] = [{"event": "run.failed", "of": ["fails", "unable"], "loop": "1m"}]
+    listeners = ({"name": f"l{n}", "triggers": [{"event": "run.failed"}], "steps": [own("boom")]} for n in range(3))
+    server.apply({"name": "fails", "steps": [own("boom")]}, unable, *listeners)
+    assert server.client.run("fails", wait=True).status == "failed"
+    assert [len(server.ended(name)) for name in ("l0", "l1", "l2", "unable")] == [1, 1, 1, 2]
+    assert len(server.client.runs()) == 6
+
+
+def test_a_watched_pipe_blocks_no_other_trigger(server):
+    os.mkfifo(server.folder / "a_pipe.csv")
+    server.apply(*watching("a_pipe"), *watching("beside"))
+    server.write("beside.csv", "a\n1\n")
+    assert rows_read(server.ended("beside")) == [1]

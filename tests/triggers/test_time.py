@@ -68,7 +68,7 @@ def test_a_one_off_time_fires_once(server):
 
 
 def test_a_window_skips_ticks_and_holds_what_brings_data(server):
-    workflow = ticking("window") | {"suspend": [{"until": soon(3600)}]}
+    workflow = ticking("window") | {"suspend": [{"until": soon(3600)}], "concurrency": 1}
     workflow["triggers"].append({"event": "held"})
     server.apply(workflow)
     [held] = server.client.emit("held")
@@ -104,3 +104,12 @@ def test_downtime(own_server):
     started = {each: [run for run in found if run.status != "skipped"] for each, found in runs.items()}
     assert len(started["latest"]) == len(started["none"]) + 1 < len(started["all"])
     assert "while the server was down" in server.client.runs("none", status="skipped")[0].reason
+
+
+def test_a_backfill_is_never_late_and_is_cancelled_as_a_whole(server):
+    steps = [own("gate", settings={"name": "backlog"})]
+    server.apply(ticking("backlog", steps, cron="@daily") | {"deadline": "1ms"})
+    ticks = server.client.backfill("backlog", BackfillRequest(start="2026-01-01", until="2026-01-06"))
+    server.reached("backlog")
+    server.client.cancel(ticks[0].run, backfill=True)
+    assert [(run.status, run.late) for run in server.client.runs("backlog")] == [("cancelled", False)] * 5

@@ -15,6 +15,10 @@ class Actor:
     session: str | None = None
     """The digest of a user's session token."""
 
+    @property
+    def unless_admin(self) -> str | None:
+        return None if self.has(Role.ADMIN) else self.name
+
     def has(self, role: Role) -> bool:
         return _RANKS[self.role] >= _RANKS[role]
 
@@ -23,3 +27,7 @@ class Actor:
             raise Forbidden(
                 f"{doing} needs the role {role}. {self.name} is {'an' if self.role[0] in 'ao' else 'a'} {self.role}."
             )
+
+
+TOWPATH = Actor("towpath", Role.ADMIN)
+"""The node itself, as when a schedule starts a run."""

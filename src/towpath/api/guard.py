@@ -48,12 +48,12 @@ class Guard:
             return
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            actor = self._node.accounts.actor(token.strip())
+            actor = self._node.accounts.actor(token := token.strip())
         elif path.startswith(f"{PREFIX}/hooks/") and "token" in request.query_params:
             if not (actor := self._node.accounts.actor(request.query_params["token"])).hook:
                 raise Unauthenticated("An address ends up in logs, so it may only hold a token made with --hook.")
         elif COOKIE in request.cookies and headers.get("sec-fetch-site", "none") in ("none", "same-origin"):
-            actor = self._node.accounts.actor(request.cookies[COOKIE])
+            actor = self._node.accounts.actor(token := request.cookies[COOKIE])
         else:
             raise Unauthenticated("Send `Authorization: Bearer TOKEN`; for the command line, set TOWPATH_TOKEN.")
-        request.scope["actor"] = actor
+        request.scope["actor"], request.scope["token"] = actor, token

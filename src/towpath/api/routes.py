@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, get_args
 from urllib.parse import quote
@@ -13,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from towpath.api import bodies
+from towpath.errors import Unauthenticated
 from towpath.node.node import Node
 from towpath.node.operation import Call, Download, Operation
 from towpath.views.protocol import HEADERS, PREFIX
@@ -52,7 +54,15 @@ def add_route(app: FastAPI, node: Node, operation: Operation) -> None:
             arguments["query"] = {k: v for k, v in request.query_params.items() if k not in ("token", "wait")}
         if operation.streams and (seen := request.headers.get("last-event-id", "")).isdecimal():
             arguments["after"] = int(seen[:18])
-        return await respond(await operation.perform(Call(node, request.scope["actor"]), arguments))
+        answer = await operation.perform(Call(node, request.scope["actor"]), arguments)
+        return await respond(while_valid(answer, request) if operation.streams else answer)
+
+    async def while_valid(updates: AsyncIterator[Update], request: Request) -> AsyncIterator[Update]:
+        with suppress(Unauthenticated):
+            async for update in updates:
+                if node.accounts.actor(request.scope["token"]) != request.scope["actor"]:
+                    return
+                yield update
 
     parameters = [_as_fastapi_reads_it(each) for name, each in takes.items() if name not in _FROM_THE_REQUEST]
     request = inspect.Parameter("request", inspect.Parameter.KEYWORD_ONLY, annotation=Request)

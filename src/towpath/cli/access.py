@@ -49,10 +49,12 @@ def list_secrets(as_json: Json = False) -> None:
 
 
 @secret.command("delete")
-def delete_secret(name: str) -> None:
+def delete_secret(
+    name: str, force: Annotated[bool, typer.Option("--force", help="Even if it is in use.")] = False
+) -> None:
     """Remove a secret."""
     with connect() as client:
-        client.delete_secret(name)
+        client.delete_secret(name, force=force)
     say(f"The secret '{name}' is deleted.")
 
 

@@ -110,10 +110,14 @@ def logs(
 
 
 @commands.command()
-def cancel(run: RunId, as_json: Json = False) -> None:
+def cancel(
+    run: RunId,
+    backfill: Annotated[bool, typer.Option("--backfill", help="And the rest of its backfill.")] = False,
+    as_json: Json = False,
+) -> None:
     """Stop a run, with its processes and sub-workflows."""
     with connect() as client:
-        ended = client.cancel(run)
+        ended = client.cancel(run, backfill=backfill)
     if as_json:
         print_json(ended)
     else:

@@ -12,7 +12,7 @@ import typer
 from towpath.cli.connection import connect
 from towpath.cli.output import Json, print_json, save, say, shortened, table
 from towpath.cli.watching import conclude, watch
-from towpath.errors import Invalid
+from towpath.errors import Forbidden, Invalid
 
 if TYPE_CHECKING:
     from towpath.client import Client
@@ -62,6 +62,8 @@ def run(
             raise Invalid("--no-wait needs a server to go on with the run. Start one with `towpath serve`.")
         if format and not wanted and list(client.interface(name, sources).outputs.values()) == [False]:
             wanted = {} if as_json else {"": "-"}
+        if wanted and not _may_read_rows(client):
+            raise Forbidden("Fetching an output needs the role designer. Leave out --output.")
         started = client.run(
             name,
             _params(client, name, sources, params),
@@ -233,7 +235,12 @@ def _finish(client: "Client", started: "Run", files: dict[str, str], as_json: bo
     conclude(ended)
     for step in () if ended.dry_run else ended.outputs:
         file = files.get(step, files.get(""))
-        if file is None and (as_json or len(ended.outputs) > 1 or _is_binary_for_a_terminal(ended.outputs[step])):
+        if file is None and (
+            as_json
+            or not _may_read_rows(client)
+            or len(ended.outputs) > 1
+            or _is_binary_for_a_terminal(ended.outputs[step])
+        ):
             say(f"To get the output '{step}': towpath download {ended.id} {step} --output FILE")
         else:
             save(file or "-", partial(client.download, ended.id, step))
@@ -242,6 +249,10 @@ def _finish(client: "Client", started: "Run", files: dict[str, str], as_json: bo
         print_json(ended)
     if ended.status != "completed":
         raise typer.Exit(1)
+
+
+def _may_read_rows(client: "Client") -> bool:
+    return client.transport.shares_files or client.whoami().role in ("designer", "admin")
 
 
 def _is_binary_for_a_terminal(name: str) -> bool:

@@ -9,7 +9,7 @@ import typer
 from towpath.cli.connection import connect
 from towpath.cli.output import Json, print_json, say, table
 from towpath.cli.running import Params, key_values
-from towpath.errors import Conflict, Invalid
+from towpath.errors import Invalid
 
 commands = typer.Typer()
 alert = typer.Typer(help="Try alerts, and see what was sent.", no_args_is_help=True)
@@ -91,11 +91,9 @@ def backfill(
             for tick in chosen if yes and wait else ():
                 tick.status = client.status(tick.run or "", wait=True).status
         except KeyboardInterrupt:
-            for tick in reversed(chosen):
-                try:
-                    tick.status = client.cancel(tick.run or "").status
-                except Conflict:
-                    tick.status = client.status(tick.run or "").status
+            client.cancel(chosen[0].run or "", backfill=True)
+            for tick in chosen:
+                tick.status = client.status(tick.run or "").status
     if as_json:
         print_json(ticks)
     else:

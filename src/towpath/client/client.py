@@ -190,8 +190,8 @@ class Client:
         """The run and its new log lines, whenever something changes."""
         return self.transport.stream("GET /runs/{id}/events", Update, id=run, step=step, after=after)
 
-    def cancel(self, run: str) -> Run:
-        return self._call("POST /runs/{id}/cancel", Run, id=run)
+    def cancel(self, run: str, *, backfill: bool = False) -> Run:
+        return self._call("POST /runs/{id}/cancel", Run, id=run, backfill=backfill)
 
     def retry(
         self,
@@ -292,8 +292,8 @@ class Client:
     def set_secret(self, name: str, value: str) -> None:
         self._call("PUT /secrets/{name}", object, name=name, body=access.SecretValue(value=value))
 
-    def delete_secret(self, name: str) -> None:
-        self._call("DELETE /secrets/{name}", object, name=name)
+    def delete_secret(self, name: str, *, force: bool = False) -> None:
+        self._call("DELETE /secrets/{name}", object, name=name, force=force)
 
 
 def _sendable(params: Mapping[str, Any] | None) -> dict[str, Any]:

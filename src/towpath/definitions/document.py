@@ -43,6 +43,7 @@ class Document:
     root: str | None = None
     """The folder that its paths may not leave, unless an admin wrote it."""
     follows_data_root: bool = False
+    author: str = ""
 
     @property
     def kind(self) -> str:

@@ -65,7 +65,7 @@ class Workflow(Definition):
     suspend: list[Window] = Field([], max_length=100, description="When its triggers start nothing.")
     deadline: Duration | None = Field(None, description="A run that has not ended this long after it was due is late.")
     expect_every: Duration | None = Field(None, description="It is silent when no run has started for this long.")
-    timeout: Duration | None = Field(None, description="How long a run may take, waiting included.")
+    timeout: Duration | None = Field(None, description="How long a run may take once it has started.")
     concurrency: int | None = Field(None, ge=1, le=10**6, description="How many of its runs may be under way at once.")
     priority: int = Field(0, ge=-1000, le=1000, description="Higher goes first wherever runs or steps queue.")
     pool: Name | None = Field(None, description="The pool of every step that names none.")

@@ -42,7 +42,8 @@ class StageDriver:
 
     async def _attempts(self) -> Outcome:
         record, stage, kills = self._record, self._stage, 0
-        if record.attempt - record.failures > MAX_INTERRUPTIONS and not stage.publishes:
+        record.interruptions += record.status == "running"
+        if record.interruptions >= MAX_INTERRUPTIONS and not stage.publishes:
             return self._failure(f"It was interrupted {MAX_INTERRUPTIONS} times.")
         while True:
             record.attempt += 1

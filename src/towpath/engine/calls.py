@@ -113,7 +113,7 @@ class _Calls:
         # Values from cells stay out of the store. The caller has them in the spool, and passes them again on recovery.
         stored = {} if call.row is not None or caller.private else params
         request = replace(caller, key=key, params=stored, inputs=inputs, outputs=outputs, digest=digest)
-        request.by_admin = caller.by_admin and not self.run.plan.confined
+        request.by_admin = caller.by_admin and not self.run.plan.designer
         request.lane = request.not_before = None
         request.private, request.retry_of, request.show, request.files = stored is not params, None, None, []
         return request, params

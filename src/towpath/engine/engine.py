@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -100,8 +100,9 @@ class Engine:
         except Exception as error:
             log.exception("Run %s met a fault in Towpath", run.record.id)
             run.record.error = f"Towpath met an unexpected {type(error).__name__}. Please report it."
-            run.record.finished_at = time.time()
-            run.set_status("failed")
+            run.record.status, run.record.finished_at = "failed", time.time()
+            with suppress(LostRun, StoreError):
+                self.store.runs.update_if_owned(run.record)
 
     async def end_children(self, parent: RunRecord) -> None:
         """End sub-workflows that were under way before a restart, and that no stage has picked up again."""

@@ -36,11 +36,12 @@ class Execution:
     async def execute(self) -> None:
         run, loop = self._run, asyncio.get_running_loop()
         deadline = None
-        if run.plan.timeout:
-            why = f"The run took longer than its `timeout` of {run.plan.timeout:g} s."
-            deadline = loop.call_later(run.record.created_at + run.plan.timeout - time.time(), run.stop, "failed", why)
         try:
             async with admitted(run):
+                if run.plan.timeout:
+                    why = f"The run took longer than its `timeout` of {run.plan.timeout:g} s."
+                    taken = time.time() - run.record.started_at if run.record.started_at else 0
+                    deadline = loop.call_later(max(run.plan.timeout - taken, 0), run.stop, "failed", why)
                 if run.record.request.retry_of and not run.stages:
                     await take_over_stages(run, run.record.request.retry_of)
                 await self._stages()
@@ -99,7 +100,7 @@ class Execution:
         record = run.stages.get(stage.id)
         if record and (record.status not in ACTIVE or stage.publishes):
             return record.status in ACTIVE  # A recorded intent to publish is carried out, whatever else happens.
-        record = run.stages[stage.id] = record or StageRecord(stage.id, queued_at=time.time())
+        record = run.stages[stage.id] = record or StageRecord(stage.id)
         if run.ending and (run.skips_handlers or not self._handles(stage)):
             run.save(record, "cancelled")
         elif failed and stage.on == "success":

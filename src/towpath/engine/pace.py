@@ -16,7 +16,7 @@ _usual: WeakKeyDictionary[ActiveRun, dict[str, float]] = WeakKeyDictionary()
 
 def is_late(run: RunRecord, plan: Plan, now: float) -> bool:
     due = run.scheduled_at if run.trigger in ("cron", "at") and run.scheduled_at else run.created_at
-    return plan.deadline is not None and now > due + plan.deadline
+    return plan.deadline is not None and run.trigger != "backfill" and now > due + plan.deadline
 
 
 def warn_of_slow_steps(run: ActiveRun) -> None:

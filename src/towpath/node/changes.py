@@ -8,7 +8,6 @@ from towpath.definitions.workflow import Workflow
 from towpath.errors import Invalid, Problem
 from towpath.node.drafts import Drafts, require_authorship
 from towpath.node.operation import Call
-from towpath.node.requests import require_use
 from towpath.planning.planner import Planner
 from towpath.store.definitions import Content
 from towpath.triggers.schedule import cursor_keys
@@ -23,7 +22,7 @@ def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> 
         _check_hooks(call, drafts)
         for (kind, name), document in drafts.documents.items():
             if kind == "workflow":
-                require_use(call, planner.plan(document))
+                call.node.library.permitted_resources(planner.plan(document), call.actor.unless_admin)
             current, content = store.definitions.current(kind, name), content_of(document)
             if current and current.content and _same(current.content, content):
                 changes.append(Change(kind=kind, name=name, action="none", version=current.version))

@@ -55,7 +55,7 @@ class Drafts:
             return
         require_authorship(self._call, document)
         if not self._call.actor.has(Role.ADMIN):
-            document.root = self._call.node.library.data_root
+            document.root, document.author = self._call.node.library.data_root, self._call.actor.name
         if (other := self.documents.setdefault(key, document)) is not document:
             first = other.problem((), "")
             where = f" in {first.file}, line {first.line}" if first.file else ""

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 from towpath.definitions.document import Document
-from towpath.definitions.kinds import KINDS, Pool
+from towpath.definitions.kinds import KINDS, Pool, Resource
 from towpath.definitions.spec import ServiceSpec
-from towpath.errors import NotFound, suggest
+from towpath.errors import Forbidden, NotFound, suggest
 from towpath.planning.catalog import builtin_services
+from towpath.planning.plan import Plan
 from towpath.planning.planner import Planner, service_spec
 from towpath.store import Store
 from towpath.store.definitions import Version
@@ -58,6 +59,7 @@ class Library:
             version=version.version,
             root=self.data_root if content.confined else None,
             follows_data_root=content.base is None,
+            author=version.author,
         )
 
     def plan_id(self, workflow: str) -> str:
@@ -65,6 +67,22 @@ class Library:
         if workflow not in self._plan_ids:
             self._plan_ids[workflow] = self._store.runs.add_plan(self._planner.plan(document))
         return self._plan_ids[workflow]
+
+    def permitted_resources(self, plan: Plan, user: str | None, inherited: Iterable[str] = ()) -> list[str]:
+        """Those that a run would get rows of. Each must allow `user`, and every designer with steps in the plan."""
+        family = plan.family()
+        names = sorted({*inherited, *(name for each in family for kind, name, _ in each.uses if kind == "resource")})
+        self.require_allowed(names, [user, *(each.designer for each in family)])
+        return names
+
+    def require_allowed(self, resources: Iterable[str], users: list[str | None]) -> None:
+        """None stands for an admin. A resource that was deleted goes on allowing whom it allowed last."""
+        for name in resources if any(users) else ():
+            last = next((each for each in self._store.definitions.history("resource", name) if each.content), None)
+            model = self.document(last).model if last else None
+            allowed = model.allow if isinstance(model, Resource) else None
+            if refused := [user for user in users if user and allowed is not None and user not in allowed]:
+                raise Forbidden(f"The resource '{name}' does not list {refused[0]} in its `allow`.")
 
     def pool_size(self, name: str) -> int:
         pool = self.get("pool", name).model

@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from towpath.access.secrets import variable
-from towpath.definitions.kinds import Resource
 from towpath.engine.outputs import keep_unclaimed_outputs
-from towpath.errors import Conflict, Forbidden, Invalid, NotFound, Problem, TowpathError, suggest
+from towpath.errors import Conflict, Invalid, NotFound, Problem, TowpathError, suggest
 from towpath.jobs import Place
 from towpath.node.operation import Call
 from towpath.planning.files import glob_takes_in
@@ -43,12 +42,12 @@ def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
     for name, has_place in plan.inputs.items():
         if not has_place and name not in request.inputs:
             option = f"--input {name}=FILE" if len(plan.inputs) > 1 else "--input FILE"
-            raise Invalid(f"The step '{name}' needs data. Add {option}, or give the step a `path`.")
+            raise Invalid(f"The step '{name}' needs data. Give it with {option} (API: `inputs`), or a `path`.")
     for taken, given in product(request.inputs.values(), request.outputs.values()):
         if taken.path and given.path and glob_takes_in(taken.path, given.path):
             raise Invalid("The next run would read this output as input. Write it elsewhere.")
     keep_unclaimed_outputs(plan, request)
-    require_use(call, plan)
+    request.resources = node.library.permitted_resources(plan, call.actor.unless_admin)
     provide_secrets(call, plan, request, asked.secrets)
     files.claim_uploads()
     return RunRecord(
@@ -76,19 +75,6 @@ def provide_secrets(call: Call, plan: Plan, request: Request, variables: dict[st
         raise Conflict("\n".join(missing))
     if lent:
         call.node.engine.lent_secrets[request.lineage] = lent
-
-
-def require_use(call: Call, plan: Plan) -> None:
-    """A resource may narrow who can use it, also through a sub-workflow."""
-    if call.actor.has(Role.ADMIN):
-        return
-    call.node.library.refresh()
-    for kind, name, _ in plan.uses:
-        model = found.model if kind == "resource" and (found := call.node.library.find(kind, name)) else None
-        if isinstance(model, Resource) and model.allow is not None and call.actor.name not in model.allow:
-            raise Forbidden(f"The resource '{name}' does not list {call.actor.name} in its `allow`.")
-    for child in plan.children.values():
-        require_use(call, child)
 
 
 def _by_step(given: Mapping[str, Given], steps: Mapping[str, bool], service: str) -> dict[str, Given]:

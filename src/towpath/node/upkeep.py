@@ -25,6 +25,8 @@ async def when_due(node: "Node") -> None:
 async def expire(node: "Node", now: float) -> None:
     log_days, spool_days = retention_days()
     node.store.logs.delete_before(id_at(now - log_days * _DAY))
+    node.store.alerts.delete_before(now - log_days * _DAY)
+    node.store.triggers.forget_occurrences_before(now - 365 * _DAY)
     node.store.accounts.forget_ended_sessions()
     active = node.store.runs.active()
     keys = (part.key for run in active for place in run.request.inputs.values() for part in place.table or ())

@@ -100,10 +100,14 @@ class Plan(Message):
     """The kind, name and version of every definition that went into it."""
     timeout: float | None = None
     deadline: float | None = None
-    confined: bool = False
-    """Someone other than an admin wrote it."""
+    designer: str | None = None
+    """Who wrote it, unless that was an admin."""
     concurrency: int | None = None
     priority: int = 0
+
+    def family(self) -> "list[Plan]":
+        """Itself and every workflow that it calls, however deep."""
+        return [self, *(each for child in self.children.values() for each in child.family())]
 
 
 def step_of(port: str) -> str:

@@ -145,7 +145,7 @@ class _Compilation:
         plan.uses = [(kind, name, version) for (kind, name), version in sorted(self.uses.items())]
         plan.timeout = seconds(workflow.timeout) if workflow.timeout else None
         plan.deadline = seconds(workflow.deadline) if workflow.deadline else None
-        plan.confined = self.document.root is not None
+        plan.designer = self.document.author if self.document.root else None
         plan.concurrency, plan.priority = workflow.concurrency, workflow.priority
         return plan
 

@@ -72,6 +72,8 @@ def _check_source(trigger: Trigger, workflow: Workflow, plan: Plan, catalog: Cat
         raise Invalid("Write a time as 2027-01-31T09:00.")
     if trigger.event and is_reserved(trigger.event) and trigger.event not in SYSTEM_EVENTS:
         raise Invalid(f"The system has no such event.{suggest(trigger.event, SYSTEM_EVENTS, noun='events')}")
+    if trigger.change and [each.change for each in workflow.triggers].count(trigger.change) > 1:
+        raise Invalid("Another trigger watches this resource already. To run twice, use `for_each`.")
     if trigger.of and trigger.event not in SYSTEM_EVENTS:
         raise Invalid("`of` goes with the system's events, such as run.failed.")
     if (

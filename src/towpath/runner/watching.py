@@ -23,7 +23,7 @@ def matches(pattern: str) -> list[str]:
 
 def look(pattern: str, job: Look) -> Sight:
     stamps: dict[str, Stamp] = {}
-    for path in matches(pattern):
+    for path in filter(os.path.isfile, matches(pattern)):
         with suppress(OSError):
             found = os.stat(path)
             # No program can set the last of these, so a copy that keeps its old time is noticed too.

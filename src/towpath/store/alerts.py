@@ -36,5 +36,8 @@ class Alerts:
         sql = "UPDATE deliveries SET attempts = attempts + 1, error = ?, due_at = ? WHERE id = ?"
         self._db.write(sql, (error, next_at, delivery))
 
+    def delete_before(self, moment: float) -> None:
+        self._db.write("DELETE FROM deliveries WHERE created_at < ? AND due_at IS NULL", (moment,))
+
     def newest(self, limit: int) -> list[Delivery]:
         return list(map(Delivery._make, self._db.rows("SELECT * FROM deliveries ORDER BY id DESC LIMIT ?", (limit,))))

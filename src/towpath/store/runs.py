@@ -48,10 +48,13 @@ class Request(Message):
     """Its parameters come from cells, and are not stored."""
     causes: list[str] = []
     """The workflows whose runs triggered one another to get here."""
+    by_system_event: bool = False
     lane: tuple[str, int] | None = None
     """A name and a size: runs in one lane start in order, that many at a time."""
     not_before: float | None = None
     timezone: str = "UTC"
+    resources: list[str] = []
+    """Those whose rows may be in the run, also by way of the run that triggered it."""
     lent_secrets: list[str] = []
     """Their values came with the request, and are kept in memory only."""
 
@@ -85,10 +88,11 @@ class StageRecord(Message):
     failures: int = 0
     reason: str | None = None
     outcome: Outcome | None = None
-    queued_at: float | None = None
     started_at: float | None = None
     finished_at: float | None = None
     warning: str | None = None
+    interruptions: int = 0
+    """How often its owner went away while it was running."""
 
 
 _RUN_COLUMNS = ", ".join(RunRecord.__struct_fields__)
@@ -123,11 +127,15 @@ class Runs:
         self._db = database
         self.plan = lru_cache(256)(self._load_plan)
 
-    def add_plan(self, plan: Plan) -> str:
+    def add_plan(self, plan: Plan, *, shared: bool = True) -> str:
+        """Equal plans are stored once. One that is not `shared` can be deleted again."""
         text = _encode(plan)
-        plan_id = sha256(text).hexdigest()[:24]
+        plan_id = sha256(text).hexdigest()[:24] if shared else new_run_id()
         self._db.write("INSERT INTO plans VALUES (?, ?) ON CONFLICT DO NOTHING", (plan_id, text.decode()))
         return plan_id
+
+    def delete_plan(self, plan_id: str) -> None:
+        self._db.write("DELETE FROM plans WHERE id = ?", (plan_id,))
 
     def _load_plan(self, plan_id: str) -> Plan:
         return msgspec.json.decode(self._db.row("SELECT plan FROM plans WHERE id = ?", (plan_id,))[0], type=Plan)
@@ -149,15 +157,15 @@ class Runs:
     def with_unique_key(self, key: str) -> RunRecord | None:
         return next(iter(self._where("unique_key = ?", [key])), None)
 
-    def active(self, workflow: str | None = None) -> list[RunRecord]:
-        of_workflow = ("workflow = ? AND ", [workflow]) if workflow else ("", [])
-        return sorted(self._where(of_workflow[0] + _IS_ACTIVE, of_workflow[1]), key=lambda run: run.id)
+    def active(self) -> list[RunRecord]:
+        return sorted(self._where(_IS_ACTIVE, []), key=lambda run: run.id)
 
     def scheduled_between(self, workflow: str, start: float, end: float) -> list[RunRecord]:
         return self._where("workflow = ? AND scheduled_at BETWEEN ? AND ?", [workflow, start, end])
 
     def last_started(self, workflow: str) -> RunRecord | None:
-        condition = "workflow = ? AND +status <> 'skipped' AND version IS NOT NULL AND trigger <> 'preview'"
+        condition = "workflow = ? AND +status <> 'skipped' AND version IS NOT NULL"
+        condition += " AND json_extract(request, '$.dry_run') IS NULL"
         return next(iter(self._where(f"{condition} ORDER BY id DESC LIMIT 1", [workflow])), None)
 
     def children(self, parent: str) -> list[RunRecord]:
@@ -225,11 +233,12 @@ class Runs:
             " FROM runs WHERE id = ? AND epoch = ?"
             " ON CONFLICT (run_id, id) DO UPDATE SET status = excluded.status, attempt = excluded.attempt,"
             " failures = excluded.failures, reason = excluded.reason, outcome = excluded.outcome,"
-            " started_at = excluded.started_at, finished_at = excluded.finished_at, warning = excluded.warning"
+            " started_at = excluded.started_at, finished_at = excluded.finished_at, warning = excluded.warning,"
+            " interruptions = excluded.interruptions"
             f" WHERE stages.attempt <= excluded.attempt AND stages.{_IS_ACTIVE}",
             (
                 *(stage.id, stage.status, stage.attempt, stage.failures, stage.reason, outcome),
-                *(stage.queued_at, stage.started_at, stage.finished_at, stage.warning, run.id, run.epoch),
+                *(stage.started_at, stage.finished_at, stage.warning, stage.interruptions, run.id, run.epoch),
             ),
         )
         if not changed:

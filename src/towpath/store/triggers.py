@@ -43,3 +43,6 @@ class Triggers:
 
     def first_occurrence(self, key: str) -> bool:
         return bool(self._db.write("INSERT INTO occurrences VALUES (?, ?) ON CONFLICT DO NOTHING", (key, time.time())))
+
+    def forget_occurrences_before(self, moment: float) -> None:
+        self._db.write("DELETE FROM occurrences WHERE at < ?", (moment,))

@@ -27,7 +27,7 @@ class Automation:
         self.alerts = Alerts(engine.store, self.registry, engine.secrets)
         self.events = Events(engine, self.registry, self.starter, self.alerts)
         self._clock = Clock(engine.store, self.registry, self.starter)
-        self._changes = Changes(engine, library, self.registry, self.starter)
+        self.changes = Changes(engine, library, self.registry, self.starter)
         self._monitor = Monitor(engine, self.registry, self.events)
         self._loaded: object = None
         self._loops: list[asyncio.Task[None]] = []
@@ -36,7 +36,7 @@ class Automation:
         self.registry.refresh()
         if self._loaded is not self.registry.workflows:
             self._loaded = self.registry.workflows
-            for part in (self._clock, self._changes, self._monitor):
+            for part in (self._clock, self.changes, self._monitor):
                 part.reload()
             self._engine.reconsider_holds()
 
@@ -69,7 +69,7 @@ class Automation:
 
     async def _watch_files(self) -> float:
         since = time.monotonic()
-        await self._changes.look()
+        await self.changes.look()
         # Many files take long to look at, and that must not keep a core busy.
         return (
             min(max(ROUND_SECONDS, 20 * (time.monotonic() - since)), 5)

@@ -4,8 +4,10 @@ A worker looks at the files, so this works on network drives too, and after down
 stopped changing. The content that a run was started for is committed with that run.
 """
 
+import asyncio
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
@@ -20,6 +22,7 @@ from towpath.triggers.registry import Armed, Library, Registry
 from towpath.triggers.schedule import cursor_key
 
 _REMEMBERED_PUBLICATIONS = 10_000
+_GLANCE_SECONDS, _RETRY_SECONDS = 20, 300
 _FILE_CLOCK_LAG = 0.02
 """The kernel stamps files from a coarse clock."""
 
@@ -36,9 +39,12 @@ class Changes:
         self._engine, self._library, self._registry, self._starter = engine, library, registry, starter
         self._watches: dict[str, _Watch] = {}
         self._published: dict[str, tuple[float, list[str]]] = {}
+        self.faults: dict[str, str] = {}
+        self._retry_at = 0.0
         engine.on_publish.append(self._note_publication)
 
     def reload(self) -> None:
+        self.faults.clear()
         for watch in self._watches.values():
             watch.handled_for.clear()
 
@@ -53,9 +59,9 @@ class Changes:
     async def look(self) -> None:
         resources = ((name, self._library.find("resource", name)) for name in self._registry.subjects("change"))
         paths = {name: os.path.join(r.base, os.path.expanduser(str(r.data["path"]))) for name, r in resources if r}
-        sights = await self._look(Look(list(paths.values()))) if paths else []
+        sights = await self._surfaces(paths) if paths else {}
         known, self._watches, now = self._watches, {}, time.monotonic()
-        for name, sight in zip(paths, sights, strict=False):
+        for name, sight in sights.items():
             same = name in known and known[name].surface == sight.surface
             self._watches[name] = known[name] if same else _Watch(sight.surface, now)
         for name, watch in self._watches.items():
@@ -63,6 +69,23 @@ class Changes:
                 settled = now - watch.since >= seconds(trigger.settle)
                 if settled and armed.name not in watch.handled_for and armed.name not in self._registry.paused:
                     await self._handle(armed, trigger, paths[name], watch)
+
+    async def _surfaces(self, paths: dict[str, str]) -> dict[str, Sight]:
+        """In one job. If that fails, as on a stalled drive, in one each, and the culprit is left alone for a while."""
+        if time.monotonic() > self._retry_at:
+            self.faults.clear()
+        names = [name for name in paths if name not in self.faults]
+        if sights := await self._glance([paths[name] for name in names]):
+            return dict(zip(names, sights, strict=True))
+        alone = dict(zip(names, await asyncio.gather(*(self._glance([paths[name]]) for name in names)), strict=True))
+        for name in (name for name, found in alone.items() if not found):
+            self.faults[name], self._retry_at = "Its files cannot be looked at.", time.monotonic() + _RETRY_SECONDS
+        return {name: found[0] for name, found in alone.items() if found}
+
+    async def _glance(self, paths: list[str]) -> list[Sight]:
+        with suppress(TimeoutError):
+            return await asyncio.wait_for(self._look(Look(paths)), _GLANCE_SECONDS)
+        return []
 
     async def _look(self, job: Look) -> list[Sight]:
         return msgspec.convert((await self._engine.executor.run(job)).value or [], list[Sight])

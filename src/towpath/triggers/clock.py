@@ -1,14 +1,11 @@
 """Firing `cron` and `at` triggers. A tick and the cursor that passes it are committed together."""
 
 import time
-from hashlib import sha256
-
-import msgspec
 
 from towpath.definitions.triggers import Trigger
 from towpath.store import Store
 from towpath.triggers import schedule
-from towpath.triggers.firing import Firing, Starter
+from towpath.triggers.firing import Firing, Starter, digest_of
 from towpath.triggers.registry import Armed, Registry
 
 
@@ -57,8 +54,6 @@ class Clock:
             self._store.triggers.advance(armed.name, key, now)
 
     def _tick(self, armed: Armed, trigger: Trigger, tick: float, note: str | None) -> None:
-        # Two schedules that coincide give one run, unless they ask for different things.
-        asked = sha256(msgspec.json.encode(trigger.params, order="sorted")).hexdigest()[:8]
-        self._starter.fire(
-            Firing(armed, trigger, key=f"tick/{armed.name}/{tick}/{asked}", scheduled_at=tick, note=note)
-        )
+        asked = digest_of(trigger)
+        key = f"tick/{armed.name}/{tick}/{asked}"
+        self._starter.fire(Firing(armed, trigger, key=key, digest=asked, scheduled_at=tick, note=note))

@@ -1,21 +1,25 @@
 """Named events, and what follows the end of a run. Each is committed together with all that it causes."""
 
-from collections.abc import Sequence
 from typing import Any
 
+from towpath.access.actor import TOWPATH, Actor
 from towpath.engine.context import ActiveRun
 from towpath.engine.engine import Engine
 from towpath.jobs import Place
 from towpath.spool import result_key
 from towpath.store.runs import RunRecord
 from towpath.triggers.alerts import Alerts
-from towpath.triggers.firing import Firing, Starter
+from towpath.triggers.firing import Firing, Starter, digest_of
 from towpath.triggers.registry import Registry
 
 
 def counts(run: RunRecord) -> bool:
     """Drafts, dry runs and previews cause nothing, and a sub-workflow's caller speaks for it."""
     return bool(run.version) and not run.parent and not run.request.dry_run
+
+
+def _causes(run: RunRecord | None) -> list[str]:
+    return [*run.request.causes, run.workflow] if run else []
 
 
 class Events:
@@ -29,24 +33,18 @@ class Events:
         name: str,
         payload: dict[str, Any],
         *,
-        causes: Sequence[str] = (),
-        by: str = "towpath",
+        cause: RunRecord | None = None,
+        actor: Actor = TOWPATH,
         key: str | None = None,
     ) -> list[RunRecord]:
-        return [
-            self._starter.fire(
-                Firing(
-                    armed,
-                    trigger,
-                    payload=payload,
-                    causes=[*causes],
-                    started_by=by,
-                    key=key and f"{key}/{armed.name}/{n}",
-                )
-            )
-            for n, (armed, trigger) in enumerate(self._registry.listeners("event", name))
-            if not trigger.of or payload["workflow"] in trigger.of
-        ]
+        started = []
+        for armed, trigger in self._registry.listeners("event", name):
+            # Listeners to every workflow would otherwise start each other in every order.
+            if payload["workflow"] in trigger.of if trigger.of else not (cause and cause.request.by_system_event):
+                firing = Firing(armed, trigger, payload=payload, actor=actor, cause=cause, causes=_causes(cause))
+                firing.key = key and f"{key}/{armed.name}/{digest_of(trigger)}"
+                started.append(self._starter.fire(firing))
+        return started
 
     def happened(self, event: str, workflow: str, text: str, run: RunRecord | None = None) -> None:
         """An event of the system."""
@@ -58,7 +56,7 @@ class Events:
             "text": text,
         }
         self._alerts.raise_for(event.partition(".")[2], payload)
-        self.emit(event, payload, causes=[*run.request.causes, workflow] if run else [])
+        self.emit(event, payload, cause=run)
 
     def _keep_outputs_for_followers(self, record: RunRecord) -> None:
         if counts(record) and any(armed.takes_input for armed, _ in self._registry.listeners("after", record.workflow)):
@@ -84,5 +82,4 @@ class Events:
             }
             nothing = armed.takes_input and run.plan.outputs and not tables
             note = f"Run {record.id} of '{record.workflow}' kept no output for it." if nothing else None
-            causes = [*record.request.causes, record.workflow]
-            self._starter.fire(Firing(armed, trigger, tables=tables, causes=causes, note=note))
+            self._starter.fire(Firing(armed, trigger, tables=tables, cause=record, causes=_causes(record), note=note))

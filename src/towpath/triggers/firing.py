@@ -3,8 +3,12 @@
 import os
 import time
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any
 
+import msgspec
+
+from towpath.access.actor import TOWPATH, Actor
 from towpath.definitions.fields import seconds
 from towpath.definitions.triggers import SOURCES, Trigger
 from towpath.engine.context import ActiveRun
@@ -15,6 +19,7 @@ from towpath.expressions import cron
 from towpath.jobs import Part, Place
 from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan
+from towpath.planning.triggers import is_reserved
 from towpath.store import StoreError
 from towpath.store.runs import ACTIVE, Request, RunRecord, new_run_id
 from towpath.triggers.registry import Armed, Library, Registry
@@ -36,10 +41,23 @@ class Firing:
     """Values for the parameters of the same names."""
     body: Place | None = None
     tables: dict[str, list[Part]] | None = None
-    started_by: str = "towpath"
+    actor: Actor = TOWPATH
+    cause: RunRecord | None = None
+    """The run whose end or lateness fired it."""
+    digest: str | None = None
     backfill: tuple[str, int] | None = None
     note: str | None = None
     """A reason to skip it."""
+
+    @property
+    def may_loop(self) -> bool:
+        """Runs that cannot even start would follow each other without a pause."""
+        return bool(self.trigger.loop) and not (self.cause and self.cause.finished_at == self.cause.created_at)
+
+
+def digest_of(trigger: Trigger) -> str:
+    """Two triggers that fire together give one run, unless they ask for different things."""
+    return sha256(msgspec.json.encode(trigger.params, order="sorted")).hexdigest()[:8]
 
 
 class Starter:
@@ -55,9 +73,10 @@ class Starter:
         name, trigger = firing.workflow.name, firing.trigger
         request = Request(firing.run_id, firing.run_id, timezone=trigger.timezone)
         record = RunRecord(firing.run_id, name, "", request, self._engine.owner, time.time(), firing.workflow.version)
-        record.trigger, record.started_by = "backfill" if firing.backfill else trigger.source, firing.started_by
+        record.trigger, record.started_by = "backfill" if firing.backfill else trigger.source, firing.actor.name
         record.scheduled_at, record.unique_key = firing.scheduled_at, firing.key
-        request.causes = [] if trigger.loop else firing.causes
+        request.causes, request.digest = firing.causes, firing.digest
+        request.by_system_event = bool(trigger.event and is_reserved(trigger.event))
         try:
             record.reason = firing.note or (None if firing.backfill else self._reason_to_skip(firing))
             if not record.reason:
@@ -72,6 +91,7 @@ class Starter:
             record.plan_id = self._runs.add_plan(Plan(name, [], {}))
             self._engine.record_unstarted(record)
         else:
+            request.causes = [] if firing.may_loop else firing.causes
             self._make_room(firing, request)
             self._engine.start(record)
         self._engine.store.access.audit(record.started_by, "run", f"workflow/{name}", f"{record.id} {record.trigger}")
@@ -93,7 +113,7 @@ class Starter:
             return f"{pauser} has paused the workflow."
         if firing.scheduled_at and suspended_until(firing.workflow.suspend, firing.scheduled_at):
             return "It fell in a suspension window."
-        if name in firing.causes and not trigger.loop:
+        if name in firing.causes and not firing.may_loop:
             loop = " → ".join([*firing.causes[firing.causes.index(name) :], name])
             return f"{loop} is a loop. If it is meant, give the trigger a `loop`, as in `loop: 1m`."
         if trigger.overlap == "skip" and (earlier := self.active(name)):
@@ -121,6 +141,8 @@ class Starter:
         for name in (name for name, has_place in plan.inputs.items() if not has_place and name not in request.inputs):
             raise Invalid(f"Its trigger brought no data for the step '{name}'.")
         request.params, request.priority = bind_params(plan.params, brought | fixed), plan.priority
+        inherited = firing.cause.request.resources if firing.cause and request.inputs else ()
+        request.resources = self._library.permitted_resources(plan, firing.actor.unless_admin, inherited)
         keep_unclaimed_outputs(plan, request)
         for secret in plan.secrets:
             self._engine.secrets.get(secret)

@@ -9,6 +9,7 @@ from towpath.definitions.alert import Alert
 from towpath.definitions.document import Document
 from towpath.definitions.triggers import Trigger, Window
 from towpath.definitions.workflow import Workflow
+from towpath.planning.plan import Plan
 from towpath.store import Store
 
 
@@ -20,6 +21,8 @@ class Library(Protocol):
     def names(self, kind: str) -> Iterable[str]: ...
 
     def plan_id(self, workflow: str) -> str: ...
+
+    def permitted_resources(self, plan: Plan, user: str | None, inherited: Iterable[str] = ()) -> list[str]: ...
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from towpath.data import formats
 from towpath.data.casting import TypeName, cast_columns
 from towpath.data.formats import ReadSettings, WriteSettings
 from towpath.data.several_files import one_schema, same_columns
-from towpath.sdk import ORIGIN, Field, FilePath, Rows, Step
+from towpath.sdk import ORIGIN, Field, FilePath, Rows, Step, StepError
 
 Types = Annotated[
     dict[str, TypeName] | None, Field(description="Column types. Without one, a cell of a text format stays text.")
@@ -55,8 +55,13 @@ def _read_one(path: Path, name: str, settings: ReadSettings, step: Step, share: 
         progress=lambda fraction: step.progress((share[0] + fraction) / share[1]),
         bad_record=lambda position, text, reason: step.reject_record(base + position, text, reason),
     )
+    before = path.stat()
     for batch in formats.read(source, settings):
         yield batch.with_columns(pl.col(ORIGIN) + base) if base else batch
+    # A file that was replaced or removed meanwhile has still been read whole.
+    after = path.stat() if path.is_file() else before
+    if after.st_ino == before.st_ino and (after.st_size, after.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
+        raise StepError(f"{name} changed while it was read. Run it again when the file is complete.", retryable=True)
 
 
 def write(batches: Rows, settings: FileSettings, step: Step, name: str | None = None) -> None:

@@ -14,9 +14,10 @@ from towpath.node.drafts import plan_target
 from towpath.node.node import Node
 from towpath.node.operation import Call, Download, operation
 from towpath.node.operations.runs import ended, find_run
-from towpath.node.requests import new_record, require_use
+from towpath.node.requests import new_record
+from towpath.planning.plan import Plan
 from towpath.planning.preview import VIEWER, preview_plan
-from towpath.store.runs import ACTIVE
+from towpath.store.runs import ACTIVE, RunRecord
 from towpath.views.access import Role
 from towpath.views.runs import Preview, PreviewRequest, RunRequest, Upload
 
@@ -51,11 +52,19 @@ async def preview(call: Call, body: PreviewRequest) -> Preview:
     node = call.node
     plan, port = preview_plan(await plan_target(call, body), body.step)
     inputs = {step: place for step, place in body.inputs.items() if step in plan.inputs or (not step and plan.inputs)}
-    record = new_record(
-        call,
-        node.store.runs.add_plan(plan),
-        RunRequest(params=body.params, inputs=inputs, dry_run=True, secrets=body.secrets),
-    )
+    plan_id = node.store.runs.add_plan(plan, shared=False)
+    try:
+        record = new_record(
+            call, plan_id, RunRequest(params=body.params, inputs=inputs, dry_run=True, secrets=body.secrets)
+        )
+        return await _show(call, record, plan, port, body)
+    finally:
+        if not node.closing:
+            node.store.runs.delete_plan(plan_id)
+
+
+async def _show(call: Call, record: RunRecord, plan: Plan, port: str, body: PreviewRequest) -> Preview:
+    node = call.node
     record.trigger, request = "preview", record.request
     request.sample, request.show = body.sample or None, (VIEWER, body.rows)
     request.outputs = {name: Place() for name in plan.outputs}
@@ -97,7 +106,7 @@ def _kept_output(call: Call, run_id: str, step: str, action: str) -> Download:
         raise NotFound(f"Run {run.id} has kept no output '{step}'.{suggest(step, files, noun='outputs')}")
     if not call.node.spool.exists(files[step].key or ""):
         raise NotFound("This output has expired, or was removed once it was delivered. Run the workflow again.")
-    require_use(call, call.node.store.runs.plan(run.plan_id))
+    call.node.library.require_allowed(run.request.resources, [call.actor.unless_admin])
     call.audit(action, f"workflow/{run.workflow}", f"{run.id} {step}")
     return Download([call.node.spool.path(files[step].key or "")], files[step].name)
 
@@ -113,6 +122,6 @@ async def download_rejects(call: Call, id: str, step: str | None = None) -> Down
         name: report for stage in stages.values() if stage.outcome for name, report in stage.outcome.steps.items()
     }
     keys = [key for name in plan.steps if name in reports and step in (None, name) for key in reports[name].rejects]
-    require_use(call, plan)
+    call.node.library.require_allowed(run.request.resources, [call.actor.unless_admin])
     call.audit("rejects", f"workflow/{run.workflow}", run.id)
     return Download(list(map(call.node.spool.path, keys)), f"{run.id}-rejects.jsonl")

@@ -16,7 +16,7 @@ from towpath.errors import Conflict, Invalid, NotFound, Unavailable, suggest
 from towpath.node.drafts import plan_target
 from towpath.node.node import Node
 from towpath.node.operation import Call, operation
-from towpath.node.requests import new_record, output_places, provide_secrets, require_use
+from towpath.node.requests import new_record, output_places, provide_secrets
 from towpath.node.run_view import run_view
 from towpath.planning.params import bind_params
 from towpath.store.runs import ACTIVE, RunRecord, id_at, new_run_id
@@ -205,14 +205,24 @@ async def follow_run(call: Call, id: str, step: str | None = None, after: Line =
 
 
 @operation("POST /runs/{id}/cancel", Role.OPERATOR)
-async def cancel_run(call: Call, id: str) -> Run:
-    """End the run's processes and sub-workflows. The answer comes when they are gone."""
+async def cancel_run(call: Call, id: str, backfill: bool = False) -> Run:
+    """End the run, or its whole backfill. The answer comes when all processes and sub-workflows are gone."""
     node, record = call.node, find_run(call, id)
-    if not node.store.runs.ask_to_cancel(record.id, call.actor.name):
-        raise Conflict(f"Run {record.id} has ended already: it is {record.status}.")
-    call.audit("cancel", f"workflow/{record.workflow}", record.id)
-    if (own := record.id in node.engine.active) or not node.home.is_locked(record.owner):
-        node.engine.resume(record).stop("cancelled", f"Cancelled by {call.actor.name}.", at_once=not own)
+    if backfill and record.trigger != "backfill":
+        raise Conflict(f"Run {record.id} is no part of a backfill.")
+    doomed = (
+        [each for each in node.store.runs.active() if each.request.lane == record.request.lane]
+        if backfill
+        else [record]
+    )
+    for run in doomed:
+        if not node.store.runs.ask_to_cancel(run.id, call.actor.name):
+            raise Conflict(f"Run {run.id} has ended already: it is {run.status}.")
+        call.audit("cancel", f"workflow/{run.workflow}", run.id)
+        if (own := run.id in node.engine.active) or not node.home.is_locked(run.owner):
+            node.engine.resume(run).stop("cancelled", f"Cancelled by {call.actor.name}.", at_once=not own)
+    for run in doomed:
+        await ended(node, run.id)
     return await answer(node, record, wait=True)
 
 
@@ -226,6 +236,8 @@ async def retry_run(call: Call, id: str, body: RetryRequest | None = None, wait:
         plan_id = old.plan_id if old.version is None else node.library.plan_id(old.workflow)
     if old.status not in ("failed", "cancelled"):
         raise Conflict(f"Run {old.id} is {old.status}. Only a failed or cancelled run can be retried.")
+    if not node.store.runs.plan(old.plan_id).steps:
+        raise Conflict(f"Run {old.id} never started, so it kept nothing to go on from. Trigger it again.")
     if old.parent:
         raise Conflict(f"Run {old.id} was called by run {old.parent}. Retry that one.")
     if later := node.store.runs.with_unique_key(f"retry/{old.id}"):
@@ -237,7 +249,9 @@ async def retry_run(call: Call, id: str, body: RetryRequest | None = None, wait:
     if not needed <= request.inputs.keys() <= plan.inputs.keys() or request.outputs.keys() - plan.outputs.keys():
         raise Invalid("The workflow's inputs or outputs have changed since that run. Start a new one.")
     keep_unclaimed_outputs(plan, request)
-    require_use(call, plan)
+    if request.by_admin and plan_id != old.plan_id and any(each.designer for each in plan.family()):
+        call.actor.require(Role.ADMIN, "Handing an admin's files to a designer's changed workflow")
+    request.resources = node.library.permitted_resources(plan, call.actor.unless_admin, request.resources)
     provide_secrets(call, plan, request, body.secrets if body else {})
     record = RunRecord(new_run_id(), old.workflow, plan_id, request, node.owner, time.time(), plan.version, "retry")
     record.started_by, record.scheduled_at = call.actor.name, old.scheduled_at or old.created_at

@@ -1,6 +1,7 @@
 """Triggers: their state, pausing them, backfills, events and webhooks."""
 
 import time
+from collections import Counter
 from collections.abc import AsyncIterator
 from hashlib import sha256
 from itertools import islice, takewhile
@@ -15,7 +16,6 @@ from towpath.jobs import Place
 from towpath.node.operation import HOOK_ROUTE, Call, moment, operation
 from towpath.node.operations.rows import spool_upload
 from towpath.node.operations.runs import answer
-from towpath.node.requests import require_use
 from towpath.node.run_view import run_view
 from towpath.planning.params import bind_params
 from towpath.planning.triggers import is_reserved
@@ -23,7 +23,7 @@ from towpath.spool import work_key
 from towpath.store.runs import ACTIVE, new_run_id
 from towpath.triggers import schedule
 from towpath.triggers.automation import Automation
-from towpath.triggers.firing import Firing
+from towpath.triggers.firing import Firing, digest_of
 from towpath.triggers.registry import Armed
 from towpath.triggers.windows import suspended_until
 from towpath.views.access import Role
@@ -72,6 +72,7 @@ async def list_triggers(call: Call, workflow: str | None = None) -> list[Trigger
             tick = None if pauser else next((t for t in upcoming if not suspended_until(armed.suspend, t)), None)
             watched = ("resource", trigger.change) if trigger.change else ("workflow", trigger.after or armed.name)
             gone = not call.node.library.find(*watched) and f"The {watched[0]} '{watched[1]}' was deleted."
+            fault = call.node.automation and call.node.automation.changes.faults.get(trigger.change or "")
             passed = trigger.at and not tick and "Its time has passed."
             states.append(
                 TriggerState(
@@ -80,7 +81,7 @@ async def list_triggers(call: Call, workflow: str | None = None) -> list[Trigger
                     subject=trigger.subject + (f" ({trigger.timezone})" if trigger.timezone != "UTC" else ""),
                     next_at=moment(tick),
                     paused=bool(pauser),
-                    note=held or gone or passed or None,
+                    note=held or gone or fault or passed or None,
                 )
             )
     return states
@@ -108,22 +109,27 @@ async def backfill(call: Call, name: str, body: BackfillRequest) -> list[Tick]:
     node, armed = call.node, _armed(call, name)
     node.require_open()
     ticks, plan = _past_ticks(armed, body), node.store.runs.plan(node.library.plan_id(name))
-    require_use(call, plan)
+    node.library.permitted_resources(plan, call.actor.unless_admin)
     if any(name in plan.params and plan.params[name].type == "file" for name in body.params):
         raise Invalid("A backfill cannot choose a `file` parameter. Set it in the trigger.")
     for trigger in {id(trigger): trigger for _, trigger in ticks}.values():
         bind_params(plan.params, trigger.params | body.params)
     earlier = node.store.runs.scheduled_between(name, ticks[0][0], ticks[-1][0]) if ticks else []
     # A run that counts as done, or else the newest, speaks for its tick.
-    had = {run.scheduled_at: run for run in sorted(earlier, key=lambda r: (r.status in (*ACTIVE, "completed"), r.id))}
+    earlier.sort(key=lambda run: (run.status in (*ACTIVE, "completed"), run.id))
+    had = {(run.scheduled_at, run.request.digest): run for run in earlier}
+    shared = Counter(at for at, _ in ticks)
+    had |= {(run.scheduled_at, None): run for run in earlier}
     lane, result = (f"backfill/{new_run_id()}", body.parallel), []
     with node.store.atomic():
         for at, trigger in ticks:
-            run = had.get(at)
+            run = had.get((at, digest_of(trigger) if shared[at] > 1 else None))
             chosen = not run or (run.status not in ACTIVE and (body.again or run.status != "completed"))
             if chosen and not body.preview:
                 asked = trigger.model_copy(update={"params": trigger.params | body.params})
-                firing = Firing(armed, asked, scheduled_at=at, started_by=call.actor.name, backfill=lane)
+                firing = Firing(
+                    armed, asked, scheduled_at=at, actor=call.actor, backfill=lane, digest=digest_of(trigger)
+                )
                 run = node.starter.fire(firing, strict=True)
             spelled = cron.spelled(at, trigger.timezone)
             result.append(Tick(at=spelled, chosen=chosen, run=run and run.id, status=run and run.status))
@@ -161,7 +167,7 @@ async def emit(
         raise Forbidden("Only the system sends events whose names start with `run.` or `workflow.`.")
     events, key = _automation(call).events, _key(call, f"event/{name}", idempotency_key)
     with call.node.store.atomic():
-        started = events.emit(name, body or {}, by=call.actor.name, key=key)
+        started = events.emit(name, body or {}, actor=call.actor, key=key)
         call.audit("emit", f"event/{name}")
     return [run_view(call.node, record) for record in started]
 
@@ -185,7 +191,7 @@ async def receive_webhook(
     upload = "uploads/" + (await spool_upload(node, f"body.{ending}", content)).upload
     try:
         if not (key and (record := node.store.runs.with_unique_key(key))):
-            firing = Firing(*_listener(call, name), key=key, payload=query, started_by=call.actor.name)
+            firing = Firing(*_listener(call, name), key=key, payload=query, actor=call.actor)
             if node.spool.path(f"{upload}/body.{ending}").stat().st_size:
                 firing.body = Place(f"body.{ending}", key=work_key(firing.run_id, "hook", f"body.{ending}"))
             record = node.starter.fire(firing, strict=True)

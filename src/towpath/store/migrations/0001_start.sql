@@ -41,7 +41,7 @@ CREATE TABLE plans (
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,  -- sorts by time
     workflow TEXT NOT NULL,
-    plan_id TEXT NOT NULL REFERENCES plans,
+    plan_id TEXT NOT NULL,
     request TEXT NOT NULL,  -- JSON
     owner TEXT NOT NULL,
     created_at REAL NOT NULL,
@@ -75,10 +75,10 @@ CREATE TABLE stages (
     failures INTEGER NOT NULL,
     reason TEXT,
     outcome TEXT,  -- JSON
-    queued_at REAL,
     started_at REAL,
     finished_at REAL,
     warning TEXT,
+    interruptions INTEGER NOT NULL,
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
@@ -124,7 +124,7 @@ CREATE TABLE pauses (
     paused_by TEXT NOT NULL
 ) WITHOUT ROWID;
 
--- What must happen only once: a missed deadline, a silence, an event with an idempotency key.
+-- What must happen only once: the alert for a missed deadline or a silence.
 CREATE TABLE occurrences (
     key TEXT PRIMARY KEY,
     at REAL NOT NULL
