@@ -134,7 +134,11 @@ class Soak:
         ticks = sorted(run.scheduled_at for run in runs["tick"])
         assert {(b - a).total_seconds() for a, b in pairwise(ticks)} <= {1}
         assert all(self.server.read(f"out/{number}.csv") == self.data for number in self.acknowledged)
-        assert not list(self.server.folder.rglob(".towpath-*"))
+        left = [
+            (path.name, self.server.log(self.server.client.status(path.name.split("-")[1])))
+            for path in self.server.folder.rglob(".towpath-*")
+        ]
+        assert not left, left
         starts = defaultdict(list)
         for _, run, step, attempt, when in map(str.split, self.server.read("ledger").splitlines()):
             starts[run, step].append((int(attempt), float(when)))

@@ -13,6 +13,7 @@ from towpath.planning.plan import Stage
 from towpath.spool import staged_key, work_key
 from towpath.store.runs import ACTIVE, StageRecord, Status
 
+_DISCARD_TRIES = 5
 HANDLER_GRACE_SECONDS = 60
 """How long handlers may take once the run is cancelled or out of time."""
 
@@ -158,7 +159,11 @@ class Execution:
             await engine.end_children(record)
         clean = status == "completed" and all(stage.attempt <= 1 for stage in run.stages.values())
         if not clean and engine.spool.exists(staged_key(lineage, record.id)):
-            await engine.executor.run(Discard(lineage, record.id))
+            for _ in range(_DISCARD_TRIES):
+                if not (error := (await engine.executor.run(Discard(lineage, record.id))).error):
+                    break
+            else:
+                run.log(Log(f"Hidden .towpath-….tmp files may be left beside its outputs. {error}", level="warning"))
         record.finished_at = time.time()
         with engine.store.atomic():
             run.set_status(status)
