@@ -2,17 +2,35 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
+NPM := PATH="$(CURDIR)/$(BIN):$$PATH" npm
 
-.PHONY: run test lint bench soak generate lock
+.PHONY: run serve web types browser test lint bench soak generate lock
 
 run: .venv/ready
 	$(BIN)/towpath run examples/report/report.yaml
 	@cat examples/report/out/by_country.csv
 
-test: .venv/ready
+serve: web
+	$(BIN)/towpath apply examples
+	$(BIN)/towpath serve
+
+web: .venv/ready
+	$(BIN)/python hatch_build.py
+
+types: web
+	$(BIN)/python tools/openapi.py > web/openapi.json
+	cd web && $(NPM) run -s types
+
+# Where Chromium cannot be installed, the tests name what they skip.
+browser:
+	@command -v chromium >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq \
+		&& apt-get install -qq -y --no-install-recommends chromium fonts-liberation >/dev/null; } || true
+
+test: web browser
 	$(BIN)/pytest -n 2
 
-lint: .venv/ready
+lint: types
+	cd web && $(NPM) run -s lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

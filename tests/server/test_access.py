@@ -52,7 +52,7 @@ def test_host_and_origin_are_checked(server):
 def test_the_first_link_works_once(server):
     code = re.search(r"/login#(\S+)", server.read("server.log"))[1]
     with httpx2.Client(base_url=server.url) as browser:
-        assert "password" in browser.get("/login").text
+        assert "<title>Towpath" in browser.get("/login").text
         assert browser.get("/api/v1/me", headers={"Authorization": f"Bearer {code}"}).status_code == 401
         answer = browser.post("/api/v1/login", json={"code": code, "password": PASSWORD})
         assert {"httponly", "samesite=strict"} <= set(answer.headers["Set-Cookie"].lower().split("; "))

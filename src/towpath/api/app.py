@@ -3,7 +3,6 @@
 import warnings
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
@@ -12,7 +11,7 @@ from fastapi.openapi.utils import get_openapi
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp
 
 from towpath.api import problems
@@ -20,17 +19,19 @@ from towpath.api.exposure import Exposure
 from towpath.api.guard import COOKIE, Guard
 from towpath.api.metrics import Metrics
 from towpath.api.routes import add_route, route_class
-from towpath.errors import Forbidden, TowpathError
+from towpath.errors import Forbidden, TowpathError, Unauthenticated
 from towpath.node.node import Node
 from towpath.node.operation import all_operations
 from towpath.node.operations.accounts import log_in
-from towpath.views.access import Login, Redemption, Session
+from towpath.views.access import Identity, Login, Redemption, Session
 from towpath.views.protocol import PREFIX
-
-STATIC = Path(__file__).with_name("static")
 
 
 def create_app(node: Node, exposure: Exposure) -> ASGIApp:
+    return Guard(create_api(node, exposure), node, exposure)
+
+
+def create_api(node: Node, exposure: Exposure) -> FastAPI:
     # FastAPI silences this for its own use of pydantic, but our models are built later, on first use.
     warnings.filterwarnings("ignore", "The 'alias' attribute with value 'body'")
     errors: dict[int | str, dict[str, Any]] = {"default": {"model": problems.Problem, "description": "An error."}}
@@ -51,6 +52,14 @@ def create_app(node: Node, exposure: Exposure) -> ASGIApp:
         )
         return session
 
+    async def current_login(request: Request) -> Identity | None:
+        """Whose session the cookie is, or null."""
+        try:
+            actor = node.accounts.actor(request.cookies.get(COOKIE, ""))
+        except Unauthenticated:
+            return None
+        return Identity(name=actor.name, role=actor.role)
+
     async def health(request: Request) -> Response:
         node.require_open()
         return JSONResponse({"status": "ok"})
@@ -61,25 +70,21 @@ def create_app(node: Node, exposure: Exposure) -> ASGIApp:
 
     async def openapi(request: Request) -> Response:
         _refuse_hook_tokens(request)
-        return JSONResponse(_openapi(app))
+        return JSONResponse(describe(app))
 
-    async def static(request: Request) -> Response:
-        name = request.url.path.strip("/")
-        return FileResponse(STATIC / (name if "." in name else "login.html"))
-
-    app.router.add_api_route(
-        f"{PREFIX}/login",
-        login,
-        methods=["POST"],
-        operation_id="log_in",
-        tags=["accounts"],
-        openapi_extra={"security": []},
-        route_class_override=route_class(None),
-    )
-    pages = dict.fromkeys(("/", "/login", "/login.js", "/login.css"), static)
-    for path, endpoint in ({"/healthz": health, "/metrics": scrape, "/openapi.json": openapi} | pages).items():
+    for method, handler in (("POST", login), ("GET", current_login)):
+        app.router.add_api_route(
+            f"{PREFIX}/login",
+            handler,
+            methods=[method],
+            operation_id=handler.__name__,
+            tags=["accounts"],
+            openapi_extra={"security": []},
+            route_class_override=route_class(None),
+        )
+    for path, endpoint in {"/healthz": health, "/metrics": scrape, "/openapi.json": openapi}.items():
         app.router.add_route(path, endpoint, methods=["GET"], include_in_schema=False)
-    return Guard(app, node, exposure)
+    return app
 
 
 def _refuse_hook_tokens(request: Request) -> None:
@@ -88,11 +93,12 @@ def _refuse_hook_tokens(request: Request) -> None:
 
 
 @cache
-def _openapi(app: FastAPI) -> dict[str, Any]:
+def describe(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title="Towpath", version=version("towpath"), routes=app.routes)
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"token": []}]
     for route in (route for methods in document["paths"].values() for route in methods.values()):
+        route["responses"].pop("422", None)  # FastAPI's own shape for it, which is never sent.
         error = route["responses"]["default"]
         error["content"] = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return document

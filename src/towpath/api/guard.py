@@ -1,51 +1,61 @@
 """What every request passes before it is routed: its host, its origin and its token."""
 
 from starlette.requests import HTTPConnection
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from towpath.api.exposure import Exposure
+from towpath.api.pages import Pages
 from towpath.api.problems import problem_response
 from towpath.errors import Forbidden, TowpathError, Unauthenticated
 from towpath.node.node import Node
 from towpath.views.protocol import PREFIX
 
 COOKIE = "towpath_session"
-OPEN_PATHS = frozenset({"/healthz", f"{PREFIX}/login", "/", "/login", "/login.js", "/login.css"})
+OPEN_PATHS = frozenset({"/healthz", f"{PREFIX}/login"})
 """Matched exactly."""
 
+_POLICY = (
+    b"default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none';"
+    b" base-uri 'none'; form-action 'self'"
+)
 _HEADERS = [
-    (b"cache-control", b"no-store"),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
-    (b"content-security-policy", b"default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"),
+    (b"content-security-policy", _POLICY),
 ]
 
 
 class Guard:
     def __init__(self, app: ASGIApp, node: Node, exposure: Exposure) -> None:
         self._app, self._node, self._exposure = app, node, exposure
+        self._pages = Pages()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS]
+                cached = any(name == b"cache-control" for name, _ in message["headers"])
+                message["headers"] = [*message["headers"], *_HEADERS, *[(b"cache-control", b"no-store")] * (not cached)]
             await send(message)
 
         try:
-            self._admit(HTTPConnection(scope))
+            page = self._admit(HTTPConnection(scope))
         except TowpathError as error:
             await problem_response(error)(scope, receive, send_with_headers)
         else:
-            await self._app(scope, receive, send_with_headers)
+            await (page or self._app)(scope, receive, send_with_headers)
 
-    def _admit(self, request: HTTPConnection) -> None:
+    def _admit(self, request: HTTPConnection) -> Response | None:
+        """Return a file of the web app, if that is what is asked for."""
         headers, path = request.headers, request.scope["path"]
         if not self._exposure.answers_to(host := headers.get("host", "")):
             raise Forbidden("This server does not answer to that host name. Start it with --url.")
         if (origin := headers.get("origin")) and not self._exposure.is_own_origin(origin, host):
             raise Forbidden("Pages from another origin may not call this server.")
         if path in OPEN_PATHS:
-            return
+            return None
+        if page := self._pages.response(request.scope, headers.get("accept", ""), headers.get("accept-encoding", "")):
+            return page
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             actor = self._node.accounts.actor(token.strip())
@@ -57,3 +67,4 @@ class Guard:
         else:
             raise Unauthenticated("Send `Authorization: Bearer TOKEN`; for the command line, set TOWPATH_TOKEN.")
         request.scope["actor"] = actor
+        return None

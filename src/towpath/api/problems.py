@@ -17,11 +17,18 @@ from towpath.views.protocol import STATUSES
 MEDIA_TYPE = "application/problem+json"
 
 
+class Mistake(BaseModel):
+    message: str
+    field: str
+    file: str
+    line: int | None
+
+
 class Problem(BaseModel):
     title: str
     status: int
     detail: str
-    problems: list[errors.Problem] = []
+    problems: list[Mistake] = []
 
 
 def problem_response(error: Exception) -> JSONResponse:

@@ -1,0 +1,26 @@
+import createClient from "openapi-fetch";
+import type { components, paths } from "./schema";
+
+export type Schemas = components["schemas"];
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    detail: string,
+    readonly problems: NonNullable<Schemas["Problem"]["problems"]> = [],
+  ) {
+    super(detail);
+  }
+}
+
+export const api = createClient<paths>();
+
+/** The data of an answer. Anything else is thrown as an ApiError. */
+export async function ask<Data>(call: Promise<{ data?: Data; error?: unknown; response: Response }>): Promise<Data> {
+  const { data, error, response } = await call.catch((cause: unknown) => {
+    throw cause instanceof TypeError ? new ApiError(0, "The server cannot be reached.") : cause;
+  });
+  if (response.ok) return data as Data;
+  const problem = error as Partial<Schemas["Problem"]> | undefined;
+  throw new ApiError(response.status, problem?.detail ?? `The server answered ${response.status}.`, problem?.problems);
+}

@@ -1,0 +1,99 @@
+import { AppShell, Group, NavLink, ScrollArea, Text } from "@mantine/core";
+import {
+  type Icon,
+  IconActivity,
+  IconBell,
+  IconDatabase,
+  IconGauge,
+  IconHistory,
+  IconKey,
+  IconLayoutDashboard,
+  IconLock,
+  IconPuzzle,
+  IconRoute,
+  IconTemplate,
+  IconUsers,
+} from "@tabler/icons-react";
+import { Link, Navigate, Outlet, useLocation } from "react-router";
+import { type Role, useCan, useSession } from "../api/session";
+import { ErrorNote, Loading } from "../ui/states";
+import { AccountMenu } from "./AccountMenu";
+import logo from "./logo.svg";
+
+type Entry = [path: string, label: string, icon: Icon];
+
+const MONITOR: Entry[] = [
+  ["/", "Overview", IconLayoutDashboard],
+  ["/runs", "Runs", IconActivity],
+];
+const LIBRARY: Entry[] = [
+  ["/workflows", "Workflows", IconRoute],
+  ["/services", "Services", IconPuzzle],
+  ["/resources", "Resources", IconDatabase],
+  ["/templates", "Templates", IconTemplate],
+];
+const ADMIN: Entry[] = [
+  ["/admin/users", "Users", IconUsers],
+  ["/admin/tokens", "Tokens", IconKey],
+  ["/admin/secrets", "Secrets", IconLock],
+  ["/admin/pools", "Pools", IconGauge],
+  ["/admin/alerts", "Alerts", IconBell],
+  ["/admin/audit", "Audit trail", IconHistory],
+];
+
+export function Shell() {
+  const session = useSession();
+  const { pathname, search } = useLocation();
+  if (session.isPending) return <Loading />;
+  if (session.data === undefined) return <ErrorNote error={session.error} />;
+  if (!session.data) return <Navigate to="/login" replace state={{ from: pathname + search }} />;
+  return (
+    <AppShell navbar={{ width: 184, breakpoint: 0 }}>
+      <AppShell.Navbar p="xs" aria-label="Main">
+        <Group gap="xs" p="xs">
+          <img src={logo} alt="" width={26} />
+          <Text fw={700} size="lg">
+            Towpath
+          </Text>
+        </Group>
+        <AppShell.Section grow component={ScrollArea}>
+          <Section title="Monitor" needs="viewer" entries={MONITOR} />
+          <Section title="Library" needs="viewer" entries={LIBRARY} />
+          <Section title="Admin" needs="admin" entries={ADMIN} />
+        </AppShell.Section>
+        <AccountMenu user={session.data} />
+      </AppShell.Navbar>
+      <AppShell.Main>
+        <Outlet />
+      </AppShell.Main>
+    </AppShell>
+  );
+}
+
+function Section({ title, needs, entries }: { title: string; needs: Role; entries: Entry[] }) {
+  const { pathname } = useLocation();
+  if (!useCan(needs)) return null;
+  return (
+    <>
+      <Text size="xs" c="dimmed" fw={600} tt="uppercase" px="sm" mt="md" mb={4}>
+        {title}
+      </Text>
+      {entries.map(([path, label, EntryIcon]) => {
+        const active = pathname === path || pathname.startsWith(`${path}/`);
+        return (
+          <NavLink
+            key={path}
+            component={Link}
+            to={path}
+            label={label}
+            leftSection={<EntryIcon size={18} />}
+            active={active}
+            aria-current={active ? "page" : undefined}
+            py={6}
+            bdrs="md"
+          />
+        );
+      })}
+    </>
+  );
+}

@@ -1,0 +1,29 @@
+import { createBrowserRouter } from "react-router";
+import { adminRoutes } from "../admin/routes";
+import { labRoutes } from "../lab/routes";
+import { libraryRoutes } from "../library/routes";
+import { monitorRoutes } from "../monitor/routes";
+import { Loading } from "../ui/states";
+import { LoginPage } from "./LoginPage";
+import { Crashed, NoSuchPage } from "./Lost";
+import { Shell } from "./Shell";
+
+export const router = createBrowserRouter([
+  { path: "/login", Component: LoginPage },
+  {
+    Component: Shell,
+    HydrateFallback: Loading,
+    children: [
+      {
+        ErrorBoundary: Crashed,
+        children: [
+          ...monitorRoutes,
+          ...libraryRoutes,
+          ...labRoutes,
+          ...adminRoutes,
+          { path: "*", Component: NoSuchPage },
+        ],
+      },
+    ],
+  },
+]);

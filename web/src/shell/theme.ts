@@ -1,0 +1,28 @@
+import { type CSSVariablesResolver, createTheme } from "@mantine/core";
+
+export const theme = createTheme({
+  primaryColor: "indigo",
+  primaryShade: 8,
+  defaultRadius: "md",
+  headings: { fontWeight: "650", sizes: { h1: { fontSize: "1.5rem" }, h2: { fontSize: "1.1rem" } } },
+  components: {
+    Modal: { defaultProps: { closeButtonProps: { "aria-label": "Close" } } },
+    Drawer: { defaultProps: { closeButtonProps: { "aria-label": "Close" } } },
+    Notification: { defaultProps: { closeButtonProps: { "aria-label": "Dismiss" } } },
+  },
+});
+
+/** Mantine's own secondary and error text falls short of WCAG's contrast. */
+export const contrastFixes: CSSVariablesResolver = () => ({
+  variables: {},
+  light: {
+    "--mantine-color-dimmed": "#5c636a",
+    "--mantine-color-error": "#c92a2a",
+    "--mantine-color-anchor": "#364fc7",
+  },
+  dark: {
+    "--mantine-color-dimmed": "#a8a8a8",
+    "--mantine-color-error": "#ff8787",
+    "--mantine-color-anchor": "#91a7ff",
+  },
+});
