@@ -1,0 +1,78 @@
+"""What the library's tables show, each in one answer."""
+
+from collections import defaultdict
+from typing import Any
+
+from towpath.node.operation import Call, moment, operation
+from towpath.node.operations.definitions import list_definitions
+from towpath.node.operations.triggers import list_triggers
+from towpath.planning.catalog import interface_schemas
+from towpath.views.access import Role
+from towpath.views.definitions import Dependant
+from towpath.views.library import LastRun, ResourceState, Used, WorkflowState
+from towpath.views.triggers import TriggerState
+
+
+@operation("GET /library/workflows", Role.VIEWER)
+async def list_workflow_states(call: Call) -> list[WorkflowState]:
+    """Every workflow, with its triggers, its last and next run, and what uses it."""
+    triggers: dict[str, list[TriggerState]] = defaultdict(list)
+    for trigger in await list_triggers(call):
+        triggers[trigger.workflow].append(trigger)
+    states = []
+    for each in await _with_dependants(call, "workflow"):
+        run = call.node.store.runs.last_started(each.name)
+        states.append(
+            WorkflowState(
+                **dict(each),
+                paused=each.name in call.node.registry.paused,
+                triggers=triggers[each.name],
+                next_at=min((trigger.next_at for trigger in triggers[each.name] if trigger.next_at), default=None),
+                last_run=LastRun(id=run.id, status=run.status, created_at=moment(run.created_at)) if run else None,
+            )
+        )
+    return states
+
+
+@operation("GET /library/resources", Role.VIEWER)
+async def list_resource_states(call: Call) -> list[ResourceState]:
+    """Every resource, with its place and what uses it."""
+    states = []
+    for each in await _with_dependants(call, "resource"):
+        data = call.node.library.get("resource", each.name).data
+        path = str(data["path"]) if "path" in data else None
+        restricted = data.get("allow") is not None
+        states.append(ResourceState(**dict(each), interface=data["interface"], path=path, restricted=restricted))
+    return states
+
+
+@operation("GET /library/services", Role.VIEWER)
+async def list_service_uses(call: Call) -> list[Used]:
+    """Every service, the built-in ones too, with what uses it."""
+    # The store tracks no dependencies on built-ins, which cannot be deleted.
+    callers: dict[str, list[Dependant]] = defaultdict(list)
+    for version in call.node.store.definitions.all_current("workflow"):
+        for service in set(_services_in(version.content.document if version.content else {})):
+            callers[service].append(Dependant(kind="workflow", name=version.name))
+    services = await _with_dependants(call, "service")
+    return [each if each.version else each.model_copy(update={"used_by": callers[each.name]}) for each in services]
+
+
+@operation("GET /interfaces", Role.VIEWER)
+async def list_interfaces(call: Call) -> dict[str, dict[str, Any]]:
+    """By a resource's `interface`, the JSON Schema of its settings."""
+    return interface_schemas()
+
+
+async def _with_dependants(call: Call, kind: str) -> list[Used]:
+    dependants = call.node.store.definitions.dependants
+    return [
+        Used(**dict(each), used_by=[Dependant(kind=its, name=name) for its, name in dependants(kind, each.name)])
+        for each in await list_definitions(call, kind)
+    ]
+
+
+def _services_in(document: dict[str, Any]) -> list[str]:
+    """Steps and handlers are all lists at the top of a workflow."""
+    items = (item for value in document.values() if isinstance(value, list) for item in value)
+    return [str(item["uses"]) for item in items if isinstance(item, dict) and "uses" in item]

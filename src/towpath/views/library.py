@@ -1,0 +1,31 @@
+from datetime import datetime
+
+from pydantic import Field
+
+from towpath.definitions.fields import Model
+from towpath.views.definitions import Dependant, Listed
+from towpath.views.runs import Status
+from towpath.views.triggers import TriggerState
+
+
+class Used(Listed):
+    used_by: list[Dependant] = Field(description="The definitions that refer to it.")
+
+
+class LastRun(Model):
+    id: str
+    status: Status
+    created_at: datetime
+
+
+class WorkflowState(Used):
+    paused: bool
+    triggers: list[TriggerState]
+    next_at: datetime | None
+    last_run: LastRun | None = Field(description="The newest that was not skipped.")
+
+
+class ResourceState(Used):
+    interface: str
+    path: str | None
+    restricted: bool = Field(description="It has an `allow` list.")

@@ -1,0 +1,32 @@
+import { queryOptions } from "@tanstack/react-query";
+import { api, ask, type Schemas } from "../api/client";
+
+export type Named = { kind: string; name: string };
+
+export const definitionQuery = ({ kind, name }: Named) =>
+  queryOptions({
+    queryKey: ["library", "definition", kind, name],
+    queryFn: () => ask(api.GET("/api/v1/definitions/{kind}/{name}", { params: { path: { kind, name } } })),
+  });
+
+export const listQuery = (kind: string) =>
+  queryOptions({
+    queryKey: ["library", "list", kind],
+    queryFn: () => ask(api.GET("/api/v1/definitions/{kind}", { params: { path: { kind } } })),
+  });
+
+export const dependantsQuery = ({ kind, name }: Named) =>
+  queryOptions({
+    queryKey: ["library", "dependants", kind, name],
+    queryFn: () => ask(api.GET("/api/v1/definitions/{kind}/{name}/dependants", { params: { path: { kind, name } } })),
+  });
+
+export const interfacesQuery = queryOptions({
+  queryKey: ["library", "interfaces"],
+  queryFn: () => ask(api.GET("/api/v1/interfaces")),
+});
+
+export function addressOf({ kind, name }: Schemas["Dependant"]): string {
+  const part = encodeURIComponent(name);
+  return ["pool", "alert"].includes(kind) ? `/admin/${kind}s?q=${part}` : `/${kind}s/${part}`;
+}
