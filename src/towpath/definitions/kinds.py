@@ -1,7 +1,7 @@
 """The smaller kinds, and the table of all of them."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
@@ -40,10 +40,48 @@ class Pool(Definition):
     slots: int = Field(ge=1, le=10**6, description="How many of its steps may run at once.")
 
 
+class Template(Definition):
+    """A starting point for workflows. It is never run, so it may be incomplete."""
+
+    kind: Literal["template"]
+    workflow: dict[str, Any] = Field(description="A workflow without `kind` and `name`.")
+
+    @field_validator("workflow")
+    @classmethod
+    def _is_a_nameless_workflow(cls, value: dict[str, Any]) -> dict[str, Any]:
+        if value.keys() & {"kind", "name"}:
+            raise ValueError("Leave out `kind` and `name` here: each workflow made from it gets its own")
+        steps = value.get("steps")
+        if not (isinstance(steps, list) and all(isinstance(step, dict) and "uses" in step for step in steps)):
+            raise ValueError("This needs `steps`: a list in which each has `uses`")
+        return value
+
+    @property
+    def services(self) -> list[str]:
+        return [str(step["uses"]) for step in self.workflow["steps"]]
+
+
+class Preset(Definition):
+    """A configured step. The editor copies it, so changing it changes no workflow."""
+
+    kind: Literal["preset"]
+    uses: Text = Field(description="A service's name.")
+    settings: dict[str, Any] = Field({}, alias="with", description="The service's settings.")
+
+    @property
+    def services(self) -> list[str]:
+        return [self.uses]
+
+
+OWNED_KINDS = ("template", "preset")
+"""Only whoever created one, or an admin, may change it."""
+
 KINDS: dict[str, type[Definition]] = {
     "workflow": Workflow,
     "resource": Resource,
     "service": Service,
     "pool": Pool,
     "alert": Alert,
+    "template": Template,
+    "preset": Preset,
 }

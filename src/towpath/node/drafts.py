@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+from itertools import takewhile
 
 from towpath.definitions import yaml_text
 from towpath.definitions.document import Document
+from towpath.definitions.kinds import OWNED_KINDS, PYTHON_REFERENCE, Preset, Template
 from towpath.definitions.spec import ServiceSpec
 from towpath.definitions.workflow import Workflow
 from towpath.errors import Invalid, Problem, suggest
@@ -99,8 +101,20 @@ class Drafts:
         return planner, uses
 
 
+def owner_of(call: Call, kind: str, name: str) -> str | None:
+    """Who created it, since it was last deleted."""
+    history = call.node.store.definitions.history(kind, name) if kind in OWNED_KINDS else []
+    authors = [each.author for each in takewhile(lambda version: version.content, history)]
+    return authors[-1] if authors else None
+
+
 def require_authorship(call: Call, document: Document) -> None:
-    if not isinstance(document.model, Workflow):
+    if isinstance(document.model, Template | Preset):
+        if (owner := owner_of(call, document.kind, document.name)) not in (None, call.actor.name):
+            call.actor.require(Role.ADMIN, f"The {document.kind} '{document.name}' belongs to {owner}. Changing it")
+        if any(map(PYTHON_REFERENCE.fullmatch, document.model.services)):
+            call.actor.require(Role.ADMIN, f"A {document.kind} that names a Python file")
+    elif not isinstance(document.model, Workflow):
         call.actor.require(Role.ADMIN, f"Changing a {document.kind}")
     if any(document.python_references()):
         call.actor.require(Role.ADMIN, "A workflow that names a Python file")

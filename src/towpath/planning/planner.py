@@ -51,6 +51,18 @@ class Planner:
             raise Invalid(*problems)
         return {("workflow", name) for name in model.workflows} if isinstance(model, Alert) else set()
 
+    def survey(self, document: Document) -> tuple[list[Vertex], list[Problem]]:
+        """A workflow's steps, wired as far as its mistakes allow, and those mistakes."""
+        compilation = _Compilation(self, document)
+        self.under_way.append(document.name)
+        try:
+            compilation.result()
+        except Invalid as error:
+            return list(compilation.vertices.values()), list(error.problems)
+        finally:
+            self.under_way.pop()
+        return list(compilation.vertices.values()), []
+
     def plan(self, document: Document) -> Plan:
         if document not in self._plans:
             self.under_way.append(document.name)

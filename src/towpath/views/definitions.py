@@ -43,6 +43,7 @@ class Listed(Model):
     description: str
     version: int | None = Field(description="Null for a built-in.")
     author: str | None = None
+    owner: str | None = Field(None, description="Of a template or a preset: who may change it besides admins.")
     updated_at: datetime | None = None
     limitations: list[str] = []
 

@@ -10,7 +10,7 @@ from towpath.definitions.kinds import KINDS
 from towpath.definitions.spec import ServiceSpec
 from towpath.errors import Conflict, Invalid, NotFound, Stale
 from towpath.node.changes import difference, save
-from towpath.node.drafts import Drafts, require_authorship
+from towpath.node.drafts import Drafts, owner_of, require_authorship
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
 from towpath.planning.catalog import builtin_services
@@ -49,6 +49,7 @@ async def list_definitions(call: Call, kind: str) -> list[Listed]:
                 description=spec.summary if spec else str(written),
                 version=each.version,
                 author=each.author,
+                owner=owner_of(call, kind, each.name),
                 updated_at=moment(each.created_at),
                 limitations=spec.limitations if spec else [],
             )
