@@ -33,6 +33,7 @@ function ResourceFields({ value, onChange }: { value: Settings; onChange: (value
           <SchemaForm
             schema={interfaces[asText(chosen)] ?? {}}
             value={settings}
+            lookUps={false}
             onChange={(next) => onChange({ interface: chosen, ...next, allow })}
           />
           <TagsInput

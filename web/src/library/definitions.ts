@@ -30,3 +30,8 @@ export function addressOf({ kind, name }: Schemas["Dependant"]): string {
   const part = encodeURIComponent(name);
   return ["pool", "alert"].includes(kind) ? `/admin/${kind}s?q=${part}` : `/${kind}s/${part}`;
 }
+
+export const serviceUsesQuery = queryOptions({
+  queryKey: ["library", "services"],
+  queryFn: () => ask(api.GET("/api/v1/library/services")),
+});

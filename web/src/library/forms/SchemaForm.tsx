@@ -14,6 +14,8 @@ type Props = {
   /** A message by a setting's name. */
   errors?: Record<string, string | undefined>;
   readOnly?: boolean;
+  /** False outside a workflow, where there is nothing to look up. */
+  lookUps?: boolean;
 };
 
 const LONGEST_UNFOLDED = 6;
@@ -41,7 +43,7 @@ export function SchemaForm({ value, onChange, columns = [], errors = {}, readOnl
     onChange(withSetting(value, name, next));
   };
   return (
-    <FormContext value={{ columns, readOnly }}>
+    <FormContext value={{ columns, readOnly, lookUps: props.lookUps ?? true }}>
       <Stack gap="sm">
         {all.length === 0 && (
           <Text size="sm" c="dimmed">

@@ -87,9 +87,10 @@ function FieldsControl({ label, schema, value, onChange }: ControlProps) {
 /** One setting: its name, its description, the choice of its shape, and its control. */
 export function Setting({ required, error, ...props }: ControlProps & { required?: boolean; error?: string }) {
   const { label, schema, value, onChange } = props;
-  const { readOnly } = useContext(FormContext);
+  const { readOnly, lookUps } = useContext(FormContext);
   const [preferred, setPreferred] = useState<string>();
-  const [shape, shapes] = shapesFor(schema, value, preferred);
+  const [shape, possible] = shapesFor(schema, value, preferred);
+  const shapes = possible.filter((each) => lookUps || each !== LOOK_UP || each === shape);
   const choose = (next: Shape) => {
     setPreferred(nameOf(next));
     if (value != null && !fits(next, value)) onChange(undefined);

@@ -13,7 +13,7 @@ export type ControlProps = {
   placeholder?: string;
 };
 
-export const FormContext = createContext<{ columns: string[]; readOnly: boolean }>({ columns: [], readOnly: false });
+export const FormContext = createContext({ columns: [] as string[], readOnly: false, lookUps: true });
 
 const DATE_PATTERNS = ["yyyy-MM-dd", "dd/MM/yyyy", "MM/dd/yyyy", "yyyy-MM-dd HH:mm:ss", "yyyy-MM-dd'T'HH:mm:ss'Z'"];
 

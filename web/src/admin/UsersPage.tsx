@@ -1,0 +1,124 @@
+import { Text } from "@mantine/core";
+import { IconCheck, IconLink, IconMail, IconTrash, IconUserCog } from "@tabler/icons-react";
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { api, ask, type Schemas } from "../api/client";
+import { type Role, useSession } from "../api/session";
+import { NewButton, RowActions, useDialog } from "../ui/actions";
+import { nameColumn, StateBadge, textColumn, timeColumn } from "../ui/cells";
+import { FormDialog } from "../ui/FormDialog";
+import type { Column } from "../ui/Grid";
+import { Page } from "../ui/Page";
+import { SearchTable } from "../ui/SearchTable";
+import { AccountNameField, RoleField } from "./fields";
+import { ShownOnce } from "./ShownOnce";
+
+type User = Schemas["User"];
+
+const COLUMNS: Column<User>[] = [
+  nameColumn(),
+  textColumn("Role", (user) => user.role, 180),
+  {
+    title: "State",
+    width: 180,
+    cell: ({ has_password: active }) => (
+      <StateBadge color={active ? "teal" : "yellow"} icon={active ? IconCheck : IconMail}>
+        {active ? "Active" : "Invited"}
+      </StateBadge>
+    ),
+  },
+  timeColumn("Added", (user) => user.created_at),
+];
+
+export function UsersPage() {
+  const me = useSession().data?.name;
+  const { dialog, open, close } = useDialog();
+  const users = useQuery({ queryKey: ["admin", "users"], queryFn: () => ask(api.GET("/api/v1/users")) });
+  const showLink = ({ name, link }: User) =>
+    open(
+      <ShownOnce
+        title={`Link for ${name}`}
+        label="One-time link"
+        about={`With this link, ${name} chooses a password. It works once, within a day.`}
+        value={link ?? ""}
+        onClose={close}
+      />,
+    );
+  const renewLink = (name: string) =>
+    open(
+      <FormDialog
+        title={`Make a new link for ${name}?`}
+        verb="Make link"
+        action={() => ask(api.POST("/api/v1/users/{name}/link", { params: { path: { name } } }))}
+        onClose={close}
+        onDone={showLink}
+      >
+        <Text size="sm">Whoever has it can choose this user's password. Earlier links stop working.</Text>
+      </FormDialog>,
+    );
+  const remove = (name: string) =>
+    open(
+      <FormDialog
+        title={`Delete user ${name}?`}
+        verb="Delete"
+        danger
+        action={() => ask(api.DELETE("/api/v1/users/{name}", { params: { path: { name } } }))}
+        onClose={close}
+      >
+        <Text size="sm">They are logged out at once. What they made, and their audit trail, is kept.</Text>
+      </FormDialog>,
+    );
+  return (
+    <Page
+      title="Users"
+      about="Who can log in, and what each may do."
+      actions={<NewButton noun="user" onClick={() => open(<NewUserDialog onClose={close} onDone={showLink} />)} />}
+    >
+      <SearchTable
+        noun="users"
+        query={users}
+        columns={COLUMNS}
+        words={(user) => [user.role]}
+        hint="Add one, and send them their link."
+        actions={(user) => (
+          <RowActions
+            name={user.name}
+            more={[
+              // Admins who could demote or delete themselves could leave nobody to undo it.
+              user.name !== me && {
+                label: "Change role",
+                icon: IconUserCog,
+                onClick: () => open(<RoleDialog user={user} onClose={close} />),
+              },
+              { label: "New password link", icon: IconLink, onClick: () => renewLink(user.name) },
+              user.name !== me && { label: "Delete", icon: IconTrash, danger: true, onClick: () => remove(user.name) },
+            ]}
+          />
+        )}
+      />
+      {dialog}
+    </Page>
+  );
+}
+
+function NewUserDialog(props: { onClose: () => void; onDone: (user: User) => void }) {
+  const [name, setName] = useState("");
+  const [role, setRole] = useState<Role>("viewer");
+  const create = () => ask(api.POST("/api/v1/users", { body: { name, role } }));
+  return (
+    <FormDialog {...props} title="New user" verb="Add user" action={create}>
+      <AccountNameField value={name} onChange={setName} />
+      <RoleField value={role} onChange={setRole} />
+    </FormDialog>
+  );
+}
+
+function RoleDialog({ user, onClose }: { user: User; onClose: () => void }) {
+  const [role, setRole] = useState(user.role);
+  const save = () => ask(api.PUT("/api/v1/users/{name}/role", { params: { path: { name: user.name } }, body: { role } }));
+  return (
+    <FormDialog title={`Role of ${user.name}`} verb="Save" action={save} onClose={onClose}>
+      <RoleField value={role} onChange={setRole} />
+    </FormDialog>
+  );
+}

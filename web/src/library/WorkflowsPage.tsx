@@ -1,0 +1,134 @@
+import { Anchor, Group, Text } from "@mantine/core";
+import {
+  IconActivity,
+  IconAlertTriangle,
+  IconBolt,
+  IconHandClick,
+  IconPlayerPause,
+  IconPlayerPlay,
+  IconRoute,
+} from "@tabler/icons-react";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Link, useNavigate } from "react-router";
+import { api, ask, type Schemas } from "../api/client";
+import { useCan } from "../api/session";
+import { RunDialog } from "../monitor/RunDialog";
+import { NewButton, RowActions } from "../ui/actions";
+import { nameColumn, Quiet, StateBadge, timeColumn } from "../ui/cells";
+import { When } from "../ui/format";
+import type { Column } from "../ui/Grid";
+import { Page } from "../ui/Page";
+import { SearchTable } from "../ui/SearchTable";
+import { StatusBadge } from "../ui/status";
+import { addressOf } from "./definitions";
+import { usedByColumn } from "./UsedBy";
+import { useDefinitionActions } from "./useDefinitionActions";
+
+type Workflow = Schemas["WorkflowState"];
+
+const REFRESH_MS = 3000;
+const STATES = {
+  Active: { color: "indigo", icon: IconBolt },
+  Paused: { color: "yellow", icon: IconPlayerPause },
+  Inactive: { color: "orange", icon: IconAlertTriangle },
+  Manual: { color: "gray", icon: IconHandClick },
+};
+
+function stateOf({ paused, triggers }: Workflow): keyof typeof STATES {
+  if (paused) return "Paused";
+  if (triggers.length === 0) return "Manual";
+  return triggers.every(({ note }) => note) ? "Inactive" : "Active";
+}
+
+const triggersOf = ({ triggers }: Workflow) =>
+  [...new Set(triggers.map(({ note, source, subject }) => note ?? `${source} ${subject}`))].join(", ");
+
+const COLUMNS: Column<Workflow>[] = [
+  nameColumn<Workflow>(addressOf),
+  {
+    title: "State",
+    width: "18%",
+    sortBy: stateOf,
+    cell: (row) => (
+      <>
+        <StateBadge {...STATES[stateOf(row)]}>{stateOf(row)}</StateBadge>
+        <Text size="xs" c="dimmed" lineClamp={1} title={triggersOf(row)}>
+          {triggersOf(row)}
+        </Text>
+      </>
+    ),
+  },
+  {
+    title: "Last run",
+    width: 150,
+    sortBy: ({ last_run }) => Date.parse(last_run?.created_at ?? "") || 0,
+    cell: ({ last_run: run }) =>
+      run ? (
+        <Anchor component={Link} to={`/runs/${run.id}`} c="dimmed" size="xs">
+          <Group gap={0} w={110}>
+            <StatusBadge status={run.status} />
+          </Group>
+          <When time={run.created_at} />
+        </Anchor>
+      ) : (
+        <Quiet>Never</Quiet>
+      ),
+  },
+  { ...timeColumn<Workflow>("Next run", (row) => row.next_at), width: 130 },
+  usedByColumn,
+];
+
+export function WorkflowsPage() {
+  const navigate = useNavigate();
+  const [operates, designs] = [useCan("operator"), useCan("designer")];
+  const { dialog, open, close, remove, versions } = useDefinitionActions("workflow");
+  const workflows = useQuery({
+    queryKey: ["library", "workflows"],
+    queryFn: () => ask(api.GET("/api/v1/library/workflows")),
+    refetchInterval: REFRESH_MS,
+  });
+  const toggle = useMutation({
+    mutationFn: ({ name, paused }: Workflow) =>
+      ask(api.POST(`/api/v1/workflows/{name}/${paused ? "resume" : "pause"}`, { params: { path: { name } } })),
+  });
+  const run = (name: string) =>
+    open(<RunDialog workflow={name} onClose={close} onStarted={({ id }) => navigate(`/runs/${id}`)} />);
+  return (
+    <Page
+      title="Workflows"
+      about="What runs, when it last ran and when it runs next."
+      actions={designs && <NewButton noun="workflow" onClick={() => navigate("/workflows/new")} />}
+    >
+      <SearchTable
+        noun="workflows"
+        query={workflows}
+        columns={COLUMNS}
+        words={(row) => [row.description, stateOf(row), row.last_run?.status, triggersOf(row)]}
+        hint={designs ? "Draw the first one with New workflow, or start from a template." : "A designer can add one."}
+        actions={(row) => (
+          <RowActions
+            name={row.name}
+            main={operates && { label: "Run", icon: IconPlayerPlay, onClick: () => run(row.name) }}
+            more={[
+              { label: "Open", icon: IconRoute, onClick: () => navigate(addressOf(row)) },
+              {
+                label: "Runs",
+                icon: IconActivity,
+                onClick: () => navigate(`/runs?workflow=${encodeURIComponent(row.name)}`),
+              },
+              versions(row.name),
+              operates &&
+                stateOf(row) !== "Manual" && {
+                  label: row.paused ? "Resume" : "Pause",
+                  icon: row.paused ? IconBolt : IconPlayerPause,
+                  onClick: () => toggle.mutate(row),
+                },
+              designs && remove(row.name),
+            ]}
+          />
+        )}
+      />
+      {dialog}
+    </Page>
+  );
+}

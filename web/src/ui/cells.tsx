@@ -1,0 +1,72 @@
+import { Anchor, Badge, Text } from "@mantine/core";
+import type { Icon } from "@tabler/icons-react";
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { When } from "./format";
+import type { Column } from "./Grid";
+import { Prose } from "./Prose";
+
+export function Quiet({ children }: { children: ReactNode }) {
+  return (
+    <Text span size="sm" c="dimmed">
+      {children}
+    </Text>
+  );
+}
+
+/** A state, told by its word and its shape as well as its colour. */
+export function StateBadge({ color, icon: Shape, children }: { color: string; icon: Icon; children: string }) {
+  return (
+    <Badge
+      color={color}
+      variant="light"
+      c="var(--mantine-color-text)"
+      tt="none"
+      fw={600}
+      miw="max-content"
+      leftSection={<Shape size={13} stroke={2.5} color={`var(--mantine-color-${color}-text)`} />}
+    >
+      {children}
+    </Badge>
+  );
+}
+
+export function nameColumn<Row extends { name: string; description?: string }>(
+  address?: (row: Row) => string,
+): Column<Row> {
+  return {
+    title: "Name",
+    sortBy: (row) => row.name,
+    cell: (row) => (
+      <>
+        {address ? (
+          <Anchor component={Link} to={address(row)} size="sm" fw={600}>
+            {row.name}
+          </Anchor>
+        ) : (
+          <Text size="sm" fw={600}>
+            {row.name}
+          </Text>
+        )}
+        {row.description && (
+          <Text size="xs" c="dimmed" lineClamp={2}>
+            <Prose text={row.description} />
+          </Text>
+        )}
+      </>
+    ),
+  };
+}
+
+export function timeColumn<Row>(title: string, time: (row: Row) => string | null | undefined, none = "–"): Column<Row> {
+  return {
+    title,
+    width: 150,
+    sortBy: (row) => Date.parse(time(row) ?? "") || 0,
+    cell: (row) => (time(row) ? <When time={time(row)} /> : <Quiet>{none}</Quiet>),
+  };
+}
+
+export function textColumn<Row>(title: string, text: (row: Row) => string | null | undefined, width?: number): Column<Row> {
+  return { title, width, sortBy: (row) => text(row) ?? "", cell: (row) => text(row) || <Quiet>–</Quiet> };
+}
