@@ -20,6 +20,7 @@ class LastRun(Model):
 
 class WorkflowState(Used):
     paused: bool
+    has_code: bool = Field(description="It names a Python file, so only admins may change it.")
     triggers: list[TriggerState]
     next_at: datetime | None
     last_run: LastRun | None = Field(description="The newest that was not skipped.")

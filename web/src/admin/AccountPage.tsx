@@ -16,7 +16,8 @@ export function AccountPage() {
   const change = useMutation({
     mutationFn: () => ask(api.PUT("/api/v1/me/password", { body: { current, password } })),
     meta: { inline: true },
-    onSuccess: () => notifications.show({ color: "teal", message: "Your password is changed. Log in with the new one." }),
+    onSuccess: () =>
+      notifications.show({ color: "teal", message: "Your password is changed. Log in with the new one." }),
   });
   return (
     <Page title="Your account" about={`You are ${user?.name}, with the role ${user?.role}.`}>
@@ -35,7 +36,13 @@ export function AccountPage() {
             <Text size="sm" c="dimmed">
               This logs you out everywhere, here too.
             </Text>
-            <PasswordInput label="Current password" required autoComplete="current-password" value={current} onChange={setCurrent} />
+            <PasswordInput
+              label="Current password"
+              required
+              autoComplete="current-password"
+              value={current}
+              onChange={setCurrent}
+            />
             <PasswordInput
               label="New password"
               description="12 characters or more."

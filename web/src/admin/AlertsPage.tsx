@@ -75,7 +75,11 @@ export function AlertsPage() {
           <RowActions
             name={name}
             main={{ label: "Edit", icon: IconPencil, onClick: () => edit(name) }}
-            more={[{ label: "Send a test", icon: IconSend, onClick: () => test.mutate(name) }, versions(name), remove(name)]}
+            more={[
+              { label: "Send a test", icon: IconSend, onClick: () => test.mutate(name) },
+              versions(name),
+              remove(name),
+            ]}
           />
         )}
       />
@@ -83,7 +87,12 @@ export function AlertsPage() {
         <Loaded query={deliveries}>
           {(rows) =>
             rows.length ? (
-              <Grid label="Latest messages" rows={rows} columns={DELIVERY_COLUMNS} rowKey={(row) => rows.indexOf(row)} />
+              <Grid
+                label="Latest messages"
+                rows={rows}
+                columns={DELIVERY_COLUMNS}
+                rowKey={(row) => rows.indexOf(row)}
+              />
             ) : (
               <Quiet>No alert has been raised yet.</Quiet>
             )

@@ -45,7 +45,12 @@ export function AuditPage() {
     <Page title="Audit trail" about="Every change, run, login and read of rows, newest first.">
       <Group gap="xs">
         {[actor, action, subject].map(({ key, field }) => (
-          <Autocomplete key={key} {...field} w={240} data={[...new Set(trail.data?.map((entry) => entry[key]))].sort()} />
+          <Autocomplete
+            key={key}
+            {...field}
+            w={240}
+            data={[...new Set(trail.data?.map((entry) => entry[key]))].sort()}
+          />
         ))}
       </Group>
       <Loaded query={trail}>

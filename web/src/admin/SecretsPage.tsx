@@ -80,7 +80,9 @@ function SecretDialog({ replaced, taken, onClose }: { replaced?: string; taken: 
       onClose={onClose}
     >
       {replaced ? (
-        <Text size="sm">The old value cannot be recovered. Pseudonyms made with a new key differ from earlier ones.</Text>
+        <Text size="sm">
+          The old value cannot be recovered. Pseudonyms made with a new key differ from earlier ones.
+        </Text>
       ) : (
         <TextInput
           label="Name"

@@ -114,7 +114,12 @@ function NewTokenDialog(props: { onClose: () => void; onDone: (token: Token) => 
           onChange={(event) => setHook(event.target.value)}
         />
       )}
-      <NativeSelect label="Expires" data={LIFETIMES} value={expires} onChange={(event) => setExpires(event.target.value)} />
+      <NativeSelect
+        label="Expires"
+        data={LIFETIMES}
+        value={expires}
+        onChange={(event) => setExpires(event.target.value)}
+      />
     </FormDialog>
   );
 }

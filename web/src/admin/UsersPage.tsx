@@ -115,7 +115,8 @@ function NewUserDialog(props: { onClose: () => void; onDone: (user: User) => voi
 
 function RoleDialog({ user, onClose }: { user: User; onClose: () => void }) {
   const [role, setRole] = useState(user.role);
-  const save = () => ask(api.PUT("/api/v1/users/{name}/role", { params: { path: { name: user.name } }, body: { role } }));
+  const save = () =>
+    ask(api.PUT("/api/v1/users/{name}/role", { params: { path: { name: user.name } }, body: { role } }));
   return (
     <FormDialog title={`Role of ${user.name}`} verb="Save" action={save} onClose={onClose}>
       <RoleField value={role} onChange={setRole} />

@@ -19,7 +19,9 @@ import { Versions } from "./Versions";
 
 function inWords(value: unknown): string {
   if (Array.isArray(value)) return value.map(asText).join(", ");
-  return isMapping(value) ? inWords(Object.entries(value).map(([key, each]) => `${key}: ${asText(each)}`)) : asText(value);
+  return isMapping(value)
+    ? inWords(Object.entries(value).map(([key, each]) => `${key}: ${asText(each)}`))
+    : asText(value);
 }
 
 const COLUMNS: Column<[string, unknown]>[] = [
@@ -36,7 +38,10 @@ export function ResourcePage() {
   const dependants = useQuery(dependantsQuery({ kind: "resource", name }));
   const actions = (
     <>
-      <Button leftSection={<IconPencil size={16} />} onClick={() => open(<ResourceDialog name={name} onClose={close} />)}>
+      <Button
+        leftSection={<IconPencil size={16} />}
+        onClick={() => open(<ResourceDialog name={name} onClose={close} />)}
+      >
         Edit
       </Button>
       <RowActions name={name} more={[remove(name, () => navigate("/resources"))]} />

@@ -87,7 +87,10 @@ function exampleOf({ name, example = {} }: Service): string {
 function Aside({ service }: { service: Service }) {
   const { name, inputs = [], outputs = [], variadic, ports_from } = service;
   const uses = useQuery(serviceUsesQuery);
-  const gives = [...(ports_from ? [`one for each of its ${ports_from}`] : []), ...outputs.map((port) => port || "rows")];
+  const gives = [
+    ...(ports_from ? [`one for each of its ${ports_from}`] : []),
+    ...outputs.map((port) => port || "rows"),
+  ];
   return (
     <>
       <Section title="Example">

@@ -2,13 +2,13 @@ import { IconPlus, IconTemplate } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
 import type { Schemas } from "../api/client";
-import { useCan, useSession } from "../api/session";
+import { useCan } from "../api/session";
 import { RowActions } from "../ui/actions";
 import { nameColumn, textColumn, timeColumn } from "../ui/cells";
 import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
-import { addressOf, listQuery } from "./definitions";
+import { addressOf, listQuery, useMayChangeOwned } from "./definitions";
 import { useDefinitionActions } from "./useDefinitionActions";
 
 type Template = Schemas["Listed"];
@@ -21,9 +21,9 @@ const COLUMNS: Column<Template>[] = [
 
 export function TemplatesPage() {
   const navigate = useNavigate();
-  const user = useSession().data;
-  const [designs, administers] = [useCan("designer"), useCan("admin")];
-  const { dialog, remove } = useDefinitionActions("template");
+  const designs = useCan("designer");
+  const mayChange = useMayChangeOwned();
+  const { dialog, remove, versions } = useDefinitionActions("template");
   return (
     <Page title="Templates" about="Starting points for new workflows. Only its owner or an admin changes one.">
       <SearchTable
@@ -44,7 +44,8 @@ export function TemplatesPage() {
             }
             more={[
               { label: "Open", icon: IconTemplate, onClick: () => navigate(addressOf(row)) },
-              (administers || (designs && row.owner === user?.name)) && remove(row.name),
+              versions(row.name),
+              mayChange(row.owner) && remove(row.name),
             ]}
           />
         )}

@@ -7,14 +7,22 @@ import { FormDialog } from "../ui/FormDialog";
 import { When } from "../ui/format";
 import { Loaded } from "../ui/states";
 import { Diff } from "./Diff";
-import type { Named } from "./definitions";
+import { listQuery, type Named, useMayChangeOwned } from "./definitions";
 
 const PAGE = 20;
+
+function useMayRollBack({ kind, name }: Named): boolean {
+  const owned = ["template", "preset"].includes(kind);
+  const listed = useQuery({ ...listQuery(kind), enabled: owned });
+  const mayChange = useMayChangeOwned();
+  const byRole = useCan(kind === "workflow" ? "designer" : "admin");
+  return owned ? mayChange(listed.data?.find((each) => each.name === name)?.owner) : byRole;
+}
 
 /** A definition's history: what each version changed, and a way back to it. */
 export function Versions({ kind, name, onRolledBack }: Named & { onRolledBack?: () => void }) {
   const path = { kind, name };
-  const mayRollBack = useCan(["workflow", "template", "preset"].includes(kind) ? "designer" : "admin");
+  const mayRollBack = useMayRollBack(path);
   const [opened, setOpened] = useState<number>();
   const [target, setTarget] = useState<number>();
   const [limit, setLimit] = useState(PAGE);

@@ -80,7 +80,7 @@ const COLUMNS: Column<Workflow>[] = [
 
 export function WorkflowsPage() {
   const navigate = useNavigate();
-  const [operates, designs] = [useCan("operator"), useCan("designer")];
+  const [operates, designs, administers] = [useCan("operator"), useCan("designer"), useCan("admin")];
   const { dialog, open, close, remove, versions } = useDefinitionActions("workflow");
   const workflows = useQuery({
     queryKey: ["library", "workflows"],
@@ -123,7 +123,7 @@ export function WorkflowsPage() {
                   icon: row.paused ? IconBolt : IconPlayerPause,
                   onClick: () => toggle.mutate(row),
                 },
-              designs && remove(row.name),
+              (row.has_code ? administers : designs) && remove(row.name),
             ]}
           />
         )}

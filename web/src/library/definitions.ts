@@ -1,5 +1,6 @@
 import { queryOptions } from "@tanstack/react-query";
 import { api, ask, type Schemas } from "../api/client";
+import { useCan, useSession } from "../api/session";
 
 export type Named = { kind: string; name: string };
 
@@ -35,3 +36,10 @@ export const serviceUsesQuery = queryOptions({
   queryKey: ["library", "services"],
   queryFn: () => ask(api.GET("/api/v1/library/services")),
 });
+
+/** Tells whether the user may change a template or a preset that has this owner. */
+export function useMayChangeOwned() {
+  const user = useSession().data;
+  const [designs, administers] = [useCan("designer"), useCan("admin")];
+  return (owner: string | null | undefined) => administers || (designs && owner === user?.name);
+}

@@ -5,7 +5,15 @@ import { type ReactNode, useState } from "react";
 export type Action = { label: string; icon: Icon; onClick: () => void; danger?: boolean };
 
 /** A row's main action as a button, and the others in a menu. Those that are false are not allowed. */
-export function RowActions({ name, main, more = [] }: { name: string; main?: Action | false; more?: (Action | false)[] }) {
+export function RowActions({
+  name,
+  main,
+  more = [],
+}: {
+  name: string;
+  main?: Action | false;
+  more?: (Action | false)[];
+}) {
   const allowed = more.filter((action) => action !== false);
   return (
     <Group gap={4} wrap="nowrap" justify="flex-end">

@@ -67,6 +67,10 @@ export function timeColumn<Row>(title: string, time: (row: Row) => string | null
   };
 }
 
-export function textColumn<Row>(title: string, text: (row: Row) => string | null | undefined, width?: number): Column<Row> {
+export function textColumn<Row>(
+  title: string,
+  text: (row: Row) => string | null | undefined,
+  width?: number,
+): Column<Row> {
   return { title, width, sortBy: (row) => text(row) ?? "", cell: (row) => text(row) || <Quiet>–</Quiet> };
 }

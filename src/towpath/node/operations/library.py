@@ -26,6 +26,7 @@ async def list_workflow_states(call: Call) -> list[WorkflowState]:
             WorkflowState(
                 **dict(each),
                 paused=each.name in call.node.registry.paused,
+                has_code=any(call.node.library.get("workflow", each.name).python_references()),
                 triggers=triggers[each.name],
                 next_at=min((trigger.next_at for trigger in triggers[each.name] if trigger.next_at), default=None),
                 last_run=LastRun(id=run.id, status=run.status, created_at=moment(run.created_at)) if run else None,
@@ -52,7 +53,7 @@ async def list_service_uses(call: Call) -> list[Used]:
     # The store tracks no dependencies on built-ins, which cannot be deleted.
     callers: dict[str, list[Dependant]] = defaultdict(list)
     for version in call.node.store.definitions.all_current("workflow"):
-        for service in set(_services_in(version.content.document if version.content else {})):
+        for service in {step["uses"] for step in version.content.document["steps"]} if version.content else ():
             callers[service].append(Dependant(kind="workflow", name=version.name))
     services = await _with_dependants(call, "service")
     return [each if each.version else each.model_copy(update={"used_by": callers[each.name]}) for each in services]
@@ -70,9 +71,3 @@ async def _with_dependants(call: Call, kind: str) -> list[Used]:
         Used(**dict(each), used_by=[Dependant(kind=its, name=name) for its, name in dependants(kind, each.name)])
         for each in await list_definitions(call, kind)
     ]
-
-
-def _services_in(document: dict[str, Any]) -> list[str]:
-    """Steps and handlers are all lists at the top of a workflow."""
-    items = (item for value in document.values() if isinstance(value, list) for item in value)
-    return [str(item["uses"]) for item in items if isinstance(item, dict) and "uses" in item]
