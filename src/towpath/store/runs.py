@@ -187,6 +187,24 @@ class Runs:
         conditions = [*given, "trigger <> 'preview'", *([] if parent or workflow or trigger else ["parent IS NULL"])]
         return self._where(f"{' AND '.join(conditions)} ORDER BY id DESC LIMIT ?", [*given.values(), limit])
 
+    def count(self, status: str, *, after: str, limit: int) -> int:
+        """Like `newest`, it leaves out previews and the runs of sub-workflows."""
+        matching = "SELECT 1 FROM runs WHERE status = ? AND id > ? AND +parent IS NULL AND +trigger <> 'preview'"
+        return int(self._db.row(f"SELECT count(*) FROM ({matching} LIMIT ?)", (status, after, limit))[0])
+
+    def unresolved_failures(self, workflows: list[str]) -> list[str]:
+        """The id of each one's latest failed run, unless a later run has completed. Drafts and dry runs don't count."""
+        latest = (
+            "SELECT id FROM runs WHERE workflow = names.value AND status = ? AND version IS NOT NULL"
+            " AND +trigger <> 'preview' AND json_extract(request, '$.dry_run') IS NOT 1 ORDER BY id DESC LIMIT 1"
+        )
+        rows = self._db.rows(
+            f"SELECT ({latest}) AS failure FROM json_each(?) AS names"
+            f" WHERE failure IS NOT NULL AND failure > coalesce(({latest}), '') ORDER BY failure DESC",
+            ("failed", _encode(workflows).decode(), "completed"),
+        )
+        return [row[0] for row in rows]
+
     def _where(self, condition: str, values: Sequence[Any]) -> list[RunRecord]:
         return list(map(_run, self._db.rows(f"SELECT {_RUN_COLUMNS} FROM runs WHERE {condition}", values)))
 

@@ -1,3 +1,8 @@
 import type { RouteObject } from "react-router";
+import { OverviewPage } from "./OverviewPage";
 
-export const monitorRoutes: RouteObject[] = [];
+export const monitorRoutes: RouteObject[] = [
+  { path: "/", Component: OverviewPage },
+  { path: "/runs", lazy: async () => ({ Component: (await import("./RunsPage")).RunsPage }) },
+  { path: "/runs/:id", lazy: async () => ({ Component: (await import("./run/RunPage")).RunPage }) },
+];

@@ -1,0 +1,114 @@
+"""What the monitor shows: the state of the whole node, a run's graph and its first rejected rows."""
+
+import asyncio
+import json
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from towpath.definitions.fields import seconds
+from towpath.engine.pace import is_late
+from towpath.errors import NotFound
+from towpath.node.node import Node
+from towpath.node.operation import Call, moment, operation
+from towpath.node.operations.rows import download_rejects
+from towpath.node.operations.runs import find_run
+from towpath.node.run_view import run_view
+from towpath.planning.plan import Plan, Stage
+from towpath.store.runs import RunRecord, id_at
+from towpath.triggers.schedule import SILENCE
+from towpath.triggers.windows import suspended_until
+from towpath.views.access import Role
+from towpath.views.overview import GraphEdge, GraphStep, Overview, RejectedRow, RunGraph, Silence, Totals
+from towpath.views.runs import Run
+
+_LISTED = 20
+_MOST_COUNTED = 10_000
+_DAY = 86_400
+
+
+@operation("GET /overview", Role.VIEWER)
+async def get_overview(call: Call) -> Overview:
+    """What is running, failing and late. A sub-workflow's caller speaks for it while it runs."""
+    node, runs, now = call.node, call.node.store.runs, time.time()
+    node.registry.refresh()
+    active = [run for run in runs.active() if not run.parent and run.trigger != "preview"]
+    late = [run for run in active if is_late(run, runs.plan(run.plan_id), now)]
+    failing, silent = runs.unresolved_failures(list(node.registry.workflows)), list(_silences(node, now))
+
+    def listed(records: list[RunRecord]) -> list[Run]:
+        return [run_view(node, record, steps=False) for record in records[:_LISTED]]
+
+    return Overview(
+        totals=Totals(
+            active=len(active),
+            failing=len(failing),
+            late=len(late) + len(silent),
+            completed=runs.count("completed", after=id_at(now - _DAY), limit=_MOST_COUNTED),
+            failed=runs.count("failed", after=id_at(now - _DAY), limit=_MOST_COUNTED),
+            limit=_MOST_COUNTED,
+        ),
+        active=listed(sorted(active, key=lambda run: run.status == "queued")),
+        failing=listed([runs.get(run_id) for run_id in failing[:_LISTED]]),
+        late=listed(late),
+        silent=silent[:_LISTED],
+    )
+
+
+def _silences(node: Node, now: float) -> Iterator[Silence]:
+    for armed in node.registry.workflows.values():
+        if armed.expect_every and armed.name not in node.registry.paused and not suspended_until(armed.suspend, now):
+            last = node.store.runs.last_started(armed.name)
+            since = max(node.store.triggers.cursor(armed.name, SILENCE)[0], last.created_at if last else 0)
+            if now >= since + seconds(armed.expect_every):
+                yield Silence(workflow=armed.name, expect_every=armed.expect_every, since=moment(since))
+
+
+@operation("GET /runs/{id}/graph", Role.VIEWER)
+async def get_run_graph(call: Call, id: str) -> RunGraph:
+    """The run's steps and edges as it pinned them, whatever has become of the workflow since."""
+    plan = call.node.store.runs.plan(find_run(call, id).plan_id)
+    steps = {
+        step.id: GraphStep(id=step.id, stage=stage.id, calls=step.calls.name if step.calls else None)
+        for stage in plan.stages
+        for step in stage.steps
+    }
+    stages = {stage.id: stage for stage in plan.stages}
+    edges = [edge for stage in plan.stages if stage.steps for edge in _edges_into(stage, plan, stages)]
+    return RunGraph(steps=[steps[name] for name in plan.steps], edges=edges)
+
+
+def _edges_into(stage: Stage, plan: Plan, stages: dict[str, Stage]) -> Iterator[GraphEdge]:
+    linked = set()
+    for step in stage.steps:
+        ports = [port.partition(".") for port in dict.fromkeys(step.inputs)]
+        sources = {source for source, _, _ in ports}
+        yield from (GraphEdge(source=source, target=step.id, port=port) for source, _, port in ports)
+        yield from (GraphEdge(source=name, target=step.id, port=None) for name in step.looks_up if name not in sources)
+        linked |= {plan.steps[name] for name in (*sources, *step.looks_up)}
+    # A plan keeps waits between stages only. A stage that publishes is not drawn, so its writers stand for it.
+    awaited = {name for each in stage.after for name in stages[each].publishes or [each]}
+    for name in sorted(awaited - linked):
+        yield GraphEdge(source=stages[name].steps[-1].id, target=stage.steps[0].id, port=None)
+
+
+@operation("GET /runs/{id}/first/rejects", Role.DESIGNER)
+async def read_first_rejects(
+    call: Call, id: str, step: str | None = None, limit: Annotated[int, Field(ge=1, le=1000)] = 100
+) -> list[RejectedRow]:
+    """The first rejected rows, sub-workflows' too."""
+    paths = (await download_rejects(call, id, step)).paths
+    try:
+        return await asyncio.to_thread(lambda: list(islice(_rejected_rows(paths), limit)))
+    except FileNotFoundError:
+        raise NotFound("These rejected rows have expired.") from None
+
+
+def _rejected_rows(paths: list[Path]) -> Iterator[RejectedRow]:
+    for path in paths:
+        with path.open("rb") as file:
+            yield from (RejectedRow(**json.loads(line)) for line in file)

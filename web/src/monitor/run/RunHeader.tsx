@@ -1,0 +1,73 @@
+import { Alert, Anchor, Group, Text, Title } from "@mantine/core";
+import { IconAlertTriangle, IconInfoCircle } from "@tabler/icons-react";
+import { Link } from "react-router";
+import type { Schemas } from "../../api/client";
+import { duration, When } from "../../ui/format";
+import { StatusBadge } from "../../ui/status";
+import { runsOf, stepIn } from "../address";
+import { startedBy, Tag } from "../RunTable";
+import { RunActions } from "./RunActions";
+import classes from "./run.module.css";
+import { useElapsed } from "./useElapsed";
+
+export function RunHeader({ run }: { run: Schemas["Run"] }) {
+  const seconds = useElapsed(run);
+  return (
+    <>
+      <title>{`${run.workflow}: ${run.status} · Towpath`}</title>
+      <Group justify="space-between" align="flex-start">
+        <div>
+          <Group gap="sm">
+            <Title order={1}>{run.workflow}</Title>
+            <Group role="status" aria-label="Status of the run">
+              <StatusBadge status={run.status} />
+            </Group>
+            <Tag>{run.version == null ? "draft" : `version ${run.version}`}</Tag>
+            {run.dry_run && <Tag>dry run</Tag>}
+            {run.late && <Tag>missed its deadline</Tag>}
+          </Group>
+          <Group gap="md" c="dimmed" fz="sm">
+            <Text span inherit ff="monospace">
+              {run.id}
+            </Text>
+            <span>{startedBy(run)}</span>
+            <When time={run.created_at} />
+            {seconds != null && <span>{`${run.finished_at ? "took" : "so far"} ${duration(seconds)}`}</span>}
+            {run.parent && <Related to={`/runs/${run.parent}`}>Calling run</Related>}
+            {run.retry_of && <Related to={`/runs/${run.retry_of}`}>Earlier attempt</Related>}
+            <Related to={runsOf(run.workflow)}>All its runs</Related>
+            {run.version != null && <Related to={`/workflows/${run.workflow}`}>Open workflow</Related>}
+          </Group>
+        </div>
+        <RunActions run={run} />
+      </Group>
+      <Trouble run={run} />
+    </>
+  );
+}
+
+function Related({ to, children }: { to: string; children: string }) {
+  return (
+    <Anchor component={Link} to={to} size="sm" underline="always">
+      {children}
+    </Anchor>
+  );
+}
+
+/** A step's error shows at once, even while other steps keep the run going. */
+function Trouble({ run }: { run: Schemas["Run"] }) {
+  const failed = run.steps?.find((step) => step.status === "failed");
+  const error = run.error ?? failed?.error;
+  if (!error && !run.reason) return null;
+  const grave = !!error && run.status !== "cancelled";
+  return (
+    <Alert color={grave ? "red" : "gray"} icon={grave ? <IconAlertTriangle /> : <IconInfoCircle />} py="sm">
+      <Group justify="space-between" align="flex-start" wrap="nowrap">
+        <Text size="sm" className={classes.message} tabIndex={0} flex={1}>
+          {error ?? run.reason}
+        </Text>
+        {failed && <Related to={`${stepIn(run.id, failed.id)}&tab=logs`}>Show the step's log</Related>}
+      </Group>
+    </Alert>
+  );
+}

@@ -1,0 +1,117 @@
+import { Button, Select, Tabs } from "@mantine/core";
+import { IconSearch } from "@tabler/icons-react";
+import { useQuery } from "@tanstack/react-query";
+import { lazy, Suspense, useMemo } from "react";
+import { Link, useParams } from "react-router";
+import { api, ask, type Schemas } from "../../api/client";
+import { useCan } from "../../api/session";
+import { count } from "../../ui/format";
+import { Page } from "../../ui/Page";
+import { Empty, ErrorNote, Loaded, Loading } from "../../ui/states";
+import { useAddress } from "../address";
+import { type LiveRun, useRun } from "../useRun";
+import { Details, SubRuns } from "./Details";
+import { LogView } from "./LogView";
+import { Rejects } from "./Rejects";
+import { RunHeader } from "./RunHeader";
+import classes from "./run.module.css";
+import { StepPanel } from "./StepPanel";
+import { Timeline } from "./Timeline";
+
+const RunGraph = lazy(async () => ({ default: (await import("../../graph/RunGraph")).RunGraph }));
+
+export function RunPage() {
+  const { run, logs, error } = useRun(useParams().id);
+  if (run) return <RunView key={run.id} run={run} logs={logs} error={error} />;
+  if (!error) return <Loading />;
+  return (
+    <Page title="Run">
+      <Empty
+        title="This run cannot be shown"
+        action={
+          <Button component={Link} to="/runs">
+            See all runs
+          </Button>
+        }
+      >
+        {error.message}
+      </Empty>
+    </Page>
+  );
+}
+
+function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
+  const [address, change] = useAddress();
+  const graph = useQuery({
+    queryKey: ["monitor", "graph", run.id],
+    queryFn: () => ask(api.GET("/api/v1/runs/{id}/graph", { params: { path: { id: run.id } } })),
+    staleTime: "static",
+  });
+  const names = useMemo(() => graph.data?.steps.map((step) => step.id), [graph.data]);
+  const steps = useMemo(() => new Map(run.steps?.map((step) => [step.id, step])), [run]);
+  const step = steps.get(address.get("step") ?? "");
+  const selected = step?.id ?? null;
+  const select = (step: string | null) => change({ step }, { replace: true });
+  const rejected = [...steps.values()].reduce((sum, step) => sum + (step.rejected ?? 0), 0);
+  const canSeeRows = useCan("designer");
+  const tabs = {
+    graph: "Graph",
+    timeline: "Timeline",
+    logs: "Logs",
+    ...(canSeeRows && rejected > 0 && { rejects: `Rejected rows (${count(rejected)})` }),
+    ...(graph.data?.steps.some((step) => step.calls) && { calls: "Sub-workflows" }),
+    details: "Details",
+  };
+  const tab = Object.keys(tabs).find((name) => name === address.get("tab")) ?? "graph";
+  return (
+    <div className={classes.page}>
+      <RunHeader run={run} />
+      <ErrorNote error={error} />
+      <Tabs value={tab} onChange={(tab) => change({ tab })} className={classes.tabs}>
+        <div className={classes.tabBar}>
+          <Tabs.List flex={1}>
+            {Object.entries(tabs).map(([name, label]) => (
+              <Tabs.Tab key={name} value={name}>
+                {label}
+              </Tabs.Tab>
+            ))}
+          </Tabs.List>
+          <Select
+            aria-label="Step"
+            placeholder="All steps"
+            size="xs"
+            w={240}
+            leftSection={<IconSearch size={14} />}
+            searchable
+            clearable
+            clearButtonProps={{ "aria-label": "Show all steps" }}
+            limit={50}
+            nothingFoundMessage="No such step"
+            data={names}
+            value={names ? selected : null}
+            onChange={select}
+          />
+        </div>
+        <Tabs.Panel value={tab} className={classes.body}>
+          <div className={classes.panes}>
+            {tab === "graph" && (
+              <section className={classes.picture} aria-label="Graph">
+                <Suspense fallback={<Loading />}>
+                  <Loaded query={graph}>
+                    {(graph) => <RunGraph graph={graph} steps={steps} selected={selected} onSelect={select} />}
+                  </Loaded>
+                </Suspense>
+              </section>
+            )}
+            {tab === "timeline" && <Timeline run={run} selected={selected} onSelect={select} />}
+            {["graph", "timeline", "logs"].includes(tab) && <LogView run={run} logs={logs} step={selected} />}
+            {tab === "rejects" && <Rejects run={run.id} step={selected} total={step?.rejected ?? rejected} />}
+            {tab === "calls" && <SubRuns run={run} />}
+            {tab === "details" && <Details run={run} />}
+          </div>
+          {step && <StepPanel step={step} graph={graph.data} onClose={() => select(null)} />}
+        </Tabs.Panel>
+      </Tabs>
+    </div>
+  );
+}

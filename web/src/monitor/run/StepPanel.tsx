@@ -1,0 +1,66 @@
+import { Alert, CloseButton, Divider, Group, Stack, Text, Title } from "@mantine/core";
+import type { Schemas } from "../../api/client";
+import { count, duration } from "../../ui/format";
+import { StatusBadge } from "../../ui/status";
+import { exactly, Facts } from "./Facts";
+import classes from "./run.module.css";
+
+type Props = { step: Schemas["StepRun"]; graph: Schemas["RunGraph"] | undefined; onClose: () => void };
+
+const counted = (rows: number | null | undefined) => (rows == null ? null : count(rows));
+
+export function StepPanel({ step, graph, onClose }: Props) {
+  const planned = graph?.steps.find((each) => each.id === step.id);
+  const fused = graph?.steps.filter((each) => each.stage === planned?.stage && each !== planned) ?? [];
+  const ports = Object.entries(step.ports ?? {}).filter(([port]) => port);
+  return (
+    <Stack component="section" aria-label={`Step ${step.id}`} tabIndex={0} gap="sm" className={classes.panel}>
+      <Group justify="space-between" align="flex-start" wrap="nowrap">
+        <Title order={2}>{step.id}</Title>
+        <CloseButton aria-label="Close the step" onClick={onClose} />
+      </Group>
+      <Group>
+        <StatusBadge status={step.status} />
+      </Group>
+      <Note color="red" text={step.error} />
+      <Note color="yellow" text={step.warning} />
+      <Note color="gray" text={step.reason} />
+      <Facts
+        of={{
+          Service: step.service,
+          Calls: planned?.calls,
+          "Rows in": counted(step.rows_in),
+          "Rows out": counted(step.rows_out),
+          ...Object.fromEntries(ports.map(([port, rows]) => [`To ${port}`, count(rows)])),
+          Filtered: counted(step.filtered || null),
+          Rejected: counted(step.rejected || null),
+          Progress: step.progress == null ? null : `${Math.round(step.progress * 100)}%`,
+          "Own time": duration(step.seconds),
+          Attempts: step.attempts || null,
+          Started: exactly(step.started_at),
+          Ended: exactly(step.finished_at),
+          Reused: step.reused ? "from the earlier attempt" : null,
+          "Fused with": fused.map((each) => each.id).join(", "),
+        }}
+      />
+      {Object.keys(step.attributes ?? {}).length > 0 && (
+        <>
+          <Divider />
+          <Text size="sm" fw={600}>
+            Reported
+          </Text>
+          <Facts of={step.attributes ?? {}} />
+        </>
+      )}
+    </Stack>
+  );
+}
+
+function Note({ color, text }: { color: string; text: string | null | undefined }) {
+  if (!text) return null;
+  return (
+    <Alert color={color} role="note" p="xs" flex="none" style={{ whiteSpace: "pre-wrap" }}>
+      {text}
+    </Alert>
+  );
+}

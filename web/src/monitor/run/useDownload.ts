@@ -1,0 +1,27 @@
+import { useMutation } from "@tanstack/react-query";
+import { ApiError } from "../../api/client";
+
+/** Larger files are left to the browser, which streams them to disk. */
+const MOST_BYTES_IN_MEMORY = 100e6;
+
+/** Saves what an address gives. Unlike a plain link, it can say why not: an output may have expired. */
+export function useDownload() {
+  return useMutation({ mutationFn: download });
+}
+
+async function download(address: string) {
+  const response = await fetch(address);
+  if (!response.ok) throw new ApiError(response.status, (await response.json()).detail);
+  const name = decodeURIComponent(response.headers.get("Content-Disposition")?.split("UTF-8''")[1] ?? "");
+  if (Number(response.headers.get("Content-Length")) > MOST_BYTES_IN_MEMORY) {
+    await response.body?.cancel();
+    return save(address, name);
+  }
+  const copy = URL.createObjectURL(await response.blob());
+  save(copy, name);
+  setTimeout(() => URL.revokeObjectURL(copy), 60_000);
+}
+
+function save(href: string, name: string) {
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}
