@@ -6,21 +6,22 @@ import { api, ask, type Schemas } from "../api/client";
 import { listQuery } from "../library/definitions";
 import { useDefinitionActions } from "../library/useDefinitionActions";
 import { NewButton, RowActions } from "../ui/actions";
-import { nameColumn, Quiet, StateBadge, textColumn, timeColumn } from "../ui/cells";
+import { nameColumn, Quiet, textColumn, timeColumn } from "../ui/cells";
 import { type Column, Grid } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
 import { Section } from "../ui/Section";
 import { Loaded } from "../ui/states";
+import { StateBadge } from "../ui/status";
 import { AlertDialog } from "./AlertDialog";
 
 type Delivery = Schemas["AlertDelivery"];
 
 const REFRESH_MS = 5000;
 const STATES = {
-  sent: { color: "teal", icon: IconCheck, children: "Sent" },
-  pending: { color: "yellow", icon: IconClock, children: "Pending" },
-  "given up": { color: "red", icon: IconX, children: "Given up" },
+  sent: { color: "teal", icon: IconCheck },
+  pending: { color: "yellow", icon: IconClock },
+  "given up": { color: "red", icon: IconX },
 };
 const ALERT_COLUMNS: Column<Schemas["Listed"]>[] = [
   nameColumn(),
@@ -36,7 +37,7 @@ const DELIVERY_COLUMNS: Column<Delivery>[] = [
     width: 240,
     cell: ({ state, error, attempts }) => (
       <>
-        <StateBadge {...STATES[state]} />
+        <StateBadge {...STATES[state]}>{state}</StateBadge>
         {error && (
           <Text size="xs" c="dimmed">
             Attempt {attempts}: {error}

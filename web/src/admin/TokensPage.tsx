@@ -5,11 +5,12 @@ import { useState } from "react";
 import { api, ask, type Schemas } from "../api/client";
 import type { Role } from "../api/session";
 import { NewButton, RowActions, useDialog } from "../ui/actions";
-import { nameColumn, StateBadge, textColumn, timeColumn } from "../ui/cells";
+import { nameColumn, textColumn, timeColumn } from "../ui/cells";
 import { FormDialog } from "../ui/FormDialog";
 import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
+import { StateBadge } from "../ui/status";
 import { AccountNameField, RoleField } from "./fields";
 import { ShownOnce } from "./ShownOnce";
 

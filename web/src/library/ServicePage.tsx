@@ -55,7 +55,7 @@ function SettingsTable({ schema }: { schema: Schema }) {
   const columns: Column<[string, Schema]>[] = [
     {
       title: "Setting",
-      width: "36%",
+      width: "28%",
       cell: ([name, each]) => (
         <>
           <b>{name}</b>

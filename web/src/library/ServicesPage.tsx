@@ -5,6 +5,7 @@ import { RowActions } from "../ui/actions";
 import { nameColumn, textColumn } from "../ui/cells";
 import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
+import { Prose } from "../ui/Prose";
 import { SearchTable } from "../ui/SearchTable";
 import { addressOf, serviceUsesQuery } from "./definitions";
 import { usedByColumn } from "./UsedBy";
@@ -19,7 +20,10 @@ export function ServicesPage() {
   const administers = useCan("admin");
   const { dialog, remove, versions } = useDefinitionActions("service");
   return (
-    <Page title="Services" about="What a step can do. Admins add their own, written in Python, with towpath apply.">
+    <Page
+      title="Services"
+      about={<Prose text="What a step can do. Admins add their own, written in Python, with `towpath apply`." />}
+    >
       <SearchTable
         noun="services"
         query={useQuery(serviceUsesQuery)}

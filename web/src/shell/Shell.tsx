@@ -49,7 +49,11 @@ export function Shell() {
   if (!session.data) return <Navigate to="/login" replace state={{ from: pathname + search }} />;
   return (
     <AppShell navbar={{ width: 184, breakpoint: 0 }}>
-      <AppShell.Navbar p="xs" aria-label="Main">
+      <AppShell.Navbar
+        p="xs"
+        aria-label="Main"
+        bg="light-dark(var(--mantine-color-gray-0), var(--mantine-color-dark-8))"
+      >
         <Group gap="xs" p="xs">
           <img src={logo} alt="" width={26} />
           <Text fw={700} size="lg">

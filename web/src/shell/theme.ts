@@ -1,24 +1,30 @@
 import { type CSSVariablesResolver, createTheme } from "@mantine/core";
 
+const DIALOG = {
+  defaultProps: { closeButtonProps: { "aria-label": "Close" } },
+  styles: { title: { fontWeight: 650, overflowWrap: "anywhere" } },
+};
+
 export const theme = createTheme({
   primaryColor: "indigo",
   primaryShade: 8,
   defaultRadius: "md",
   headings: { fontWeight: "650", sizes: { h1: { fontSize: "1.5rem" }, h2: { fontSize: "1.1rem" } } },
   components: {
-    Modal: { defaultProps: { closeButtonProps: { "aria-label": "Close" } } },
-    Drawer: { defaultProps: { closeButtonProps: { "aria-label": "Close" } } },
+    Modal: DIALOG,
+    Drawer: DIALOG,
     Notification: { defaultProps: { closeButtonProps: { "aria-label": "Dismiss" } } },
   },
 });
 
-/** Mantine's own secondary and error text falls short of WCAG's contrast. */
+/** Mantine's own secondary, error and hovered text falls short of WCAG's contrast. */
 export const contrastFixes: CSSVariablesResolver = () => ({
   variables: {},
   light: {
     "--mantine-color-dimmed": "#5c636a",
     "--mantine-color-error": "#c92a2a",
     "--mantine-color-anchor": "#364fc7",
+    "--mantine-color-indigo-light-hover": "#d0dbff",
   },
   dark: {
     "--mantine-color-dimmed": "#a8a8a8",

@@ -1,4 +1,4 @@
-import { Button, Group, Modal, Stack } from "@mantine/core";
+import { Button, Group, Modal, ScrollArea, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { ErrorNote } from "./states";
@@ -37,20 +37,26 @@ export function FormDialog<Result>({ title, verb, action, onClose, onDone, child
       >
         <Stack gap="sm">
           {children}
-          <ErrorNote error={change.error} />
-          <Group justify="flex-end" gap="xs" mt="xs">
-            <Button variant="default" onClick={onClose}>
-              Cancel
-            </Button>
-            <Button
-              type="submit"
-              color={look.danger ? "red.9" : undefined}
-              disabled={look.disabled}
-              loading={change.isPending}
-            >
-              {verb}
-            </Button>
-          </Group>
+          <Stack gap="sm" pos="sticky" bottom={0} bg="var(--mantine-color-body)" py="sm" mb="-md" style={{ zIndex: 3 }}>
+            {change.error && (
+              <ScrollArea.Autosize mah="35vh" viewportProps={{ tabIndex: 0 }}>
+                <ErrorNote error={change.error} />
+              </ScrollArea.Autosize>
+            )}
+            <Group justify="flex-end" gap="xs">
+              <Button variant="default" onClick={onClose}>
+                Cancel
+              </Button>
+              <Button
+                type="submit"
+                color={look.danger ? "red.9" : undefined}
+                disabled={look.disabled}
+                loading={change.isPending}
+              >
+                {verb}
+              </Button>
+            </Group>
+          </Stack>
         </Stack>
       </form>
     </Modal>

@@ -8,7 +8,7 @@ export function Page({ title, about, actions, children }: Props) {
     <Stack p="lg" maw={1500} mx="auto">
       <title>{`${title} · Towpath`}</title>
       <Group justify="space-between" align="flex-start">
-        <div>
+        <div style={{ flex: 1, minWidth: 240, overflowWrap: "anywhere" }}>
           <Title order={1}>{title}</Title>
           {about && (
             <Text component="div" c="dimmed" size="sm">

@@ -1,5 +1,4 @@
-import { Anchor, Badge, Text } from "@mantine/core";
-import type { Icon } from "@tabler/icons-react";
+import { Anchor, Text } from "@mantine/core";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { When } from "./format";
@@ -11,23 +10,6 @@ export function Quiet({ children }: { children: ReactNode }) {
     <Text span size="sm" c="dimmed">
       {children}
     </Text>
-  );
-}
-
-/** A state, told by its word and its shape as well as its colour. */
-export function StateBadge({ color, icon: Shape, children }: { color: string; icon: Icon; children: string }) {
-  return (
-    <Badge
-      color={color}
-      variant="light"
-      c="var(--mantine-color-text)"
-      tt="none"
-      fw={600}
-      miw="max-content"
-      leftSection={<Shape size={13} stroke={2.5} color={`var(--mantine-color-${color}-text)`} />}
-    >
-      {children}
-    </Badge>
   );
 }
 

@@ -1,5 +1,6 @@
 import { Badge } from "@mantine/core";
 import {
+  type Icon,
   IconBan,
   IconCheck,
   IconClock,
@@ -25,8 +26,8 @@ export const STATUSES = {
 
 export const isActive = (status: Status) => ["queued", "running", "waiting"].includes(status);
 
-export function StatusBadge({ status }: { status: Status }) {
-  const { color, Icon } = STATUSES[status];
+/** A state, told by its word and its shape as well as its colour. */
+export function StateBadge({ color, icon: Shape, children }: { color: string; icon: Icon; children: string }) {
   return (
     <Badge
       color={color}
@@ -35,9 +36,18 @@ export function StatusBadge({ status }: { status: Status }) {
       tt="capitalize"
       fw={600}
       miw="max-content"
-      leftSection={<Icon size={13} stroke={3} color={`var(--mantine-color-${color}-text)`} />}
+      leftSection={<Shape size={13} stroke={3} color={`var(--mantine-color-${color}-text)`} />}
     >
-      {status}
+      {children}
     </Badge>
+  );
+}
+
+export function StatusBadge({ status }: { status: Status }) {
+  const { color, Icon: icon } = STATUSES[status];
+  return (
+    <StateBadge color={color} icon={icon}>
+      {status}
+    </StateBadge>
   );
 }

@@ -46,6 +46,7 @@ export function MappingControl({ label, schema, value, onChange, ValueControl }:
             <ValueControl
               label={`${label} value ${index + 1}`}
               schema={valuesOf(schema)}
+              required
               value={row.value}
               onChange={(next) => edit(row, { value: next })}
             />

@@ -85,8 +85,8 @@ function FieldsControl({ label, schema, value, onChange }: ControlProps) {
 }
 
 /** One setting: its name, its description, the choice of its shape, and its control. */
-export function Setting({ required, error, ...props }: ControlProps & { required?: boolean; error?: string }) {
-  const { label, schema, value, onChange } = props;
+export function Setting({ error, ...props }: ControlProps & { error?: string }) {
+  const { label, schema, value, onChange, required } = props;
   const { readOnly, lookUps } = useContext(FormContext);
   const [preferred, setPreferred] = useState<string>();
   const [shape, possible] = shapesFor(schema, value, preferred);

@@ -11,6 +11,7 @@ export type ControlProps = {
   value: unknown;
   onChange: (value: unknown) => void;
   placeholder?: string;
+  required?: boolean;
 };
 
 export const FormContext = createContext({ columns: [] as string[], readOnly: false, lookUps: true });

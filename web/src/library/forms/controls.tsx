@@ -4,7 +4,7 @@ import { type ControlProps, FormContext, useDraft, useSuggestions } from "./cont
 import { asText, choicesOf, fromText } from "./schema";
 
 const CODE = { input: { fontFamily: "var(--mantine-font-family-monospace)" } };
-const HINTS: Record<string, string> = {
+const EXAMPLES: Record<string, string> = {
   "sql-condition": "amount > 0",
   "sql-aggregation": "sum(amount)",
   "sql-query": "select * from rows",
@@ -14,7 +14,8 @@ const HINTS: Record<string, string> = {
 
 function useCommon({ label, placeholder, schema }: ControlProps) {
   const { readOnly } = useContext(FormContext);
-  const hint = readOnly ? undefined : HINTS[schema.format ?? ""];
+  const example = EXAMPLES[schema.format ?? ""];
+  const hint = example && !readOnly ? `Such as ${example}` : undefined;
   return { "aria-label": label, placeholder: placeholder || hint, readOnly, size: "xs", spellCheck: false };
 }
 
@@ -52,7 +53,8 @@ export function ChoiceControl(props: ControlProps) {
   return (
     <Select
       {...useCommon(props)}
-      clearable
+      placeholder={props.placeholder || (props.required ? "Choose" : "Not set")}
+      clearable={!props.required}
       data={choices.map(String)}
       value={value == null ? null : String(value)}
       onChange={(chosen) => onChange(choices.find((choice) => String(choice) === chosen))}
