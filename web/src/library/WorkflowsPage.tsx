@@ -26,7 +26,7 @@ import { useDefinitionActions } from "./useDefinitionActions";
 
 type Workflow = Schemas["WorkflowState"];
 
-const REFRESH_MS = 3000;
+const REFRESH_MS = 5000;
 const STATES = {
   Active: { color: "indigo", icon: IconBolt },
   Paused: { color: "yellow", icon: IconPlayerPause },
