@@ -23,7 +23,7 @@ PASSWORD = "a password that is long enough"
 # Written out, so that a change to an operation's role has to be made twice.
 LEAST_ROLE = {
     "operator": r"POST /(workflows/.*|runs/\{id\}/.*|uploads|events/.*|hooks/.*)",
-    "designer": r"POST /(runs|apply|previews|definitions/.*)|(PUT|DELETE) /(definitions|runs)/.*"
+    "designer": r"POST /(runs|apply|previews|drafts/tidy|definitions/.*)|(PUT|DELETE) /(definitions|runs)/.*"
     r"|GET /(secrets|.*/(rejects|outputs/.*))",
     "admin": r"\w+ /(users.*|tokens.*|audit|alerts/.*|secrets/.*)",
 }

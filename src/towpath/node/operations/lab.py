@@ -1,0 +1,126 @@
+"""What an editor asks about a draft. Nothing here stores anything, or runs any code."""
+
+import time
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from pydantic import ValidationError
+
+from towpath.definitions import yaml_text
+from towpath.definitions.document import Document, field_name
+from towpath.definitions.triggers import Trigger
+from towpath.definitions.yaml_text import Location
+from towpath.errors import Invalid, Problem
+from towpath.node.drafts import owner_of
+from towpath.node.operation import Call, moment, operation
+from towpath.planning.outline import survey, tidy
+from towpath.planning.planner import Planner
+from towpath.planning.wiring import Vertex
+from towpath.triggers import schedule
+from towpath.views.access import Role
+from towpath.views.definitions import Source
+from towpath.views.lab import Draft, DraftText, Editable, Mistake, Outline, OutlinedStep, Rewiring
+
+
+@operation("GET /drafts/{kind}/{name}", Role.VIEWER)
+async def open_draft(call: Call, kind: str, name: str) -> Editable:
+    """A stored definition, in a form that JavaScript does not alter."""
+    stored, notes = call.node.library.get(kind, name), list[str]()
+    document = _portable(stored.data, (), notes)
+    return Editable(document=document, notes=notes, version=stored.version, owner=owner_of(call, kind, name))
+
+
+@operation("POST /drafts/outline", Role.VIEWER)
+async def outline_draft(call: Call, body: Draft) -> Outline:
+    """Each step's id, ports, inputs and waits, and the mistakes by field, even if the draft is invalid."""
+    document = _document(call, body)
+    vertices, problems = survey(Planner(call.node.library), document)
+    for location, reference in document.python_references():
+        if reference.rpartition(":")[0] not in document.code:
+            problems.append(document.problem(location, "Python files come with `towpath apply`. This one has not."))
+    triggers = body.document.get("triggers")
+    return Outline(
+        steps=[_outlined(vertex) for vertex in vertices],
+        # A mistake that names a file is in another definition, so its field is none of this one's.
+        mistakes=[Mistake(message=str(p) if p.file else p.message, field="" if p.file else p.field) for p in problems],
+        fire_times=[_fire_times(each) for each in triggers[:100]] if isinstance(triggers, list) else [],
+        services={reference: spec.settings for reference, spec in document.specs.items()},
+    )
+
+
+@operation("POST /drafts/tidy", Role.DESIGNER)
+async def tidy_draft(call: Call, body: Rewiring) -> Draft:
+    """Put the steps in order, and leave out each `id`, `from` and `after` that goes without saying."""
+    return Draft(document=tidy(Planner(call.node.library), _document(call, body), set(body.keep_ids)))
+
+
+@operation("POST /drafts/source", Role.VIEWER)
+async def write_draft(call: Call, body: Draft) -> Source:
+    """The draft as YAML, with the Python files, and for an admin the folder, of the stored workflow of its name."""
+    document = _document(call, body)
+    base = document.base if call.actor.has(Role.ADMIN) and not document.follows_data_root else None
+    return Source(text=yaml_text.dump([body.document]), base=base, code=document.code)
+
+
+@operation("POST /drafts/parse", Role.VIEWER)
+async def parse_draft(call: Call, body: DraftText) -> Editable:
+    """YAML as a document. It is refused only if it is not one mapping."""
+    loaded = yaml_text.load(body.text, "")
+    if len(loaded) != 1 or not isinstance(loaded[0][0], dict):
+        raise Invalid(Problem("Write one workflow here: a mapping with `kind`, `name` and `steps`."))
+    notes: list[str] = []
+    return Editable(document=_portable(loaded[0][0], (), notes), notes=notes)
+
+
+def _document(call: Call, draft: Draft) -> Document:
+    """As saving would see it: with the folder and the code that the stored workflow has."""
+    library, name = call.node.library, draft.document.get("name")
+    library.refresh()
+    document = Document(draft.document | {"kind": "workflow"}, library.data_root, follows_data_root=True)
+    if stored := library.find("workflow", str(name)):
+        document.base, document.follows_data_root = stored.base, stored.follows_data_root
+        document.code, document.specs = stored.code, stored.specs
+    if not call.actor.has(Role.ADMIN):
+        document.root = stored.root if stored and not call.actor.has(Role.DESIGNER) else library.data_root
+    return document
+
+
+def _outlined(vertex: Vertex) -> OutlinedStep:
+    spec = vertex.spec
+    has_place = bool(spec and spec.function and "resource" in spec.settings.get("properties", ()))
+    resource = vertex.written.settings.get("resource") if has_place else None
+    return OutlinedStep(
+        id=vertex.id,
+        ports=vertex.ports,
+        inputs=vertex.inputs,
+        most_inputs=vertex.most_inputs,
+        waits=sorted(vertex.waits),
+        looks_up=sorted(vertex.looks_up),
+        known=spec is not None,
+        resource=None if resource is None else str(resource),
+        reads=has_place and vertex.most_inputs == 0,
+        writes=has_place and vertex.most_inputs != 0,
+    )
+
+
+def _fire_times(written: Any) -> list[datetime]:
+    try:
+        return [moment(tick) for tick in islice(schedule.ticks(Trigger.model_validate(written), time.time()), 3)]
+    except (Invalid, ValidationError):
+        return []  # The mistake is among the others.
+
+
+def _portable(value: Any, at: Location, notes: list[str]) -> Any:
+    """JavaScript would make 1 of 1.0 and round long numbers. As text they keep their digits."""
+    if isinstance(value, dict):
+        numbered = sorted((key for key in value if key.isdecimal() and key == str(int(key[:20]))), key=int)
+        if list(value)[: len(numbered)] != numbered:
+            notes.append(f"{field_name(at)}: keys that are whole numbers move to the front, in rising order.")
+        return {key: _portable(item, (*at, key), notes) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_portable(item, (*at, index), notes) for index, item in enumerate(value)]
+    if (isinstance(value, float) and value.is_integer()) or (isinstance(value, int) and abs(value) > 2**53):
+        notes.append(f"{field_name(at)}: {value} is kept in quotes. It is a number wherever a setting asks for one.")
+        return yaml_text.as_typed(value)
+    return value

@@ -1,0 +1,50 @@
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from towpath.definitions.fields import Model
+
+
+class Draft(Model):
+    document: dict[str, Any] = Field(description="A workflow, which may have mistakes.")
+
+
+class Rewiring(Draft):
+    keep_ids: list[str] = Field([], description="Ids that stay written out, even where they are the default.")
+
+
+class DraftText(Model):
+    text: str
+
+
+class Editable(Draft):
+    notes: list[str] = Field(description="What an editor cannot keep exactly as it was written.")
+    version: int | None = None
+    owner: str | None = None
+
+
+class Mistake(Model):
+    message: str
+    field: str
+    line: int | None = None
+
+
+class OutlinedStep(Model):
+    id: str
+    ports: list[str] = Field(description="A single output is ''.")
+    inputs: list[str] = Field(description="Whose rows it takes, as `ID` or `ID.port`.")
+    most_inputs: int | None = Field(description="Null for any number.")
+    waits: list[str]
+    looks_up: list[str]
+    known: bool = Field(description="False if its service, or the workflow that it calls, cannot be found.")
+    resource: str | None = Field(description="The resource that it reads or writes.")
+    reads: bool = Field(description="It can read a resource.")
+    writes: bool = Field(description="It can write a resource.")
+
+
+class Outline(Model):
+    steps: list[OutlinedStep] = Field(description="In the document's order. Empty if the steps cannot be told apart.")
+    mistakes: list[Mistake]
+    fire_times: list[list[datetime]] = Field(description="For each trigger, its next three ticks.")
+    services: dict[str, dict[str, Any]] = Field(description="The settings schema of each `FILE.py:FUNCTION`.")

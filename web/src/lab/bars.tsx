@@ -1,0 +1,50 @@
+/** The strips above and below the canvas. */
+import { Anchor, Button, CloseButton, Group, Text, UnstyledButton } from "@mantine/core";
+import { IconAlertTriangleFilled, IconDownload } from "@tabler/icons-react";
+import { Link } from "react-router";
+import type { Schemas } from "../api/client";
+import { useCan } from "../api/session";
+import { duration } from "../ui/format";
+import { Prose } from "../ui/Prose";
+import { StatusBadge } from "../ui/status";
+import { useLab } from "./context";
+import { stepsOf } from "./document";
+
+export function RunBar({ run, onClose }: { run: Schemas["Run"]; onClose: () => void }) {
+  const outputs = useCan("designer") ? Object.entries(run.outputs ?? {}) : [];
+  return (
+    <Group component="section" className="lab-run" aria-label="Run" gap="xs" px="sm" py={6} wrap="nowrap">
+      <span role="status"><StatusBadge status={run.status} /></span>
+      <Text size="sm" flex={1} lineClamp={3}>{run.error ?? run.reason ?? duration(run.seconds)}</Text>
+      {outputs.map(([step, file]) => (
+        <Button key={step} component="a" download variant="default" size="compact-sm" leftSection={<IconDownload size={14} />}
+          href={`/api/v1/runs/${run.id}/outputs/${encodeURIComponent(step)}`}>{file}</Button>
+      ))}
+      <Anchor component={Link} size="sm" flex="none" to={`/runs/${run.id}`}>Open the run</Anchor>
+      <CloseButton aria-label="Hide the run" onClick={onClose} />
+    </Group>
+  );
+}
+
+export function MistakeList() {
+  const { draft, actions } = useLab();
+  const { document, outline } = draft.outlined;
+  // What is merely not filled in yet is said beside the Save button.
+  const unfilled = [!document.name && "name", !stepsOf(document).length && "steps"];
+  const mistakes = outline.mistakes.filter(({ field }) => !unfilled.includes(field));
+  if (!mistakes.length) return null;
+  return (
+    <section className="lab-mistakes" aria-label="Mistakes">
+      {mistakes.map(({ field, message }) => {
+        const [, index, rest] = /^steps\[(\d+)\](?:\.with)?(.*)/.exec(field) ?? [];
+        const step = outline.steps[Number(index)];
+        return (
+          <UnstyledButton key={field + message} onClick={() => actions.select(step ? [step.id] : [])}>
+            <IconAlertTriangleFilled size={14} color="var(--mantine-color-error)" />
+            <Text span size="xs"><b>{step ? step.id + rest : field}</b> <Prose text={message} /></Text>
+          </UnstyledButton>
+        );
+      })}
+    </section>
+  );
+}
