@@ -47,7 +47,9 @@ def tidy(planner: Planner, document: Document, keep_ids: set[str]) -> dict[str, 
     steps = [deepcopy(document.data["steps"][index]) for index in order]
     for key, value_of in _DERIVED.items():
         meant = [sorted(map(str, _listed(s.get(key)))) if key == "after" else s.get(key) for s in steps]
-        dropped = {n for n, step in enumerate(steps) if key in step and not (key == "id" and str(step[key]) in keep_ids)}
+        dropped = {
+            n for n, step in enumerate(steps) if key in step and not (key == "id" and str(step[key]) in keep_ids)
+        }
         # Putting one back can change what is derived for another.
         while True:
             trial = [{k: v for k, v in step.items() if k != key or n not in dropped} for n, step in enumerate(steps)]

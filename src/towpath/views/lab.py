@@ -24,7 +24,7 @@ class Editable(Draft):
     owner: str | None = None
 
 
-class Mistake(Model):
+class DraftMistake(Model):
     message: str
     field: str
     line: int | None = None
@@ -45,6 +45,6 @@ class OutlinedStep(Model):
 
 class Outline(Model):
     steps: list[OutlinedStep] = Field(description="In the document's order. Empty if the steps cannot be told apart.")
-    mistakes: list[Mistake]
+    mistakes: list[DraftMistake]
     fire_times: list[list[datetime]] = Field(description="For each trigger, its next three ticks.")
     services: dict[str, dict[str, Any]] = Field(description="The settings schema of each `FILE.py:FUNCTION`.")

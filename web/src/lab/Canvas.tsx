@@ -1,6 +1,14 @@
 import { ActionIcon, Stack, Text, Tooltip, useComputedColorScheme } from "@mantine/core";
 import { useElementSize, useHotkeys } from "@mantine/hooks";
-import { type Icon, IconCopy, IconFocusCentered, IconSitemap, IconTrash, IconZoomIn, IconZoomOut } from "@tabler/icons-react";
+import {
+  type Icon,
+  IconCopy,
+  IconFocusCentered,
+  IconSitemap,
+  IconTrash,
+  IconZoomIn,
+  IconZoomOut,
+} from "@tabler/icons-react";
 import { Background, type EdgeChange, type NodeChange, Panel, ReactFlow, useReactFlow } from "@xyflow/react";
 import { type DragEvent, useEffect, useMemo } from "react";
 import { useLab } from "./context";
@@ -17,11 +25,21 @@ export function Canvas() {
   const { screenToFlowPosition, fitView, zoomIn, zoomOut } = useReactFlow();
   const { ref, width, height } = useElementSize();
   const nodes = useMemo(
-    () => graph.nodes.map((node) => ({ ...node, position: positions.get(node.id) ?? node.position, selected: selected.includes(node.id) })),
+    () =>
+      graph.nodes.map((node) => ({
+        ...node,
+        position: positions.get(node.id) ?? node.position,
+        selected: selected.includes(node.id),
+      })),
     [graph, positions, selected],
   );
   const edges = useMemo(
-    () => graph.edges.map((edge) => ({ ...edge, label: rowsAlong(edge, run) ?? edge.label, selected: selected.includes(edge.id) })),
+    () =>
+      graph.edges.map((edge) => ({
+        ...edge,
+        label: rowsAlong(edge, run) ?? edge.label,
+        selected: selected.includes(edge.id),
+      })),
     [graph, run, selected],
   );
 
@@ -41,7 +59,9 @@ export function Canvas() {
 
   function apply(changes: Iterable<NodeChange<LabNode> | EdgeChange<LabEdge>>) {
     const all = [...changes];
-    const moves = all.flatMap((change) => (change.type === "position" && change.position ? [{ id: change.id, at: change.position }] : []));
+    const moves = all.flatMap((change) =>
+      change.type === "position" && change.position ? [{ id: change.id, at: change.position }] : [],
+    );
     if (moves.length) actions.move(moves.map(({ id, at }) => [id, at]));
     for (const change of all)
       if (change.type === "select")
@@ -53,7 +73,8 @@ export function Canvas() {
     if (!item) return;
     event.preventDefault();
     const onto = (event.target as Element).closest(".react-flow__node, .react-flow__edge")?.getAttribute("data-id");
-    const behind = graph.edges.find(({ id }) => id === onto)?.data?.port ?? graph.nodes.find(({ id }) => id === onto)?.id;
+    const behind =
+      graph.edges.find(({ id }) => id === onto)?.data?.port ?? graph.nodes.find(({ id }) => id === onto)?.id;
     const { x, y } = screenToFlowPosition({ x: event.clientX, y: event.clientY });
     actions.add(JSON.parse(item), behind ? { behind } : { at: { x: x - SIZE.width / 2, y: y - SIZE.height / 2 } });
   }
@@ -100,7 +121,9 @@ export function Canvas() {
       {draft.loaded && !nodes.length && (
         <Stack className="lab-hint" gap={4}>
           <Text fw={600}>Drag a step here</Text>
-          <Text size="sm" c="dimmed">Most workflows start with “input” or “read”. Drop the next step onto it to link the two.</Text>
+          <Text size="sm" c="dimmed">
+            Most workflows start with “input” or “read”. Drop the next step onto it to link the two.
+          </Text>
         </Stack>
       )}
     </div>
@@ -110,7 +133,17 @@ export function Canvas() {
 /** A key that is pressed in a dialog or a form is not meant for the selection. */
 const onCanvas = ({ target }: KeyboardEvent) => !(target as Element).closest("[role=dialog], .lab-inspector");
 
-export function Tool({ label, icon: Shape, onClick, disabled }: { label: string; icon: Icon; onClick: () => void; disabled?: boolean }) {
+export function Tool({
+  label,
+  icon: Shape,
+  onClick,
+  disabled,
+}: {
+  label: string;
+  icon: Icon;
+  onClick: () => void;
+  disabled?: boolean;
+}) {
   return (
     <Tooltip label={label} openDelay={400}>
       <ActionIcon variant="default" size={30} aria-label={label} disabled={disabled} onClick={() => onClick()}>

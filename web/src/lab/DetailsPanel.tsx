@@ -21,26 +21,57 @@ export function DetailsPanel({ isNew }: { isNew: boolean }) {
     <>
       <Stack p="sm" gap="sm">
         <Title order={2}>Details</Title>
-        <TextInput label="Name" required={isNew} autoFocus={isNew && !draft.canUndo} readOnly={readOnly || !isNew} variant={isNew ? "default" : "filled"}
-          value={asText(document.name)} error={Boolean(document.name && draft.outlined.document.name) && errors.name} onChange={(event) => set("name", event.target.value)} />
-        <Textarea label="Description" autosize maxRows={6} readOnly={readOnly} value={asText(document.description)} error={errors.description}
-          onChange={(event) => set("description", event.target.value || undefined)} />
-        <NativeSelect label="Mode" data={MODES} disabled={readOnly} value={asText(document.mode ?? "batch")} error={errors.mode}
-          onChange={({ target }) => set("mode", target.value === "batch" ? undefined : target.value)} />
+        <TextInput
+          label="Name"
+          required={isNew}
+          autoFocus={isNew && !draft.canUndo}
+          readOnly={readOnly || !isNew}
+          variant={isNew ? "default" : "filled"}
+          value={asText(document.name)}
+          error={Boolean(document.name && draft.outlined.document.name) && errors.name}
+          onChange={(event) => set("name", event.target.value)}
+        />
+        <Textarea
+          label="Description"
+          autosize
+          maxRows={6}
+          readOnly={readOnly}
+          value={asText(document.description)}
+          error={errors.description}
+          onChange={(event) => set("description", event.target.value || undefined)}
+        />
+        <NativeSelect
+          label="Mode"
+          data={MODES}
+          disabled={readOnly}
+          value={asText(document.mode ?? "batch")}
+          error={errors.mode}
+          onChange={({ target }) => set("mode", target.value === "batch" ? undefined : target.value)}
+        />
       </Stack>
       <Accordion multiple order={3} defaultValue={["params", "triggers"]}>
         <Accordion.Item value="params">
           <Accordion.Control>Parameters</Accordion.Control>
-          <Accordion.Panel><Parameters /></Accordion.Panel>
+          <Accordion.Panel>
+            <Parameters />
+          </Accordion.Panel>
         </Accordion.Item>
         <Accordion.Item value="triggers">
           <Accordion.Control>Triggers</Accordion.Control>
-          <Accordion.Panel><Triggers /></Accordion.Panel>
+          <Accordion.Panel>
+            <Triggers />
+          </Accordion.Panel>
         </Accordion.Item>
         <Accordion.Item value="execution">
           <Accordion.Control>Execution</Accordion.Control>
           <Accordion.Panel>
-            <KeysForm model="Workflow" keys={EXECUTION} value={document} errors={errors} onChange={(next) => draft.change(() => next, "execution")} />
+            <KeysForm
+              model="Workflow"
+              keys={EXECUTION}
+              value={document}
+              errors={errors}
+              onChange={(next) => draft.change(() => next, "execution")}
+            />
           </Accordion.Panel>
         </Accordion.Item>
       </Accordion>

@@ -60,23 +60,44 @@ export function Editor({ opened, onCreated }: { opened: Subject; onCreated: (pat
           {view === "canvas" && !readOnly && <Palette />}
           <div className="lab-middle">
             <ErrorNote error={draft.error ?? runError} />
-            {opened.notes.length > 0 && !readOnly && <Alert color="yellow" role="note" radius={0} p="xs">{opened.notes.join(" ")}</Alert>}
+            {opened.notes.length > 0 && !readOnly && (
+              <Alert color="yellow" role="note" radius={0} p="xs">
+                {opened.notes.join(" ")}
+              </Alert>
+            )}
             {run && <RunBar run={run} onClose={() => setRunId(undefined)} />}
-            {view === "yaml" ? <YamlView yaml={yaml} /> : <ReactFlowProvider><Canvas /></ReactFlowProvider>}
+            {view === "yaml" ? (
+              <YamlView yaml={yaml} />
+            ) : (
+              <ReactFlowProvider>
+                <Canvas />
+              </ReactFlowProvider>
+            )}
             <MistakeList />
-            {view === "canvas" && previewing && step && step.ports.length > 0 && <PreviewPane step={step} onClose={() => setPreviewing(false)} />}
+            {view === "canvas" && previewing && step && step.ports.length > 0 && (
+              <PreviewPane step={step} onClose={() => setPreviewing(false)} />
+            )}
           </div>
           {view === "canvas" && (
             <section key={step?.id} className="lab-inspector" aria-label="Settings">
-              {step ? <StepPanel step={step} index={index} onPreview={() => setPreviewing(true)} /> : resource ? <ResourcePanel name={resource} /> : <DetailsPanel isNew={!saving.saved.version} />}
+              {step ? (
+                <StepPanel step={step} index={index} onPreview={() => setPreviewing(true)} />
+              ) : resource ? (
+                <ResourcePanel name={resource} />
+              ) : (
+                <DetailsPanel isNew={!saving.saved.version} />
+              )}
             </section>
           )}
         </div>
       </div>
       {linking && <LinkDialog {...linking} onClose={() => actions.setLinking(undefined)} />}
       {resourceDialog && (
-        <ResourceDialog name={resourceDialog.name} onClose={() => actions.setResourceDialog(undefined)}
-          onSaved={(name) => resourceDialog.name || actions.append({ resource: name })} />
+        <ResourceDialog
+          name={resourceDialog.name}
+          onClose={() => actions.setResourceDialog(undefined)}
+          onSaved={(name) => resourceDialog.name || actions.append({ resource: name })}
+        />
       )}
       <StaleDialog saving={saving} />
       <LeaveGuard dirty={saving.dirty} ownPath={ownPath} />

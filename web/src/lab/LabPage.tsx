@@ -21,12 +21,15 @@ function LabPage({ kind }: { kind: Kind }) {
   const editor = moved?.to === pathname ? moved.editor : isNew ? key : pathname;
   if (isNew && !mayCreate) return <Refusal kind={kind} reason="Creating a workflow needs the role designer." />;
   return (
-    <Opening key={editor} kind={kind}
+    <Opening
+      key={editor}
+      kind={kind}
       open={() => (isNew ? newSubject(new URLSearchParams(search).get("template")) : openSubject(kind, name))}
       onCreated={(to) => {
         setMoved({ to, editor });
         navigate(to, { replace: true });
-      }} />
+      }}
+    />
   );
 }
 
@@ -44,7 +47,16 @@ function Opening({ kind, onCreated, ...props }: Props) {
 function Refusal({ kind, reason }: { kind: Kind; reason: string }) {
   return (
     <Page title="Lab">
-      <Empty title={`This ${kind} cannot be opened`} action={<Button component={Link} to={`/${kind}s`}>All {kind}s</Button>}>{reason}</Empty>
+      <Empty
+        title={`This ${kind} cannot be opened`}
+        action={
+          <Button component={Link} to={`/${kind}s`}>
+            All {kind}s
+          </Button>
+        }
+      >
+        {reason}
+      </Empty>
     </Page>
   );
 }

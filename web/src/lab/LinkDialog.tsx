@@ -34,17 +34,53 @@ export function LinkDialog({ port, target, onClose }: { port: string; target: st
     <Modal opened onClose={onClose} title={`How does data get from ${source} to ${target}?`}>
       <Radio.Group value={way} onChange={setWay} aria-label="How data gets there">
         <Stack gap="sm">
-          <Radio value="output" disabled={!output} label="The source's output" description={output ? `${target} reads ${output}.` : `${source} writes no resource.`} />
-          <Radio value="input" disabled={!givesRows || !to?.resource} label="The target's input" description={to?.resource ? `The rows of ${source} are written to ${to.resource}.` : `${target} reads no resource.`} />
-          <Radio value="existing" disabled={!givesRows || !resources.length} label="An existing resource" description="One writes it, and the other reads it." />
-          {way === "existing" && <Select ml={32} aria-label="Resource" placeholder="Choose one" searchable data={resources} value={existing} onChange={setExisting} />}
-          {mayCreate && <Radio value="new" disabled={!givesRows} label="A new resource" description="You describe it next." />}
+          <Radio
+            value="output"
+            disabled={!output}
+            label="The source's output"
+            description={output ? `${target} reads ${output}.` : `${source} writes no resource.`}
+          />
+          <Radio
+            value="input"
+            disabled={!givesRows || !to?.resource}
+            label="The target's input"
+            description={
+              to?.resource ? `The rows of ${source} are written to ${to.resource}.` : `${target} reads no resource.`
+            }
+          />
+          <Radio
+            value="existing"
+            disabled={!givesRows || !resources.length}
+            label="An existing resource"
+            description="One writes it, and the other reads it."
+          />
+          {way === "existing" && (
+            <Select
+              ml={32}
+              aria-label="Resource"
+              placeholder="Choose one"
+              searchable
+              data={resources}
+              value={existing}
+              onChange={setExisting}
+            />
+          )}
+          {mayCreate && (
+            <Radio value="new" disabled={!givesRows} label="A new resource" description="You describe it next." />
+          )}
           <Radio value="none" label="No data" description={`${target} only waits for ${source}.`} />
         </Stack>
       </Radio.Group>
       <Group justify="flex-end" gap="xs" mt="lg">
-        <Button variant="default" onClick={onClose}>Cancel</Button>
-        <Button disabled={way === "existing" && !existing} onClick={() => (way === "new" ? setCreating(true) : link(chosen))}>Link</Button>
+        <Button variant="default" onClick={onClose}>
+          Cancel
+        </Button>
+        <Button
+          disabled={way === "existing" && !existing}
+          onClick={() => (way === "new" ? setCreating(true) : link(chosen))}
+        >
+          Link
+        </Button>
       </Group>
     </Modal>
   );

@@ -35,34 +35,58 @@ export function Palette() {
   useHotkeys([["/", () => field.current?.focus(), { usePhysicalKeys: false }]]);
 
   const all: [string, Entry[]][] = [
-    ["Presets", presets.map(({ name, description, document, owner }) => ({
-      name,
-      about: description || asText(document.uses),
-      icon: <ThemeIcon component="span" variant="light" color="yellow" size={24}><IconBookmark size={15} /></ThemeIcon>,
-      item: { step: { id: name, uses: asText(document.uses), with: mappingOf(document.with) } },
-      onDelete: isAdmin || owner === me ? () => setDeleting(name) : undefined,
-    }))],
+    [
+      "Presets",
+      presets.map(({ name, description, document, owner }) => ({
+        name,
+        about: description || asText(document.uses),
+        icon: (
+          <ThemeIcon component="span" variant="light" color="yellow" size={24}>
+            <IconBookmark size={15} />
+          </ThemeIcon>
+        ),
+        item: { step: { id: name, uses: asText(document.uses), with: mappingOf(document.with) } },
+        onDelete: isAdmin || owner === me ? () => setDeleting(name) : undefined,
+      })),
+    ],
     ...GROUPS.map((group): [string, Entry[]] => [
       group.title,
-      services.filter(({ name }) => groupOf(name) === group)
+      services
+        .filter(({ name }) => groupOf(name) === group)
         .sort((a, b) => Object.keys(group.icons).indexOf(a.name) - Object.keys(group.icons).indexOf(b.name))
-        .map(({ name, summary = "" }) => ({ name, about: summary, icon: <ServiceIcon service={name} size={24} />, item: { step: { uses: name } } })),
+        .map(({ name, summary = "" }) => ({
+          name,
+          about: summary,
+          icon: <ServiceIcon service={name} size={24} />,
+          item: { step: { uses: name } },
+        })),
     ]),
-    ["Resources", resources.map(({ name, description }) => ({
-      name,
-      about: description,
-      icon: <ThemeIcon component="span" variant="light" color="cyan" size={24} radius="xl"><IconDatabase size={15} /></ThemeIcon>,
-      item: { resource: name },
-    }))],
+    [
+      "Resources",
+      resources.map(({ name, description }) => ({
+        name,
+        about: description,
+        icon: (
+          <ThemeIcon component="span" variant="light" color="cyan" size={24} radius="xl">
+            <IconDatabase size={15} />
+          </ThemeIcon>
+        ),
+        item: { resource: name },
+      })),
+    ],
   ];
   const wanted = search.trim().toLowerCase();
   const sections = all
-    .map(([title, entries]) => ({ title, entries: entries.filter(({ name, about }) => `${name} ${about}`.toLowerCase().includes(wanted)) }))
+    .map(([title, entries]) => ({
+      title,
+      entries: entries.filter(({ name, about }) => `${name} ${about}`.toLowerCase().includes(wanted)),
+    }))
     .filter(({ entries }) => entries.length);
 
   function addBestMatch() {
     const found = sections.flatMap(({ entries }) => entries);
-    const best = found.find(({ name }) => name === wanted) ?? found.find(({ name }) => name.startsWith(wanted)) ?? found[0];
+    const best =
+      found.find(({ name }) => name === wanted) ?? found.find(({ name }) => name.startsWith(wanted)) ?? found[0];
     if (!wanted || !best) return;
     actions.append(best.item);
     setSearch("");
@@ -70,23 +94,59 @@ export function Palette() {
 
   return (
     <section className="lab-palette" aria-label="Palette">
-      <TextInput ref={field} m="xs" size="xs" type="search" aria-label="Search the palette" placeholder="Search  /" leftSection={<IconSearch size={14} />}
-        value={search} onChange={(event) => setSearch(event.target.value)} onKeyDown={(event) => event.key === "Enter" && addBestMatch()} />
+      <TextInput
+        ref={field}
+        m="xs"
+        size="xs"
+        type="search"
+        aria-label="Search the palette"
+        placeholder="Search  /"
+        leftSection={<IconSearch size={14} />}
+        value={search}
+        onChange={(event) => setSearch(event.target.value)}
+        onKeyDown={(event) => event.key === "Enter" && addBestMatch()}
+      />
       <div className="lab-palette-list">
         {sections.map(({ title, entries }) => (
           <div key={title}>
-            <Text size="xs" c="dimmed" fw={600} tt="uppercase" px={6} mt="xs" mb={2}>{title}</Text>
-            {entries.map((entry) => <PaletteEntry key={entry.name} {...entry} />)}
+            <Text size="xs" c="dimmed" fw={600} tt="uppercase" px={6} mt="xs" mb={2}>
+              {title}
+            </Text>
+            {entries.map((entry) => (
+              <PaletteEntry key={entry.name} {...entry} />
+            ))}
           </div>
         ))}
-        {!sections.length && wanted && <Text size="sm" c="dimmed" p="xs">Nothing matches.</Text>}
+        {!sections.length && wanted && (
+          <Text size="sm" c="dimmed" p="xs">
+            Nothing matches.
+          </Text>
+        )}
       </div>
       {isAdmin && (
-        <Button variant="default" size="xs" m="xs" flex="none" leftSection={<IconPlus size={14} />} onClick={() => actions.setResourceDialog({})}>New resource</Button>
+        <Button
+          variant="default"
+          size="xs"
+          m="xs"
+          flex="none"
+          leftSection={<IconPlus size={14} />}
+          onClick={() => actions.setResourceDialog({})}
+        >
+          New resource
+        </Button>
       )}
       {deleting && (
-        <FormDialog title={`Delete the preset ${deleting}?`} verb="Delete" danger onClose={() => setDeleting(undefined)}
-          action={() => ask(api.DELETE("/api/v1/definitions/{kind}/{name}", { params: { path: { kind: "preset", name: deleting } } }))}>
+        <FormDialog
+          title={`Delete the preset ${deleting}?`}
+          verb="Delete"
+          danger
+          onClose={() => setDeleting(undefined)}
+          action={() =>
+            ask(
+              api.DELETE("/api/v1/definitions/{kind}/{name}", { params: { path: { kind: "preset", name: deleting } } }),
+            )
+          }
+        >
           <Text size="sm">Steps that were made from it stay as they are.</Text>
         </FormDialog>
       )}
@@ -99,9 +159,15 @@ function PaletteEntry({ name, about, icon, item, onDelete }: Entry) {
   return (
     <div className="lab-palette-entry">
       <Tooltip label={about} disabled={!about} position="right" openDelay={500} multiline maw={280}>
-        <UnstyledButton draggable onDragStart={(event) => event.dataTransfer.setData(DRAGGED, JSON.stringify(item))} onClick={() => actions.append(item)}>
+        <UnstyledButton
+          draggable
+          onDragStart={(event) => event.dataTransfer.setData(DRAGGED, JSON.stringify(item))}
+          onClick={() => actions.append(item)}
+        >
           {icon}
-          <Text span size="sm" truncate>{name}</Text>
+          <Text span size="sm" truncate>
+            {name}
+          </Text>
         </UnstyledButton>
       </Tooltip>
       {onDelete && <CloseButton size="sm" aria-label={`Delete the preset ${name}`} onClick={onDelete} />}

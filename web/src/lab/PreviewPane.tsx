@@ -23,10 +23,15 @@ export function PreviewPane({ step, onClose }: { step: OutlinedStep; onClose: ()
   return (
     <section className="lab-preview" aria-label="Preview">
       <Group gap="xs" px="sm" py={6} wrap="nowrap">
-        <Text size="sm" fw={600} truncate>Rows at {step.id}</Text>
-        {ports.length > 1 && <SegmentedControl size="xs" aria-label="Port" data={ports} value={port} onChange={choose} />}
+        <Text size="sm" fw={600} truncate>
+          Rows at {step.id}
+        </Text>
+        {ports.length > 1 && (
+          <SegmentedControl size="xs" aria-label="Port" data={ports} value={port} onChange={choose} />
+        )}
         <Text size="xs" c="dimmed" flex={1} truncate>
-          {data && `${data.rows.length} of ${count(data.total)}${data.sampled ? " in the sample" : ""}. `}Nothing is saved or published.
+          {data && `${data.rows.length} of ${count(data.total)}${data.sampled ? " in the sample" : ""}. `}Nothing is
+          saved or published.
         </Text>
         <CloseButton aria-label="Close the preview" onClick={onClose} />
       </Group>
@@ -34,23 +39,54 @@ export function PreviewPane({ step, onClose }: { step: OutlinedStep; onClose: ()
         {inputs.length + params.length > 0 && (
           <Stack className="lab-preview-sample" gap="xs" p="xs">
             {inputs.map(({ id, required }) => (
-              <FileField key={id} label={`Sample for ${id}`} description="" required={required} error={undefined} value={sample.files[id] ?? null}
-                onChange={(file) => setSample({ ...sample, files: { ...sample.files, [id]: file instanceof File ? file : null } })} />
+              <FileField
+                key={id}
+                label={`Sample for ${id}`}
+                description=""
+                required={required}
+                error={undefined}
+                value={sample.files[id] ?? null}
+                onChange={(file) =>
+                  setSample({ ...sample, files: { ...sample.files, [id]: file instanceof File ? file : null } })
+                }
+              />
             ))}
             {params.map(([name, written]) => {
               const { type = "string", choices, default: usual } = mappingOf(written);
-              const param = { type: asText(type), choices: [choices ?? []].flat().map(String), default: usual, description: "", required: usual === undefined };
+              const param = {
+                type: asText(type),
+                choices: [choices ?? []].flat().map(String),
+                default: usual,
+                description: "",
+                required: usual === undefined,
+              };
               return (
-                <ParamField key={name} name={name} param={param} error={undefined} value={sample.params[name] ?? asText(usual)}
-                  onChange={(value) => setSample({ ...sample, params: { ...sample.params, [name]: value } })} />
+                <ParamField
+                  key={name}
+                  name={name}
+                  param={param}
+                  error={undefined}
+                  value={sample.params[name] ?? asText(usual)}
+                  onChange={(value) => setSample({ ...sample, params: { ...sample.params, [name]: value } })}
+                />
               );
             })}
           </Stack>
         )}
         {/* biome-ignore lint/a11y/noNoninteractiveTabindex: It scrolls, which a keyboard must be able to do. */}
         <div className="lab-preview-rows" tabIndex={0}>
-          {data ? <Rows preview={data} /> : preview?.isFetching ? <Loading /> : preview?.error ? <ErrorNote error={preview.error} /> : (
-            <Text size="sm" c="dimmed" p="md">{broken ? `Mend the mistake in “${broken}” to see these rows.` : "Choose a sample file to see these rows."}</Text>
+          {data ? (
+            <Rows preview={data} />
+          ) : preview?.isFetching ? (
+            <Loading />
+          ) : preview?.error ? (
+            <ErrorNote error={preview.error} />
+          ) : (
+            <Text size="sm" c="dimmed" p="md">
+              {broken
+                ? `Mend the mistake in “${broken}” to see these rows.`
+                : "Choose a sample file to see these rows."}
+            </Text>
           )}
         </div>
       </div>
@@ -64,7 +100,12 @@ function Rows({ preview: { columns, rows } }: { preview: Schemas["Preview"] }) {
       <Table.Thead>
         <Table.Tr>
           {columns.map(({ name, type }) => (
-            <Table.Th key={name}>{name} <Text span size="xs" c="dimmed">{type}</Text></Table.Th>
+            <Table.Th key={name}>
+              {name}{" "}
+              <Text span size="xs" c="dimmed">
+                {type}
+              </Text>
+            </Table.Th>
           ))}
         </Table.Tr>
       </Table.Thead>
@@ -72,7 +113,13 @@ function Rows({ preview: { columns, rows } }: { preview: Schemas["Preview"] }) {
         {[...rows.entries()].map(([number, row]) => (
           <Table.Tr key={number}>
             {columns.map(({ name }, index) => (
-              <Table.Td key={name}>{row[index] ?? <Text span size="xs" c="dimmed" fs="italic">null</Text>}</Table.Td>
+              <Table.Td key={name}>
+                {row[index] ?? (
+                  <Text span size="xs" c="dimmed" fs="italic">
+                    null
+                  </Text>
+                )}
+              </Table.Td>
             ))}
           </Table.Tr>
         ))}

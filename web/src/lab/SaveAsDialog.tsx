@@ -11,19 +11,37 @@ const ABOUT = {
   template: "A template is a starting point for new workflows. Only you and admins can change it.",
 };
 
-export function SaveAsDialog({ kind, content, onClose }: { kind: keyof typeof ABOUT; content: Document; onClose: () => void }) {
+export function SaveAsDialog({
+  kind,
+  content,
+  onClose,
+}: {
+  kind: keyof typeof ABOUT;
+  content: Document;
+  onClose: () => void;
+}) {
   const [name, setName] = useState("");
   const [description, setDescription] = useState("");
   async function save() {
     await store(kind, name, { ...(description && { description }), ...content }, 0).catch((error) => {
-      throw error instanceof ApiError && error.status === 412 ? new Error(`There is a ${kind} '${name}' already.`) : error;
+      throw error instanceof ApiError && error.status === 412
+        ? new Error(`There is a ${kind} '${name}' already.`)
+        : error;
     });
     notifications.show({ color: "teal", message: `Saved the ${kind} ${name}.` });
   }
   return (
     <FormDialog title={`Save as ${kind}`} verb={`Save ${kind}`} action={save} disabled={!name} onClose={onClose}>
-      <Text size="sm" c="dimmed">{ABOUT[kind]}</Text>
-      <TextInput label="Name" required data-autofocus value={name} onChange={(event) => setName(event.target.value.trim())} />
+      <Text size="sm" c="dimmed">
+        {ABOUT[kind]}
+      </Text>
+      <TextInput
+        label="Name"
+        required
+        data-autofocus
+        value={name}
+        onChange={(event) => setName(event.target.value.trim())}
+      />
       <TextInput label="Description" value={description} onChange={(event) => setDescription(event.target.value)} />
     </FormDialog>
   );

@@ -1,19 +1,72 @@
 import { ThemeIcon } from "@mantine/core";
 import {
-  type Icon, IconArrowsJoin, IconArrowsSort, IconArrowsSplit, IconCalendar, IconChecklist, IconCode, IconColumnRemove, IconColumns3,
-  IconCopyOff, IconFileExport, IconFileImport, IconFilter, IconHash, IconLogin2, IconLogout2, IconMathFunction, IconPencil,
-  IconRoute, IconShieldLock, IconSparkles, IconSql, IconStack2, IconSum, IconTransform,
+  type Icon,
+  IconArrowsJoin,
+  IconArrowsSort,
+  IconArrowsSplit,
+  IconCalendar,
+  IconChecklist,
+  IconCode,
+  IconColumnRemove,
+  IconColumns3,
+  IconCopyOff,
+  IconFileExport,
+  IconFileImport,
+  IconFilter,
+  IconHash,
+  IconLogin2,
+  IconLogout2,
+  IconMathFunction,
+  IconPencil,
+  IconRoute,
+  IconShieldLock,
+  IconSparkles,
+  IconSql,
+  IconStack2,
+  IconSum,
+  IconTransform,
 } from "@tabler/icons-react";
 
 type Group = { title: string; color: string; icons: Record<string, Icon> };
 
 const OTHERS: Group = { title: "More services", color: "gray", icons: {} };
 export const GROUPS: Group[] = [
-  { title: "In and out", color: "teal", icons: { input: IconLogin2, output: IconLogout2, read: IconFileImport, write: IconFileExport } },
-  { title: "Rows", color: "blue", icons: { filter: IconFilter, route: IconArrowsSplit, sort: IconArrowsSort, deduplicate: IconCopyOff, validate: IconChecklist, count: IconHash } },
-  { title: "Columns", color: "violet", icons: { derive: IconMathFunction, select: IconColumns3, drop: IconColumnRemove, rename: IconPencil, cast: IconTransform, clean: IconSparkles, format_dates: IconCalendar } },
+  {
+    title: "In and out",
+    color: "teal",
+    icons: { input: IconLogin2, output: IconLogout2, read: IconFileImport, write: IconFileExport },
+  },
+  {
+    title: "Rows",
+    color: "blue",
+    icons: {
+      filter: IconFilter,
+      route: IconArrowsSplit,
+      sort: IconArrowsSort,
+      deduplicate: IconCopyOff,
+      validate: IconChecklist,
+      count: IconHash,
+    },
+  },
+  {
+    title: "Columns",
+    color: "violet",
+    icons: {
+      derive: IconMathFunction,
+      select: IconColumns3,
+      drop: IconColumnRemove,
+      rename: IconPencil,
+      cast: IconTransform,
+      clean: IconSparkles,
+      format_dates: IconCalendar,
+    },
+  },
   { title: "Privacy", color: "pink", icons: { pseudonymise: IconShieldLock } },
-  { title: "Combine", color: "orange", icons: { join: IconArrowsJoin, union: IconStack2, aggregate: IconSum, sql: IconSql, workflow: IconRoute } },
+  {
+    title: "Combine",
+    color: "orange",
+    icons: { join: IconArrowsJoin, union: IconStack2, aggregate: IconSum, sql: IconSql, workflow: IconRoute },
+  },
   OTHERS,
 ];
 

@@ -51,34 +51,89 @@ export function StepPanel({ step, index, onPreview }: Props) {
       <Stack p="sm" gap="sm">
         <Group gap="xs" wrap="nowrap">
           <ServiceIcon service={uses} />
-          <Title order={2} flex={1} lineClamp={1}>{uses}</Title>
+          <Title order={2} flex={1} lineClamp={1}>
+            {uses}
+          </Title>
           <CloseButton aria-label="Back to the details" onClick={() => actions.select([])} />
         </Group>
-        {spec?.summary && <Text size="sm" c="dimmed"><Prose text={spec.summary} /></Text>}
+        {spec?.summary && (
+          <Text size="sm" c="dimmed">
+            <Prose text={spec.summary} />
+          </Text>
+        )}
         {!readOnly && (
           <Group gap="xs">
-            {step.ports.length > 0 && <Button variant="default" size="xs" leftSection={<IconTable size={14} />} onClick={onPreview}>Preview rows</Button>}
-            <Button variant="default" size="xs" leftSection={<IconBookmark size={14} />} onClick={() => setSavingPreset(true)}>Save as preset</Button>
+            {step.ports.length > 0 && (
+              <Button variant="default" size="xs" leftSection={<IconTable size={14} />} onClick={onPreview}>
+                Preview rows
+              </Button>
+            )}
+            <Button
+              variant="default"
+              size="xs"
+              leftSection={<IconBookmark size={14} />}
+              onClick={() => setSavingPreset(true)}
+            >
+              Save as preset
+            </Button>
           </Group>
         )}
-        {general.length > 0 && <Alert color="red" p="xs"><Prose text={general.join(" ")} /></Alert>}
-        <NameInput label="Id" value={step.id} taken={others.map(({ id }) => id)} error={errors.id} onRename={(name) => actions.rename(step.id, name)} />
-        <SchemaForm schema={schema} value={settings} columns={columns} errors={settingErrors} readOnly={readOnly}
-          onChange={(next) => change(withSetting(written, "with", unlessEmpty(next)))} />
+        {general.length > 0 && (
+          <Alert color="red" p="xs">
+            <Prose text={general.join(" ")} />
+          </Alert>
+        )}
+        <NameInput
+          label="Id"
+          value={step.id}
+          taken={others.map(({ id }) => id)}
+          error={errors.id}
+          onRename={(name) => actions.rename(step.id, name)}
+        />
+        <SchemaForm
+          schema={schema}
+          value={settings}
+          columns={columns}
+          errors={settingErrors}
+          readOnly={readOnly}
+          onChange={(next) => change(withSetting(written, "with", unlessEmpty(next)))}
+        />
         {previews.some(({ data, isFetching }) => !data && !isFetching) && (
-          <Text size="xs" c="dimmed">Columns are offered once the steps above can be previewed. An “input” needs a sample file for that.</Text>
+          <Text size="xs" c="dimmed">
+            Columns are offered once the steps above can be previewed. An “input” needs a sample file for that.
+          </Text>
         )}
       </Stack>
-      <Accordion multiple order={3} defaultValue={["links", "limitations", ...(Object.keys(pick(errors, RULES)).length ? ["rules"] : [])]}>
+      <Accordion
+        multiple
+        order={3}
+        defaultValue={["links", "limitations", ...(Object.keys(pick(errors, RULES)).length ? ["rules"] : [])]}
+      >
         <Accordion.Item value="links">
           <Accordion.Control>Links</Accordion.Control>
           <Accordion.Panel>
             <Stack gap="xs">
               {(step.most_inputs !== 0 || errors.from) && (
-                <MultiSelect label="Takes rows from" searchable readOnly={readOnly} data={others.flatMap(portsOf)} value={step.inputs} error={errors.from} onChange={rewire("from")}
-                  description={step.most_inputs === 2 && `In this order: ${spec?.inputs?.join(", ")}.`} />
+                <MultiSelect
+                  label="Takes rows from"
+                  searchable
+                  readOnly={readOnly}
+                  data={others.flatMap(portsOf)}
+                  value={step.inputs}
+                  error={errors.from}
+                  onChange={rewire("from")}
+                  description={step.most_inputs === 2 && `In this order: ${spec?.inputs?.join(", ")}.`}
+                />
               )}
-              <MultiSelect label="Waits for" searchable readOnly={readOnly} data={others.map(({ id }) => id)} value={step.waits} error={errors.after} onChange={rewire("after")} />
+              <MultiSelect
+                label="Waits for"
+                searchable
+                readOnly={readOnly}
+                data={others.map(({ id }) => id)}
+                value={step.waits}
+                error={errors.after}
+                onChange={rewire("after")}
+              />
             </Stack>
           </Accordion.Panel>
         </Accordion.Item>
@@ -86,16 +141,26 @@ export function StepPanel({ step, index, onPreview }: Props) {
           <Accordion.Item value="limitations">
             <Accordion.Control>Limitations</Accordion.Control>
             <Accordion.Panel>
-              <List size="sm" spacing={4}>{limitations.map((text) => <List.Item key={text}><Prose text={text} /></List.Item>)}</List>
+              <List size="sm" spacing={4}>
+                {limitations.map((text) => (
+                  <List.Item key={text}>
+                    <Prose text={text} />
+                  </List.Item>
+                ))}
+              </List>
             </Accordion.Panel>
           </Accordion.Item>
         )}
         <Accordion.Item value="rules">
           <Accordion.Control>Conditions and retries</Accordion.Control>
-          <Accordion.Panel><KeysForm model="Step" keys={RULES} value={written} errors={errors} onChange={change} /></Accordion.Panel>
+          <Accordion.Panel>
+            <KeysForm model="Step" keys={RULES} value={written} errors={errors} onChange={change} />
+          </Accordion.Panel>
         </Accordion.Item>
       </Accordion>
-      {savingPreset && <SaveAsDialog kind="preset" content={pick(written, ["uses", "with"])} onClose={() => setSavingPreset(false)} />}
+      {savingPreset && (
+        <SaveAsDialog kind="preset" content={pick(written, ["uses", "with"])} onClose={() => setSavingPreset(false)} />
+      )}
     </>
   );
 }

@@ -1,6 +1,14 @@
 import { ActionIcon, Button, Drawer, Group, Menu, SegmentedControl, Text, Title } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
-import { IconActivity, IconArrowBackUp, IconArrowForwardUp, IconDots, IconHistory, IconPlayerPlay, IconTemplate } from "@tabler/icons-react";
+import {
+  IconActivity,
+  IconArrowBackUp,
+  IconArrowForwardUp,
+  IconDots,
+  IconHistory,
+  IconPlayerPlay,
+  IconTemplate,
+} from "@tabler/icons-react";
 import { useState } from "react";
 import { Link } from "react-router";
 import { useCan } from "../api/session";
@@ -13,7 +21,13 @@ import { omit } from "./document";
 import { SaveAsDialog } from "./SaveAsDialog";
 import type { Saving } from "./useSaving";
 
-type Props = { saving: Saving; view: string; isUnread: boolean; onView: (view: string) => void; onStarted: (run: string) => void };
+type Props = {
+  saving: Saving;
+  view: string;
+  isUnread: boolean;
+  onView: (view: string) => void;
+  onStarted: (run: string) => void;
+};
 
 export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
   const { draft, readOnly } = useLab();
@@ -27,18 +41,38 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
   const close = () => setDialog(undefined);
   const title = asText(draft.document.name) || "New workflow";
   const owned = saved.owner ? `Template of ${saved.owner} · ` : "";
-  const state = readOnly ? `Version ${saved.version}, read-only` : (obstacle ?? (unsaved ? "Unsaved changes" : `Saved as version ${saved.version}`));
-  useHotkeys([["mod+Z", draft.undo], ["mod+shift+Z", draft.redo], ["mod+Y", draft.redo]]);
+  const state = readOnly
+    ? `Version ${saved.version}, read-only`
+    : (obstacle ?? (unsaved ? "Unsaved changes" : `Saved as version ${saved.version}`));
+  useHotkeys([
+    ["mod+Z", draft.undo],
+    ["mod+shift+Z", draft.redo],
+    ["mod+Y", draft.redo],
+  ]);
   useHotkeys([["mod+S", () => maySave && !saving.isPending && saving.save()]], []);
 
   return (
     <Group className="lab-toolbar" gap="xs" px="md" wrap="nowrap">
       <title>{`${title} · Towpath`}</title>
       <div style={{ flex: 1, minWidth: 0 }}>
-        <Title order={1} fz="lg" lh={1.3} lineClamp={1}>{title}</Title>
-        <Text id="lab-state" role="status" size="xs" c="dimmed" truncate>{owned}{state}</Text>
+        <Title order={1} fz="lg" lh={1.3} lineClamp={1}>
+          {title}
+        </Title>
+        <Text id="lab-state" role="status" size="xs" c="dimmed" truncate>
+          {owned}
+          {state}
+        </Text>
       </div>
-      <SegmentedControl size="xs" aria-label="View" value={view} onChange={onView} data={[{ value: "canvas", label: "Canvas", disabled: isUnread }, { value: "yaml", label: "YAML" }]} />
+      <SegmentedControl
+        size="xs"
+        aria-label="View"
+        value={view}
+        onChange={onView}
+        data={[
+          { value: "canvas", label: "Canvas", disabled: isUnread },
+          { value: "yaml", label: "YAML" },
+        ]}
+      />
       {!readOnly && (
         <ActionIcon.Group>
           <Tool label="Undo" icon={IconArrowBackUp} disabled={!draft.canUndo || isUnread} onClick={draft.undo} />
@@ -46,27 +80,75 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
         </ActionIcon.Group>
       )}
       <Menu position="bottom-end">
-        <Menu.Target><ActionIcon variant="default" size={30} aria-label="More"><IconDots size={17} /></ActionIcon></Menu.Target>
+        <Menu.Target>
+          <ActionIcon variant="default" size={30} aria-label="More">
+            <IconDots size={17} />
+          </ActionIcon>
+        </Menu.Target>
         <Menu.Dropdown>
-          <Menu.Item leftSection={<IconHistory size={16} />} disabled={!saved.version} onClick={() => setDialog("versions")}>Versions</Menu.Item>
+          <Menu.Item
+            leftSection={<IconHistory size={16} />}
+            disabled={!saved.version}
+            onClick={() => setDialog("versions")}
+          >
+            Versions
+          </Menu.Item>
           {isWorkflow && saved.version > 0 && (
-            <Menu.Item leftSection={<IconActivity size={16} />} component={Link} to={`/runs?workflow=${encodeURIComponent(name)}`}>Runs</Menu.Item>
+            <Menu.Item
+              leftSection={<IconActivity size={16} />}
+              component={Link}
+              to={`/runs?workflow=${encodeURIComponent(name)}`}
+            >
+              Runs
+            </Menu.Item>
           )}
-          {mayDesign && <Menu.Item leftSection={<IconTemplate size={16} />} onClick={() => setDialog("template")}>Save as template</Menu.Item>}
+          {mayDesign && (
+            <Menu.Item leftSection={<IconTemplate size={16} />} onClick={() => setDialog("template")}>
+              Save as template
+            </Menu.Item>
+          )}
         </Menu.Dropdown>
       </Menu>
       {!readOnly && (
-        <Button size="xs" variant={isWorkflow ? "default" : "filled"} aria-describedby="lab-state" disabled={!maySave} loading={saving.isPending} onClick={() => saving.save()}>Save</Button>
+        <Button
+          size="xs"
+          variant={isWorkflow ? "default" : "filled"}
+          aria-describedby="lab-state"
+          disabled={!maySave}
+          loading={saving.isPending}
+          onClick={() => saving.save()}
+        >
+          Save
+        </Button>
       )}
       {mayRun && (
-        <Button size="xs" leftSection={<IconPlayerPlay size={14} />} disabled={unsaved && (!maySave || saving.isPending)}
-          onClick={() => (unsaved ? saving.save(() => setDialog("run")) : setDialog("run"))}>{unsaved ? "Save and run" : "Run"}</Button>
+        <Button
+          size="xs"
+          leftSection={<IconPlayerPlay size={14} />}
+          disabled={unsaved && (!maySave || saving.isPending)}
+          onClick={() => (unsaved ? saving.save(() => setDialog("run")) : setDialog("run"))}
+        >
+          {unsaved ? "Save and run" : "Run"}
+        </Button>
       )}
       {!isWorkflow && mayDesign && (
-        <Button size="xs" variant="default" component={Link} to={`/workflows/new?template=${encodeURIComponent(name)}`}>Create a workflow</Button>
+        <Button size="xs" variant="default" component={Link} to={`/workflows/new?template=${encodeURIComponent(name)}`}>
+          Create a workflow
+        </Button>
       )}
-      {dialog === "run" && <RunDialog workflow={name} onClose={close} onStarted={({ id }) => { close(); onStarted(id); }} />}
-      {dialog === "template" && <SaveAsDialog kind="template" content={{ workflow: omit(draft.document, ["kind", "name"]) }} onClose={close} />}
+      {dialog === "run" && (
+        <RunDialog
+          workflow={name}
+          onClose={close}
+          onStarted={({ id }) => {
+            close();
+            onStarted(id);
+          }}
+        />
+      )}
+      {dialog === "template" && (
+        <SaveAsDialog kind="template" content={{ workflow: omit(draft.document, ["kind", "name"]) }} onClose={close} />
+      )}
       {dialog === "versions" && (
         <Drawer opened position="right" size="xl" title={`Versions of ${name}`} onClose={close}>
           <Versions kind={saved.kind} name={name} onRolledBack={saving.reload} />

@@ -13,7 +13,13 @@ type Source = { key: string; title: string; label: string; example?: string; off
 const SOURCES: Source[] = [
   { key: "cron", title: "On a schedule", label: "Schedule", example: "0 3 * * *", options: ["missed"] },
   { key: "at", title: "Once", label: "Time", example: "2030-01-31T09:00", options: ["missed"] },
-  { key: "change", title: "When a resource changes", label: "Resource", offers: "resource", options: ["settle", "loop"] },
+  {
+    key: "change",
+    title: "When a resource changes",
+    label: "Resource",
+    offers: "resource",
+    options: ["settle", "loop"],
+  },
   { key: "after", title: "After a workflow", label: "Workflow", offers: "workflow", options: ["loop"] },
   { key: "webhook", title: "On a webhook", label: "Webhook", options: [] },
   { key: "event", title: "On an event", label: "Event", example: "run.failed", options: ["of", "loop"] },
@@ -24,19 +30,40 @@ const TIME = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: 
 export function Triggers() {
   const { draft, readOnly } = useLab();
   const triggers = mappingsOf(draft.document.triggers);
-  const set = (next: Settings[], field?: string) => draft.change((document) => withSetting(document, "triggers", unlessEmpty(next)), field);
+  const set = (next: Settings[], field?: string) =>
+    draft.change((document) => withSetting(document, "triggers", unlessEmpty(next)), field);
   return (
     <Stack gap="xs">
-      <Switch label="Run on a schedule" disabled={readOnly} checked={triggers.some((each) => "cron" in each)}
-        onChange={({ target }) => set(target.checked ? [...triggers, { cron: "" }] : triggers.filter((each) => !("cron" in each)))} />
+      <Switch
+        label="Run on a schedule"
+        disabled={readOnly}
+        checked={triggers.some((each) => "cron" in each)}
+        onChange={({ target }) =>
+          set(target.checked ? [...triggers, { cron: "" }] : triggers.filter((each) => !("cron" in each)))
+        }
+      />
       {[...triggers.entries()].map(([index, trigger]) => (
-        <Trigger key={index} index={index} trigger={trigger} onChange={(next) => set(triggers.with(index, next), `trigger ${index}`)} onRemove={() => set(triggers.toSpliced(index, 1))} />
+        <Trigger
+          key={index}
+          index={index}
+          trigger={trigger}
+          onChange={(next) => set(triggers.with(index, next), `trigger ${index}`)}
+          onRemove={() => set(triggers.toSpliced(index, 1))}
+        />
       ))}
       {!readOnly && (
         <Menu position="bottom-start">
-          <Menu.Target><Button variant="default" size="xs" w="fit-content" leftSection={<IconPlus size={14} />}>Add trigger</Button></Menu.Target>
+          <Menu.Target>
+            <Button variant="default" size="xs" w="fit-content" leftSection={<IconPlus size={14} />}>
+              Add trigger
+            </Button>
+          </Menu.Target>
           <Menu.Dropdown>
-            {SOURCES.map(({ key, title }) => <Menu.Item key={key} onClick={() => set([...triggers, { [key]: "" }])}>{title}</Menu.Item>)}
+            {SOURCES.map(({ key, title }) => (
+              <Menu.Item key={key} onClick={() => set([...triggers, { [key]: "" }])}>
+                {title}
+              </Menu.Item>
+            ))}
           </Menu.Dropdown>
         </Menu>
       )}
@@ -60,16 +87,34 @@ function Trigger({ index, trigger, onChange, onRemove }: Props) {
     <Paper withBorder p="xs" role="group" aria-label={`Trigger ${index + 1}`}>
       <Stack gap={6}>
         <Group justify="space-between">
-          <Text size="sm" fw={600}>{source?.title ?? "Trigger"}</Text>
+          <Text size="sm" fw={600}>
+            {source?.title ?? "Trigger"}
+          </Text>
           {!readOnly && <CloseButton size="sm" aria-label="Remove this trigger" onClick={onRemove} />}
         </Group>
         {source && (
           <Group gap={6} grow>
-            <Autocomplete size="xs" label={source.label} required readOnly={readOnly} placeholder={source.example} data={offered.map(({ name }) => name)}
-              value={asText(trigger[source.key])} onChange={(text) => onChange({ ...trigger, [source.key]: text })} />
+            <Autocomplete
+              size="xs"
+              label={source.label}
+              required
+              readOnly={readOnly}
+              placeholder={source.example}
+              data={offered.map(({ name }) => name)}
+              value={asText(trigger[source.key])}
+              onChange={(text) => onChange({ ...trigger, [source.key]: text })}
+            />
             {source.options.includes("missed") && (
-              <Autocomplete size="xs" label="Time zone" readOnly={readOnly} placeholder="UTC" data={ZONES} limit={8} value={asText(trigger.timezone)}
-                onChange={(text) => onChange(withSetting(trigger, "timezone", text || undefined))} />
+              <Autocomplete
+                size="xs"
+                label="Time zone"
+                readOnly={readOnly}
+                placeholder="UTC"
+                data={ZONES}
+                limit={8}
+                value={asText(trigger.timezone)}
+                onChange={(text) => onChange(withSetting(trigger, "timezone", text || undefined))}
+              />
             )}
           </Group>
         )}
@@ -77,10 +122,22 @@ function Trigger({ index, trigger, onChange, onRemove }: Props) {
         {times.length > 0 && (
           <Text component="div" size="xs" c="dimmed">
             Next, in your time zone:
-            {times.map((time) => <div key={time}><time dateTime={time}>{TIME.format(new Date(time))}</time></div>)}
+            {times.map((time) => (
+              <div key={time}>
+                <time dateTime={time}>{TIME.format(new Date(time))}</time>
+              </div>
+            ))}
           </Text>
         )}
-        <Button variant="subtle" size="compact-xs" w="fit-content" aria-expanded={unfolded} onClick={() => setUnfolded(!unfolded)}>Options</Button>
+        <Button
+          variant="subtle"
+          size="compact-xs"
+          w="fit-content"
+          aria-expanded={unfolded}
+          onClick={() => setUnfolded(!unfolded)}
+        >
+          Options
+        </Button>
         {unfolded && <KeysForm model="Trigger" keys={options} value={trigger} errors={errors} onChange={onChange} />}
       </Stack>
     </Paper>

@@ -14,13 +14,28 @@ export function RunBar({ run, onClose }: { run: Schemas["Run"]; onClose: () => v
   const outputs = useCan("designer") ? Object.entries(run.outputs ?? {}) : [];
   return (
     <Group component="section" className="lab-run" aria-label="Run" gap="xs" px="sm" py={6} wrap="nowrap">
-      <span role="status"><StatusBadge status={run.status} /></span>
-      <Text size="sm" flex={1} lineClamp={3}>{run.error ?? run.reason ?? duration(run.seconds)}</Text>
+      <span role="status">
+        <StatusBadge status={run.status} />
+      </span>
+      <Text size="sm" flex={1} lineClamp={3}>
+        {run.error ?? run.reason ?? duration(run.seconds)}
+      </Text>
       {outputs.map(([step, file]) => (
-        <Button key={step} component="a" download variant="default" size="compact-sm" leftSection={<IconDownload size={14} />}
-          href={`/api/v1/runs/${run.id}/outputs/${encodeURIComponent(step)}`}>{file}</Button>
+        <Button
+          key={step}
+          component="a"
+          download
+          variant="default"
+          size="compact-sm"
+          leftSection={<IconDownload size={14} />}
+          href={`/api/v1/runs/${run.id}/outputs/${encodeURIComponent(step)}`}
+        >
+          {file}
+        </Button>
       ))}
-      <Anchor component={Link} size="sm" flex="none" to={`/runs/${run.id}`}>Open the run</Anchor>
+      <Anchor component={Link} size="sm" flex="none" to={`/runs/${run.id}`}>
+        Open the run
+      </Anchor>
       <CloseButton aria-label="Hide the run" onClick={onClose} />
     </Group>
   );
@@ -41,7 +56,9 @@ export function MistakeList() {
         return (
           <UnstyledButton key={field + message} onClick={() => actions.select(step ? [step.id] : [])}>
             <IconAlertTriangleFilled size={14} color="var(--mantine-color-error)" />
-            <Text span size="xs"><b>{step ? step.id + rest : field}</b> <Prose text={message} /></Text>
+            <Text span size="xs">
+              <b>{step ? step.id + rest : field}</b> <Prose text={message} />
+            </Text>
           </UnstyledButton>
         );
       })}

@@ -5,7 +5,7 @@ import { isMapping, type Settings } from "../library/forms/schema";
 export type Document = Settings;
 export type Outline = Schemas["Outline"];
 export type OutlinedStep = Schemas["OutlinedStep"];
-export type Mistake = Schemas["Mistake"];
+export type Mistake = Schemas["DraftMistake"];
 /** A document with what the planner makes of it. */
 export type Outlined = { document: Document; outline: Outline };
 

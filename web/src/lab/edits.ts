@@ -17,7 +17,13 @@ export class Wiring {
     this.outlined = new Map(outline.steps.map((step) => [step.id, step]));
     this.steps = outline.steps.map(({ id, inputs, waits }, index) => {
       const step = written[index] ?? {};
-      return { ...(step.id ? {} : { id }), ...step, id, from: names(step.from) ?? inputs, after: names(step.after) ?? waits };
+      return {
+        ...(step.id ? {} : { id }),
+        ...step,
+        id,
+        from: names(step.from) ?? inputs,
+        after: names(step.after) ?? waits,
+      };
     });
   }
 
@@ -89,7 +95,10 @@ export class Wiring {
 
   setResource(id: string, resource: string | undefined) {
     const step = this.step(id);
-    const settings = { ...omit(mappingOf(step.with), resource ? ["path"] : ["resource"]), ...(resource && { resource }) };
+    const settings = {
+      ...omit(mappingOf(step.with), resource ? ["path"] : ["resource"]),
+      ...(resource && { resource }),
+    };
     if (Object.keys(settings).length) step.with = settings;
     else delete step.with;
   }

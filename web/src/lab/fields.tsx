@@ -17,8 +17,13 @@ type KeysProps = {
 /** A form for some keys of a workflow, a step or a trigger, generated from the server's schema. */
 export function KeysForm({ model, keys, value, errors, onChange }: KeysProps) {
   return (
-    <SchemaForm schema={useModelSchema(model, keys)} value={pick(value, keys)} errors={errors} readOnly={useLab().readOnly}
-      onChange={(part) => onChange(withPart(value, keys, part))} />
+    <SchemaForm
+      schema={useModelSchema(model, keys)}
+      value={pick(value, keys)}
+      errors={errors}
+      readOnly={useLab().readOnly}
+      onChange={(part) => onChange(withPart(value, keys, part))}
+    />
   );
 }
 
@@ -35,8 +40,14 @@ export function NameInput({ value, taken, onRename, error, ...props }: NameProps
     setTyped(undefined);
   }
   return (
-    <TextInput {...props} readOnly={useLab().readOnly} value={typed ?? value}
+    <TextInput
+      {...props}
+      readOnly={useLab().readOnly}
+      value={typed ?? value}
       error={clash ? "This name is taken." : unusable ? "Leave out dots and spaces." : error}
-      onChange={(event) => setTyped(event.target.value)} onBlur={finish} onKeyDown={(event) => event.key === "Enter" && finish()} />
+      onChange={(event) => setTyped(event.target.value)}
+      onBlur={finish}
+      onKeyDown={(event) => event.key === "Enter" && finish()}
+    />
   );
 }

@@ -13,11 +13,21 @@ export function StaleDialog({ saving }: { saving: Saving }) {
       <Stack gap="sm">
         <Text size="sm">{summary}</Text>
         {diff.length > 0 && <Diff text={diff.join("\n")} />}
-        <Text size="sm" c="dimmed">Your draft is kept. If you load their version, Undo brings yours back.</Text>
+        <Text size="sm" c="dimmed">
+          Your draft is kept. If you load their version, Undo brings yours back.
+        </Text>
         <Group justify="flex-end" gap="xs">
-          <Button variant="default" data-autofocus onClick={saving.keepEditing}>Keep editing</Button>
-          {saving.stale.version > 0 && <Button variant="default" onClick={saving.reload}>Load theirs</Button>}
-          <Button color="red.9" loading={saving.isPending} onClick={saving.overwrite}>Save mine over it</Button>
+          <Button variant="default" data-autofocus onClick={saving.keepEditing}>
+            Keep editing
+          </Button>
+          {saving.stale.version > 0 && (
+            <Button variant="default" onClick={saving.reload}>
+              Load theirs
+            </Button>
+          )}
+          <Button color="red.9" loading={saving.isPending} onClick={saving.overwrite}>
+            Save mine over it
+          </Button>
         </Group>
       </Stack>
     </Modal>
@@ -33,8 +43,12 @@ export function LeaveGuard({ dirty, ownPath }: { dirty: boolean; ownPath: string
     <Modal opened title="Leave without saving?" onClose={blocker.reset}>
       <Text size="sm">Your changes will be lost.</Text>
       <Group justify="flex-end" gap="xs" mt="md">
-        <Button variant="default" data-autofocus onClick={blocker.reset}>Stay</Button>
-        <Button color="red.9" onClick={blocker.proceed}>Leave</Button>
+        <Button variant="default" data-autofocus onClick={blocker.reset}>
+          Stay
+        </Button>
+        <Button color="red.9" onClick={blocker.proceed}>
+          Leave
+        </Button>
       </Group>
     </Modal>
   );

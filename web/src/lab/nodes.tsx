@@ -22,18 +22,37 @@ function StepNode({ id, data: { step, uses, summary, mistakes } }: NodeProps<Nod
       <Handle type="target" position={Position.Top} data-rows={step.most_inputs !== 0} />
       <ServiceIcon service={uses} />
       <div className="lab-node-text">
-        <Text size="sm" fw={600} truncate>{id}</Text>
-        <Text size="xs" c="dimmed" truncate>{[id !== uses && uses, summary].filter(Boolean).join(" · ")}</Text>
+        <Text size="sm" fw={600} truncate>
+          {id}
+        </Text>
+        <Text size="xs" c="dimmed" truncate>
+          {[id !== uses && uses, summary].filter(Boolean).join(" · ")}
+        </Text>
       </div>
       {mistakes.length > 0 && (
         <Tooltip label={mistakes.join(" ")} multiline maw={320}>
-          <IconAlertTriangleFilled role="img" aria-label={`Mistake: ${mistakes.join(" ")}`} size={18} color="var(--mantine-color-error)" />
+          <IconAlertTriangleFilled
+            role="img"
+            aria-label={`Mistake: ${mistakes.join(" ")}`}
+            size={18}
+            color="var(--mantine-color-error)"
+          />
         </Tooltip>
       )}
-      {status && <span className="lab-node-status"><StatusBadge status={status} /></span>}
+      {status && (
+        <span className="lab-node-status">
+          <StatusBadge status={status} />
+        </span>
+      )}
       {handles.map((handle, index) => (
-        <Handle key={handle} id={handle} type="source" position={Position.Bottom} data-rows={step.ports.length > 0}
-          style={{ left: `${((index + 0.5) / handles.length) * 100}%` }}>
+        <Handle
+          key={handle}
+          id={handle}
+          type="source"
+          position={Position.Bottom}
+          data-rows={step.ports.length > 0}
+          style={{ left: `${((index + 0.5) / handles.length) * 100}%` }}
+        >
           {step.ports[index] && <span className="lab-port">{step.ports[index]}</span>}
         </Handle>
       ))}
@@ -45,10 +64,16 @@ function ResourceNode({ data }: NodeProps<Node<{ name: string }>>) {
   return (
     <div className="lab-node" data-resource>
       <Handle type="target" position={Position.Top} />
-      <ThemeIcon variant="light" color="cyan" size={34} radius="xl"><IconDatabase size={20} /></ThemeIcon>
+      <ThemeIcon variant="light" color="cyan" size={34} radius="xl">
+        <IconDatabase size={20} />
+      </ThemeIcon>
       <div className="lab-node-text">
-        <Text size="sm" fw={600} truncate>{data.name}</Text>
-        <Text size="xs" c="dimmed">resource</Text>
+        <Text size="sm" fw={600} truncate>
+          {data.name}
+        </Text>
+        <Text size="xs" c="dimmed">
+          resource
+        </Text>
       </div>
       <Handle type="source" position={Position.Bottom} />
     </div>

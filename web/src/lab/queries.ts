@@ -17,7 +17,9 @@ export const fetchStored = (kind: string, name: string) =>
 /** The version 0 stands for a definition that must not exist yet. */
 export async function store(kind: string, name: string, body: Document, version: number): Promise<number> {
   const params = { path: { kind, name } };
-  return Number((await ask(api.PUT("/api/v1/definitions/{kind}/{name}", { params, body: { ...body, version } }))).version);
+  return Number(
+    (await ask(api.PUT("/api/v1/definitions/{kind}/{name}", { params, body: { ...body, version } }))).version,
+  );
 }
 
 /** Lets a query wait for a pause in typing: the next key abandons it before it has asked anything. */

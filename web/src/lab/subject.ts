@@ -35,7 +35,10 @@ export async function newSubject(template: string | null): Promise<Subject> {
 
 export function storedForm({ kind, inherited }: Subject, document: Document): Document {
   if (kind === "template")
-    return { ...pick(document, ["description"]), workflow: { ...inherited, ...omit(document, ["kind", "name", "description"]) } };
+    return {
+      ...pick(document, ["description"]),
+      workflow: { ...inherited, ...omit(document, ["kind", "name", "description"]) },
+    };
   // The steps are the longest part, and read best at the end.
   return { ...omit(document, ["steps"]), ...pick(document, ["steps"]) };
 }

@@ -40,7 +40,8 @@ export function useActions(draft: Draft, services: Schemas["ServiceSpec"][]) {
     const port = anchor && portsOf(anchor).find((each) => each === behind || behind === anchor.id);
     if (resource && spec?.inputs?.length) step.from = [wiring.add({ uses: "read", with: { resource } }).id];
     else if (resource && "resource" in Object(spec?.settings.properties)) wiring.setResource(step.id, resource);
-    else if (port && spec?.inputs?.length && spec.outputs?.join() === "" && spec.outputs.length) wiring.splice(step, port);
+    else if (port && spec?.inputs?.length && spec.outputs?.join() === "" && spec.outputs.length)
+      wiring.splice(step, port);
     else if (port && spec?.inputs?.length) step.from = [port];
     else if (anchor && !spec?.outputs?.length) step.after = [anchor.id];
   }
@@ -113,7 +114,8 @@ export function useActions(draft: Draft, services: Schemas["ServiceSpec"][]) {
     });
   }
 
-  const selectedSteps = () => (steps.length ? new Wiring(draft.outlined).steps.filter(({ id }) => selected.includes(id)) : []);
+  const selectedSteps = () =>
+    steps.length ? new Wiring(draft.outlined).steps.filter(({ id }) => selected.includes(id)) : [];
   return {
     graph,
     positions,

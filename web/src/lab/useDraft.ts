@@ -22,7 +22,7 @@ export function useDraft(initial: Document) {
   const latest = useRef(history);
   const rewirings = useRef(Promise.resolve());
   const { document, typed } = history.present;
-  const outlined = useQuery({
+  const outlined = useQuery<Outlined>({
     queryKey: outlineKey(document),
     queryFn: ({ signal }) => pause(history.field ? 150 : 0, signal).then(() => fetchOutlined(document)),
     placeholderData: keepPreviousData,
@@ -38,11 +38,14 @@ export function useDraft(initial: Document) {
   }, []);
 
   /** Changes to the same `field`, one after another, are undone together. */
-  const change = useCallback((edit: (document: Document) => Document, field?: string, typed?: string) => {
-    const { past, present, field: last } = latest.current;
-    const kept = field && field === last ? past : [...past.slice(1 - MOST_UNDOS), present];
-    move({ past: kept, present: { document: edit(present.document), typed }, future: [], field });
-  }, [move]);
+  const change = useCallback(
+    (edit: (document: Document) => Document, field?: string, typed?: string) => {
+      const { past, present, field: last } = latest.current;
+      const kept = field && field === last ? past : [...past.slice(1 - MOST_UNDOS), present];
+      move({ past: kept, present: { document: edit(present.document), typed }, future: [], field });
+    },
+    [move],
+  );
 
   async function rewireNow(edit: (wiring: Wiring) => void): Promise<void> {
     const before = latest.current.present.document;

@@ -11,7 +11,9 @@ export function needsOf(outlined: Outlined, port: string) {
   const { document, outline } = outlined;
   const steps = new Wiring(outlined).upstreamOf([port]);
   // An `input` without a place reads the resource that a trigger watches.
-  const triggers = mappingsOf(document.triggers).filter(({ change }) => change).map((each) => pick(each, ["change"]));
+  const triggers = mappingsOf(document.triggers)
+    .filter(({ change }) => change)
+    .map((each) => pick(each, ["change"]));
   const ids = steps.map(({ id }) => id);
   const inputs = steps.filter(({ uses }) => uses === "input");
   return {
@@ -20,7 +22,9 @@ export function needsOf(outlined: Outlined, port: string) {
       id,
       required: !(triggers.length || mappingOf(settings).path || mappingOf(settings).resource),
     })),
-    broken: outline.steps.find(({ id }, index) => ids.includes(id) && mistakesAt(outline.mistakes, `steps[${index}]`).length)?.id,
+    broken: outline.steps.find(
+      ({ id }, index) => ids.includes(id) && mistakesAt(outline.mistakes, `steps[${index}]`).length,
+    )?.id,
   };
 }
 
@@ -41,7 +45,10 @@ async function fetchPreview(document: Document, step: string, { files, params }:
 const only = <Value>(values: Record<string, Value>, keys: string[]) =>
   Object.fromEntries(Object.entries(values).filter(([key]) => keys.includes(key)));
 const fingerprint = (answers: Sample["params"]) =>
-  Object.entries(answers).map(([name, value]) => [name, value instanceof File ? [value.name, value.size, value.lastModified] : value]);
+  Object.entries(answers).map(([name, value]) => [
+    name,
+    value instanceof File ? [value.name, value.size, value.lastModified] : value,
+  ]);
 
 /** The first rows at each port. A query is idle while a sample file is lacking or a step on the way has a mistake. */
 export function usePreviews(ports: string[], rows: number) {
@@ -49,13 +56,17 @@ export function usePreviews(ports: string[], rows: number) {
   return useQueries({
     queries: ports.map((port) => {
       const { document, inputs, broken } = needsOf(draft.outlined, port);
-      const files = only(sample.files, inputs.map(({ id }) => id));
+      const files = only(
+        sample.files,
+        inputs.map(({ id }) => id),
+      );
       const params = only(sample.params, Object.keys(mappingOf(draft.outlined.document.params)));
       const ready = !broken && inputs.every(({ id, required }) => !required || files[id]);
       return {
         queryKey: ["lab", "preview", JSON.stringify(document), port, rows, fingerprint(files), fingerprint(params)],
         queryFn: ready
-          ? ({ signal }: { signal: AbortSignal }) => pause(300, signal).then(() => fetchPreview(document, port, { files, params }, rows))
+          ? ({ signal }: { signal: AbortSignal }) =>
+              pause(300, signal).then(() => fetchPreview(document, port, { files, params }, rows))
           : skipToken,
         staleTime: 60_000,
         // Rows may be personal data, so they do not linger.

@@ -18,7 +18,8 @@ export function useYaml(draft: Draft, shown: boolean) {
   });
   const parsed = useQuery({
     queryKey: ["lab", "parse", unread],
-    queryFn: ({ signal }) => pause(200, signal).then(() => ask(api.POST("/api/v1/drafts/parse", { body: { text: unread ?? "" } }))),
+    queryFn: ({ signal }) =>
+      pause(200, signal).then(() => ask(api.POST("/api/v1/drafts/parse", { body: { text: unread ?? "" } }))),
     enabled: unread !== undefined,
     gcTime: 0,
   });

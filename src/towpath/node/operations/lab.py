@@ -20,7 +20,7 @@ from towpath.planning.wiring import Vertex
 from towpath.triggers import schedule
 from towpath.views.access import Role
 from towpath.views.definitions import Source
-from towpath.views.lab import Draft, DraftText, Editable, Mistake, Outline, OutlinedStep, Rewiring
+from towpath.views.lab import Draft, DraftMistake, DraftText, Editable, Outline, OutlinedStep, Rewiring
 
 
 @operation("GET /drafts/{kind}/{name}", Role.VIEWER)
@@ -43,7 +43,9 @@ async def outline_draft(call: Call, body: Draft) -> Outline:
     return Outline(
         steps=[_outlined(vertex) for vertex in vertices],
         # A mistake that names a file is in another definition, so its field is none of this one's.
-        mistakes=[Mistake(message=str(p) if p.file else p.message, field="" if p.file else p.field) for p in problems],
+        mistakes=[
+            DraftMistake(message=str(p) if p.file else p.message, field="" if p.file else p.field) for p in problems
+        ],
         fire_times=[_fire_times(each) for each in triggers[:100]] if isinstance(triggers, list) else [],
         services={reference: spec.settings for reference, spec in document.specs.items()},
     )
