@@ -188,8 +188,8 @@ class Runs:
         return self._where(f"{' AND '.join(conditions)} ORDER BY id DESC LIMIT ?", [*given.values(), limit])
 
     def count(self, status: str, *, after: str, limit: int) -> int:
-        """Like `newest`, it leaves out previews and the runs of sub-workflows."""
-        matching = "SELECT 1 FROM runs WHERE status = ? AND id > ? AND +parent IS NULL AND +trigger <> 'preview'"
+        """Runs of sub-workflows count too, so that it reads no more than `limit` entries of an index."""
+        matching = "SELECT 1 FROM runs WHERE status = ? AND id > ?"
         return int(self._db.row(f"SELECT count(*) FROM ({matching} LIMIT ?)", (status, after, limit))[0])
 
     def unresolved_failures(self, workflows: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ class Silence(Model):
 
 
 class Totals(Model):
-    """`completed` and `failed` count the runs created in the last day, up to `limit`."""
+    """`completed` and `failed` count the runs created in the last day, sub-workflows' too, up to `limit`."""
 
     active: int
     failing: int

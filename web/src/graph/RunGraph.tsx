@@ -1,68 +1,92 @@
 import "@xyflow/react/dist/style.css";
 import { useComputedColorScheme } from "@mantine/core";
-import { Background, Controls, MiniMap, type Node, Position, ReactFlow, useReactFlow } from "@xyflow/react";
-import { useEffect, useMemo, useState } from "react";
+import {
+  Background,
+  Controls,
+  type Node,
+  Position,
+  ReactFlow,
+  type ReactFlowInstance,
+  type Viewport,
+} from "@xyflow/react";
+import { useEffectEvent, useLayoutEffect, useMemo, useRef, useState } from "react";
 import type { Schemas } from "../api/client";
-import { STATUSES } from "../ui/status";
 import classes from "./graph.module.css";
 import { layOut, NODE_HEIGHT } from "./layout";
+import { Minimap } from "./Minimap";
 import { RowsEdge, type Shown, ShownContext, type StepEdge, StepNode } from "./parts";
+import { hasMoved, isInView, MARGIN, partNear, viewOf } from "./viewport";
 
 const NODE_TYPES = { step: StepNode };
 const EDGE_TYPES = { rows: RowsEdge };
-/** With more steps than this, the whole is unreadable, and the view starts at one of them. */
-const MOST_SHOWN_WHOLE = 40;
-const WHOLE = { padding: 0.04, maxZoom: 1 };
-const around = (id: string) => ({ nodes: [{ id }], minZoom: 0.75, maxZoom: 0.75 });
+/** With more steps than this, the view starts at one of them, and only what is visible is drawn. */
+const MOST_SHOWN_WHOLE = 30;
 
 export function RunGraph({ graph, ...shown }: Shown & { graph: Schemas["RunGraph"] }) {
   const { nodes, edges } = useMemo(() => elementsOf(graph), [graph]);
   const large = nodes.length > MOST_SHOWN_WHOLE;
-  const [start] = useState(() => (large ? around(shown.selected ?? mostTelling(shown.steps)) : WHOLE));
-  return (
-    <ShownContext value={shown}>
-      <ReactFlow
-        className={classes.canvas}
-        forceColorMode={useComputedColorScheme()}
-        nodes={nodes}
-        edges={edges}
-        nodeTypes={NODE_TYPES}
-        edgeTypes={EDGE_TYPES}
-        fitView
-        fitViewOptions={start}
-        minZoom={large ? 0.25 : 0.1}
-        onlyRenderVisibleElements={large}
-        nodesDraggable={false}
-        nodesConnectable={false}
-        nodesFocusable={false}
-        edgesFocusable={false}
-        elementsSelectable={false}
-        deleteKeyCode={null}
-        proOptions={{ hideAttribution: true }}
-        onPaneClick={() => shown.onSelect(null)}
-      >
-        <Background />
-        <Controls showInteractive={false} fitViewOptions={WHOLE} orientation="horizontal" />
-        {large && (
-          <MiniMap
-            pannable
-            nodeColor={({ id }) => `var(--mantine-color-${STATUSES[shown.steps.get(id)?.status ?? "queued"].color}-6)`}
-          />
-        )}
-        <KeepInView step={shown.selected} large={large} />
-      </ReactFlow>
-    </ShownContext>
+  const colorMode = useComputedColorScheme();
+  const canvas = useRef<HTMLDivElement>(null);
+  const flow = useRef<ReactFlowInstance<Node, StepEdge>>(null);
+  const [view, setView] = useState<Viewport>();
+  const drawn = useMemo(
+    () =>
+      large && view && canvas.current
+        ? partNear({ nodes, edges }, view, canvas.current, shown.selected)
+        : { nodes, edges },
+    [nodes, edges, large, view, shown.selected],
   );
-}
 
-/** Choosing a step opens a panel that narrows the canvas, and the step may be far away. */
-function KeepInView({ step, large }: { step: string | null; large: boolean }) {
-  const { fitView } = useReactFlow();
-  useEffect(() => {
-    if (step) fitView(around(step));
-    else if (!large) fitView(WHOLE);
-  }, [step, large, fitView]);
-  return null;
+  // Choosing a step opens a panel that narrows the canvas, and the step may be far away.
+  const bringIntoView = useEffectEvent((selected: string | null) => {
+    const id = selected ?? (large ? mostTelling(shown.steps) : null);
+    const focus = nodes.find((node) => node.id === id);
+    if (!canvas.current) return;
+    if (!flow.current) return setView(viewOf(nodes, focus, canvas.current));
+    if (selected && focus && !isInView(focus, flow.current.getViewport(), canvas.current))
+      flow.current.setViewport(viewOf(nodes, focus, canvas.current));
+  });
+  useLayoutEffect(() => bringIntoView(shown.selected), [shown.selected]);
+
+  return (
+    <div ref={canvas} className={classes.frame}>
+      <ShownContext value={shown}>
+        {view && (
+          <ReactFlow
+            className={classes.canvas}
+            forceColorMode={colorMode}
+            nodes={drawn.nodes}
+            edges={drawn.edges}
+            nodeTypes={NODE_TYPES}
+            edgeTypes={EDGE_TYPES}
+            defaultViewport={view}
+            minZoom={large ? 0.3 : 0.1}
+            onViewportChange={(moved) => large && hasMoved(view, moved) && setView(moved)}
+            nodesDraggable={false}
+            nodesConnectable={false}
+            nodesFocusable={false}
+            edgesFocusable={false}
+            elementsSelectable={false}
+            deleteKeyCode={null}
+            proOptions={{ hideAttribution: true }}
+            onInit={(instance) => {
+              flow.current = instance;
+            }}
+            onPaneClick={() => shown.onSelect(null)}
+          >
+            <Background />
+            <Controls
+              showInteractive={false}
+              showFitView={!large}
+              fitViewOptions={{ padding: MARGIN, maxZoom: 1 }}
+              orientation="horizontal"
+            />
+            {large && canvas.current && <Minimap nodes={nodes} canvas={canvas.current} />}
+          </ReactFlow>
+        )}
+      </ShownContext>
+    </div>
+  );
 }
 
 function mostTelling(steps: Shown["steps"]): string {

@@ -1,9 +1,10 @@
 import { BaseEdge, type Edge, type EdgeProps, getBezierPath, Handle, type NodeProps, Position } from "@xyflow/react";
 import { createContext, use } from "react";
 import type { Schemas } from "../api/client";
-import { count, duration } from "../ui/format";
+import { count } from "../ui/format";
 import classes from "./graph.module.css";
 import { StatusMark, statusColor } from "./StatusMark";
+import { timeOrState } from "./timeOrState";
 
 export type Shown = {
   steps: Map<string, Schemas["StepRun"]>;
@@ -40,7 +41,7 @@ export function StepNode({ id }: NodeProps) {
           ) : (
             <span className={classes.cut}>{step.service.split(":").at(-1)}</span>
           )}
-          <span>{step.reused ? "reused" : duration(step.seconds) || step.status}</span>
+          <span>{timeOrState(step)}</span>
         </span>
         {step.progress != null && <span className={classes.progress} style={{ width: `${step.progress * 100}%` }} />}
       </button>
@@ -51,6 +52,8 @@ export function StepNode({ id }: NodeProps) {
 
 export type StepEdge = Edge<{ port: string | null }>;
 
+/** Each dash costs time, also those far outside the view. */
+const LONGEST_DASHED = 2000;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 /** Solid where rows flow, with their number; dashed where a step only waits. */
@@ -61,11 +64,12 @@ export function RowsEdge(edge: EdgeProps<StepEdge>) {
   const source = steps.get(edge.source);
   const rows = port == null ? null : port ? source?.ports?.[port] : (source?.ports?.[""] ?? source?.rows_out);
   const chosen = selected === edge.source || selected === edge.target;
+  const length = Math.hypot(edge.targetX - edge.sourceX, edge.targetY - edge.sourceY);
   const style = {
     strokeWidth: chosen ? 2.5 : 1.5,
     stroke: chosen ? "var(--mantine-color-anchor)" : undefined,
-    strokeDasharray: port == null ? "5 4" : undefined,
-    opacity: port == null && !chosen ? 0.45 : 1,
+    strokeDasharray: port == null && length < LONGEST_DASHED ? "5 4" : undefined,
+    opacity: port == null && !chosen ? 0.6 : 1,
   };
   return (
     <>

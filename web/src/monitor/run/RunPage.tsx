@@ -1,7 +1,7 @@
 import { Button, Select, Tabs } from "@mantine/core";
 import { IconSearch } from "@tabler/icons-react";
-import { useQuery } from "@tanstack/react-query";
-import { lazy, Suspense, useMemo } from "react";
+import { queryOptions, usePrefetchQuery, useQuery } from "@tanstack/react-query";
+import { lazy, Suspense, useEffect, useMemo } from "react";
 import { Link, useParams } from "react-router";
 import { api, ask, type Schemas } from "../../api/client";
 import { useCan } from "../../api/session";
@@ -18,10 +18,23 @@ import classes from "./run.module.css";
 import { StepPanel } from "./StepPanel";
 import { Timeline } from "./Timeline";
 
-const RunGraph = lazy(async () => ({ default: (await import("../../graph/RunGraph")).RunGraph }));
+const loadGraph = () => import("../../graph/RunGraph");
+const RunGraph = lazy(async () => ({ default: (await loadGraph()).RunGraph }));
+
+const graphOf = (id: string) =>
+  queryOptions({
+    queryKey: ["monitor", "graph", id],
+    queryFn: () => ask(api.GET("/api/v1/runs/{id}/graph", { params: { path: { id } } })),
+    staleTime: "static",
+  });
 
 export function RunPage() {
-  const { run, logs, error } = useRun(useParams().id);
+  const { id = "" } = useParams();
+  const { run, logs, error } = useRun(id);
+  const showsGraph = (useAddress()[0].get("tab") ?? "graph") === "graph";
+  // The graph and the code that draws it travel alongside the run, and not after it.
+  usePrefetchQuery(graphOf(id));
+  useEffect(() => void (showsGraph && loadGraph()), [showsGraph]);
   if (run) return <RunView key={run.id} run={run} logs={logs} error={error} />;
   if (!error) return <Loading />;
   return (
@@ -42,11 +55,7 @@ export function RunPage() {
 
 function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
   const [address, change] = useAddress();
-  const graph = useQuery({
-    queryKey: ["monitor", "graph", run.id],
-    queryFn: () => ask(api.GET("/api/v1/runs/{id}/graph", { params: { path: { id: run.id } } })),
-    staleTime: "static",
-  });
+  const graph = useQuery(graphOf(run.id));
   const names = useMemo(() => graph.data?.steps.map((step) => step.id), [graph.data]);
   const steps = useMemo(() => new Map(run.steps?.map((step) => [step.id, step])), [run]);
   const step = steps.get(address.get("step") ?? "");
@@ -109,7 +118,7 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
             {tab === "calls" && <SubRuns run={run} />}
             {tab === "details" && <Details run={run} />}
           </div>
-          {step && <StepPanel step={step} graph={graph.data} onClose={() => select(null)} />}
+          {step && <StepPanel step={step} graph={graph.data} onSelect={select} />}
         </Tabs.Panel>
       </Tabs>
     </div>

@@ -1,23 +1,30 @@
-import { Alert, CloseButton, Divider, Group, Stack, Text, Title } from "@mantine/core";
+import { Alert, Anchor, CloseButton, Divider, Group, Stack, Text, Title } from "@mantine/core";
 import type { Schemas } from "../../api/client";
 import { count, duration } from "../../ui/format";
 import { StatusBadge } from "../../ui/status";
 import { exactly, Facts } from "./Facts";
 import classes from "./run.module.css";
 
-type Props = { step: Schemas["StepRun"]; graph: Schemas["RunGraph"] | undefined; onClose: () => void };
+type Props = {
+  step: Schemas["StepRun"];
+  graph: Schemas["RunGraph"] | undefined;
+  onSelect: (step: string | null) => void;
+};
 
 const counted = (rows: number | null | undefined) => (rows == null ? null : count(rows));
 
-export function StepPanel({ step, graph, onClose }: Props) {
+export function StepPanel({ step, graph, onSelect }: Props) {
   const planned = graph?.steps.find((each) => each.id === step.id);
   const fused = graph?.steps.filter((each) => each.stage === planned?.stage && each !== planned) ?? [];
+  const edges = graph?.edges ?? [];
+  const before = edges.filter((edge) => edge.target === step.id).map((edge) => edge.source);
+  const after = edges.filter((edge) => edge.source === step.id).map((edge) => edge.target);
   const ports = Object.entries(step.ports ?? {}).filter(([port]) => port);
   return (
     <Stack component="section" aria-label={`Step ${step.id}`} tabIndex={0} gap="sm" className={classes.panel}>
       <Group justify="space-between" align="flex-start" wrap="nowrap">
         <Title order={2}>{step.id}</Title>
-        <CloseButton aria-label="Close the step" onClick={onClose} />
+        <CloseButton aria-label="Close the step" onClick={() => onSelect(null)} />
       </Group>
       <Group>
         <StatusBadge status={step.status} />
@@ -52,6 +59,24 @@ export function StepPanel({ step, graph, onClose }: Props) {
           <Facts of={step.attributes ?? {}} />
         </>
       )}
+      <Neighbours title="Comes after" steps={before} onSelect={onSelect} />
+      <Neighbours title="Leads to" steps={after} onSelect={onSelect} />
+    </Stack>
+  );
+}
+
+function Neighbours({ title, steps, onSelect }: { title: string; steps: string[] } & Pick<Props, "onSelect">) {
+  if (!steps.length) return null;
+  return (
+    <Stack gap={4} align="flex-start">
+      <Text size="sm" fw={600}>
+        {title}
+      </Text>
+      {[...new Set(steps)].map((step) => (
+        <Anchor key={step} component="button" size="sm" ta="left" onClick={() => onSelect(step)}>
+          {step}
+        </Anchor>
+      ))}
     </Stack>
   );
 }

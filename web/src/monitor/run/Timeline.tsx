@@ -4,6 +4,7 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { useMemo, useRef, useState } from "react";
 import type { Schemas } from "../../api/client";
 import { StatusMark, statusColor } from "../../graph/StatusMark";
+import { timeOrState } from "../../graph/timeOrState";
 import { duration } from "../../ui/format";
 import shared from "./run.module.css";
 import classes from "./timeline.module.css";
@@ -16,7 +17,7 @@ const ROW_HEIGHT = 30;
 const QUARTERS = [0, 0.25, 0.5, 0.75];
 
 /** A step that a retry took over has times from before this run. */
-const ran = (step: Step) => !!step.started_at && !step.reused;
+const ran = (step: Step) => !!step.started_at && !step.reused && step.status !== "skipped";
 const startOf = (step: Step) => (ran(step) ? Date.parse(step.started_at ?? "") : Number.MAX_SAFE_INTEGER);
 
 export function Timeline({ run, selected, onSelect }: Props) {
@@ -44,8 +45,7 @@ export function Timeline({ run, selected, onSelect }: Props) {
         <Text size="sm" flex={1}>
           {bottleneck ? (
             <>
-              The bottleneck is <b>{bottleneck.id}</b>, which worked for {duration(bottleneck.seconds)} of the run's{" "}
-              {duration(total)}.
+              The bottleneck is <b>{bottleneck.id}</b>: {duration(bottleneck.seconds)} of {duration(total)}.
             </>
           ) : (
             !run.finished_at && "The bottleneck shows when the run has ended."
@@ -94,7 +94,7 @@ export function Timeline({ run, selected, onSelect }: Props) {
                   )}
                 </span>
                 <span className={classes.track}>{ran(step) && <Bar step={step} run={run} total={total} />}</span>
-                <span className={classes.time}>{step.reused ? "reused" : duration(step.seconds) || step.status}</span>
+                <span className={classes.time}>{timeOrState(step)}</span>
               </button>
             );
           })}
