@@ -47,9 +47,16 @@ export function MistakeList() {
   // What is merely not filled in yet is said beside the Save button.
   const unfilled = [!document.name && "name", !stepsOf(document).length && "steps"];
   const mistakes = outline.mistakes.filter(({ field }) => !unfilled.includes(field));
-  if (!mistakes.length) return null;
+  // One line either way, so that the canvas does not jump while someone types.
+  if (!mistakes.length) return <p className="lab-mistakes">{outline.steps.length > 0 && "No mistakes found."}</p>;
   return (
-    <section className="lab-mistakes" aria-label="Mistakes">
+    <details className="lab-mistakes">
+      <summary>
+        <b>
+          {mistakes.length} {mistakes.length === 1 ? "mistake" : "mistakes"}:
+        </b>{" "}
+        {mistakes[0]?.message.replaceAll("`", "")}
+      </summary>
       {mistakes.map(({ field, message }) => {
         const [, index, rest] = /^steps\[(\d+)\](?:\.with)?(.*)/.exec(field) ?? [];
         const step = outline.steps[Number(index)];
@@ -62,6 +69,6 @@ export function MistakeList() {
           </UnstyledButton>
         );
       })}
-    </section>
+    </details>
   );
 }

@@ -72,7 +72,7 @@ export function graphOf({ document, outline }: Outlined, loose: string[]): Graph
 /** From top to bottom, as in the document: that is what fits between the palette and the form. */
 export function arrange({ nodes, edges }: Graph): Map<string, Position> {
   const ids = nodes.map(({ id }) => id);
-  return new Map([...layOut(ids, edges)].map(([id, { x, y }]) => [id, { x: y * 3, y: x * 0.38 }]));
+  return new Map([...layOut(ids, edges)].map(([id, { x, y }]) => [id, { x: y * 3, y: x * 0.42 }]));
 }
 
 export function rowsAlong({ data, source }: LabEdge, run: Schemas["Run"] | undefined): string | undefined {
