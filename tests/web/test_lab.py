@@ -159,6 +159,14 @@ def test_linking_to_a_reader_asks_how_the_data_gets_there(server, visit):
         {"uses": "read"} | place,
         steps[2],
     ]
+    link(page, "write", "read")
+    expect(page.get_by_role("radio", name="The source's output")).to_be_checked()
+    page.get_by_role("radio", name="A new resource").check()
+    button(page, "Link").click()
+    page.get_by_role("dialog").get_by_role("textbox", name="Name").first.fill("c")
+    page.get_by_role("dialog").get_by_label("path", exact=True).fill("c.csv")
+    button(page.get_by_role("dialog"), "Save").click()
+    expect(edge(page, "input resource:c read")).to_be_attached()
 
 
 def test_yaml_both_ways_and_a_schedule(server, visit):
@@ -172,7 +180,7 @@ def test_yaml_both_ways_and_a_schedule(server, visit):
     expect(page.get_by_role("note")).to_contain_text("Comments")
     page.get_by_text("Canvas", exact=True).click()
     expect(edge(page, "rows input output")).to_be_attached()
-    page.get_by_text("Run on a schedule").click()
+    page.get_by_role("switch", name="Run on a schedule").check()
     expect(page.get_by_text("Fill in the schedule, or switch it off.")).to_be_visible()
     expect(button(page, "Save")).to_be_disabled()
     page.get_by_placeholder("0 3 * * *").fill("0 3 1 1 *")
@@ -199,6 +207,12 @@ def test_a_stale_save_shows_the_diff_and_keeps_the_draft(server, visit):
     button(page, "Undo").click()
     expect(field(page, "Description")).to_have_value("mine")
     save(page, 3)
+    button(page, "More").click()
+    page.get_by_role("menuitem", name="Versions").click()
+    button(page, "Roll back to version 2").click()
+    button(page, "Roll back").click()
+    expect(page.get_by_text("Saved as version 4")).to_be_visible()
+    expect(field(page, "Description")).to_have_value("theirs")
 
 
 def test_templates_and_presets_are_for_all_to_use_and_their_owner_s_to_change(server, visit):

@@ -37,6 +37,7 @@ export function StepPanel({ step, index, onPreview }: Props) {
     ...Object.values(omit(errors, ["id", "with", "from", "after", ...RULES])),
     ...Object.values(omit(settingErrors, shown)),
   ].filter(Boolean);
+  const asksForColumns = /"format":"(column|sql)/.test(JSON.stringify(schema));
   const others = outline.steps.filter(({ id }) => id !== step.id);
   const limitations = spec?.limitations ?? [];
   const change = (next: Settings) =>
@@ -98,7 +99,7 @@ export function StepPanel({ step, index, onPreview }: Props) {
           readOnly={readOnly}
           onChange={(next) => change(withSetting(written, "with", unlessEmpty(next)))}
         />
-        {previews.some(({ data, isFetching }) => !data && !isFetching) && (
+        {asksForColumns && previews.some(({ data, isFetching }) => !data && !isFetching) && (
           <Text size="xs" c="dimmed">
             Columns are offered once the steps above can be previewed. An “input” needs a sample file for that.
           </Text>

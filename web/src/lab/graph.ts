@@ -30,6 +30,7 @@ function summaryOf(value: unknown): string {
 export function graphOf({ document, outline }: Outlined, loose: string[]): Graph {
   const written = stepsOf(document);
   const handles = new Map(outline.steps.map((step) => [step.id, handlesOf(step)]));
+  const writes = new Map(outline.steps.map((step) => [step.id, step.writes && step.resource]));
   const box = { position: { x: 0, y: 0 }, ...SIZE, measured: SIZE };
   const nodes: LabNode[] = [];
   const edges = new Map<string, LabEdge>();
@@ -59,7 +60,9 @@ export function graphOf({ document, outline }: Outlined, loose: string[]): Graph
     nodes.push({ ...box, id: step.id, type: "step", data, ariaLabel: `Step ${step.id}` });
     for (const [place, port] of step.inputs.entries())
       link("rows", stepOfPort(port), step.id, step.inputs.length > 1 ? `input ${place + 1}` : undefined, port);
-    for (const id of step.waits) link("wait", id, step.id, "then");
+    // A wait for the step that writes this one's resource is drawn already, through that resource.
+    const feeds = (id: string) => step.reads && step.resource && writes.get(id) === step.resource;
+    for (const id of step.waits) if (!feeds(id)) link("wait", id, step.id, "then");
     for (const id of step.looks_up) if (handles.has(id)) link("look-up", id, step.id, "look-up");
     if (step.resource && step.reads) link("input", resourceId(step.resource), step.id, "input");
     if (step.resource && step.writes) link("output", step.id, resourceId(step.resource), "output");

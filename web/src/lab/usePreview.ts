@@ -11,9 +11,7 @@ export function needsOf(outlined: Outlined, port: string) {
   const { document, outline } = outlined;
   const steps = new Wiring(outlined).upstreamOf([port]);
   // An `input` without a place reads the resource that a trigger watches.
-  const triggers = mappingsOf(document.triggers)
-    .filter(({ change }) => change)
-    .map((each) => pick(each, ["change"]));
+  const triggers = mappingsOf(document.triggers).filter(({ change }) => change);
   const ids = steps.map(({ id }) => id);
   const inputs = steps.filter(({ uses }) => uses === "input");
   return {
