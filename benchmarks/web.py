@@ -104,10 +104,11 @@ def large_graph(server: Served, visitor: Visitor) -> None:
     steps = [{"id": name, "uses": "steps.py:nothing", "after": after} for name, after in graph.items()]
     server.apply({"name": "tuva", "steps": steps})
     run, times = server.client.run("tuva", wait=True), []
+    first_step = f"[data-id={run.steps[0].id}] [data-status]"
     for _ in range(ROUNDS):
         with visitor.page(f"/runs/{run.id}") as page:
-            page.evaluate(SHOWN, "[data-id] [data-status]")
-            page.evaluate("document.querySelector('[data-id] [data-status]').click()")
+            page.evaluate(SHOWN, first_step)
+            page.evaluate("selector => document.querySelector(selector).click()", first_step)
             times.append(page.evaluate(SHOWN, "section[aria-label^='Step ']")["sinceStart"] / 1000)
     verdict(f"{len(graph):,} steps drawn and a click answered, s", statistics.median(times), at_most=2)
 

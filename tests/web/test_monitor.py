@@ -181,6 +181,10 @@ def test_a_large_graph_is_drawn_in_part_and_any_step_can_be_found(server, visit)
     page.get_by_placeholder("All steps").fill("s149")
     page.get_by_role("option", name="s149").click()
     expect(node(page, "s149")).to_be_in_viewport()
+    page.get_by_role("region", name="Step s149").get_by_role("button", name="s74").click()
+    expect(node(page, "s74")).to_be_in_viewport()
+    page.get_by_role("img", name="Map of the graph").click(position={"x": 2, "y": 65})
+    expect(node(page, "s0")).to_be_in_viewport()
 
 
 def test_runs_are_filtered_and_paged_through_the_address(server, visit):

@@ -65,6 +65,8 @@ export function RowsEdge(edge: EdgeProps<StepEdge>) {
   const rows = port == null ? null : port ? source?.ports?.[port] : (source?.ports?.[""] ?? source?.rows_out);
   const chosen = selected === edge.source || selected === edge.target;
   const length = Math.hypot(edge.targetX - edge.sourceX, edge.targetY - edge.sourceY);
+  // On the outer side of a bend, a count stays clear of the line. Those of several ports would collide there.
+  const besideSource = { x: edge.sourceX + 34, y: edge.sourceY + (edge.targetY < edge.sourceY - 1 ? 17 : -7) };
   const style = {
     strokeWidth: chosen ? 2.5 : 1.5,
     stroke: chosen ? "var(--mantine-color-anchor)" : undefined,
@@ -75,7 +77,7 @@ export function RowsEdge(edge: EdgeProps<StepEdge>) {
     <>
       <BaseEdge path={path} style={style} interactionWidth={0} />
       {rows != null && (
-        <text x={x} y={y - 7} className={classes.count}>
+        <text {...(port ? { x, y: y - 7 } : besideSource)} className={classes.count}>
           {rows < 100_000 ? count(rows) : compact.format(rows)} {rows === 1 ? "row" : rows < 1000 && "rows"}
         </text>
       )}

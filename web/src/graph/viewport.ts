@@ -4,7 +4,7 @@ export const MARGIN = "20px";
 const READABLE_ZOOM = 0.6;
 const CLOSE_ZOOM = 0.8;
 /** How many pixels beyond the canvas are drawn. */
-const NEAR = 600;
+const NEAR = 300;
 
 export type Canvas = { clientWidth: number; clientHeight: number };
 
@@ -60,9 +60,11 @@ export function partNear<Link extends Edge>(
   canvas: Canvas,
   selected: string | null,
 ): { nodes: Node[]; edges: Link[] } {
-  const view = { x: x + NEAR, y: y + NEAR, zoom };
-  const wider = { clientWidth: canvas.clientWidth + 2 * NEAR, clientHeight: canvas.clientHeight + 2 * NEAR };
-  const near = new Set(nodes.filter((node) => isInView(node, view, wider)).map((node) => node.id));
+  const overlaps = (start: number, size: number, room: number) => start + size > -NEAR && start < room + NEAR;
+  const isNear = ({ position, width = 0, height = 0 }: Node) =>
+    overlaps(position.x * zoom + x, width * zoom, canvas.clientWidth) &&
+    overlaps(position.y * zoom + y, height * zoom, canvas.clientHeight);
+  const near = new Set(nodes.filter(isNear).map((node) => node.id));
   const kept = edges.filter(
     ({ source, target }) => source === selected || target === selected || (near.has(source) && near.has(target)),
   );
