@@ -56,6 +56,20 @@ def test_an_operator_finds_pauses_and_runs_a_workflow(server, visit):
     expect(row(page, "nightly")).to_contain_text("completed")
 
 
+def test_a_long_table_has_pages_and_can_be_sorted(server, visit):
+    server.apply(*({"name": f"many{n}", "steps": [{"uses": "input"}]} for n in range(60)))
+    page = visit("/workflows?q=many", "viewer", dark=True)
+    names = page.get_by_role("table").get_by_role("link")
+    expect(names).to_have_count(50)
+    page.get_by_role("button", name="Name").click()
+    page.get_by_role("button", name="next page").click()
+    expect(names).to_have_text([f"many{n}" for n in range(50, 60)])
+    assert serious_findings(page) == []
+    page.get_by_role("searchbox").fill("no such thing")
+    page.get_by_role("button", name="Clear the search").click()
+    expect(page.get_by_role("button", name="Actions for")).to_have_count(50)
+
+
 def test_a_resource_is_made_previewed_edited_and_rolled_back(server, visit):
     server.write("people.csv", f"id;note\n007;{MARKUP}\n")
     page = visit("/resources", dark=True)
