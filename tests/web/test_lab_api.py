@@ -31,7 +31,7 @@ def test_tidying_keeps_only_what_the_planner_would_not_derive(server):
         {"uses": "count"},
         {"uses": "output"},
         {"id": "side", "uses": "count", "from": ["input"]},
-        {"uses": "count", "from": []},
+        {"uses": "count", "from": [], "after": []},
     ]
 
 

@@ -19,6 +19,9 @@ _DERIVED: dict[str, Callable[[Vertex], object]] = {
 
 
 def survey(planner: Planner, document: Document) -> tuple[list[Vertex], list[Problem]]:
+    steps = document.data.get("steps")
+    if isinstance(steps, list) and not all(isinstance(step, dict) for step in steps):
+        return [], [Problem("Each step is a mapping with `uses`.", "steps")]
     if _has_model(document):
         return planner.survey(document)
     # Without a valid name there is no model, but the steps can be wired all the same.
@@ -48,7 +51,7 @@ def tidy(planner: Planner, document: Document, keep_ids: set[str]) -> dict[str, 
     for key, value_of in _DERIVED.items():
         meant = [sorted(map(str, _listed(s.get(key)))) if key == "after" else s.get(key) for s in steps]
         dropped = {
-            n for n, step in enumerate(steps) if key in step and not (key == "id" and str(step[key]) in keep_ids)
+            n for n, step in enumerate(steps) if key in step and not (key == "id" and _is_chosen(step, keep_ids))
         }
         # Putting one back can change what is derived for another.
         while True:
@@ -59,6 +62,11 @@ def tidy(planner: Planner, document: Document, keep_ids: set[str]) -> dict[str, 
             dropped -= wrong
         steps = trial
     return dict(document.data | {"steps": steps})
+
+
+def _is_chosen(step: dict[str, Any], keep_ids: set[str]) -> bool:
+    """Such an id is not even tried as a default, where it would take that of another step."""
+    return str(step["id"]) in keep_ids or not str(step["id"]).startswith(str(step["uses"]).rpartition(":")[2])
 
 
 def _listed(value: Any) -> list[Any]:

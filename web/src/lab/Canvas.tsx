@@ -16,7 +16,7 @@ import { type LabEdge, type LabNode, resourceOf, rowsAlong, SIZE } from "./graph
 import { NODE_TYPES } from "./nodes";
 import { DRAGGED } from "./Palette";
 
-const FIT = { maxZoom: 1, padding: 0.12 };
+const FIT = { maxZoom: 1, padding: "28px" } as const;
 const MOST_DRAWN_OFF_SCREEN = 150;
 
 export function Canvas() {

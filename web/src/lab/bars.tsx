@@ -14,7 +14,7 @@ export function RunBar({ run, onClose }: { run: Schemas["Run"]; onClose: () => v
   const outputs = useCan("designer") ? Object.entries(run.outputs ?? {}) : [];
   return (
     <Group component="section" className="lab-run" aria-label="Run" gap="xs" px="sm" py={6} wrap="nowrap">
-      <span role="status">
+      <span role="status" style={{ display: "flex" }}>
         <StatusBadge status={run.status} />
       </span>
       <Text size="sm" flex={1} lineClamp={3}>

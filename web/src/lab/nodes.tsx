@@ -8,8 +8,12 @@ import { handlesOf, type StepData } from "./graph";
 import { ServiceIcon } from "./ServiceIcon";
 
 function StepNode({ id, data: { step, uses, summary, mistakes } }: NodeProps<Node<StepData>>) {
-  const status = useLab().run?.steps?.find((each) => each.id === id)?.status;
-  const handles = handlesOf(step);
+  const { run, actions } = useLab();
+  const status = run?.steps?.find((each) => each.id === id)?.status;
+  // Ports stand in the order of the steps that they feed, so that their links do not cross.
+  const across = (port: string) =>
+    actions.positions.get(actions.graph.edges.find(({ data }) => data?.port === port)?.target ?? id)?.x ?? 0;
+  const handles = handlesOf(step).sort((a, b) => across(a) - across(b));
   const shape = handles.join(" ");
   const measured = useRef(shape);
   const remeasure = useUpdateNodeInternals();
@@ -53,7 +57,7 @@ function StepNode({ id, data: { step, uses, summary, mistakes } }: NodeProps<Nod
           data-rows={step.ports.length > 0}
           style={{ left: `${((index + 0.5) / handles.length) * 100}%` }}
         >
-          {step.ports[index] && <span className="lab-port">{step.ports[index]}</span>}
+          {handle !== id && <span className="lab-port">{handle.slice(id.length + 1)}</span>}
         </Handle>
       ))}
     </div>
