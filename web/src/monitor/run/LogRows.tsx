@@ -1,5 +1,5 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { memo, type UIEvent, useLayoutEffect, useRef } from "react";
+import { type CSSProperties, memo, type UIEvent, useLayoutEffect, useRef } from "react";
 import type { Schemas } from "../../api/client";
 import classes from "./log.module.css";
 import shared from "./run.module.css";
@@ -23,7 +23,7 @@ export function LogRows({ rows, search, follows, onLeaveEnd }: Props) {
     count: rows.length,
     getScrollElement: () => scroller.current,
     estimateSize: () => ROW_HEIGHT,
-    overscan: 10,
+    overscan: 6,
   });
   useLayoutEffect(() => {
     if (follows) scroller.current?.scrollTo({ top: rows.length * ROW_HEIGHT });
@@ -38,19 +38,29 @@ export function LogRows({ rows, search, follows, onLeaveEnd }: Props) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard has to be able to scroll it.
     <section ref={scroller} className={shared.scroller} tabIndex={0} aria-label="Log" onScroll={noticeScrollingUp}>
-      <div className={classes.lines} style={{ height: visible.getTotalSize(), paddingTop: items[0]?.start }}>
+      <div
+        className={classes.lines}
+        style={
+          { height: visible.getTotalSize(), paddingTop: items[0]?.start, "--row": `${ROW_HEIGHT}px` } as CSSProperties
+        }
+      >
         {items.map(({ index }) => rows[index] && <Line key={index} row={rows[index]} search={search} />)}
       </div>
     </section>
   );
 }
 
+const column = (text: string, width: number) =>
+  (text.length > width ? `${text.slice(0, width - 1)}…` : text).padEnd(width + 2);
+
+/** Its columns are padded text, which is laid out much faster than boxes are. */
 const Line = memo(({ row, search }: { row: Row; search: string }) => (
-  <div className={classes.line} style={{ height: ROW_HEIGHT }} data-level={row.level}>
-    <span className={classes.time}>{!row.part && clock.format(new Date(row.at))}</span>
-    <span className={classes.level}>{!row.part && row.level}</span>
+  <div className={classes.line} data-level={row.level}>
+    <span className={classes.stamp}>
+      {column(row.part ? "" : `${clock.format(new Date(row.at))}  ${row.level}`, 21)}
+    </span>
     <span className={classes.step} title={row.step ?? undefined}>
-      {!row.part && row.step}
+      {column(row.part ? "" : (row.step ?? ""), 16)}
     </span>
     <Marked text={row.text} search={search} />
   </div>
@@ -58,7 +68,7 @@ const Line = memo(({ row, search }: { row: Row; search: string }) => (
 
 function Marked({ text, search }: { text: string; search: string }) {
   const start = search ? text.toLowerCase().indexOf(search) : -1;
-  if (start < 0) return <span>{text}</span>;
+  if (start < 0) return text;
   return (
     <span>
       {text.slice(0, start)}
