@@ -23,7 +23,7 @@ PASSWORD = "a password that is long enough"
 # Written out, so that a change to an operation's role has to be made twice.
 LEAST_ROLE = {
     "operator": r"POST /(workflows/.*|runs/\{id\}/.*|uploads|events/.*|hooks/.*)",
-    "designer": r"POST /(runs|apply|previews|definitions/.*)|(PUT|DELETE) /(definitions|runs)/.*"
+    "designer": r"POST /(runs|apply|previews|drafts/tidy|definitions/.*)|(PUT|DELETE) /(definitions|runs)/.*"
     r"|GET /(secrets|.*/(rejects|outputs/.*))",
     "admin": r"\w+ /(users.*|tokens.*|audit|alerts/.*|secrets/.*)",
 }
@@ -52,7 +52,7 @@ def test_host_and_origin_are_checked(server):
 def test_the_first_link_works_once(server):
     code = re.search(r"/login#(\S+)", server.read("server.log"))[1]
     with httpx2.Client(base_url=server.url) as browser:
-        assert "password" in browser.get("/login").text
+        assert "<title>Towpath" in browser.get("/login").text
         assert browser.get("/api/v1/me", headers={"Authorization": f"Bearer {code}"}).status_code == 401
         answer = browser.post("/api/v1/login", json={"code": code, "password": PASSWORD})
         assert {"httponly", "samesite=strict"} <= set(answer.headers["Set-Cookie"].lower().split("; "))
