@@ -36,9 +36,10 @@ lint: types
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/ready .bench/peers/ready
+bench: web browser .bench/peers/ready
 	$(BIN)/python benchmarks/prepare.py
 	$(BIN)/python benchmarks/orchestration.py
+	$(BIN)/python benchmarks/web.py
 
 soak: .venv/ready
 	$(BIN)/python tests/soak.py 200

@@ -78,9 +78,9 @@ def test_the_wait_between_guesses_doubles_and_spares_other_addresses():
     throttle, waits = Throttle(lambda: now[0]), []
     while len(waits) < 3:
         try:
-            throttle.attempt("ann", "here")
+            throttle.attempt("steward", "here")
         except Throttled as refusal:
-            throttle.attempt("ann", f"elsewhere {len(waits)}")
+            throttle.attempt("steward", f"elsewhere {len(waits)}")
             waits.append(refusal.seconds)
             now[0] += refusal.seconds
     assert waits == [5, 10, 20]
