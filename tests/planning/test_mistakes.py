@@ -77,6 +77,10 @@ def test_ports(project):
     assert "Did you mean 'r.high'?" in problems(project, READ, ROUTE, "{uses: count, from: r.hihg}")[0]
 
 
+def test_steps_that_are_no_steps(project):
+    assert len(problems(project, "3", "{}")) == 2
+
+
 def test_repeated_ids(project):
     assert "already has the id 'a'" in problems(project, READ, "{id: a, uses: count}", "{id: a, uses: count}")[0]
 

@@ -217,7 +217,7 @@ def test_a_stale_save_shows_the_diff_and_keeps_the_draft(server, visit):
 
 def test_templates_and_presets_are_for_all_to_use_and_their_owner_s_to_change(server, visit):
     server.apply({"name": "original", "steps": CHAIN})
-    page = visit("/workflows/original", "designer", name="ada")
+    page = visit("/workflows/original", "designer", name="owner")
     node(page, "filter").click()
     button(page, "Save as preset").click()
     page.get_by_role("dialog").get_by_label("Name").fill("large")
@@ -231,8 +231,8 @@ def test_templates_and_presets_are_for_all_to_use_and_their_owner_s_to_change(se
     field(page, "Description").fill("Start here")
     save(page, 2)
 
-    page = visit("/templates/starter", "designer", name="bob")
-    expect(page.get_by_text("Template of ada · Version 2, read-only")).to_be_visible()
+    page = visit("/templates/starter", "designer", name="other")
+    expect(page.get_by_text("Template of owner · Version 2, read-only")).to_be_visible()
     page.get_by_role("link", name="Create a workflow").click()
     drag_in(page, "large", node(page, "input"))
     button(page, "Back to the details").click()

@@ -25,7 +25,9 @@ def _kind(word: str | None) -> str | None:
     return word and word.removesuffix("s")
 
 
-Kind = Annotated[str, typer.Argument(callback=_kind, help="workflow, resource, service, pool, alert, template or preset.")]
+Kind = Annotated[
+    str, typer.Argument(callback=_kind, help="workflow, resource, service, pool, alert, template or preset.")
+]
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Definition files, or folders of them.")]
 Message = Annotated[str, typer.Option("--message", "-m", help="Why, for the history.")]
 

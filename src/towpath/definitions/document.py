@@ -109,7 +109,8 @@ class Document:
 
 def _without_mistakes(model: type[Definition], data: dict[str, Any], error: ValidationError) -> Definition | None:
     sound = deepcopy(data)
-    for location in (each["loc"] for each in error.errors()):
+    # Inner ones first, while what holds them is still there.
+    for location in sorted((each["loc"] for each in error.errors()), key=len, reverse=True):
         if location[:1] == ("steps",) and len(location) > 2:
             sound["steps"][location[1]].pop(location[2], None)
         elif location[:1] == ("params",) and len(location) > 1:

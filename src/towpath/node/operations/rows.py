@@ -68,7 +68,8 @@ async def _show(call: Call, record: RunRecord, plan: Plan, port: str, body: Prev
     record.trigger, request = "preview", record.request
     request.sample, request.show = body.sample or None, (VIEWER, body.rows)
     request.outputs = {name: Place() for name in plan.outputs}
-    call.audit("preview", f"workflow/{plan.workflow}", port)
+    is_resource = not (body.sources or plan.version)
+    call.audit("preview", f"{'resource' if is_resource else 'workflow'}/{plan.workflow}", port)
     run = node.engine.start(record)
     try:
         if error := (await ended(node, record.id)).error:
