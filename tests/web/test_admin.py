@@ -10,17 +10,17 @@ def press(page, button):
 def test_a_user_is_invited_changes_their_password_and_is_deleted(server, visit):
     page = visit("/admin/users")
     page.get_by_role("button", name="New user").click()
-    page.get_by_role("textbox", name="Name").fill("ada@example.org")
+    page.get_by_role("textbox", name="Name").fill("steward@example.org")
     page.get_by_role("radio", name="operator").check()
     assert serious_findings(page) == []
     press(page, "Add user")
     link = page.get_by_label("One-time link").input_value()
     press(page, "Done")
-    expect(row(page, "ada@example.org")).to_contain_text("Invited")
-    act(page, "ada@example.org", "Change role")
+    expect(row(page, "steward@example.org")).to_contain_text("Invited")
+    act(page, "steward@example.org", "Change role")
     page.get_by_role("radio", name="designer").check()
     press(page, "Save")
-    expect(row(page, "ada@example.org")).to_contain_text("designer")
+    expect(row(page, "steward@example.org")).to_contain_text("designer")
 
     hers = visit(link, None)
     hers.get_by_label("Choose a password").fill("the first password")
@@ -35,12 +35,12 @@ def test_a_user_is_invited_changes_their_password_and_is_deleted(server, visit):
     hers.get_by_label("Repeat it").fill("the second password")
     hers.get_by_role("button", name="Change password").click()
     hers.wait_for_url("**/login")
-    login = {"name": "ada@example.org", "password": "the second password"}
+    login = {"name": "steward@example.org", "password": "the second password"}
     assert hers.request.post("/api/v1/login", data=login, headers={"Origin": server.url}).ok
 
-    act(page, "ada@example.org", "Delete")
+    act(page, "steward@example.org", "Delete")
     press(page, "Delete")
-    expect(row(page, "ada@example.org")).to_have_count(0)
+    expect(row(page, "steward@example.org")).to_have_count(0)
 
 
 def test_a_token_is_shown_once_and_revoked(server, visit):

@@ -81,6 +81,7 @@ class Node:
 
             self.secrets.check_key()
             upkeep.retention_days()
+            upkeep.remove_finished_work(self)
             self.executor.warm_up()
             self.automation = Automation(self.engine, self.library, self.registry, self.starter)
             self._resume()

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from towpath.errors import Invalid
+from towpath.errors import Invalid, NotFound
+from towpath.spool import work_key
 from towpath.store.runs import id_at
 
 if TYPE_CHECKING:
@@ -38,6 +40,17 @@ async def expire(node: "Node", now: float) -> None:
     for lock in (node.home.path / "locks").glob("command-*"):
         if lock.stat().st_mtime < now - _DAY and not node.home.is_locked(lock.name):
             lock.unlink(missing_ok=True)
+
+
+def remove_finished_work(node: "Node") -> None:
+    """A process that was killed just after a run completed has left that run's rows in the spool."""
+    for lineage in (name for name in node.spool.names("runs") if node.spool.exists(work_key(name))):
+        with suppress(NotFound):
+            run = node.store.runs.get(lineage)
+            while later := node.store.runs.with_unique_key(f"retry/{run.id}"):
+                run = later
+            if run.status == "completed":
+                node.spool.remove(work_key(lineage))
 
 
 def retention_days() -> tuple[float, float]:
