@@ -75,7 +75,8 @@ def test_exit_statuses_and_retry(project):
 def test_ctrl_c_cancels(project):
     project.code(HANG)
     project.define([{"uses": "steps.py:hang"}])
-    command = project.start("run", "workflow.yaml")
+    # A test run that was started in the background ignores the signal, and so would its children.
+    command = project.start("run", "workflow.yaml", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     pids = hanging(project)
     command.send_signal(signal.SIGINT)
     assert "cancelled" in command.communicate(timeout=30)[1]

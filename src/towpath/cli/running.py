@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -64,7 +65,8 @@ def run(
             wanted = {} if as_json else {"": "-"}
         if wanted and not _may_read_rows(client):
             raise Forbidden("Fetching an output needs the role designer. Leave out --output.")
-        started = client.run(
+        start = partial(
+            client.run,
             name,
             _params(client, name, sources, params),
             inputs=_inputs(client, inputs, format),
@@ -74,11 +76,11 @@ def run(
             priority=priority,
         )
         if wait:
-            _finish(client, started, wanted, as_json)
+            _finish(client, start, wanted, as_json)
         elif as_json:
-            print_json(started)
+            print_json(start())
         else:
-            print(started.id)
+            print(start().id)
 
 
 @commands.command()
@@ -92,7 +94,9 @@ def retry(
         failed = client.status(run)
         sources = read_sources(failed.files) if all(map(os.path.isfile, failed.files)) else []
         wanted = _by_step(outputs, "--output")
-        _finish(client, client.retry(failed.id, sources, outputs=_outputs(client, wanted, None)), wanted, as_json)
+        _finish(
+            client, partial(client.retry, failed.id, sources, outputs=_outputs(client, wanted, None)), wanted, as_json
+        )
 
 
 @commands.command()
@@ -230,8 +234,8 @@ def _ask(name: str, param: "ParamInfo") -> str:
         say(problem)
 
 
-def _finish(client: "Client", started: "Run", files: dict[str, str], as_json: bool) -> None:
-    ended = watch(client, started)
+def _finish(client: "Client", start: "Callable[[], Run]", files: dict[str, str], as_json: bool) -> None:
+    ended = watch(client, start)
     conclude(ended)
     for step in () if ended.dry_run else ended.outputs:
         file = files.get(step, files.get(""))

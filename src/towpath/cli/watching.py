@@ -1,8 +1,10 @@
 """Showing a run: while it goes, and when it has ended."""
 
+import signal
 import sys
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from towpath.cli.output import duration, harmless, say, table
@@ -17,9 +19,34 @@ if TYPE_CHECKING:
 _BAR_AFTER_SECONDS = 0.5
 
 
-def watch(client: "Client", run: "Run") -> "Run":
-    """Follow the run to its end. Ctrl-C cancels it."""
+@contextmanager
+def _interrupt_postponed() -> Iterator[None]:
+    """Until a run's id is known, it could not be cancelled. A second signal comes through at once."""
+    pending: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        if pending:
+            raise KeyboardInterrupt
+        pending.append(number)
+
+    numbers = [each for each in signal.valid_signals() if signal.getsignal(each) is signal.default_int_handler]
+    for number in numbers:
+        signal.signal(number, note)
     try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)
+    if pending:
+        raise KeyboardInterrupt
+
+
+def watch(client: "Client", start: "Callable[[], Run]") -> "Run":
+    """Start a run and follow it to its end. Ctrl-C cancels it."""
+    run = None
+    try:
+        with _interrupt_postponed():
+            run = start()
         with _Bar() as bar:
             for update in client.follow(run.id):
                 run = update.run
@@ -27,6 +54,8 @@ def watch(client: "Client", run: "Run") -> "Run":
                     say(f"[{line.step}] {line.text}" if line.step else line.text)
                 bar.show(run)
     except KeyboardInterrupt:
+        if run is None:
+            raise
         with suppress(OSError):  # The terminal may be gone.
             say("Cancelling…")
         try:
