@@ -3,7 +3,6 @@
 import os
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 os.environ |= {
     "PREFECT_HOME": sys.argv[1],
@@ -39,6 +38,6 @@ def fan() -> None:
 answer(
     chain=lambda: chain(100),
     fan=fan,
-    runs=lambda: list(ThreadPoolExecutor(8).map(chain, [3] * 200)),
+    runs=lambda: [chain(3) for _ in range(200)],  # From several threads, its temporary server fails.
     trigger=lambda: chain(1)[0],
 )
