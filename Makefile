@@ -48,7 +48,7 @@ generate: .venv/ready
 	$(BIN)/python tools/generate.py
 
 lock: $(UV)
-	$(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate --group dev pyproject.toml -o requirements.lock
+	$(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate --all-extras --group dev pyproject.toml -o requirements.lock
 
 $(UV):
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -19,6 +19,7 @@ from serving import Server
 from support import eventually, is_gone, own
 
 from towpath.errors import Unavailable
+from towpath.views.runs import ACTIVE
 
 ROWS = 20_000
 CODE = """
@@ -76,7 +77,8 @@ class Soak:
                 thread.join()
         eventually(lambda: server.client.runs("tick"))
         server.client.pause("tick")
-        eventually(lambda: not any(server.client.runs(status=each) for each in ("queued", "running", "waiting")), 300)
+        # Twice, since a run may move between these statuses while they are asked for.
+        eventually(lambda: not any(server.client.runs(status=each) for each in ACTIVE * 2), 300)
         return victims
 
     def submit(self):
@@ -128,7 +130,12 @@ class Soak:
         assert not self.orphans
         assert not self.partial
         assert sorted(run.id for run in runs["job"]) == sorted(self.acknowledged.values())
-        errors = Counter(run.error for found in runs.values() for run in found if run.status != "completed")
+        errors = Counter(
+            run.error or run.reason or run.status
+            for found in runs.values()
+            for run in found
+            if run.status != "completed"
+        )
         assert not errors, errors
         assert (len(runs["part"]), len(runs["follower"])) == (2 * len(runs["job"]), len(runs["job"]))
         ticks = sorted(run.scheduled_at for run in runs["tick"])

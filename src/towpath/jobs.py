@@ -88,11 +88,12 @@ class RunStage(Message, tag=True):
     """The rows of each port in an earlier stage. One that is missing was skipped."""
     exports: list[str] = []
     dry_run: bool = False
+    audience: str = ""
     rehearse: bool = False
     """In a dry run: a later step may read what this writes, so it goes to the spool."""
     sample: int | None = None
     show: tuple[str, int] | None = None
-    """For a preview: a port, and how many of its rows to put in the spool as text."""
+    """For a preview or an approval: a port, and how many of its rows to put in the spool as text."""
 
 
 class Staged(Message):

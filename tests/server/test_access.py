@@ -22,9 +22,9 @@ from towpath.views.runs import FilePlace
 PASSWORD = "a password that is long enough"
 # Written out, so that a change to an operation's role has to be made twice.
 LEAST_ROLE = {
-    "operator": r"POST /(workflows/.*|runs/\{id\}/.*|uploads|events/.*|hooks/.*)",
+    "operator": r"POST /(workflows/.*|runs/\{id\}/(cancel|retry)|uploads|events/.*|hooks/.*)",
     "designer": r"POST /(runs|apply|previews|drafts/tidy|definitions/.*)|(PUT|DELETE) /(definitions|runs)/.*"
-    r"|GET /(secrets|.*/(rejects|outputs/.*))",
+    r"|POST /runs/\{id\}/(approve|decline)|GET /(secrets|.*/(rejects|sample|outputs/.*))",
     "admin": r"\w+ /(users.*|tokens.*|audit|alerts/.*|secrets/.*)",
 }
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from towpath.cli.output import duration, harmless, say, table
+from towpath.cli.reports import report_lines
 from towpath.errors import Conflict, TowpathError
 
 if TYPE_CHECKING:
@@ -129,6 +130,8 @@ def show_steps(run: "Run", *, stderr: bool) -> None:
     ]
     header = ("Step", "Status", "Rows in", "Rows out", "Rejected", "Time", "")
     table(header, rows, right=header[2:6], stderr=stderr)
+    if lines := list(report_lines((step.id, step.attributes) for step in run.steps)):
+        print(harmless("\n" + "\n".join(lines)), file=sys.stderr if stderr else sys.stdout)
 
 
 def headline(run: "Run") -> str:

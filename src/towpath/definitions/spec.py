@@ -28,6 +28,7 @@ class ServiceSpec(Model):
     publishes: bool = False
     passes_rows: bool = False
     reports: list[str] = []
+    admin_only: bool = False
 
     @property
     def has_effects(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Any
 
+from towpath.engine.approval import await_approval
 from towpath.engine.calls import claim_files, run_calls
 from towpath.engine.context import ActiveRun
 from towpath.engine.stage_jobs import UnusableSettings, stage_job
@@ -107,6 +108,10 @@ class StageDriver:
         outcome.secrets = "" if outcome.error else run.digest_of_secrets(stage)
         if calls and outcome.key:
             await run_calls(run, stage, outcome, self.wait)
+        if stage.steps[0].awaits_approval and not outcome.error and outcome.steps[stage.id].status == "completed":
+            if self._limit:
+                self._limit.reschedule(None)  # Its time counts from the question, which may be older than this attempt.
+            await await_approval(run, stage, job, outcome, self.wait)
         if run.plan.outputs and not outcome.error:
             outputs = (step for step in job.steps if step.id in run.plan.outputs and step.id in outcome.steps)
             done = (step for step in outputs if outcome.steps[step.id].status == "completed")

@@ -59,10 +59,10 @@ class ActiveRun:
 
     @property
     def is_busy(self) -> bool:
-        """Whether it gets on without waiting for a turn or a retry."""
+        """Whether it gets on without waiting for a turn, a retry or a person."""
         if self.record.status != "waiting":
             return self.record.status != "queued"
-        return any(other.record.parent == self.record.id for other in self.engine.active.values())
+        return any(other.record.parent == self.record.id and other.is_busy for other in self.engine.active.values())
 
     def stop(self, status: Status, why: str, *, at_once: bool = False) -> None:
         """End what runs. Handlers still get their turn, unless it is `at_once` or the second time."""

@@ -167,6 +167,8 @@ class Execution:
         record.finished_at = time.time()
         with engine.store.atomic():
             run.set_status(status)
+            if status != "completed":
+                engine.store.approvals.lapse_all_of(record.id)
             for listener in engine.on_finish:
                 listener(run)
         await engine.store.durable()

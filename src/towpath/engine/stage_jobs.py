@@ -8,6 +8,8 @@ from towpath.planning.resolve import bind_sql, resolve
 from towpath.spool import result_key
 from towpath.store import StoreError
 
+APPROVAL_SAMPLE_ROWS = 100
+
 
 class UnusableSettings(TowpathError):
     def __init__(self, step: str, message: str) -> None:
@@ -25,12 +27,16 @@ def stage_job(run: ActiveRun, stage: Stage, attempt: int) -> RunStage:
     steps = [_step_job(run, step, attempt) for step in stage.steps]
     job = RunStage(run.record.id, request.lineage, stage.id, attempt, steps, request.key)
     job.dry_run, job.sample = request.dry_run, request.sample
+    job.audience = "" if request.linkable else request.audience
     job.rehearse = request.dry_run and any(step.is_read_again for step in stage.steps)
     job.tables = imported_tables(run, stage)
     if stage.steps[0].calls:
         # Rows go straight to the sub-workflow, unless they are what it runs for.
         if job.tables and steps[0].settings.get("for_each") not in ("row", "rows"):
             steps[0].inputs, job.tables = [], {}
+        return job
+    if stage.steps[0].awaits_approval:
+        job.show = (stage.steps[0].id, APPROVAL_SAMPLE_ROWS) if steps[0].inputs and not request.dry_run else None
         return job
     kept = (step.id for step in steps if step.given and step.given.keep_table_in)
     job.exports = list(dict.fromkeys([*stage.exports, *kept]))

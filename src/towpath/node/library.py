@@ -12,6 +12,9 @@ from towpath.planning.planner import Planner, service_spec
 from towpath.store import Store
 from towpath.store.definitions import Version
 
+FOR_ADMINS = "."
+"""Stands among a run's resources, whose names have no dot, for rows that only an admin may see."""
+
 
 class Library:
     def __init__(self, store: Store, data_root: str) -> None:
@@ -72,12 +75,15 @@ class Library:
         """Those that a run would get rows of. Each must allow `user`, and every designer with steps in the plan."""
         family = plan.family()
         names = sorted({*inherited, *(name for each in family for kind, name, _ in each.uses if kind == "resource")})
-        self.require_allowed(names, [user, *(each.designer for each in family)])
-        return names
+        self.require_allowed([name for name in names if name != FOR_ADMINS], [user])
+        self.require_allowed(names, [each.designer for each in family])
+        return [*names, FOR_ADMINS] if plan.admin_only and FOR_ADMINS not in names else names
 
     def require_allowed(self, resources: Iterable[str], users: list[str | None]) -> None:
         """None stands for an admin. A resource that was deleted goes on allowing whom it allowed last."""
         for name in resources if any(users) else ():
+            if name == FOR_ADMINS:
+                raise Forbidden("These rows have been through a step that is for admins only.")
             last = next((each for each in self._store.definitions.history("resource", name) if each.content), None)
             model = self.document(last).model if last else None
             allowed = model.allow if isinstance(model, Resource) else None

@@ -61,6 +61,7 @@ class PlannedStep(Message):
     publishes: bool = False
     is_read_again: bool = False
     calls: SubWorkflow | None = None
+    awaits_approval: bool = False
 
 
 class Stage(Message):
@@ -102,6 +103,8 @@ class Plan(Message):
     deadline: float | None = None
     designer: str | None = None
     """Who wrote it, unless that was an admin."""
+    admin_only: bool = False
+    """It has a step that only an admin may use."""
     concurrency: int | None = None
     priority: int = 0
 

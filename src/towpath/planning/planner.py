@@ -233,11 +233,21 @@ class _Compilation:
         vertex.fewest_inputs, vertex.most_inputs = len(spec.inputs), None if spec.variadic else len(spec.inputs)
         vertex.has_effects, vertex.ports = spec.has_effects, self._ports(vertex, spec, planned.settings)
         own_rules = step.retries or step.timeout or step.pool or "worker" in step.model_fields_set
-        vertex.alone = bool(own_rules or calls or not (spec.function or spec.rowwise))
-        if calls:
+        planned.awaits_approval = bool(spec.function) and spec.name == "approve"
+        vertex.alone = bool(own_rules or calls or planned.awaits_approval or not (spec.function or spec.rowwise))
+        if spec.admin_only:
+            self._only_for_admins((*vertex.at, "uses"), f"use `{spec.name}`")
+        if planned.awaits_approval:
+            vertex.fewest_inputs, vertex.most_inputs = 0, 1
+        elif calls:
             self._configure_call(vertex, planned)
         elif spec.function and spec.name in ("input", "output", "read", "write") and not misspelt_with:
             self._configure_place(vertex, spec.name, given)
+
+    def _only_for_admins(self, at: Location, doing: str) -> None:
+        self.plan.admin_only = True
+        if self.document.root:
+            self.complain(at, f"Only an admin's workflow may {doing}.")
 
     def _ports(self, vertex: Vertex, spec: ServiceSpec, settings: Settings) -> list[str]:
         if not spec.ports_from:
@@ -274,6 +284,8 @@ class _Compilation:
         if child is None:
             vertex.spec = None
             return
+        if child.admin_only:
+            self._only_for_admins((*at, "name"), f"call '{name}', which has a step for admins only")
         for_each = values.get("for_each")
         schema = {
             "type": "object",

@@ -68,6 +68,8 @@ def wire(vertices: dict[str, Vertex], complain: Complain) -> list[Vertex]:
     unhandled: list[str] = []
     for vertex in vertices.values():
         _take_rows(vertex, above, vertices, complain)
+        if vertex.spec and vertex.spec.passes_rows and not (vertex.inputs or vertex.fewest_inputs):
+            vertex.ports = []
         is_source = bool(vertex.ports) and not vertex.inputs and not vertex.has_effects
         if vertex.written.after is not None:
             vertex.waits = _known_steps(vertex, vertices, complain)

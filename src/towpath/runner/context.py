@@ -73,6 +73,7 @@ class RunningStep:
         self.job, self.context = job, stage
         self.id, self.inputs = job.id, job.inputs
         self.run_id, self.attempt, self.dry_run = stage.job.run, stage.job.attempt, stage.job.dry_run
+        self.audience = stage.job.audience
         self.result = StepReport("cancelled")
         self.calls: list[Call] = []
         self.current = CurrentCall()

@@ -75,7 +75,7 @@ class Flow:
     def add_step(self, call: Invocation, *, muted: bool = False) -> None:
         """A muted step hands on its rows without its function being called."""
         step, inputs = call.step, call.step.job.inputs
-        if call.declared.passes_rows:
+        if call.declared.passes_rows and inputs:
             self._rowwise[inputs[0]].append((step, lambda batch: {"": batch}))
         if call.declared.rowwise and step.job.outputs and not call.declared.passes_rows:
             self._rowwise[inputs[0]].append((step, call.on_batch))

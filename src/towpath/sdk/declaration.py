@@ -26,6 +26,7 @@ class Declaration:
     publishes: bool = False
     passes_rows: bool = False
     reports: Sequence[str] = ()
+    admin_only: bool = False
 
 
 def service(
@@ -39,6 +40,7 @@ def service(
     publishes: bool = False,
     passes_rows: bool = False,
     reports: Sequence[str] = (),
+    admin_only: bool = False,
 ) -> Callable[[Function], Function]:
     """Say more about a service than its signature does. A plain function is a service too.
 
@@ -59,11 +61,12 @@ def service(
         publishes: The function writes through `Step.stage`.
         passes_rows: The function returns None, and the step hands on the rows that it got.
         reports: The attributes that it records with `Step.report`.
+        admin_only: Only an admin can put it in a workflow, call such a workflow from another, or see its runs' rows.
     """
 
     def declare(function: Function) -> Function:
         function.__dict__["__towpath__"] = Declaration(
-            name, limitations, example or {}, rowwise, raw, outputs, publishes, passes_rows, reports
+            name, limitations, example or {}, rowwise, raw, outputs, publishes, passes_rows, reports, admin_only
         )
         return function
 

@@ -132,6 +132,7 @@ class Signature:
             "publishes": declared.publishes,
             "passes_rows": declared.passes_rows,
             "reports": list(declared.reports),
+            "admin_only": declared.admin_only,
         }
 
 

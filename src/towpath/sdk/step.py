@@ -44,6 +44,10 @@ class Step(Protocol):
         """The same for every attempt of this step, also when the run is retried. Pass it to outside systems."""
 
     @property
+    def audience(self) -> str:
+        """CONSUMER/CONTRACT when rows are released under a contract whose pseudonyms must be its own; else empty."""
+
+    @property
     def inputs(self) -> Sequence[str]:
         """Where each input comes from, as written in `from`: `ID` or `ID.port`."""
 

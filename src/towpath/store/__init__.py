@@ -5,6 +5,7 @@ from pathlib import Path
 from towpath.store.access import Access
 from towpath.store.accounts import Accounts
 from towpath.store.alerts import Alerts
+from towpath.store.approvals import Approvals
 from towpath.store.database import Database, StoreError
 from towpath.store.definitions import Definitions
 from towpath.store.logs import Logs
@@ -20,6 +21,7 @@ class Store:
         self.durable, self.atomic = self.database.durable, self.database.atomic
         self.definitions = Definitions(self.database)
         self.runs = Runs(self.database)
+        self.approvals = Approvals(self.database)
         self.logs = Logs(self.database)
         self.triggers = Triggers(self.database)
         self.alerts = Alerts(self.database)

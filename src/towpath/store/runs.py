@@ -57,6 +57,12 @@ class Request(Message):
     """Those whose rows may be in the run, also by way of the run that triggered it."""
     lent_secrets: list[str] = []
     """Their values came with the request, and are kept in memory only."""
+    set_off_by: list[str] = []
+    """Who started the runs that triggered it. They cannot approve it either."""
+    audience: str = ""
+    """CONSUMER/CONTRACT, if its rows are released under one."""
+    linkable: bool = False
+    """Its pseudonyms are the same for every audience."""
 
 
 class RunRecord(Message):

@@ -76,6 +76,8 @@ class Starter:
         record.trigger, record.started_by = "backfill" if firing.backfill else trigger.source, firing.actor.name
         record.scheduled_at, record.unique_key = firing.scheduled_at, firing.key
         request.causes, request.digest = firing.causes, firing.digest
+        if cause := firing.cause:
+            request.set_off_by = sorted({cause.started_by, *cause.request.set_off_by})
         request.by_system_event = bool(trigger.event and is_reserved(trigger.event))
         try:
             record.reason = firing.note or (None if firing.backfill else self._reason_to_skip(firing))

@@ -57,6 +57,7 @@ async def preview(call: Call, body: PreviewRequest) -> Preview:
         record = new_record(
             call, plan_id, RunRequest(params=body.params, inputs=inputs, dry_run=True, secrets=body.secrets)
         )
+        node.library.require_allowed(record.request.resources, [call.actor.unless_admin])
         return await _show(call, record, plan, port, body)
     finally:
         if not node.closing:

@@ -1,0 +1,57 @@
+from typing import Any
+
+from towpath.client.calls import Calls
+from towpath.definitions.spec import ServiceSpec
+from towpath.views.definitions import Application, Change, Dependant, Interface, Listed, Rollback, Source, VersionInfo
+from towpath.views.runs import (
+    Target,
+)
+
+
+class DefinitionCalls(Calls):
+    def apply(self, sources: list[Source], message: str = "", *, dry_run: bool = False) -> list[Change]:
+        body = Application(sources=self._placed(sources), message=message, dry_run=dry_run)
+        return self._call("POST /apply", list[Change], body=body)
+
+    def definitions(self, kind: str) -> list[Listed]:
+        return self._call("GET /definitions/{kind}", list[Listed], kind=kind)
+
+    def get(self, kind: str, name: str, version: int | None = None) -> dict[str, Any]:
+        return self._call("GET /definitions/{kind}/{name}", dict[str, Any], kind=kind, name=name, version=version)
+
+    def put(self, document: dict[str, Any], message: str = "") -> dict[str, Any]:
+        """A document that came from `get` carries its version, and is refused if that is stale."""
+        key = {"kind": document["kind"], "name": document["name"]}
+        return self._call("PUT /definitions/{kind}/{name}", dict[str, Any], **key, body=document, message=message)
+
+    def delete(self, kind: str, name: str, *, force: bool = False) -> None:
+        self._call("DELETE /definitions/{kind}/{name}", object, kind=kind, name=name, force=force)
+
+    def dependants(self, kind: str, name: str) -> list[Dependant]:
+        return self._call("GET /definitions/{kind}/{name}/dependants", list[Dependant], kind=kind, name=name)
+
+    def history(self, kind: str, name: str) -> list[VersionInfo]:
+        return self._call("GET /definitions/{kind}/{name}/versions", list[VersionInfo], kind=kind, name=name)
+
+    def diff(self, kind: str, name: str, old: int, new: int) -> str:
+        return self._call("GET /definitions/{kind}/{name}/diff", str, kind=kind, name=name, old=old, new=new)
+
+    def rollback(self, kind: str, name: str, version: int, message: str = "") -> Change:
+        body = Rollback(version=version, message=message)
+        return self._call("POST /definitions/{kind}/{name}/rollback", Change, kind=kind, name=name, body=body)
+
+    def export(self, kind: str | None = None, name: str | None = None) -> list[Source]:
+        return self._call("GET /export", list[Source], kind=kind, name=name)
+
+    def services(self) -> list[ServiceSpec]:
+        return self._call("GET /services", list[ServiceSpec])
+
+    def service(self, name: str) -> ServiceSpec:
+        return self._call("GET /services/{name}", ServiceSpec, name=name)
+
+    def schema(self) -> dict[str, Any]:
+        return self._call("GET /schema", dict[str, Any])
+
+    def interface(self, workflow: str | None, sources: list[Source] | None = None) -> Interface:
+        body = Target(workflow=workflow, sources=self._placed(sources or []))
+        return self._call("POST /interfaces", Interface, body=body)

@@ -1,0 +1,28 @@
+"""A second pair of eyes."""
+
+from typing import Annotated
+
+from towpath.sdk import Field, Rows, service
+
+
+@service(
+    raw=True,
+    passes_rows=True,
+    limitations=[
+        "Whoever started the run, or a run that it retries, cannot decide. Towpath tells people apart by their account,"
+        " so it cannot know that one person holds two.",
+        "The approver sees the first 100 rows and what the steps before it reported, not every row.",
+        "It holds back the steps that follow it and whatever publishes when the run ends. A branch beside it goes on.",
+        "It waits for ever unless the step has a `timeout`. Previews and dry runs do not wait.",
+    ],
+    example={"message": "Check k before this goes to the university.", "approvers": ["privacy-officer"]},
+    reports=["approved_by", "approved_at", "comment"],
+)
+def approve(
+    *rows: Rows,
+    message: Annotated[str, Field(max_length=2000, description="What the approver should look at.")] = "",
+    approvers: Annotated[
+        list[str] | None, Field(min_length=1, description="Who may decide. Default: any designer or admin.")
+    ] = None,
+) -> None:
+    """Wait, across restarts, until someone else approves. The rows pass unchanged."""
