@@ -1,0 +1,117 @@
+"""Mondrian: cut the table in two along one column, and each part again, for as long as both sides stay safe.
+
+All parts of one depth are cut together, so the number of NumPy calls grows with the depth and not with the rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from towpath.data.anonymity.arrays import Array, distinct, run_starts, sorting_order
+from towpath.data.anonymity.cells import Cells
+from towpath.data.anonymity.demand import Demand
+from towpath.data.anonymity.domain import Domain
+
+_DEEPEST = 200
+"""l or t may allow only thin slices to be cut off, one at a time. To stop early is always safe."""
+_NO_CUT = -1.0
+
+
+@dataclass(frozen=True)
+class _Cuts:
+    """Ways to cut each part along one column."""
+
+    positions: Array
+    """Each cell's position in the order in which the values are cut."""
+    lasts: list[Array]
+    """For each way and part, the last position of the first side."""
+    gains: list[Array]
+    """For each way and part, how much less information is lost after the cut."""
+
+
+def partition(cells: Cells, demand: Demand) -> tuple[Array, int]:
+    """Each cell's class, and the number of classes. The table as a whole must be safe."""
+    distributions = cells.distributions()
+    classes, finished = np.empty(len(cells.rows), np.intp), 0
+    open_cells, parts, count = np.arange(len(cells.rows)), np.zeros(len(cells.rows), np.intp), 1
+    for _ in range(_DEEPEST):
+        is_cut, sides = _cut(cells, parts, count, demand, distributions)
+        halves = 2 * parts + (sides & is_cut[parts])
+        sizes = np.bincount(halves, cells.rows, 2 * count)
+        goes_on = np.repeat(is_cut, 2) & (sizes >= 2 * (demand.k or 1))
+        ends = (sizes > 0) & ~goes_on
+        classes[open_cells] = (np.cumsum(ends) + (finished - 1))[halves]
+        finished, count = finished + int(ends.sum()), int(goes_on.sum())
+        if not count:
+            return classes, finished
+        still_open = np.flatnonzero(goes_on[halves])
+        cells, open_cells = cells.take(still_open), open_cells[still_open]
+        parts = (np.cumsum(goes_on) - 1)[halves[still_open]]
+    classes[open_cells] = finished + parts
+    return classes, finished + count
+
+
+def _cut(cells: Cells, parts: Array, count: int, demand: Demand, distributions: list[Array]) -> tuple[Array, Array]:
+    """Which parts are cut, and each cell's side. A part takes the safe cut that gains most."""
+    columns = [
+        _propose(domain, codes, cells.rows, parts, count, demand.k or 1, with_middle=bool(cells.sensitive))
+        for domain, codes in zip(cells.domains, cells.codes, strict=True)
+    ]
+    positions = np.stack([each.positions for each in columns])
+    lasts = np.stack([last for each in columns for last in each.lasts])
+    gains = np.stack([gain for each in columns for gain in each.gains])
+    ways_per_column, every_part = len(gains) // len(columns), np.arange(count)
+    is_cut, sides, trying = np.zeros(count, bool), np.zeros(len(parts), bool), np.arange(len(parts))
+    while True:
+        best = gains.argmax(axis=0)
+        pending = ~is_cut & (gains[best, every_part] > _NO_CUT)
+        trying = trying[pending[parts[trying]]]
+        if not len(trying):
+            return is_cut, sides
+        part = parts[trying]
+        sides[trying] = positions[(best // ways_per_column)[part], trying] > lasts[best, every_part][part]
+        if not cells.sensitive:
+            return pending, sides
+        safe = cells.take(trying).safe(2 * part + sides[trying], 2 * count, demand, distributions)
+        is_cut |= safe[::2] & safe[1::2]
+        gains[best, every_part] = _NO_CUT
+
+
+def _propose(domain: Domain, codes: Array, rows: Array, parts: Array, count: int, k: int, with_middle: bool) -> _Cuts:
+    """The cut that gains most and leaves k rows on each side. The middle one is likelier to keep l and t."""
+    pairs, positions = distinct(parts * len(domain) + codes, count * len(domain))
+    part = pairs // len(domain)
+    weights, starts = np.bincount(positions, rows), run_starts(part)
+    lengths = np.diff(starts, append=len(part))
+    here = np.arange(len(part))
+    if domain.listed == len(domain):
+        # Any set can be listed, so frequent values go first, where they can be cut off to stand alone.
+        heaviest = int(weights.max())
+        order = sorting_order(part * (heaviest + 1) + (heaviest - weights.astype(np.int64)), count * (heaviest + 1))
+        moved = np.empty_like(order)
+        moved[order] = here
+        weights, positions = weights[order], moved[positions]
+        share = np.arange(len(domain) + 1) / len(domain)
+        share[1] = 0
+        on_left = here + 1 - starts[part]
+        left_cost, right_cost, cost = share[on_left], share[lengths[part] - on_left], share[lengths]
+    else:
+        place = domain.places[pairs - part * len(domain)]
+        lowest, highest = place[starts], place[starts + lengths - 1]
+        left_cost, right_cost = np.minimum(place - lowest[part], 1), np.minimum(highest[part] - np.roll(place, -1), 1)
+        cost = np.minimum(highest - lowest, 1)
+    so_far, sizes = np.cumsum(weights), np.add.reduceat(weights, starts)
+    left = so_far - (so_far[starts] - weights[starts])[part]
+    right = sizes[part] - left
+    smaller = np.minimum(left, right)
+    gain = np.where(smaller >= k, (sizes * cost)[part] - left * left_cost - right * right_cost, _NO_CUT)
+
+    def highest_of(score: Array) -> Array:
+        top = np.flatnonzero(score == np.maximum.reduceat(score, starts)[part])
+        return top[run_starts(part[top])]
+
+    best = highest_of(gain)
+    if not with_middle:
+        return _Cuts(positions, [best], [gain[best]])
+    middle = highest_of(smaller)
+    return _Cuts(positions, [best, middle], [gain[best], np.where(middle == best, _NO_CUT, gain[middle])])
