@@ -16,6 +16,8 @@ class Outcome:
     """Stands in for the running step, and keeps what the service did."""
 
     inputs: tuple[str, ...] = ("first", "second", "third")
+    audience: str = ""
+    dry_run: bool = False
     rows: pl.DataFrame = field(default_factory=pl.DataFrame)
     origins: list[int] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
@@ -29,7 +31,7 @@ class Outcome:
     def report(self, **attributes: Any) -> None:
         self.reported |= attributes
 
-    def log(self, message: str) -> None:
+    def log(self, message: str, *, level: str = "info") -> None:
         self.logged.append(message)
 
     @property
@@ -38,9 +40,9 @@ class Outcome:
         return {each.name: (each.ext.storage() if each.dtype == JSON else each).to_list() for each in self.rows}
 
 
-def call(function: Callable[..., Any], *tables: dict[str, Any], **settings: Any) -> Outcome:
+def call(function: Callable[..., Any], *tables: dict[str, Any], released_to: str = "", **settings: Any) -> Outcome:
     """Streams and row-wise services get an empty batch, then one row at a time. Origins count from 0, 100, …"""
-    signature, outcome = Signature(function), Outcome()
+    signature, outcome = Signature(function), Outcome(audience=released_to)
     keywords = signature.keywords(settings, cast(Step, outcome))
     frames = [
         pl.DataFrame(table).with_row_index(ORIGIN, 100 * index).cast({ORIGIN: pl.UInt64})
@@ -55,10 +57,11 @@ def call(function: Callable[..., Any], *tables: dict[str, Any], **settings: Any)
             {"frame": frame, "lazy": frame.lazy(), "stream": stream}[shape]
             for frame, stream, shape in zip(frames, streams, shapes, strict=True)
         ]
-        batches = list(function(*arguments, **keywords))
+        result = function(*arguments, **keywords)
+        batches = [result.lazy().collect()] if isinstance(result, pl.DataFrame | pl.LazyFrame) else list(result)
     assert all(batch.schema == batches[0].schema for batch in batches)
     outcome.rows = pl.concat(batches)
-    outcome.origins = outcome.rows.drop_in_place(ORIGIN).to_list()
+    outcome.origins = outcome.rows.drop_in_place(ORIGIN).to_list() if ORIGIN in outcome.rows.columns else []
     return outcome
 
 

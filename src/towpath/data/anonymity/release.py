@@ -121,8 +121,14 @@ def _assemble(rows: pl.DataFrame, order: Array, generalised: list[pl.Series], de
     replaced, positions = dict(zip(demand.quasi_identifiers, generalised, strict=True)), pl.Series(order)
     return pl.DataFrame(
         {
-            column.name: replaced[column.name] if column.name in replaced else column.gather(positions)
+            column.name: replaced[column.name] if column.name in replaced else _reordered(column, positions)
             for column in rows
             if column.name != ORIGIN
         }
     )
+
+
+def _reordered(column: pl.Series, positions: pl.Series) -> pl.Series:
+    """Arrow and Parquet would write a dictionary too, which has the input's order and the suppressed values."""
+    moved = column.gather(positions)
+    return moved.cast(pl.String) if isinstance(column.dtype, pl.Categorical | pl.Enum) else moved

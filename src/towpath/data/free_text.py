@@ -1,0 +1,87 @@
+"""Finding e-mail addresses, IBANs and phone numbers in what people write. In doubt, it hides too much."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import Literal
+
+import polars as pl
+
+Findable = Literal["email", "iban", "phone"]
+
+_SPACE = r" \t\xa0\u2009\u202f"
+_DASH = r"\-\u2010-\u2015"
+
+_LOCAL = r"[\w\u0300-\u036f.%+&=#$'\u2019-]"
+_AT = r"(?:[ ]?[@\uff20][ ]?|%40|[ ]?[\[({<][ ]?at[ ]?[\])}>][ ]?)"
+_DOT = r"(?:\.|[ ]?[\[({<][ ]?dot[ ]?[\])}>][ ]?)"
+_WORD = r"[\w\u0300-\u036f-]++"
+# Bounded repeats keep a long text without spaces from taking quadratic time.
+_EMAIL = rf"(?<!\w)\w(?:{_LOCAL}|{_DOT}(?<!\.)){{0,127}}{_AT}(?:{_WORD}{_DOT}){{1,9}}[^\W\d_][\w-]+"
+
+_GAP = rf"[{_SPACE}{_DASH}.\r\n]{{0,2}}"
+_IBAN_START = rf"(?:(?<![^\W_])|(?<=iban))[a-z]{{2}}[{_SPACE}]?[0-9]{{2}}"
+_IBAN_BODY = rf"(?:{_GAP}[a-z0-9]){{11,30}}"
+_MISTYPED_IBAN = rf"[a-z]{{2}}[0-9]{{2}}(?:{_GAP}[a-z]{{4}})?(?:{_GAP}[a-z]{{0,3}}[0-9][a-z0-9]*+){{1,9}}"
+
+_DAY, _YEAR = r"(?:[0-2]?\d|3[01])", r"(?:19|20)\d\d"
+_TIME = r"(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)?"
+_DATE = rf"(?:{_YEAR}[-/.]{_DAY}[-/.]{_DAY}|{_DAY}[-/.]{_DAY}[-/.](?:{_YEAR}|\d\d(?= \d\d?:))){_TIME}"
+_YEARS = rf"{_YEAR} ?[{_DASH}/] ?{_YEAR}(?! \d)"
+_AMOUNT = rf"[1-9](?:\d{{0,6}}|\d{{0,2}}(?:[{_SPACE}.,]\d{{3}}){{1,2}})[.,]\d\d(?! \d)"
+_DIGITS = rf"(?:\(?\+[{_SPACE}]?)?\(?\d(?:[{_SPACE}{_DASH}()/.]{{0,3}}\d)+"
+_PHONE = rf"(?<!\d)(?:(?P<other>{_DATE}|{_YEARS}|{_AMOUNT})(?![-/.]?\d)|{_DIGITS})"
+_FEWEST_PHONE_DIGITS = 7
+
+
+def hide(text: pl.Series, wanted: Collection[Findable]) -> pl.Series:
+    """The text with [email], [iban] and [phone] in the place of each. Phones go last, as the others hold digits."""
+    for kind, (clue, hide_in) in _FINDERS.items():
+        # Python's patterns can look around and count, but only Polars' are quick enough for every row.
+        if kind in wanted and (suspects := text.filter(text.str.contains(clue)).unique()).len():
+            text = text.replace(suspects, pl.Series([hide_in(each) for each in suspects]))
+    return text
+
+
+def _hide_emails(text: str) -> str:
+    return re.sub(_EMAIL, "[email]", text, flags=re.IGNORECASE)
+
+
+def _hide_ibans(text: str) -> str:
+    pieces, done = [], 0
+    for start in re.finditer(rf"(?=({_IBAN_START}{_IBAN_BODY}))", text, re.IGNORECASE):
+        if start.start() >= done and (length := _iban_length(start[1])):
+            pieces += [text[done : start.start()], "[iban]"]
+            done = start.start() + length
+    return "".join([*pieces, text[done:]])
+
+
+def _iban_length(candidate: str) -> int:
+    """Where the IBAN ends and the sentence goes on: where the check digits fit, or else where the digits stop."""
+    for end in reversed([word.end() for word in re.finditer(r"\w+", candidate)]):
+        compact = re.sub(r"\W", "", candidate[:end])
+        if len(compact) >= 15 and _count_digits(compact) >= 8 and compact.isascii():
+            as_number = "".join(str(int(character, 36)) for character in compact[4:] + compact[:4])
+            if int(as_number) % 97 == 1:
+                return end
+    mistyped = re.match(_MISTYPED_IBAN, candidate, re.IGNORECASE)
+    return mistyped.end() if mistyped and _count_digits(mistyped[0]) >= 11 else 0
+
+
+def _hide_phones(text: str) -> str:
+    def replacement(found: re.Match[str]) -> str:
+        if found["other"] or _count_digits(found[0]) < _FEWEST_PHONE_DIGITS:
+            return found[0]
+        return "([phone]" if found[0].startswith("(") and found[0].count("(") > found[0].count(")") else "[phone]"
+
+    return re.sub(_PHONE, replacement, text)
+
+
+def _count_digits(text: str) -> int:
+    return sum(map(str.isdigit, text))
+
+
+_FINDERS: dict[Findable, tuple[str, Callable[[str], str]]] = {
+    "email": (r"(?i)[@\uff20]|%40|[\[({<] ?at ?[\])}>]", _hide_emails),
+    "iban": (r"(?i)[a-z]{2}\s?[0-9]{2}(?:\W{0,2}[a-z0-9]){11}", _hide_ibans),
+    "phone": (rf"\d(?:\W{{0,3}}\d){{{_FEWEST_PHONE_DIGITS - 1}}}", _hide_phones),
+}
