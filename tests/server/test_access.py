@@ -23,7 +23,7 @@ PASSWORD = "a password that is long enough"
 # Written out, so that a change to an operation's role has to be made twice.
 LEAST_ROLE = {
     "operator": r"POST /(workflows/.*|runs/\{id\}/(cancel|retry)|uploads|events/.*|hooks/.*)",
-    "designer": r"POST /(runs|apply|previews|drafts/tidy|definitions/.*)|(PUT|DELETE) /(definitions|runs)/.*"
+    "designer": r"POST /(runs|apply|previews|drafts/tidy|definitions/.*)|(PUT|DELETE) /(definitions|drafts|runs)/.*"
     r"|POST /runs/\{id\}/(approve|decline)|GET /(secrets|.*/(rejects|sample|outputs/.*))",
     "admin": r"\w+ /(users.*|tokens.*|audit|alerts/.*|secrets/.*)",
 }
@@ -260,3 +260,14 @@ def test_a_secret_in_use_is_not_deleted(server):
     server.client.set_secret("needed", "value")
     server.apply({"kind": "alert", "name": "needs", "on": "late", "webhook": "${secrets.needed}"})
     assert "alert needs" in server.request("DELETE", "/secrets/needed").json()["detail"]
+
+
+def test_the_last_admin_stays(own_server):
+    server = own_server.up()
+    server.client.create_user("first", Role.ADMIN, "a password of some length")
+    server.client.create_user("invited", Role.ADMIN)
+    assert server.request("DELETE", "/users/first").status_code == 409
+    assert server.request("PUT", "/users/first/role", json={"role": "viewer"}).status_code == 409
+    assert server.request("PUT", "/users/first/role", json={"role": "admin"}).status_code == 200
+    server.client.create_user("second", Role.ADMIN, "a password of some length")
+    assert server.request("DELETE", "/users/first").status_code == 204

@@ -1,6 +1,7 @@
 import pytest
 from support import own
 
+from towpath.client import read_sources
 from towpath.errors import Conflict, Invalid, NotFound, Stale
 
 RESOURCE = {"kind": "resource", "interface": "file", "path": "in.csv"}
@@ -21,7 +22,7 @@ def test_versions_history_diff_and_rollback(server):
         "none",
         "update",
     ]
-    assert "-    text: a\n+    text: b\n" in client.diff("workflow", "v", 1, 2)
+    assert "-      text: a\n+      text: b\n" in client.diff("workflow", "v", 1, 2)
     assert client.rollback("workflow", "v", 1).version == 3
     assert next((v.version, v.author, v.message) for v in client.history("workflow", "v")) == (
         3,
@@ -30,6 +31,28 @@ def test_versions_history_diff_and_rollback(server):
     )
     assert (client.run("v", wait=True).version, server.read("v")) == (3, "a\n")
     assert client.get("workflow", "v", 2)["steps"][0]["with"]["text"] == "b"
+
+
+def test_the_text_is_kept_with_each_version(server):
+    first = "# Why.\nkind: pool\nname: noted\nslots: 1  # for now\n"
+    second = first.replace("Why", "Because")
+    for text in (first, first, second):
+        server.write("pools.yaml", f"{text}---\n# Another.\n{{kind: pool, name: other, slots: 1}}\n")
+        server.client.apply(read_sources([server.folder / "pools.yaml"]))
+    assert "-# Why.\n+# Because.\n" in server.client.diff("pool", "noted", 1, 2)
+    assert server.client.put(server.client.get("pool", "noted") | {"slots": 2})["version"] == 3
+    assert server.client.export("pool", "noted")[0].text == second.replace("1", "2")
+    server.client.delete("pool", "noted")
+    (deleted,) = server.client.deleted("pool")
+    assert (deleted.name, deleted.version) == ("noted", 3)
+    server.client.rollback("pool", "noted", 1)
+    assert (server.cli("show", "pool", "noted").stdout, server.client.deleted("pool")) == (first, [])
+
+
+def test_text_that_disagrees_with_the_document_is_never_stored(server):
+    body = {"document": {"slots": 3}, "text": "kind: alert\nslots: 9  # mine\nmore: 1\n", "version": 0}
+    assert server.request("PUT", "/drafts/pool/truth", json=body).status_code == 200
+    assert server.client.text("pool", "truth").text == "kind: pool\nname: truth\nslots: 3  # mine\n"
 
 
 def test_code_is_stored_with_the_version(server):

@@ -46,7 +46,7 @@ def stored(server, name, kind="workflow"):
 
 
 def test_building_prepare_by_drag_and_drop_and_running_it(server, visit):
-    page = visit("/workflows/new", "designer")
+    page = visit("/lab", "designer")
     expect(page.get_by_text("Give it a name to save it.")).to_be_visible()
     expect(button(page, "Save")).to_be_disabled()
     page.get_by_role("textbox", name="Name").fill("prepare")
@@ -170,14 +170,13 @@ def test_linking_to_a_reader_asks_how_the_data_gets_there(server, visit):
 
 
 def test_yaml_both_ways_and_a_schedule(server, visit):
-    page = visit("/workflows/new", "designer", dark=True)
+    page = visit("/lab", "designer", dark=True)
     page.get_by_text("YAML", exact=True).click()
     text = page.get_by_role("textbox", name="YAML")
     text.fill("name: [")
     expect(page.get_by_role("alert")).to_contain_text("not valid YAML")
     typed = "kind: workflow\nname: typed # mine\nparams: {a: {default: 007}, b: {default: 1.10}, c: {default: 1.0}}\n"
     text.fill(typed := typed + "steps: [{uses: input}, {uses: output}]\n")
-    expect(page.get_by_role("note")).to_contain_text("Comments")
     page.get_by_text("Canvas", exact=True).click()
     expect(edge(page, "rows input output")).to_be_attached()
     page.get_by_role("switch", name="Run on a schedule").check()
@@ -192,7 +191,8 @@ def test_yaml_both_ways_and_a_schedule(server, visit):
     button(page, "Undo").click()
     expect(text).to_have_value(typed)
     save(page, 1)
-    assert [each["default"] for each in stored(server, "typed")["params"].values()] == ["007", "1.10", "1.0"]
+    assert [each["default"] for each in stored(server, "typed")["params"].values()] == ["007", "1.10", 1.0]
+    assert server.client.text("workflow", "typed").text == typed
 
 
 def test_a_stale_save_shows_the_diff_and_keeps_the_draft(server, visit):

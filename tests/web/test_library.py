@@ -167,4 +167,4 @@ def test_a_designer_deletes_only_their_own_template(server, visit):
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(row(page, "mine")).to_have_count(0)
     page.get_by_role("button", name="Use theirs").click()
-    page.wait_for_url("**/workflows/new?template=theirs")
+    page.wait_for_url("**/lab?template=theirs")

@@ -89,16 +89,17 @@ def show(
     kind: Kind, name: str, version: Annotated[int | None, typer.Option(min=1)] = None, as_json: Json = False
 ) -> None:
     """Print a definition, or a service's settings and limitations."""
-    from towpath.definitions import yaml_text
-
     with connect() as client:
         spec = client.service(name) if kind == "service" and not version else None
-        document = None if spec and spec.function else client.get(kind, name, version)
-    if as_json:
-        print_json(document or spec)
-        return
-    if document:
-        print(f"# version {document.pop('version')}\n{harmless(yaml_text.dump([document]))}", end="")
+        is_built_in = spec and spec.function
+        if as_json:
+            print_json(spec if is_built_in else client.get(kind, name, version))
+            return
+        written = None if is_built_in else client.text(kind, name, version)
+    if written:
+        # Not in the output, where it would become a comment of the next version.
+        say(f"# version {written.version}")
+        print(harmless(written.text), end="")
     if spec:
         _describe(spec)
 

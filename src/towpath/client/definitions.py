@@ -2,10 +2,20 @@ from typing import Any
 
 from towpath.client.calls import Calls
 from towpath.definitions.spec import ServiceSpec
-from towpath.views.definitions import Application, Change, Dependant, Interface, Listed, Rollback, Source, VersionInfo
-from towpath.views.runs import (
-    Target,
+from towpath.views.definitions import (
+    Application,
+    Change,
+    Dependant,
+    Interface,
+    Listed,
+    Rollback,
+    Source,
+    VersionInfo,
+    Written,
 )
+from towpath.views.library import Deleted, ResourceState, WorkflowState
+from towpath.views.overview import Overview, RunGraph
+from towpath.views.runs import Target
 
 
 class DefinitionCalls(Calls):
@@ -18,6 +28,10 @@ class DefinitionCalls(Calls):
 
     def get(self, kind: str, name: str, version: int | None = None) -> dict[str, Any]:
         return self._call("GET /definitions/{kind}/{name}", dict[str, Any], kind=kind, name=name, version=version)
+
+    def text(self, kind: str, name: str, version: int | None = None) -> Written:
+        """The YAML as it was written, comments and all."""
+        return self._call("GET /definitions/{kind}/{name}/text", Written, kind=kind, name=name, version=version)
 
     def put(self, document: dict[str, Any], message: str = "") -> dict[str, Any]:
         """A document that came from `get` carries its version, and is refused if that is stale."""
@@ -42,6 +56,22 @@ class DefinitionCalls(Calls):
 
     def export(self, kind: str | None = None, name: str | None = None) -> list[Source]:
         return self._call("GET /export", list[Source], kind=kind, name=name)
+
+    def deleted(self, kind: str) -> list[Deleted]:
+        """What `rollback` can bring back."""
+        return self._call("GET /library/deleted/{kind}", list[Deleted], kind=kind)
+
+    def workflow_states(self) -> list[WorkflowState]:
+        return self._call("GET /library/workflows", list[WorkflowState])
+
+    def resource_states(self) -> list[ResourceState]:
+        return self._call("GET /library/resources", list[ResourceState])
+
+    def overview(self) -> Overview:
+        return self._call("GET /overview", Overview)
+
+    def graph(self, run: str) -> RunGraph:
+        return self._call("GET /runs/{id}/graph", RunGraph, id=run)
 
     def services(self) -> list[ServiceSpec]:
         return self._call("GET /services", list[ServiceSpec])

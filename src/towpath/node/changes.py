@@ -2,7 +2,7 @@
 
 import difflib
 
-from towpath.definitions import yaml_text
+from towpath.definitions import yaml_edit, yaml_text
 from towpath.definitions.document import Document
 from towpath.definitions.workflow import Workflow
 from towpath.errors import Invalid, Problem
@@ -23,7 +23,10 @@ def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> 
         for (kind, name), document in drafts.documents.items():
             if kind == "workflow":
                 call.node.library.permitted_resources(planner.plan(document), call.actor.unless_admin)
-            current, content = store.definitions.current(kind, name), content_of(document)
+            current = store.definitions.current(kind, name)
+            # What came as data is written into the stored text, which so keeps its comments.
+            text = drafts.texts[kind, name] or (current.content.text if current and current.content else "")
+            content = content_of(document, text)
             if current and current.content and _same(current.content, content):
                 changes.append(Change(kind=kind, name=name, action="none", version=current.version))
                 continue
@@ -43,16 +46,22 @@ def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> 
     return changes
 
 
-def content_of(document: Document) -> Content:
+def content_of(document: Document, text: str) -> Content:
+    """The document is the truth: wherever `text` disagrees with it, the text changes."""
     specs = {reference: spec.model_dump() for reference, spec in document.specs.items()}
     base = None if document.follows_data_root else document.base
-    return Content(document.data, base, document.root is not None, document.code, specs)
+    text = yaml_edit.rewrite(text, document.data)
+    return Content(document.data, base, document.root is not None, document.code, specs, text)
+
+
+def text_of(content: Content) -> str:
+    return content.text or yaml_text.dump([content.document])
 
 
 def _same(stored: Content, new: Content) -> bool:
     # Compared as text: the order of keys can matter, as among routes, and 1 is not true.
-    same_text = repr(sorted(stored.document.items())) == repr(sorted(new.document.items()))
-    return same_text and (stored.code, stored.specs, stored.base) == (new.code, new.specs, new.base)
+    same_data = repr(sorted(stored.document.items())) == repr(sorted(new.document.items()))
+    return same_data and all(getattr(stored, part) == getattr(new, part) for part in ("text", "code", "specs", "base"))
 
 
 def _check_dependants(call: Call, drafts: Drafts, planner: Planner) -> None:
@@ -103,6 +112,6 @@ def difference(old: Content | None, new: Content | None, old_label: str, new_lab
 def _texts(content: Content | None) -> dict[str, list[str]]:
     if content is None:
         return {}
-    texts = {"": yaml_text.dump([content.document]), ": folder": content.base or "the data root"}
+    texts = {"": text_of(content), ": folder": content.base or "the data root"}
     texts |= {f": {file}": text for file, text in content.code.items()}
     return {part: [line + "\n" for line in text.splitlines()] for part, text in texts.items()}

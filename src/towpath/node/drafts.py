@@ -2,9 +2,9 @@
 
 import asyncio
 import os
-from itertools import takewhile
+from itertools import repeat, takewhile
 
-from towpath.definitions import yaml_text
+from towpath.definitions import yaml_edit, yaml_text
 from towpath.definitions.document import Document
 from towpath.definitions.kinds import OWNED_KINDS, PYTHON_REFERENCE, Preset, Template
 from towpath.definitions.spec import ServiceSpec
@@ -30,6 +30,8 @@ class Drafts:
         self._problems: list[Problem] = []
         self._described: dict[tuple[str, str], Outcome] = {}
         self.documents: dict[tuple[str, str], Document] = {}
+        self.texts: dict[tuple[str, str], str] = {}
+        """How each was written. Empty for one that came as data."""
 
     async def add_sources(self, sources: list[Source]) -> None:
         for source in sources:
@@ -44,18 +46,20 @@ class Drafts:
                 continue
             if not loaded:
                 self._problems.append(Problem("It holds no definition.", file=source.file))
-            for data, lines in loaded:
+            texts = yaml_edit.split(source.text)
+            for (data, lines), text in zip(loaded, texts if len(texts) == len(loaded) else repeat(""), strict=False):
                 document = Document(data, source.base or self._call.node.library.data_root, source.file, lines)
                 document.follows_data_root = source.base is None
-                await self.add(document, source.code)
+                await self.add(document, source.code, text)
 
-    async def add(self, document: Document, code: dict[str, str]) -> None:
+    async def add(self, document: Document, code: dict[str, str], text: str = "") -> None:
         try:
             key = document.kind, document.name
         except Invalid as error:
             self._problems += error.problems
             return
         require_authorship(self._call, document)
+        self.texts[key] = text
         if not self._call.actor.has(Role.ADMIN):
             document.root, document.author = self._call.node.library.data_root, self._call.actor.name
         if (other := self.documents.setdefault(key, document)) is not document:

@@ -38,7 +38,9 @@ def _has_model(document: Document) -> bool:
         return False
 
 
-def tidy(planner: Planner, document: Document, keep_ids: set[str]) -> dict[str, Any]:
+def tidy(
+    planner: Planner, document: Document, keep_ids: set[str], keep_links: dict[str, dict[str, Any]]
+) -> dict[str, Any]:
     """Takes steps that all have `id`, `from` and `after`. Orders them, and drops what the planner would derive."""
 
     def wired(steps: list[dict[str, Any]]) -> list[Vertex]:
@@ -48,11 +50,15 @@ def tidy(planner: Planner, document: Document, keep_ids: set[str]) -> dict[str, 
         return dict(document.data)
     order = _needed_first(vertices)
     steps = [deepcopy(document.data["steps"][index]) for index in order]
+    kept = [keep_links.get(vertices[index].id, {}) for index in order]
     for key, value_of in _DERIVED.items():
         meant = [sorted(map(str, _listed(s.get(key)))) if key == "after" else s.get(key) for s in steps]
         dropped = {
             n for n, step in enumerate(steps) if key in step and not (key == "id" and _is_chosen(step, keep_ids))
         }
+        for n in [n for n, links in enumerate(kept) if key in links]:
+            steps[n][key] = kept[n][key]
+            dropped.discard(n)
         # Putting one back can change what is derived for another.
         while True:
             trial = [{k: v for k, v in step.items() if k != key or n not in dropped} for n, step in enumerate(steps)]

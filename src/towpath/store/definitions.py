@@ -17,6 +17,8 @@ class Content(Message):
     confined: bool = False
     code: dict[str, str] = {}
     specs: dict[str, dict[str, Any]] = {}
+    text: str = ""
+    """The document as it was written, comments and all. Empty if YAML cannot say it exactly."""
 
 
 class Version(Message):
@@ -47,6 +49,13 @@ class Definitions:
 
     def all_current(self, kind: str) -> list[Version]:
         sql = "SELECT v.* FROM definitions NATURAL JOIN versions v WHERE kind = ? ORDER BY name"
+        return list(map(_version, self._db.rows(sql, (kind,))))
+
+    def deletions(self, kind: str) -> list[Version]:
+        """Those that nothing has undone, newest first."""
+        sql = """SELECT * FROM versions v WHERE kind = ? AND content IS NULL
+            AND version = (SELECT max(version) FROM versions WHERE kind = v.kind AND name = v.name)
+            ORDER BY created_at DESC"""
         return list(map(_version, self._db.rows(sql, (kind,))))
 
     def current_versions(self, kind: str) -> dict[str, int]:

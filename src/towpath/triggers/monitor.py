@@ -6,10 +6,23 @@ from towpath.definitions.fields import seconds
 from towpath.engine.context import ActiveRun
 from towpath.engine.engine import Engine
 from towpath.engine.pace import is_late
+from towpath.store import Store
 from towpath.triggers.events import Events, counts
 from towpath.triggers.registry import Armed, Registry
 from towpath.triggers.schedule import SILENCE
 from towpath.triggers.windows import suspended_until
+
+
+def silence(store: Store, armed: Armed, now: float) -> tuple[float, bool]:
+    """Since when nothing has started it, and whether that is too long."""
+    last = store.runs.last_started(armed.name)
+    since = max(store.triggers.cursor(armed.name, SILENCE)[0], last.created_at if last else 0)
+    return since, now >= since + seconds(armed.expect_every or "") and not suspended_until(armed.suspend, now)
+
+
+def expected(registry: Registry) -> list[Armed]:
+    """The workflows that can fall silent."""
+    return [each for each in registry.workflows.values() if each.expect_every and each.name not in registry.paused]
 
 
 class Monitor:
@@ -20,8 +33,7 @@ class Monitor:
         engine.on_finish.append(self._ended)
 
     def reload(self) -> None:
-        workflows = self._registry.workflows.values()
-        self._look_again = {w.name: 0.0 for w in workflows if w.expect_every and w.name not in self._registry.paused}
+        self._look_again = {armed.name: 0.0 for armed in expected(self._registry)}
 
     def check(self, now: float) -> None:
         for run in list(self._engine.active.values()):
@@ -50,9 +62,8 @@ class Monitor:
         limit = seconds(armed.expect_every or "")
         if until := suspended_until(armed.suspend, now):
             return until + limit
-        last = self._store.runs.last_started(armed.name)
-        since = max(self._store.triggers.cursor(armed.name, SILENCE)[0], last.created_at if last else 0)
-        if now < since + limit:
+        since, is_silent = silence(self._store, armed, now)
+        if not is_silent:
             return since + limit
         with self._store.atomic():
             if self._store.triggers.first_occurrence(f"silent/{armed.name}/{since}"):

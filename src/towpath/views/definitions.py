@@ -29,6 +29,11 @@ class Change(Model):
     diff: str = ""
 
 
+class Written(Model):
+    text: str
+    version: int
+
+
 class VersionInfo(Model):
     version: int
     author: str

@@ -7,19 +7,28 @@ from towpath.definitions.fields import Model
 
 
 class Draft(Model):
-    document: dict[str, Any] = Field(description="A workflow, which may have mistakes.")
+    document: dict[str, Any] = Field(description="It may have mistakes, and is in the form that /drafts routes give.")
 
 
 class Rewiring(Draft):
     keep_ids: list[str] = Field([], description="Ids that stay written out, even where they are the default.")
+    keep_links: dict[str, dict[str, Any]] = Field({}, description="By id, a `from` and `after` that stay as written.")
 
 
 class DraftText(Model):
     text: str
 
 
+class Edit(Draft):
+    text: str = Field("", description="The YAML that the document was edited from. Only what differs is rewritten.")
+
+
+class EditToSave(Edit):
+    version: int = Field(ge=0, le=2**31, description="The one that it is based on. 0 for a new definition.")
+
+
 class Editable(Draft):
-    notes: list[str] = Field(description="What an editor cannot keep exactly as it was written.")
+    text: str
     version: int | None = None
     owner: str | None = None
 

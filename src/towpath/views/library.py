@@ -12,6 +12,14 @@ class Used(Listed):
     used_by: list[Dependant] = Field(description="The definitions that refer to it.")
 
 
+class Deleted(Model):
+    kind: str
+    name: str
+    version: int = Field(description="The last before the deletion. Rolling back to it restores the definition.")
+    deleted_by: str
+    deleted_at: datetime
+
+
 class LastRun(Model):
     id: str
     status: Status

@@ -3,6 +3,7 @@ import { notifications } from "@mantine/notifications";
 import { IconCheck, IconClock, IconPencil, IconSend, IconX } from "@tabler/icons-react";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { api, ask, type Schemas } from "../api/client";
+import { DeletedButton } from "../library/DeletedButton";
 import { listQuery } from "../library/definitions";
 import { useDefinitionActions } from "../library/useDefinitionActions";
 import { NewButton, RowActions } from "../ui/actions";
@@ -64,7 +65,12 @@ export function AlertsPage() {
     <Page
       title="Alerts"
       about="Who is told when a run fails, is late or does not start."
-      actions={<NewButton noun="alert" onClick={() => edit()} />}
+      actions={
+        <>
+          <DeletedButton kind="alert" needs="admin" />
+          <NewButton noun="alert" onClick={() => edit()} />
+        </>
+      }
     >
       <SearchTable
         noun="alerts"

@@ -3,6 +3,7 @@ import { IconPencil } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { api, ask, type Schemas } from "../api/client";
 import { DefinitionDialog } from "../library/DefinitionDialog";
+import { DeletedButton } from "../library/DeletedButton";
 import { asText } from "../library/forms/schema";
 import { useDefinitionActions } from "../library/useDefinitionActions";
 import { NewButton, RowActions } from "../ui/actions";
@@ -59,7 +60,12 @@ export function PoolsPage() {
     <Page
       title="Pools"
       about="Limits on how many steps run at once, across all workflows."
-      actions={<NewButton noun="pool" onClick={() => edit()} />}
+      actions={
+        <>
+          <DeletedButton kind="pool" needs="admin" />
+          <NewButton noun="pool" onClick={() => edit()} />
+        </>
+      }
     >
       <SearchTable
         noun="pools"

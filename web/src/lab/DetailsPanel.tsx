@@ -4,6 +4,7 @@ import { useLab } from "./context";
 import { errorsBelow } from "./document";
 import { KeysForm } from "./fields";
 import { Parameters } from "./Parameters";
+import { Suspensions } from "./Suspensions";
 import { Triggers } from "./Triggers";
 
 const EXECUTION = ["timeout", "concurrency", "priority", "pool", "deadline", "expect_every"];
@@ -49,7 +50,7 @@ export function DetailsPanel({ isNew }: { isNew: boolean }) {
           onChange={({ target }) => set("mode", target.value === "batch" ? undefined : target.value)}
         />
       </Stack>
-      <Accordion multiple order={3} defaultValue={["params", "triggers"]}>
+      <Accordion multiple order={3} defaultValue={["params", "triggers", ...(document.suspend ? ["suspend"] : [])]}>
         <Accordion.Item value="params">
           <Accordion.Control>Parameters</Accordion.Control>
           <Accordion.Panel>
@@ -60,6 +61,12 @@ export function DetailsPanel({ isNew }: { isNew: boolean }) {
           <Accordion.Control>Triggers</Accordion.Control>
           <Accordion.Panel>
             <Triggers />
+          </Accordion.Panel>
+        </Accordion.Item>
+        <Accordion.Item value="suspend">
+          <Accordion.Control>Suspension</Accordion.Control>
+          <Accordion.Panel>
+            <Suspensions />
           </Accordion.Panel>
         </Accordion.Item>
         <Accordion.Item value="execution">

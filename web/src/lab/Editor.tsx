@@ -1,6 +1,5 @@
 import "@xyflow/react/style.css";
 import "./lab.css";
-import { Alert } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { ReactFlowProvider } from "@xyflow/react";
 import { useEffect, useEffectEvent, useState } from "react";
@@ -34,9 +33,9 @@ export function Editor({ opened, onCreated }: { opened: Subject; onCreated: (pat
   const [sample, setSample] = useState<Sample>({ files: {}, params: {} });
   const [runId, setRunId] = useState<string>();
   const services = useQuery(servicesQuery).data ?? [];
-  const draft = useDraft(opened.document);
+  const draft = useDraft(opened);
   const actions = useActions(draft, services);
-  const yaml = useYaml(draft, view === "yaml");
+  const yaml = useYaml(opened.kind, draft, view === "yaml");
   const saving = useSaving(opened, draft, yaml.isUnread);
   const { run, error: runError } = useRun(runId);
   const [isDesigner, isAdmin, me] = [useCan("designer"), useCan("admin"), useSession().data?.name];
@@ -60,11 +59,6 @@ export function Editor({ opened, onCreated }: { opened: Subject; onCreated: (pat
           {view === "canvas" && !readOnly && <Palette />}
           <div className="lab-middle">
             <ErrorNote error={draft.error ?? runError} />
-            {opened.notes.length > 0 && !readOnly && (
-              <Alert color="yellow" role="note" radius={0} p="xs">
-                {opened.notes.join(" ")}
-              </Alert>
-            )}
             {run && <RunBar run={run} onClose={() => setRunId(undefined)} />}
             {view === "yaml" ? (
               <YamlView yaml={yaml} />

@@ -17,7 +17,7 @@ function LabPage({ kind }: { kind: Kind }) {
   const mayCreate = useCan("designer");
   // After a first save the address changes, and the editor goes on.
   const [moved, setMoved] = useState<{ to: string; editor: string }>();
-  const isNew = kind === "workflow" && name === "new";
+  const isNew = !name;
   const editor = moved?.to === pathname ? moved.editor : isNew ? key : pathname;
   if (isNew && !mayCreate) return <Refusal kind={kind} reason="Creating a workflow needs the role designer." />;
   return (

@@ -5,12 +5,11 @@ import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useRef, useState } from "react";
 import { api, ask } from "../api/client";
 import { useCan, useSession } from "../api/session";
-import { listQuery } from "../library/definitions";
+import { fetchStored, listQuery } from "../library/definitions";
 import { asText } from "../library/forms/schema";
 import { FormDialog } from "../ui/FormDialog";
 import { useLab } from "./context";
 import { mappingOf } from "./document";
-import { fetchStored } from "./queries";
 import { GROUPS, groupOf, ServiceIcon } from "./ServiceIcon";
 import type { Item } from "./useActions";
 
@@ -52,7 +51,7 @@ export function Palette() {
     ...GROUPS.map((group): [string, Entry[]] => [
       group.title,
       services
-        .filter(({ name }) => groupOf(name) === group)
+        .filter(({ name, admin_only }) => groupOf(name) === group && (isAdmin || !admin_only))
         .sort((a, b) => Object.keys(group.icons).indexOf(a.name) - Object.keys(group.icons).indexOf(b.name))
         .map(({ name, summary = "" }) => ({
           name,

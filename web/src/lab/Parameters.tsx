@@ -11,12 +11,23 @@ import {
   TextInput,
 } from "@mantine/core";
 import { IconPlus } from "@tabler/icons-react";
-import { asText, fromText, type Settings, unlessEmpty, withSetting } from "../library/forms/schema";
+import { FormContext } from "../library/forms/control";
+import { JsonControl } from "../library/forms/controls";
+import {
+  asText,
+  asWritten,
+  fromText,
+  keptInPlace,
+  type Settings,
+  unlessEmpty,
+  withSetting,
+} from "../library/forms/schema";
 import { useLab } from "./context";
 import { mappingOf, mistakesAt, omit, unusedName } from "./document";
 import { NameInput } from "./fields";
 
-const TYPES = ["string", "number", "integer", "boolean", "date", "choice", "file", "list", "object"];
+const STRUCTURED = ["list", "object"];
+const TYPES = ["string", "number", "integer", "boolean", "date", "choice", "file", ...STRUCTURED];
 
 /** JSON becomes a list or an object only if it would be written the same again. The server reads any other text. */
 function defaultFrom(text: string, type: string): unknown {
@@ -47,7 +58,7 @@ export function Parameters() {
         const param = mappingOf(written);
         const type = asText(param.type ?? "string");
         const change = (next: Settings) => set({ ...params, [name]: next }, `param ${name}`);
-        const mistakes = mistakesAt(draft.outlined.outline.mistakes, `params.${name}`);
+        const mistakes = mistakesAt(draft.outlined.outline.mistakes, `params.${asWritten(name)}`);
         return (
           <Paper key={index} withBorder p="xs" role="group" aria-label={`Parameter ${index + 1}`}>
             <Stack gap={6}>
@@ -56,9 +67,9 @@ export function Parameters() {
                   size="xs"
                   flex={1}
                   label="Name"
-                  value={name}
-                  taken={Object.keys(params)}
-                  onRename={(next) => set(Object.fromEntries(entries.with(index, [next, written])))}
+                  value={asWritten(name)}
+                  taken={Object.keys(params).map(asWritten)}
+                  onRename={(next) => set(Object.fromEntries(entries.with(index, [keptInPlace(next), written])))}
                 />
                 <NativeSelect
                   size="xs"
@@ -66,7 +77,12 @@ export function Parameters() {
                   data={TYPES}
                   disabled={readOnly}
                   value={type}
-                  onChange={({ target }) => change({ ...omit(param, ["choices"]), type: target.value })}
+                  onChange={({ target }) =>
+                    change({
+                      ...omit(param, STRUCTURED.includes(target.value) ? ["choices"] : ["choices", "schema"]),
+                      type: target.value,
+                    })
+                  }
                 />
                 {!readOnly && (
                   <CloseButton size="sm" aria-label={`Remove ${name}`} onClick={() => set(omit(params, [name]))} />
@@ -98,6 +114,19 @@ export function Parameters() {
                   onChange={({ target }) => change(withSetting(param, "description", target.value || undefined))}
                 />
               </Group>
+              {STRUCTURED.includes(type) && (
+                <FormContext value={{ columns: [], readOnly, lookUps: false }}>
+                  <Input.Wrapper size="xs" label="JSON Schema" labelElement="div">
+                    <JsonControl
+                      label="JSON Schema"
+                      placeholder={'Optional, such as {"required": ["id"]}'}
+                      schema={{}}
+                      value={param.schema}
+                      onChange={(schema) => change(withSetting(param, "schema", schema))}
+                    />
+                  </Input.Wrapper>
+                </FormContext>
+              )}
               {mistakes.map(({ message }) => (
                 <Input.Error key={message} role="alert">
                   {message}

@@ -1,7 +1,7 @@
 import { CloseButton, Group, SegmentedControl, Stack, Table, Text } from "@mantine/core";
 import { useState } from "react";
 import type { Schemas } from "../api/client";
-import { asText } from "../library/forms/schema";
+import { asText, asWritten } from "../library/forms/schema";
 import { FileField, ParamField } from "../monitor/ParamField";
 import { count } from "../ui/format";
 import { ErrorNote, Loading } from "../ui/states";
@@ -18,7 +18,9 @@ export function PreviewPane({ step, onClose }: { step: OutlinedStep; onClose: ()
   const port = ports.find((each) => each === chosen) ?? ports[0] ?? step.id;
   const { inputs, broken } = needsOf(draft.outlined, port);
   const [preview] = usePreviews([port], ROWS);
-  const params = Object.entries(mappingOf(draft.outlined.document.params));
+  const params = Object.entries(mappingOf(draft.outlined.document.params)).map(
+    ([key, param]) => [asWritten(key), param] as const,
+  );
   const data = preview?.data;
   return (
     <section className="lab-preview" aria-label="Preview">

@@ -2,9 +2,9 @@ import { Text, TextInput } from "@mantine/core";
 import { notifications } from "@mantine/notifications";
 import { useState } from "react";
 import { ApiError } from "../api/client";
+import { store } from "../library/definitions";
 import { FormDialog } from "../ui/FormDialog";
 import type { Document } from "./document";
-import { store } from "./queries";
 
 const ABOUT = {
   preset: "A preset is this step with its settings. It appears in everyone's palette.",
@@ -23,7 +23,8 @@ export function SaveAsDialog({
   const [name, setName] = useState("");
   const [description, setDescription] = useState("");
   async function save() {
-    await store(kind, name, { ...(description && { description }), ...content }, 0).catch((error) => {
+    const document = { ...(description && { description }), ...content };
+    await store({ kind, name }, { document, version: 0 }).catch((error) => {
       throw error instanceof ApiError && error.status === 412
         ? new Error(`There is a ${kind} '${name}' already.`)
         : error;

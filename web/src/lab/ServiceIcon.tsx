@@ -14,17 +14,22 @@ import {
   IconFileImport,
   IconFilter,
   IconHash,
+  IconLockOpen,
   IconLogin2,
   IconLogout2,
+  IconMask,
   IconMathFunction,
   IconPencil,
   IconRoute,
   IconShieldLock,
+  IconShieldSearch,
   IconSparkles,
   IconSql,
   IconStack2,
   IconSum,
   IconTransform,
+  IconUserCheck,
+  IconUsersGroup,
 } from "@tabler/icons-react";
 
 type Group = { title: string; color: string; icons: Record<string, Icon> };
@@ -61,7 +66,18 @@ export const GROUPS: Group[] = [
       format_dates: IconCalendar,
     },
   },
-  { title: "Privacy", color: "pink", icons: { pseudonymise: IconShieldLock } },
+  {
+    title: "Privacy",
+    color: "pink",
+    icons: {
+      pseudonymise: IconShieldLock,
+      mask: IconMask,
+      anonymise: IconUsersGroup,
+      assess: IconShieldSearch,
+      approve: IconUserCheck,
+      restore: IconLockOpen,
+    },
+  },
   {
     title: "Combine",
     color: "orange",

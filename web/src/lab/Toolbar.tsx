@@ -132,7 +132,7 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
         </Button>
       )}
       {!isWorkflow && mayDesign && (
-        <Button size="xs" variant="default" component={Link} to={`/workflows/new?template=${encodeURIComponent(name)}`}>
+        <Button size="xs" variant="default" component={Link} to={`/lab?template=${encodeURIComponent(name)}`}>
           Create a workflow
         </Button>
       )}

@@ -24,7 +24,7 @@ const SOURCES: Source[] = [
   { key: "webhook", title: "On a webhook", label: "Webhook", options: [] },
   { key: "event", title: "On an event", label: "Event", example: "run.failed", options: ["of", "loop"] },
 ];
-const ZONES = [...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")])];
+export const ZONES = [...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")])];
 const TIME = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
 
 export function Triggers() {

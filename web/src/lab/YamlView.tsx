@@ -4,20 +4,10 @@ import { ApiError } from "../api/client";
 import { useLab } from "./context";
 import type { Yaml } from "./useYaml";
 
-const COMMENT_OR_ANCHOR = /(^|\s)(#|&\w)/m;
-
 export function YamlView({ yaml }: { yaml: Yaml }) {
-  const { readOnly, draft } = useLab();
+  const { readOnly } = useLab();
   const gutter = useRef<HTMLPreElement>(null);
   const line = yaml.error instanceof ApiError ? yaml.error.problems[0]?.line : undefined;
-  const notes = [
-    ...(draft.typed && COMMENT_OR_ANCHOR.test(draft.typed)
-      ? [
-          "Comments, anchors and layout stay here until you edit elsewhere or leave. They are not saved: a step's description is.",
-        ]
-      : []),
-    ...yaml.notes,
-  ];
   return (
     <div className="lab-yaml">
       <div className="lab-yaml-text">
@@ -50,11 +40,6 @@ export function YamlView({ yaml }: { yaml: Yaml }) {
               </Button>
             )}
           </Group>
-        </Alert>
-      )}
-      {notes.length > 0 && (
-        <Alert color="yellow" radius={0} p="xs" flex="none" role="note">
-          {notes.join(" ")}
         </Alert>
       )}
     </div>

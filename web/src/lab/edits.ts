@@ -1,15 +1,17 @@
 /** Changes to the graph. They work on steps whose wiring is spelt out, so the order of steps means nothing here. */
 import type { Settings } from "../library/forms/schema";
-import { mappingOf, type Outlined, type OutlinedStep, omit, stepOfPort, stepsOf, unusedName } from "./document";
+import { mappingOf, type Outlined, type OutlinedStep, omit, pick, stepOfPort, stepsOf, unusedName } from "./document";
 
 export type WiredStep = Settings & { id: string; from: string[]; after: string[] };
 export type Blueprint = { uses: string; with?: Settings; id?: string };
 
 const names = (value: unknown) => (value == null ? undefined : [value].flat().map(String));
+const linksOf = ({ from, after }: WiredStep) => JSON.stringify([from, after]);
 
 export class Wiring {
   steps: WiredStep[];
   private readonly outlined: Map<string, OutlinedStep>;
+  private readonly links = new Map<string, { before: string; written: Settings }>();
 
   constructor({ document, outline }: Outlined) {
     const written = stepsOf(document);
@@ -25,6 +27,18 @@ export class Wiring {
         after: names(step.after) ?? waits,
       };
     });
+    for (const [index, step] of this.steps.entries())
+      this.links.set(step.id, { before: linksOf(step), written: pick(written[index] ?? {}, ["from", "after"]) });
+  }
+
+  /** How each step whose links have not changed had them written. */
+  untouchedLinks(): Record<string, Settings> {
+    return Object.fromEntries(
+      this.steps.flatMap((step) => {
+        const links = this.links.get(step.id);
+        return links?.before === linksOf(step) ? [[step.id, links.written]] : [];
+      }),
+    );
   }
 
   step(id: string): WiredStep {

@@ -9,18 +9,9 @@ export async function fetchOutlined(document: Document): Promise<Outlined> {
   return { document, outline: await ask(api.POST("/api/v1/drafts/outline", { body: { document } })) };
 }
 
-export const fetchSource = (document: Document) => ask(api.POST("/api/v1/drafts/source", { body: { document } }));
-
-export const fetchStored = (kind: string, name: string) =>
-  ask(api.GET("/api/v1/drafts/{kind}/{name}", { params: { path: { kind, name } } }));
-
-/** The version 0 stands for a definition that must not exist yet. */
-export async function store(kind: string, name: string, body: Document, version: number): Promise<number> {
-  const params = { path: { kind, name } };
-  return Number(
-    (await ask(api.PUT("/api/v1/definitions/{kind}/{name}", { params, body: { ...body, version } }))).version,
-  );
-}
+/** `text` is the YAML that the document was edited from. */
+export const fetchSource = (document: Document, text = "") =>
+  ask(api.POST("/api/v1/drafts/source", { body: { document, text } }));
 
 /** Lets a query wait for a pause in typing: the next key abandons it before it has asked anything. */
 export async function pause(milliseconds: number, signal: AbortSignal) {

@@ -1,7 +1,7 @@
 /** Workflows and templates are both edited as a workflow's document. */
-import { unlessEmpty } from "../library/forms/schema";
+
+import { fetchStored } from "../library/definitions";
 import { type Document, mappingOf, omit, pick } from "./document";
-import { fetchStored } from "./queries";
 
 export type Kind = "workflow" | "template";
 export type Subject = {
@@ -10,35 +10,37 @@ export type Subject = {
   /** 0 until it is first saved. */
   version: number;
   owner?: string | null;
-  notes: string[];
-  /** Of a template: what the workflows made from it start with as their description. */
-  inherited?: Document;
+  source: Source;
 };
+/** The YAML that was last opened or typed, and what it says. Other edits are written into it. */
+export type Source = { text: string; document: Document };
 
 export async function openSubject(kind: Kind, name: string): Promise<Subject> {
-  const { document, version, owner, notes } = await fetchStored(kind, name);
-  const subject = { kind, document, version: version ?? 0, owner, notes };
-  if (kind === "workflow") return subject;
-  const workflow = mappingOf(document.workflow);
-  return {
-    ...subject,
-    document: { kind: "workflow", ...pick(document, ["name", "description"]), ...omit(workflow, ["description"]) },
-    inherited: unlessEmpty(pick(workflow, ["description"])),
-  };
+  const { document, version, owner, text } = await fetchStored(kind, name);
+  return { kind, document: editedForm(kind, document), version: version ?? 0, owner, source: { text, document } };
 }
 
 export async function newSubject(template: string | null): Promise<Subject> {
   const stored = template ? await fetchStored("template", template) : undefined;
   const document = { kind: "workflow", name: "", steps: [], ...mappingOf(stored?.document.workflow) };
-  return { kind: "workflow", document, version: 0, notes: stored?.notes ?? [] };
+  return { kind: "workflow", document, version: 0, source: { text: "", document: {} } };
 }
 
-export function storedForm({ kind, inherited }: Subject, document: Document): Document {
-  if (kind === "template")
-    return {
-      ...pick(document, ["description"]),
-      workflow: { ...inherited, ...omit(document, ["kind", "name", "description"]) },
-    };
+export function editedForm(kind: Kind, stored: Document): Document {
+  if (kind === "workflow") return stored;
+  const workflow = omit(mappingOf(stored.workflow), ["description"]);
+  return { kind: "workflow", ...pick(stored, ["name", "description"]), ...workflow };
+}
+
+/** `source` is the stored form that the document was edited from, with what the editor does not show. */
+export function storedForm(kind: Kind, document: Document, source: Document): Document {
   // The steps are the longest part, and read best at the end.
-  return { ...omit(document, ["steps"]), ...pick(document, ["steps"]) };
+  if (kind === "workflow") return { ...omit(document, ["steps"]), ...pick(document, ["steps"]) };
+  const before = mappingOf(source.workflow);
+  const own = omit(document, ["kind", "name", "description"]);
+  return {
+    ...omit(source, ["name", "description", "workflow"]),
+    ...pick(document, ["name", "description"]),
+    workflow: { ...pick(before, ["description", ...Object.keys(own)]), ...own },
+  };
 }

@@ -6,9 +6,10 @@ import { queries } from "../api/queries";
 import { type Document, type Outlined, stepsOf } from "./document";
 import { Wiring } from "./edits";
 import { fetchOutlined, outlineKey, pause } from "./queries";
+import type { Source, Subject } from "./subject";
 
-/** `typed` is the YAML that the document was read from, with its comments and layout. */
-type Entry = { document: Document; typed?: string };
+/** Until `isEdited`, the document is just what the source says. */
+type Entry = { document: Document; source: Source; isEdited: boolean };
 type History = { past: Entry[]; present: Entry; future: Entry[]; field?: string };
 
 const MOST_UNDOS = 200;
@@ -17,11 +18,12 @@ const NOTHING: Outlined = { document: {}, outline: { steps: [], mistakes: [], fi
 export type Draft = ReturnType<typeof useDraft>;
 
 /** The document, which is the editor's one state, with its history and the planner's view of it. */
-export function useDraft(initial: Document) {
-  const [history, setHistory] = useState<History>({ past: [], present: { document: initial }, future: [] });
+export function useDraft(opened: Subject) {
+  const first = { document: opened.document, source: opened.source, isEdited: !opened.source.text };
+  const [history, setHistory] = useState<History>({ past: [], present: first, future: [] });
   const latest = useRef(history);
   const rewirings = useRef(Promise.resolve());
-  const { document, typed } = history.present;
+  const { document, source, isEdited } = history.present;
   const outlined = useQuery<Outlined>({
     queryKey: outlineKey(document),
     queryFn: ({ signal }) => pause(history.field ? 150 : 0, signal).then(() => fetchOutlined(document)),
@@ -39,10 +41,11 @@ export function useDraft(initial: Document) {
 
   /** Changes to the same `field`, one after another, are undone together. */
   const change = useCallback(
-    (edit: (document: Document) => Document, field?: string, typed?: string) => {
+    (edit: (document: Document) => Document, field?: string, source?: Source) => {
       const { past, present, field: last } = latest.current;
       const kept = field && field === last ? past : [...past.slice(1 - MOST_UNDOS), present];
-      move({ past: kept, present: { document: edit(present.document), typed }, future: [], field });
+      const next = { document: edit(present.document), source: source ?? present.source, isEdited: !source };
+      move({ past: kept, present: next, future: [], field });
     },
     [move],
   );
@@ -52,7 +55,7 @@ export function useDraft(initial: Document) {
     const wiring = new Wiring(queries.getQueryData<Outlined>(outlineKey(before)) ?? (await fetchOutlined(before)));
     edit(wiring);
     const keep_ids = stepsOf(before).flatMap(({ id }) => (id ? [String(id)] : []));
-    const body = { document: { ...before, steps: wiring.steps }, keep_ids };
+    const body = { document: { ...before, steps: wiring.steps }, keep_ids, keep_links: wiring.untouchedLinks() };
     const after = await fetchOutlined((await ask(api.POST("/api/v1/drafts/tidy", { body }))).document);
     // Whatever was typed in the meantime must not be lost.
     if (latest.current.present.document !== before) return rewireNow(edit);
@@ -81,7 +84,8 @@ export function useDraft(initial: Document) {
 
   return {
     document,
-    typed,
+    source,
+    isEdited,
     /** It can be a moment behind `document`. */
     outlined: known,
     loaded: known !== NOTHING,
@@ -89,7 +93,7 @@ export function useDraft(initial: Document) {
     canUndo: history.past.length > 0,
     canRedo: history.future.length > 0,
     /** The document, once the changes that are under way have arrived. */
-    settled: () => rewirings.current.then(() => latest.current.present.document),
+    settled: () => rewirings.current.then(() => latest.current.present),
     change,
     rewire,
     undo,

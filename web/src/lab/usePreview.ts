@@ -1,5 +1,6 @@
 import { skipToken, useQueries } from "@tanstack/react-query";
 import { api, ask, type Schemas } from "../api/client";
+import { asWritten } from "../library/forms/schema";
 import { upload } from "../monitor/RunDialog";
 import { type Sample, useLab } from "./context";
 import { type Document, mappingOf, mappingsOf, mistakesAt, type Outlined, pick } from "./document";
@@ -58,7 +59,7 @@ export function usePreviews(ports: string[], rows: number) {
         sample.files,
         inputs.map(({ id }) => id),
       );
-      const params = only(sample.params, Object.keys(mappingOf(draft.outlined.document.params)));
+      const params = only(sample.params, Object.keys(mappingOf(draft.outlined.document.params)).map(asWritten));
       const ready = !broken && inputs.every(({ id, required }) => !required || files[id]);
       return {
         queryKey: ["lab", "preview", JSON.stringify(document), port, rows, fingerprint(files), fingerprint(params)],

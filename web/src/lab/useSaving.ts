@@ -2,9 +2,9 @@ import { notifications } from "@mantine/notifications";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { ApiError } from "../api/client";
+import { fetchStored, store } from "../library/definitions";
 import { asText } from "../library/forms/schema";
 import { type Document, mappingsOf, stepsOf } from "./document";
-import { fetchStored, store } from "./queries";
 import { openSubject, type Subject, storedForm } from "./subject";
 import type { Draft } from "./useDraft";
 
@@ -13,7 +13,6 @@ export type Saving = ReturnType<typeof useSaving>;
 function obstacleTo(document: Document, saved: Subject): string | undefined {
   if (!document.name) return "Give it a name to save it.";
   if (saved.version && document.name !== saved.document.name) return `Its name must stay ${saved.document.name}.`;
-  if (!saved.version && document.name === "new") return "Choose another name than “new”.";
   if (mappingsOf(document.triggers).some((trigger) => "cron" in trigger && !trigger.cron))
     return "Fill in the schedule, or switch it off.";
   return stepsOf(document).length ? undefined : "Add a step to save it.";
@@ -27,9 +26,12 @@ export function useSaving(opened: Subject, draft: Draft, isUnread: boolean) {
   const saving = useMutation({
     meta: { inline: true },
     mutationFn: async (basedOn: number) => {
-      const document = await draft.settled();
-      const version = await store(saved.kind, asText(document.name), storedForm(saved, document), basedOn);
-      setSaved({ ...saved, document, version });
+      const { document, source } = await draft.settled();
+      const version = await store(
+        { kind: saved.kind, name: asText(document.name) },
+        { document: storedForm(saved.kind, document, source.document), text: source.text, version: basedOn },
+      );
+      setSaved({ ...saved, document, source, version });
       setStale(undefined);
     },
     onError: async (error) => {
@@ -47,7 +49,7 @@ export function useSaving(opened: Subject, draft: Draft, isUnread: boolean) {
   const reload = useMutation({
     mutationFn: async () => {
       const current = await openSubject(saved.kind, name);
-      draft.change(() => current.document);
+      draft.change(() => current.document, undefined, current.source);
       setSaved(current);
       setStale(undefined);
     },
@@ -57,7 +59,10 @@ export function useSaving(opened: Subject, draft: Draft, isUnread: boolean) {
     saved,
     name,
     stale,
-    dirty: isUnread || JSON.stringify(draft.document) !== JSON.stringify(saved.document),
+    dirty:
+      isUnread ||
+      draft.source.text !== saved.source.text ||
+      JSON.stringify(draft.document) !== JSON.stringify(saved.document),
     obstacle: isUnread ? "The YAML is not valid yet." : obstacleTo(draft.document, saved),
     isPending: saving.isPending,
     save: (onSuccess?: () => void) => saving.mutate(saved.version, { onSuccess }),

@@ -2,18 +2,19 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { api, ask } from "../api/client";
 import { fetchSource, pause } from "./queries";
+import { editedForm, type Kind, storedForm } from "./subject";
 import type { Draft } from "./useDraft";
 
 export type Yaml = ReturnType<typeof useYaml>;
 
 /** The document as text. What is typed stays `unread` until it parses, and only then becomes the document. */
-export function useYaml(draft: Draft, shown: boolean) {
+export function useYaml(kind: Kind, draft: Draft, shown: boolean) {
   const [unread, type] = useState<string>();
-  const [notes, setNotes] = useState<string[]>([]);
+  const { document, source, isEdited } = draft;
   const written = useQuery({
-    queryKey: ["lab", "source", JSON.stringify(draft.document)],
-    queryFn: () => fetchSource(draft.document),
-    enabled: shown && draft.typed === undefined,
+    queryKey: ["lab", "source", JSON.stringify(document), source.text],
+    queryFn: () => fetchSource(storedForm(kind, document, source.document), source.text),
+    enabled: shown && isEdited,
     placeholderData: keepPreviousData,
   });
   const parsed = useQuery({
@@ -26,18 +27,16 @@ export function useYaml(draft: Draft, shown: boolean) {
   useEffect(() => {
     const read = parsed.data;
     if (unread === undefined || !read) return;
-    draft.change(() => read.document, "yaml", unread);
-    setNotes(read.notes);
+    draft.change(() => editedForm(kind, read.document), "yaml", { text: unread, document: read.document });
     type((latest) => (latest === unread ? undefined : latest));
-  }, [unread, parsed.data, draft.change]);
-  const own = unread ?? draft.typed;
+  }, [kind, unread, parsed.data, draft.change]);
+  const own = unread ?? (isEdited ? undefined : source.text);
   return {
     text: own ?? written.data?.text ?? "",
     /** False while the text is still that of an earlier document. */
     current: own !== undefined || (written.isSuccess && !written.isPlaceholderData),
     isUnread: unread !== undefined,
     error: unread === undefined ? written.error : parsed.error,
-    notes: own === undefined ? [] : notes,
     type,
     discard: () => type(undefined),
   };

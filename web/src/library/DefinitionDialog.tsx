@@ -1,10 +1,10 @@
 import { Modal, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
-import { ApiError, api, ask } from "../api/client";
+import { ApiError, type Schemas } from "../api/client";
 import { FormDialog } from "../ui/FormDialog";
 import { ErrorNote, Loading } from "../ui/states";
-import { definitionQuery } from "./definitions";
+import { fetchStored, store } from "./definitions";
 import { asText, type Settings, withSetting } from "./forms/schema";
 
 type Props = {
@@ -22,12 +22,13 @@ type Props = {
 export function DefinitionDialog(props: Props) {
   const { kind, name, blank = {}, onClose } = props;
   const stored = useQuery({
-    ...definitionQuery({ kind, name: name ?? "" }),
+    queryKey: ["library", "editable", kind, name],
+    queryFn: () => fetchStored(kind, name ?? ""),
     enabled: !!name,
     refetchOnMount: "always",
   });
-  if (!name) return <Editor {...props} document={{ ...blank, version: 0 }} />;
-  if (stored.data && stored.isFetchedAfterMount) return <Editor {...props} document={stored.data} />;
+  if (!name) return <Editor {...props} stored={{ document: blank, text: "" }} />;
+  if (stored.data && stored.isFetchedAfterMount) return <Editor {...props} stored={stored.data} />;
   return (
     <Modal opened title={`Edit ${kind} ${name}`} size="lg" onClose={onClose}>
       {stored.error ? <ErrorNote error={stored.error} /> : <Loading />}
@@ -35,19 +36,25 @@ export function DefinitionDialog(props: Props) {
   );
 }
 
-function Editor({ kind, name: storedName, document, onClose, onSaved, children }: Props & { document: Settings }) {
+function Editor({
+  kind,
+  name: storedName,
+  stored,
+  onClose,
+  onSaved,
+  children,
+}: Props & { stored: Schemas["Editable"] }) {
   // The draft keeps the version that it began with, so that the server can refuse a stale save.
+  const [{ document, text, version }] = useState(stored);
   const [draft, setDraft] = useState(document);
-  const { kind: _kind, name: typedName, description, version, ...settings } = draft;
+  const { kind: _kind, name: typedName, description, ...settings } = draft;
   const name = asText(typedName);
   const set = (key: string, text: string) => setDraft(withSetting(draft, key, text || undefined));
   const save = () =>
-    ask(api.PUT("/api/v1/definitions/{kind}/{name}", { params: { path: { kind, name } }, body: draft })).catch(
-      (error) => {
-        const taken = !storedName && error instanceof ApiError && error.status === 412;
-        throw taken ? new Error(`The name '${name}' is taken by another ${kind}.`) : error;
-      },
-    );
+    store({ kind, name }, { document: draft, text, version: version ?? 0 }).catch((error) => {
+      const taken = !storedName && error instanceof ApiError && error.status === 412;
+      throw taken ? new Error(`The name '${name}' is taken by another ${kind}.`) : error;
+    });
   return (
     <FormDialog
       title={storedName ? `Edit ${kind} ${storedName}` : `New ${kind}`}
@@ -76,7 +83,7 @@ function Editor({ kind, name: storedName, document, onClose, onSaved, children }
         value={asText(description)}
         onChange={(event) => set("description", event.target.value)}
       />
-      {children(settings, (next) => setDraft({ kind, name: typedName, description, ...next, version }))}
+      {children(settings, (next) => setDraft({ kind, name: typedName, description, ...next }))}
     </FormDialog>
   );
 }

@@ -1,8 +1,7 @@
-import { Button, Paper, Table, Text } from "@mantine/core";
+import { Button } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { api, ask } from "../api/client";
-import { Quiet } from "../ui/cells";
-import { count } from "../ui/format";
+import { RowsTable } from "../ui/RowsTable";
 import { Empty, ErrorNote } from "../ui/states";
 
 /** Rows are read only on request, since they may be personal and each read is audited. */
@@ -30,31 +29,5 @@ export function ResourceRows({ name }: { name: string }) {
         </Empty>
       </>
     );
-  const { columns, rows, total, sampled } = preview.data;
-  const head = columns.map((column) => (
-    <span key={column.name}>
-      {column.name}{" "}
-      <Text span size="xs" c="dimmed">
-        {column.type}
-      </Text>
-    </span>
-  ));
-  const body = rows.map((row) => row.map((cell) => cell ?? NULL));
-  return (
-    <>
-      <Paper withBorder mah={480} tabIndex={0} role="group" aria-label="First rows" style={{ overflow: "auto" }}>
-        <Table stickyHeader striped horizontalSpacing="md" style={{ whiteSpace: "pre" }} data={{ head, body }} />
-      </Paper>
-      <Quiet>
-        {count(rows.length)} of {sampled && "more than "}
-        {count(total)} rows
-      </Quiet>
-    </>
-  );
+  return <RowsTable preview={preview.data} />;
 }
-
-const NULL = (
-  <Quiet>
-    <i>null</i>
-  </Quiet>
-);

@@ -9,6 +9,7 @@ import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
 import { StateBadge } from "../ui/status";
+import { DeletedButton } from "./DeletedButton";
 import { addressOf } from "./definitions";
 import { ResourceDialog } from "./ResourceDialog";
 import { usedByColumn } from "./UsedBy";
@@ -49,7 +50,14 @@ export function ResourcesPage() {
     <Page
       title="Resources"
       about="Named places that workflows read and write."
-      actions={administers && <NewButton noun="resource" onClick={() => edit()} />}
+      actions={
+        administers && (
+          <>
+            <DeletedButton kind="resource" needs="admin" />
+            <NewButton noun="resource" onClick={() => edit()} />
+          </>
+        )
+      }
     >
       <SearchTable
         noun="resources"

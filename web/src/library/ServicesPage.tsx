@@ -7,6 +7,7 @@ import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { Prose } from "../ui/Prose";
 import { SearchTable } from "../ui/SearchTable";
+import { DeletedButton } from "./DeletedButton";
 import { addressOf, serviceUsesQuery } from "./definitions";
 import { usedByColumn } from "./UsedBy";
 import { useDefinitionActions } from "./useDefinitionActions";
@@ -22,6 +23,7 @@ export function ServicesPage() {
   return (
     <Page
       title="Services"
+      actions={<DeletedButton kind="service" needs="admin" />}
       about={<Prose text="What a step can do. Admins add their own, written in Python, with `towpath apply`." />}
     >
       <SearchTable

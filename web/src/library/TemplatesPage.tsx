@@ -8,6 +8,7 @@ import { nameColumn, textColumn, timeColumn } from "../ui/cells";
 import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
+import { DeletedButton } from "./DeletedButton";
 import { addressOf, listQuery, useMayChangeOwned } from "./definitions";
 import { useDefinitionActions } from "./useDefinitionActions";
 
@@ -25,7 +26,11 @@ export function TemplatesPage() {
   const mayChange = useMayChangeOwned();
   const { dialog, remove, versions } = useDefinitionActions("template");
   return (
-    <Page title="Templates" about="Starting points for new workflows. Only its owner or an admin changes one.">
+    <Page
+      title="Templates"
+      actions={<DeletedButton kind="template" needs="designer" />}
+      about="Starting points for new workflows. Only its owner or an admin changes one."
+    >
       <SearchTable
         noun="templates"
         query={useQuery(listQuery("template"))}
@@ -39,7 +44,7 @@ export function TemplatesPage() {
               designs && {
                 label: "Use",
                 icon: IconPlus,
-                onClick: () => navigate(`/workflows/new?template=${encodeURIComponent(row.name)}`),
+                onClick: () => navigate(`/lab?template=${encodeURIComponent(row.name)}`),
               }
             }
             more={[

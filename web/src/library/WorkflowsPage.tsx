@@ -20,6 +20,7 @@ import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
 import { StateBadge, StatusBadge } from "../ui/status";
+import { DeletedButton } from "./DeletedButton";
 import { addressOf } from "./definitions";
 import { usedByColumn } from "./UsedBy";
 import { useDefinitionActions } from "./useDefinitionActions";
@@ -97,7 +98,14 @@ export function WorkflowsPage() {
     <Page
       title="Workflows"
       about="What runs, when it last ran and when it runs next."
-      actions={designs && <NewButton noun="workflow" onClick={() => navigate("/workflows/new")} />}
+      actions={
+        designs && (
+          <>
+            <DeletedButton kind="workflow" needs="designer" />
+            <NewButton noun="workflow" onClick={() => navigate("/lab")} />
+          </>
+        )
+      }
     >
       <SearchTable
         noun="workflows"

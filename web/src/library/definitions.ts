@@ -10,6 +10,15 @@ export const definitionQuery = ({ kind, name }: Named) =>
     queryFn: () => ask(api.GET("/api/v1/definitions/{kind}/{name}", { params: { path: { kind, name } } })),
   });
 
+/** For editing: with its text, and with nothing in the document that JavaScript would alter. */
+export const fetchStored = (kind: string, name: string) =>
+  ask(api.GET("/api/v1/drafts/{kind}/{name}", { params: { path: { kind, name } } }));
+
+/** The version 0 stands for a definition that must not exist yet. Returns the new one. */
+export async function store({ kind, name }: Named, body: Schemas["EditToSave"]): Promise<number> {
+  return (await ask(api.PUT("/api/v1/drafts/{kind}/{name}", { params: { path: { kind, name } }, body }))).version ?? 0;
+}
+
 export const listQuery = (kind: string) =>
   queryOptions({
     queryKey: ["library", "list", kind],

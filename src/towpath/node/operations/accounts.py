@@ -82,6 +82,13 @@ def _user(call: Call, name: str, *, with_link: bool = False) -> User:
     )
 
 
+def _keep_an_admin(call: Call, leaving: str) -> None:
+    """Tokens do not count, since they expire. A user without a password counts only while no admin has one."""
+    admins = [each for each in call.node.store.accounts.users() if each.role == Role.ADMIN]
+    if [each.name for each in [each for each in admins if each.password_hash] or admins] == [leaving]:
+        raise Conflict(f"'{leaving}' is the last admin. First add another, who has to choose a password.")
+
+
 @operation("GET /users", Role.ADMIN)
 async def list_users(call: Call) -> list[User]:
     """Every user."""
@@ -103,7 +110,10 @@ async def create_user(call: Call, body: NewUser) -> User:
 @operation("PUT /users/{name}/role", Role.ADMIN)
 async def set_role(call: Call, name: str, body: RoleChange) -> User:
     """It holds for open sessions too."""
-    call.node.store.accounts.set_role(_user(call, name).name, body.role)
+    with call.node.store.atomic():
+        if body.role != Role.ADMIN:
+            _keep_an_admin(call, name)
+        call.node.store.accounts.set_role(_user(call, name).name, body.role)
     call.audit("update", f"user/{name}", body.role)
     return _user(call, name)
 
@@ -119,7 +129,9 @@ async def new_link(call: Call, name: str) -> User:
 @operation("DELETE /users/{name}", Role.ADMIN, status=204)
 async def delete_user(call: Call, name: str) -> None:
     """Remove a user, and end their sessions."""
-    call.node.store.accounts.delete_user(_user(call, name).name)
+    with call.node.store.atomic():
+        _keep_an_admin(call, name)
+        call.node.store.accounts.delete_user(_user(call, name).name)
     call.audit("delete", f"user/{name}")
 
 

@@ -4,21 +4,20 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from towpath.definitions import yaml_text
 from towpath.definitions.document import Document
 from towpath.definitions.kinds import KINDS
 from towpath.definitions.spec import ServiceSpec
 from towpath.errors import Conflict, Invalid, NotFound, Stale
-from towpath.node.changes import difference, save
+from towpath.node.changes import difference, save, text_of
 from towpath.node.drafts import Drafts, owner_of, require_authorship
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
 from towpath.planning.catalog import builtin_services
 from towpath.planning.planner import service_spec
 from towpath.planning.schema import definitions_schema
-from towpath.store.definitions import Version
+from towpath.store.definitions import Content, Version
 from towpath.views.access import Role
-from towpath.views.definitions import Application, Change, Dependant, Listed, Rollback, Source, VersionInfo
+from towpath.views.definitions import Application, Change, Dependant, Listed, Rollback, Source, VersionInfo, Written
 
 VersionNumber = Annotated[int, Field(ge=1, le=2**31)]
 
@@ -78,10 +77,22 @@ async def get_schema(call: Call) -> dict[str, Any]:
 @operation("GET /definitions/{kind}/{name}", Role.VIEWER)
 async def get_definition(call: Call, kind: str, name: str, version: VersionNumber | None = None) -> dict[str, Any]:
     """The document, plus its `version`, which is also the ETag."""
+    number, content = stored_content(call, kind, name, version)
+    return content.document | {"version": number}
+
+
+@operation("GET /definitions/{kind}/{name}/text", Role.VIEWER)
+async def get_definition_text(call: Call, kind: str, name: str, version: VersionNumber | None = None) -> Written:
+    """The YAML as it was written, comments and all."""
+    number, content = stored_content(call, kind, name, version)
+    return Written(text=text_of(content), version=number)
+
+
+def stored_content(call: Call, kind: str, name: str, version: int | None = None) -> tuple[int, Content]:
     found = _version(call, kind, name, version)
     if not found.content:
         raise NotFound(f"Version {version} of '{name}' is its deletion.")
-    return found.content.document | {"version": found.version}
+    return found.version, found.content
 
 
 @operation("PUT /definitions/{kind}/{name}", Role.DESIGNER)
@@ -89,8 +100,16 @@ async def put_definition(
     call: Call, kind: str, name: str, body: dict[str, Any], message: str = "", if_match: str | None = None
 ) -> dict[str, Any]:
     """Create or replace one definition. Replacing names the version that it is based on, in If-Match or `version`."""
-    library, data = call.node.library, {"kind": known_kind(kind), "name": name} | body
+    data = {"kind": known_kind(kind), "name": name} | body
     based_on = data.pop("version", None)
+    based_on = if_match or (None if based_on is None else str(based_on))
+    return data | {"version": (await replace(call, kind, name, data, based_on, message=message)).version}
+
+
+async def replace(
+    call: Call, kind: str, name: str, data: dict[str, Any], based_on: str | None, *, text: str = "", message: str = ""
+) -> Change:
+    library = call.node.library
     if (data["kind"], data["name"]) != (kind, name):
         raise Invalid(f"The document's kind and name must be those in the address: {kind} and {name}.")
     current = call.node.store.definitions.current(kind, name)
@@ -98,9 +117,9 @@ async def put_definition(
     if content and content.base:  # An edit leaves its relative paths and its code as they were.
         document.base, document.follows_data_root = content.base, False
     drafts = Drafts(call)
-    await drafts.add(document, content.code if content else {})
-    _refuse_if_stale(call, kind, name, if_match or (None if based_on is None else str(based_on)))
-    return data | {"version": save(call, drafts, message[:2000])[0].version}
+    await drafts.add(document, content.code if content else {}, text)
+    _refuse_if_stale(call, kind, name, based_on)
+    return save(call, drafts, message[:2000])[0]
 
 
 def _refuse_if_stale(call: Call, kind: str, name: str, based_on: str | None) -> None:
@@ -182,7 +201,7 @@ async def roll_back(call: Call, kind: str, name: str, body: Rollback) -> Change:
     if not old.content:
         raise Invalid(f"Version {old.version} of '{name}' is its deletion. Choose an earlier one.")
     drafts = Drafts(call)
-    await drafts.add(call.node.library.document(old), old.content.code)
+    await drafts.add(call.node.library.document(old), old.content.code, old.content.text)
     return save(call, drafts, body.message or f"Rolled back to version {old.version}")[0]
 
 
@@ -195,7 +214,7 @@ async def export(call: Call, kind: str | None = None, name: str | None = None) -
     else:
         versions = [v for each in ([known_kind(kind)] if kind else KINDS) for v in definitions.all_current(each)]
     return [
-        Source(text=yaml_text.dump([v.content.document]), file=f"{v.name}.{v.kind}.yaml", code=v.content.code)
+        Source(text=text_of(v.content), file=f"{v.name}.{v.kind}.yaml", code=v.content.code)
         for v in versions
         if v.content
     ]

@@ -1,4 +1,4 @@
-"""What an editor asks about a draft. Nothing here stores anything, or runs any code."""
+"""What an editor asks about a draft. Only saving stores anything, or runs any code."""
 
 import time
 from datetime import datetime
@@ -7,28 +7,48 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from towpath.definitions import yaml_text
-from towpath.definitions.document import Document, field_name
+from towpath.definitions import yaml_edit, yaml_text
+from towpath.definitions.document import Document
+from towpath.definitions.portable import exact, fingerprint, portable, texts_in
 from towpath.definitions.triggers import Trigger
-from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem
+from towpath.node.changes import text_of
 from towpath.node.drafts import owner_of
+from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
+from towpath.node.operations.definitions import replace, stored_content
 from towpath.planning.outline import survey, tidy
 from towpath.planning.planner import Planner
 from towpath.planning.wiring import Vertex
 from towpath.triggers import schedule
 from towpath.views.access import Role
-from towpath.views.definitions import Source
-from towpath.views.lab import Draft, DraftMistake, DraftText, Editable, Outline, OutlinedStep, Rewiring
+from towpath.views.definitions import Change, Source
+from towpath.views.lab import (
+    Draft,
+    DraftMistake,
+    DraftText,
+    Edit,
+    Editable,
+    EditToSave,
+    Outline,
+    OutlinedStep,
+    Rewiring,
+)
 
 
 @operation("GET /drafts/{kind}/{name}", Role.VIEWER)
 async def open_draft(call: Call, kind: str, name: str) -> Editable:
     """A stored definition, in a form that JavaScript does not alter."""
-    stored, notes = call.node.library.get(kind, name), list[str]()
-    document = _portable(stored.data, (), notes)
-    return Editable(document=document, notes=notes, version=stored.version, owner=owner_of(call, kind, name))
+    version, content = stored_content(call, kind, name)
+    owner = owner_of(call, kind, name)
+    return Editable(document=portable(content.document), text=text_of(content), version=version, owner=owner)
+
+
+@operation("PUT /drafts/{kind}/{name}", Role.DESIGNER)
+async def save_draft(call: Call, kind: str, name: str, body: EditToSave) -> Change:
+    """Store an edited definition with its text."""
+    text, data = _written(body.text, {"kind": known_kind(kind), "name": name} | body.document)
+    return await replace(call, kind, name, data, str(body.version), text=text)
 
 
 @operation("POST /drafts/outline", Role.VIEWER)
@@ -54,15 +74,16 @@ async def outline_draft(call: Call, body: Draft) -> Outline:
 @operation("POST /drafts/tidy", Role.DESIGNER)
 async def tidy_draft(call: Call, body: Rewiring) -> Draft:
     """Put the steps in order, and leave out each `id`, `from` and `after` that goes without saying."""
-    return Draft(document=tidy(Planner(call.node.library), _document(call, body), set(body.keep_ids)))
+    tidied = tidy(Planner(call.node.library), _document(call, body), set(body.keep_ids), body.keep_links)
+    return Draft(document=portable(tidied))
 
 
 @operation("POST /drafts/source", Role.VIEWER)
-async def write_draft(call: Call, body: Draft) -> Source:
+async def write_draft(call: Call, body: Edit) -> Source:
     """The draft as YAML, with the Python files, and for an admin the folder, of the stored workflow of its name."""
     document = _document(call, body)
     base = document.base if call.actor.has(Role.ADMIN) and not document.follows_data_root else None
-    return Source(text=yaml_text.dump([body.document]), base=base, code=document.code)
+    return Source(text=_written(body.text, body.document)[0], base=base, code=document.code)
 
 
 @operation("POST /drafts/parse", Role.VIEWER)
@@ -71,15 +92,23 @@ async def parse_draft(call: Call, body: DraftText) -> Editable:
     loaded = yaml_text.load(body.text, "")
     if len(loaded) != 1 or not isinstance(loaded[0][0], dict):
         raise Invalid(Problem("Write one workflow here: a mapping with `kind`, `name` and `steps`."))
-    notes: list[str] = []
-    return Editable(document=_portable(loaded[0][0], (), notes), notes=notes)
+    return Editable(document=portable(loaded[0][0]), text=body.text)
+
+
+def _written(text: str, document: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The edited text, and the exact document, of which only the text knows whether `1.0` was in quotes."""
+    before = [data for data, _ in yaml_text.load(text, "")]
+    data = exact(document, frozenset(texts_in(before)))
+    if edited := yaml_edit.rewrite("".join(yaml_edit.split(text)), data, fingerprint):
+        return edited, yaml_text.load(edited, "")[0][0]
+    return yaml_text.dump([data]), data
 
 
 def _document(call: Call, draft: Draft) -> Document:
     """As saving would see it: with the folder and the code that the stored workflow has."""
     library, name = call.node.library, draft.document.get("name")
     library.refresh()
-    document = Document(draft.document | {"kind": "workflow"}, library.data_root, follows_data_root=True)
+    document = Document(exact(draft.document) | {"kind": "workflow"}, library.data_root, follows_data_root=True)
     if stored := library.find("workflow", str(name)):
         document.base, document.follows_data_root = stored.base, stored.follows_data_root
         document.code, document.specs = stored.code, stored.specs
@@ -111,18 +140,3 @@ def _fire_times(written: Any) -> list[datetime]:
         return [moment(tick) for tick in islice(schedule.ticks(Trigger.model_validate(written), time.time()), 3)]
     except (Invalid, ValidationError):
         return []  # The mistake is among the others.
-
-
-def _portable(value: Any, at: Location, notes: list[str]) -> Any:
-    """JavaScript would make 1 of 1.0 and round long numbers. As text they keep their digits."""
-    if isinstance(value, dict):
-        numbered = sorted((key for key in value if key.isdecimal() and key == str(int(key[:20]))), key=int)
-        if list(value)[: len(numbered)] != numbered:
-            notes.append(f"{field_name(at)}: keys that are whole numbers move to the front, in rising order.")
-        return {key: _portable(item, (*at, key), notes) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_portable(item, (*at, index), notes) for index, item in enumerate(value)]
-    if (isinstance(value, float) and value.is_integer()) or (isinstance(value, int) and abs(value) > 2**53):
-        notes.append(f"{field_name(at)}: {value} is kept in quotes. It is a number wherever a setting asks for one.")
-        return yaml_text.as_typed(value)
-    return value

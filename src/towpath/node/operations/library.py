@@ -3,13 +3,14 @@
 from collections import defaultdict
 from typing import Any
 
+from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.definitions import list_definitions
 from towpath.node.operations.triggers import list_triggers
 from towpath.planning.catalog import interface_schemas
 from towpath.views.access import Role
 from towpath.views.definitions import Dependant
-from towpath.views.library import LastRun, ResourceState, Used, WorkflowState
+from towpath.views.library import Deleted, LastRun, ResourceState, Used, WorkflowState
 from towpath.views.triggers import TriggerState
 
 
@@ -57,6 +58,15 @@ async def list_service_uses(call: Call) -> list[Used]:
             callers[service].append(Dependant(kind="workflow", name=version.name))
     services = await _with_dependants(call, "service")
     return [each if each.version else each.model_copy(update={"used_by": callers[each.name]}) for each in services]
+
+
+@operation("GET /library/deleted/{kind}", Role.VIEWER)
+async def list_deleted(call: Call, kind: str) -> list[Deleted]:
+    """The deleted definitions of a kind, newest first."""
+    return [
+        Deleted(kind=kind, name=v.name, version=v.version - 1, deleted_by=v.author, deleted_at=moment(v.created_at))
+        for v in call.node.store.definitions.deletions(known_kind(kind))
+    ]
 
 
 @operation("GET /interfaces", Role.VIEWER)

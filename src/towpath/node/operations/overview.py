@@ -10,7 +10,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from towpath.definitions.fields import seconds
 from towpath.engine.pace import is_late
 from towpath.errors import NotFound
 from towpath.node.node import Node
@@ -20,8 +19,7 @@ from towpath.node.operations.runs import find_run
 from towpath.node.run_view import run_view
 from towpath.planning.plan import Plan, Stage
 from towpath.store.runs import RunRecord, id_at
-from towpath.triggers.schedule import SILENCE
-from towpath.triggers.windows import suspended_until
+from towpath.triggers.monitor import expected, silence
 from towpath.views.access import Role
 from towpath.views.overview import GraphEdge, GraphStep, Overview, RejectedRow, RunGraph, Silence, Totals
 from towpath.views.runs import Run
@@ -60,12 +58,10 @@ async def get_overview(call: Call) -> Overview:
 
 
 def _silences(node: Node, now: float) -> Iterator[Silence]:
-    for armed in node.registry.workflows.values():
-        if armed.expect_every and armed.name not in node.registry.paused and not suspended_until(armed.suspend, now):
-            last = node.store.runs.last_started(armed.name)
-            since = max(node.store.triggers.cursor(armed.name, SILENCE)[0], last.created_at if last else 0)
-            if now >= since + seconds(armed.expect_every):
-                yield Silence(workflow=armed.name, expect_every=armed.expect_every, since=moment(since))
+    for armed in expected(node.registry):
+        since, is_silent = silence(node.store, armed, now)
+        if is_silent:
+            yield Silence(workflow=armed.name, expect_every=armed.expect_every or "", since=moment(since))
 
 
 @operation("GET /runs/{id}/graph", Role.VIEWER)

@@ -3,7 +3,7 @@ import { IconPlus } from "@tabler/icons-react";
 import { type ComponentType, useContext } from "react";
 import { type ControlProps, FormContext, useDraft } from "./control";
 import { TextControl } from "./controls";
-import { asText, isMapping, unlessEmpty, valuesOf } from "./schema";
+import { asText, asWritten, isMapping, keptInPlace, unlessEmpty, valuesOf } from "./schema";
 
 type Row = { id: number; key: string; value: unknown };
 
@@ -12,7 +12,7 @@ const newRow = (key = "", value?: unknown): Row => ({ id: ++lastId, key, value }
 
 function toMapping(rows: Row[]) {
   const complete = rows.filter(({ key, value }) => key && value !== undefined);
-  return unlessEmpty(Object.fromEntries(complete.map(({ key, value }) => [key, value])));
+  return unlessEmpty(Object.fromEntries(complete.map(({ key, value }) => [keptInPlace(key), value])));
 }
 
 type Props = ControlProps & { ValueControl: ComponentType<ControlProps> };
@@ -20,7 +20,7 @@ type Props = ControlProps & { ValueControl: ComponentType<ControlProps> };
 export function MappingControl({ label, schema, value, onChange, ValueControl }: Props) {
   const { readOnly } = useContext(FormContext);
   const entries = Object.entries(isMapping(value) ? value : {});
-  const toRows = () => (entries.length ? entries.map(([key, each]) => newRow(key, each)) : [newRow()]);
+  const toRows = () => (entries.length ? entries.map(([key, each]) => newRow(asWritten(key), each)) : [newRow()]);
   const [rows, setRows] = useDraft(value, toRows, toMapping);
   const change = (next: Row[]) => {
     setRows(next);

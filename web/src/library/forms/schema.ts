@@ -26,6 +26,10 @@ export const asText = (value: unknown) =>
   value == null ? "" : typeof value === "object" ? JSON.stringify(value) : String(value);
 export const secretLookUp = (name: string) => `\${secrets.${name}}`;
 
+// JavaScript would sort keys that are whole numbers. The server's /drafts routes mark them likewise, invisibly.
+export const keptInPlace = (key: string) => key.replace(/^\u2060*(0|[1-9]\d*)$/, "\u2060$&");
+export const asWritten = (key: string) => key.replace(/^\u2060(?=\u2060*(0|[1-9]\d*)$)/, "");
+
 export const choicesOf = (schema: Schema) => schema.enum ?? ("const" in schema ? [schema.const] : []);
 export const valuesOf = (schema: Schema): Schema =>
   typeof schema.additionalProperties === "object" ? schema.additionalProperties : {};
