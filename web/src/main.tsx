@@ -7,10 +7,10 @@ import { createRoot } from "react-dom/client";
 import { RouterProvider } from "react-router/dom";
 import { queries } from "./api/queries";
 import { router } from "./shell/routes";
-import { contrastFixes, theme } from "./shell/theme";
+import { theme, themeColors } from "./shell/theme";
 
 createRoot(document.getElementById("app") as HTMLElement).render(
-  <MantineProvider theme={theme} cssVariablesResolver={contrastFixes} defaultColorScheme="auto">
+  <MantineProvider theme={theme} cssVariablesResolver={themeColors} defaultColorScheme="auto">
     <QueryClientProvider client={queries}>
       <Notifications />
       <RouterProvider router={router} />

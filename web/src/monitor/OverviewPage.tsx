@@ -1,9 +1,10 @@
 import { Anchor, Button, Group, Paper, SimpleGrid, Stack, Text, ThemeIcon, Title } from "@mantine/core";
-import { type Icon, IconAlarm, IconCheck, IconPlayerPlay, IconX } from "@tabler/icons-react";
+import { type Icon, IconAlarm, IconCheck, IconPlayerPlay, IconUserCheck, IconX } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { api, ask, type Schemas } from "../api/client";
+import { pendingQuery } from "../approvals/queries";
 import { count, When } from "../ui/format";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
@@ -77,8 +78,9 @@ function Tiles({ totals }: { totals: Schemas["Totals"] }) {
   const capped = (value: number) => count(value) + (value < totals.limit ? "" : "+");
   const alarm = (value: number, color: string) => (value ? color : "gray");
   const { active, failing, late, completed, failed } = totals;
+  const pending = useQuery(pendingQuery).data?.length ?? 0;
   return (
-    <SimpleGrid cols={{ base: 2, md: 4 }}>
+    <SimpleGrid cols={{ base: 2, md: 5 }}>
       <Tile label="Under way" value={count(active)} icon={IconPlayerPlay} color={alarm(active, "blue")}>
         running, queued or waiting
       </Tile>
@@ -88,6 +90,11 @@ function Tiles({ totals }: { totals: Schemas["Totals"] }) {
       <Tile label="Late" value={count(late)} icon={IconAlarm} color={alarm(late, "orange")}>
         past a deadline, or silent
       </Tile>
+      <Tile label="Approvals" value={count(pending)} icon={IconUserCheck} color={alarm(pending, "violet")}>
+        <Anchor component={Link} to="/approvals" inherit underline="always">
+          awaiting a decision
+        </Anchor>
+      </Tile>
       <Tile label="Completed" value={capped(completed)} icon={IconCheck} color={alarm(completed, "teal")}>
         {`in 24 hours, and ${capped(failed)} failed`}
       </Tile>
@@ -95,7 +102,7 @@ function Tiles({ totals }: { totals: Schemas["Totals"] }) {
   );
 }
 
-type TileProps = { label: string; value: string; icon: Icon; color: string; children: string };
+type TileProps = { label: string; value: string; icon: Icon; color: string; children: ReactNode };
 
 function Tile({ label, value, icon: TileIcon, color, children }: TileProps) {
   return (

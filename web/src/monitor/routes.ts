@@ -5,4 +5,5 @@ export const monitorRoutes: RouteObject[] = [
   { path: "/", Component: OverviewPage },
   { path: "/runs", lazy: async () => ({ Component: (await import("./RunsPage")).RunsPage }) },
   { path: "/runs/:id", lazy: async () => ({ Component: (await import("./run/RunPage")).RunPage }) },
+  { path: "/approvals", lazy: async () => ({ Component: (await import("../approvals/ApprovalsPage")).ApprovalsPage }) },
 ];

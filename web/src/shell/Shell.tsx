@@ -12,19 +12,23 @@ import {
   IconPuzzle,
   IconRoute,
   IconTemplate,
+  IconUserCheck,
   IconUsers,
 } from "@tabler/icons-react";
+import type { ReactNode } from "react";
 import { Link, Navigate, Outlet, useLocation } from "react-router";
 import { type Role, useCan, useSession } from "../api/session";
+import { PendingCount } from "../approvals/PendingCount";
 import { ErrorNote, Loading } from "../ui/states";
 import { AccountMenu } from "./AccountMenu";
 import logo from "./logo.svg";
 
-type Entry = [path: string, label: string, icon: Icon];
+type Entry = [path: string, label: string, icon: Icon, note?: ReactNode];
 
 const MONITOR: Entry[] = [
   ["/", "Overview", IconLayoutDashboard],
   ["/runs", "Runs", IconActivity],
+  ["/approvals", "Approvals", IconUserCheck, <PendingCount key="count" />],
 ];
 const LIBRARY: Entry[] = [
   ["/workflows", "Workflows", IconRoute],
@@ -49,11 +53,7 @@ export function Shell() {
   if (!session.data) return <Navigate to="/login" replace state={{ from: pathname + search }} />;
   return (
     <AppShell navbar={{ width: 184, breakpoint: 0 }}>
-      <AppShell.Navbar
-        p="xs"
-        aria-label="Main"
-        bg="light-dark(var(--mantine-color-gray-0), var(--mantine-color-dark-8))"
-      >
+      <AppShell.Navbar p="xs" aria-label="Main" bg="var(--towpath-navigation)">
         <Group gap="xs" p="xs">
           <img src={logo} alt="" width={26} />
           <Text fw={700} size="lg">
@@ -82,7 +82,7 @@ function Section({ title, needs, entries }: { title: string; needs: Role; entrie
       <Text size="xs" c="dimmed" fw={600} tt="uppercase" px="sm" mt="md" mb={4}>
         {title}
       </Text>
-      {entries.map(([path, label, EntryIcon]) => {
+      {entries.map(([path, label, EntryIcon, note]) => {
         const active = pathname === path || pathname.startsWith(`${path}/`);
         return (
           <NavLink
@@ -91,6 +91,7 @@ function Section({ title, needs, entries }: { title: string; needs: Role; entrie
             to={path}
             label={label}
             leftSection={<EntryIcon size={18} />}
+            rightSection={note}
             active={active}
             aria-current={active ? "page" : undefined}
             py={6}

@@ -17,16 +17,18 @@ export const theme = createTheme({
   },
 });
 
-/** Mantine's own secondary, error and hovered text falls short of WCAG's contrast. */
-export const contrastFixes: CSSVariablesResolver = () => ({
+/** Colours by theme. Mantine's own secondary, error and hovered text falls short of WCAG's contrast. */
+export const themeColors: CSSVariablesResolver = () => ({
   variables: {},
   light: {
+    "--towpath-navigation": "var(--mantine-color-gray-0)",
     "--mantine-color-dimmed": "#5c636a",
     "--mantine-color-error": "#c92a2a",
     "--mantine-color-anchor": "#364fc7",
     "--mantine-color-indigo-light-hover": "#d0dbff",
   },
   dark: {
+    "--towpath-navigation": "var(--mantine-color-dark-8)",
     "--mantine-color-dimmed": "#a8a8a8",
     "--mantine-color-error": "#ff8787",
     "--mantine-color-anchor": "#91a7ff",

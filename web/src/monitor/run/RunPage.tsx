@@ -1,17 +1,21 @@
 import { Button, Select, Tabs } from "@mantine/core";
 import { IconSearch } from "@tabler/icons-react";
 import { queryOptions, usePrefetchQuery, useQuery } from "@tanstack/react-query";
-import { lazy, Suspense, useEffect, useMemo } from "react";
+import { lazy, Suspense, useEffect, useMemo, useState } from "react";
 import { Link, useParams } from "react-router";
 import { api, ask, type Schemas } from "../../api/client";
 import { useCan } from "../../api/session";
+import { ApprovalPanel } from "../../approvals/ApprovalPanel";
+import { keyOf, useApprovalsOf } from "../../approvals/queries";
 import { count } from "../../ui/format";
 import { Page } from "../../ui/Page";
+import { Section } from "../../ui/Section";
 import { Empty, ErrorNote, Loaded, Loading } from "../../ui/states";
 import { useAddress } from "../address";
 import { type LiveRun, useRun } from "../useRun";
 import { Details, SubRuns } from "./Details";
 import { LogView } from "./LogView";
+import { isPrivacyReport, PrivacyReport } from "./PrivacyReport";
 import { Rejects } from "./Rejects";
 import { RunHeader } from "./RunHeader";
 import classes from "./run.module.css";
@@ -63,15 +67,22 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
   const select = (step: string | null) => change({ step }, { replace: true });
   const rejected = [...steps.values()].reduce((sum, step) => sum + (step.rejected ?? 0), 0);
   const canSeeRows = useCan("designer");
+  const approvals = useApprovalsOf(run);
+  const assessed = [...steps.values()].filter(({ attributes }) => isPrivacyReport(attributes));
+  // The page turns to a question once, and stays there after the decision.
+  const [wasAsked, setAsked] = useState(false);
+  if (!wasAsked && !step && approvals.some(({ status }) => status === "pending")) setAsked(true);
   const tabs = {
     graph: "Graph",
     timeline: "Timeline",
     logs: "Logs",
     ...(canSeeRows && rejected > 0 && { rejects: `Rejected rows (${count(rejected)})` }),
     ...(graph.data?.steps.some((step) => step.calls) && { calls: "Sub-workflows" }),
+    ...(assessed.length > 0 && { privacy: "Privacy report" }),
+    ...(approvals.length > 0 && { approvals: "Approval" }),
     details: "Details",
   };
-  const tab = Object.keys(tabs).find((name) => name === address.get("tab")) ?? "graph";
+  const tab = Object.keys(tabs).find((name) => name === address.get("tab")) ?? (wasAsked ? "approvals" : "graph");
   return (
     <div className={classes.page}>
       <RunHeader run={run} />
@@ -116,6 +127,13 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
             {["graph", "timeline", "logs"].includes(tab) && <LogView run={run} logs={logs} step={selected} />}
             {tab === "rejects" && <Rejects run={run.id} step={selected} total={step?.rejected ?? rejected} />}
             {tab === "calls" && <SubRuns run={run} />}
+            {tab === "privacy" &&
+              assessed.map(({ id, attributes = {} }) => (
+                <Section key={id} title={`Privacy report of ${id}`}>
+                  <PrivacyReport attributes={attributes} />
+                </Section>
+              ))}
+            {tab === "approvals" && approvals.map((each) => <ApprovalPanel key={keyOf(each)} approval={each} />)}
             {tab === "details" && <Details run={run} />}
           </div>
           {step && <StepPanel step={step} graph={graph.data} onSelect={select} />}

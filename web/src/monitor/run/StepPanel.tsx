@@ -3,6 +3,7 @@ import type { Schemas } from "../../api/client";
 import { count, duration } from "../../ui/format";
 import { StatusBadge } from "../../ui/status";
 import { exactly, Facts } from "./Facts";
+import { isPrivacyReport, PrivacyReport } from "./PrivacyReport";
 import classes from "./run.module.css";
 
 type Props = {
@@ -56,7 +57,11 @@ export function StepPanel({ step, graph, onSelect }: Props) {
           <Text size="sm" fw={600}>
             Reported
           </Text>
-          <Facts of={step.attributes ?? {}} />
+          {isPrivacyReport(step.attributes) ? (
+            <PrivacyReport attributes={step.attributes ?? {}} />
+          ) : (
+            <Facts of={step.attributes ?? {}} />
+          )}
         </>
       )}
       <Neighbours title="Comes after" steps={before} onSelect={onSelect} />

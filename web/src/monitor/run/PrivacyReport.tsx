@@ -1,0 +1,85 @@
+import { Paper, Text } from "@mantine/core";
+import { BarChart } from "../../ui/BarChart";
+import { count } from "../../ui/format";
+import { Facts } from "./Facts";
+import classes from "./privacy.module.css";
+
+type Attributes = Record<string, unknown>;
+type Bucket = { from: number; to: number; classes: number; rows: number };
+type Figure = { label: string; about: (value: number) => string; show?: (value: number) => string };
+
+const percent = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1 });
+const plural = (number: number, one: string, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
+
+const FIGURES: Record<string, Figure> = {
+  k: {
+    label: "k-anonymity",
+    about: (k) =>
+      k > 1
+        ? `Each row looks like at least ${plural(k - 1, "other")}.`
+        : k
+          ? "Some rows stand alone."
+          : "There are no rows.",
+  },
+  l: { label: "l-diversity", about: (l) => `Each class has at least ${plural(l, "sensitive value")}.` },
+  t: {
+    label: "t-closeness",
+    // Rounded up, so that it never looks better than it is.
+    show: (t) => String(Math.ceil(t * 1000 - 1e-9) / 1000 + 0),
+    about: () => "How far a class's sensitive values stray from the whole. Lower is safer.",
+  },
+  unique_rows: { label: "Unique rows", about: () => "Their quasi-identifiers single them out." },
+  classes: { label: "Classes", about: () => "Groups of rows with the same quasi-identifiers." },
+  suppressed: { label: "Suppressed rows", about: () => "Left out to reach the targets." },
+  information_loss: { label: "Information loss", show: percent.format, about: () => "At 0%, all detail is kept." },
+};
+
+const isBucket = (value: unknown): value is Bucket =>
+  ["from", "to", "classes", "rows"].every((key) => typeof Object(value)[key] === "number");
+
+/** By its shape, so that users' own steps can give one too. */
+export const isPrivacyReport = ({ k, class_sizes: sizes }: Attributes = {}) =>
+  typeof k === "number" && Array.isArray(sizes) && sizes.every(isBucket);
+
+export function PrivacyReport({ attributes }: { attributes: Attributes }) {
+  const { class_sizes: sizes, ...rest } = attributes;
+  const buckets = [sizes].flat().filter(isBucket);
+  const others = Object.entries(rest).filter(([name, value]) => !(name in FIGURES && typeof value === "number"));
+  return (
+    <div className={classes.report}>
+      <div className={classes.figures}>
+        {Object.entries(FIGURES).map(([name, { label, about, show = count }]) => {
+          const value = rest[name];
+          if (typeof value !== "number") return null;
+          const exposes = (name === "k" && value === 1) || (name === "unique_rows" && value > 0);
+          return (
+            <Paper key={name} withBorder px="sm" py={8} role="group" aria-label={label}>
+              <Text size="xs" fw={600}>
+                {label}
+              </Text>
+              <Text fz={22} fw={650} lh={1.3} c={exposes ? "var(--mantine-color-error)" : undefined}>
+                {show(value)}
+              </Text>
+              <Text size="xs" c="dimmed">
+                {about(value)}
+              </Text>
+            </Paper>
+          );
+        })}
+      </div>
+      {buckets.length > 0 && (
+        <BarChart
+          title="Rows by the size of their class"
+          xTitle="Class size"
+          yTitle="Rows"
+          bars={buckets.map(({ from, to, rows, classes }) => ({
+            label: from === to ? count(from) : `${count(from)}–${count(to)}`,
+            value: rows,
+            note: `in ${plural(classes, "class", "classes")}`,
+          }))}
+        />
+      )}
+      {others.some(([, value]) => value != null) && <Facts of={Object.fromEntries(others)} />}
+    </div>
+  );
+}
