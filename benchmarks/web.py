@@ -113,6 +113,19 @@ def large_graph(server: Served, visitor: Visitor) -> None:
     verdict(f"{len(graph):,} steps drawn and a click answered, s", statistics.median(times), at_most=2)
 
 
+def large_graph_in_the_lab(visitor: Visitor) -> None:
+    opened, edited = [], []
+    for _ in range(ROUNDS):
+        with visitor.page("/workflows/tuva") as page:
+            page.evaluate(SHOWN, ".react-flow__node")
+            page.evaluate("document.querySelector('.react-flow__node').click()")
+            opened.append(page.evaluate(SHOWN, "[aria-label='Back to the details']")["sinceStart"] / 1000)
+            start = page.evaluate("document.querySelector('[aria-label=Delete]').click(), performance.now()")
+            edited.append((page.evaluate(SHOWN, "[aria-label=Undo]:enabled")["sinceStart"] - start) / 1000)
+    verdict("the same in the Lab, s", statistics.median(opened), at_most=2)
+    verdict("deleting one of those steps, s", statistics.median(edited), at_most=2)
+
+
 def long_log(server: Served, visitor: Visitor) -> None:
     apply(server, "chatty", [{"uses": "watched.py:chatter"}])
     run = server.client.run("chatty", wait=True)
@@ -137,6 +150,7 @@ def main() -> None:
         first_page(visitor)
         if TUVA.exists():
             large_graph(server, visitor)
+            large_graph_in_the_lab(visitor)
         else:
             print(f"  The large graph is left out, because there is no {TUVA}.")
         long_log(server, visitor)
