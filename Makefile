@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 NPM := PATH="$(CURDIR)/$(BIN):$$PATH" npm
 
-.PHONY: run serve web types browser test lint bench soak generate lock
+.PHONY: run serve web types browser servers test lint bench soak generate lock
 
 run: .venv/ready
 	$(BIN)/towpath run examples/report/report.yaml
@@ -26,8 +26,11 @@ browser:
 	@command -v chromium >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq \
 		&& apt-get install -qq -y --no-install-recommends chromium fonts-liberation >/dev/null; } || true
 
-test: web browser
-	$(BIN)/pytest -n 2
+servers:
+	@tools/servers.sh
+
+test: web browser servers
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: types
 	cd web && $(NPM) run -s lint
@@ -36,10 +39,11 @@ lint: types
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: web browser .bench/peers/ready
+bench: web browser servers .bench/peers/ready
 	$(BIN)/python benchmarks/prepare.py
 	$(BIN)/python benchmarks/orchestration.py
 	$(BIN)/python benchmarks/web.py
+	$(BIN)/python benchmarks/interfaces.py
 
 soak: .venv/ready
 	$(BIN)/python tests/soak.py 200

@@ -55,7 +55,7 @@ def test_installed_elsewhere_it_runs_the_example(tmp_path, route):
     run("env/bin/towpath", "run", "new/prepare.yaml")
 
 
-@pytest.mark.parametrize("page", ["workflows", "python", "triggers", "monitoring"])
+@pytest.mark.parametrize("page", ["workflows", "python", "triggers", "monitoring", "resources", "interfaces"])
 def test_the_definitions_in_the_docs_are_valid(project, page):
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
     project.write("steps.py", "\n".join(text for language, text in blocks if language == "python"))

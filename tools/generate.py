@@ -1,8 +1,7 @@
 """Write the files that come from the services' declarations. A test fails when they are stale."""
 
+import inspect
 import json
-import pkgutil
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +21,12 @@ def generated() -> dict[Path, str]:
     builtins = {
         "services": [spec.model_dump() for spec in specs],
         "formats": EXTENSIONS,
-        "interfaces": {found.name: _interface(found.name) for found in pkgutil.iter_modules(interfaces.__path__)},
+        "interfaces": {name: _interface(name) for name in interfaces.names()},
     }
     return {
         BUILTINS_FILE: json.dumps(builtins, indent=1, ensure_ascii=False) + "\n",
         ROOT / "docs" / "services.md": _reference_page(specs),
+        ROOT / "docs" / "interfaces.md": _interfaces_page(builtins["interfaces"]),
     }
 
 
@@ -36,7 +36,46 @@ def _spec(reference: str) -> ServiceSpec:
 
 
 def _interface(name: str) -> dict[str, Any]:
-    return settings_schema(lambda: import_module(f"{interfaces.__name__}.{name}").SETTINGS)
+    declared = interfaces.interface(name)
+    schema = settings_schema(lambda: declared.model)
+    # What says where the resource is comes first, in forms too; then what it shares with other interfaces.
+    own = ["path", *declared.model.__annotations__]
+    keys = [field.alias or key for key, field in declared.model.model_fields.items() if key in own]
+    schema["properties"] = {key: schema["properties"][key] for key in (*keys, *schema["properties"])}
+    return schema | {
+        "description": inspect.getdoc(declared).partition("\n")[0],
+        "x-guarantee": declared.guarantee,
+        "x-limitations": list(declared.limitations),
+        "x-extra": declared.extra,
+        "x-example": dict(declared.example),
+        "x-step-settings": list(declared.step_settings),
+        "x-one-of": list(declared.one_of),
+    }
+
+
+def _interfaces_page(schemas: dict[str, dict[str, Any]]) -> str:
+    lines = ["# Interfaces", "", "<!-- Generated from the declarations by `make generate`. -->", ""]
+    lines += ["[Resources](resources.md) says how to use them.", "", "| Interface | What it reaches | Extra |"]
+    lines += ["|---|---|---|"]
+    for name, schema in schemas.items():
+        extra = f"`towpath[{schema['x-extra']}]`" if schema["x-extra"] else ""
+        lines.append(f"| [`{name}`](#{name}) | {schema['description']} | {extra} |")
+    for name, schema in schemas.items():
+        example = {"kind": "resource", "name": f"my_{name}", "interface": name} | schema["x-example"]
+        lines += ["", f"## {name}", "", schema["description"], "", "```yaml", yaml_text.dump([example]).rstrip(), "```"]
+        lines += ["", f"**Delivery.** {schema['x-guarantee']}"]
+        lines += _settings_table(ServiceSpec.model_construct(settings=schema))
+        lines += ["", f"A step may override: `{'`, `'.join(schema['x-step-settings'])}`."]
+        lines += ["", "Limitations:", "", *(f"- {each}" for each in schema["x-limitations"])]
+    return "\n".join(lines) + "\n"
+
+
+def _settings_table(spec: ServiceSpec) -> list[str]:
+    rows = [
+        f"| `{name}` | " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+        for name, *cells in spec.describe_settings()
+    ]
+    return ["", "| Setting | Type | Default | What it does |", "|---|---|---|---|", *rows] if rows else []
 
 
 def _reference_page(specs: list[ServiceSpec]) -> str:
@@ -53,10 +92,7 @@ def _reference_page(specs: list[ServiceSpec]) -> str:
         lines += ["", f"## {spec.name}", "", spec.summary, "", "```yaml"]
         step = {"uses": spec.name} | ({"with": spec.example} if spec.example else {})
         lines += [yaml_text.dump([[step]]).rstrip(), "```"]
-        if settings := spec.describe_settings():
-            lines += ["", "| Setting | Type | Default | What it does |", "|---|---|---|---|"]
-            for name, *cells in settings:
-                lines.append(f"| `{name}` | " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+        lines += _settings_table(spec)
         lines += ["", "Limitations:", "", *(f"- {each}" for each in spec.limitations)]
     return "\n".join(lines) + "\n"
 

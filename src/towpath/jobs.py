@@ -99,7 +99,11 @@ class RunStage(Message, tag=True):
 class Staged(Message):
     step: str
     temporary: str
+    """A file's hidden path, or the id of an intent for another system."""
     path: str
+    remote: bool = False
+    adds: bool = False
+    """It leaves what is there, so several steps may write the same place."""
 
 
 class Publish(Message, tag=True):
@@ -108,11 +112,37 @@ class Publish(Message, tag=True):
     """An earlier attempt may have got part of the way."""
 
 
+class Deliver(Message, tag=True):
+    """Publish one intent to another system."""
+
+    lineage: str
+    run: str
+    staged: Staged
+    settings: dict[str, Any]
+    """The step's, resolved anew. They hold secrets, so no job is ever stored."""
+    repeat: bool = False
+
+
 class Discard(Message, tag=True):
     """Remove whatever a run has staged and not published, also for attempts that were killed."""
 
     lineage: str
     run: str
+    settings: dict[str, dict[str, Any]] = {}
+    """Of each step that writes to another system."""
+
+
+class Ping(Message, tag=True):
+    """Test the connection to the `resource` in these settings. The answer's value says what is there."""
+
+    settings: dict[str, Any]
+
+
+class Poll(Message, tag=True):
+    """Look at the `resource` in these settings, which is on another system. The answer's value is a `Sight`."""
+
+    settings: dict[str, Any]
+    since: float = 0.0
 
 
 class Describe(Message, tag=True):
@@ -135,10 +165,12 @@ class Sight(Message):
     content: str = ""
     """With `read`: changes only when the paths or the bytes do. Empty if there is no file."""
     touched: dict[str, float] = {}
-    """With `read`: the files that changed after `since`, and when."""
+    """With `read`: the files that changed after `since`, and when. A table's time is unknown, and so 0."""
+    settles: bool = True
+    """A writer may be half-way."""
 
 
-Job = RunStage | Publish | Discard | Describe | Look
+Job = RunStage | Publish | Deliver | Discard | Describe | Look | Ping | Poll
 
 
 class StepReport(Message):
@@ -175,6 +207,8 @@ class Outcome(Message, tag=True):
     """By `output` step, what it left in the spool."""
     sources: dict[str, str] = {}
     """The surface of each path or glob that it read."""
+    remote_sources: dict[str, tuple[str, str]] = {}
+    """By step, the address and the surface of what it read on another system."""
     secrets: str = ""
     """A keyed digest of the secrets that it used."""
     published: list[str] = []

@@ -18,6 +18,11 @@ def staged_key(lineage: str, run: str, *names: str) -> str:
     return work_key(lineage, "staged", run, *names)
 
 
+def outbox_key(lineage: str, run: str, *names: str) -> str:
+    """What a run has staged for other systems."""
+    return work_key(lineage, "outbox", run, *names)
+
+
 def result_key(lineage: str, *names: str) -> str:
     return "/".join(("runs", lineage, "results", *names))
 

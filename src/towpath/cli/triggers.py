@@ -132,6 +132,17 @@ def pools(as_json: Json = False) -> None:
         table(("Pool", "Slots", "Taken", "Waiting"), ((p.name, p.slots, p.taken, p.waiting) for p in found))
 
 
+@commands.command()
+def ping(resource: str, as_json: Json = False) -> None:
+    """Test the connection to a resource, and say what is there."""
+    with connect() as client:
+        reached = client.ping(resource)
+    if as_json:
+        print_json(reached)
+    else:
+        print(f"'{resource}' was reached. {reached.found}")
+
+
 @alert.command("test")
 def test_alert(name: str) -> None:
     """Send a test message now, and say whether it was accepted."""

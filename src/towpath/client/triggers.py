@@ -2,6 +2,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from towpath.client.calls import Calls
+from towpath.views.resources import Reached
 from towpath.views.runs import (
     Run,
 )
@@ -32,6 +33,9 @@ class TriggerCalls(Calls):
 
     def deliveries(self) -> list[AlertDelivery]:
         return self._call("GET /deliveries", list[AlertDelivery])
+
+    def ping(self, resource: str) -> Reached:
+        return self._call("POST /resources/{name}/test", Reached, name=resource)
 
     def test_alert(self, name: str) -> None:
         self._call("POST /alerts/{name}/test", object, name=name)

@@ -1,18 +1,59 @@
 """Making one table of the files that a glob matches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import polars as pl
 
+from towpath.data import formats
 from towpath.data.columns import fold
 from towpath.data.common_types import as_type, common_type
 from towpath.data.formats.batches import Backlog
+from towpath.data.formats.contract import Download, ReadSettings
 from towpath.data.values import JSON
 from towpath.errors import StepError
-from towpath.sdk import ORIGIN, Rows
+from towpath.sdk import ORIGIN, Rows, Step
+
+
+def read_files(files: Sequence[tuple[str, Path | Download]], settings: ReadSettings, step: Step) -> Rows:
+    """Each file comes with the name that messages call it by."""
+    step.report(files=len(files))
+    tables = (
+        (name, _read_one(path, name, settings, step, (index, len(files)))) for index, (name, path) in enumerate(files)
+    )
+    kinds = {formats.choose(name, settings.format).name for name, _ in files}
+    if len(files) == 1:
+        return next(tables)[1]
+    if kinds <= {"csv", "tsv"}:
+        return same_columns(tables)
+    # A key that no record of one JSON file has is only absent there.
+    return one_schema(same_columns(tables, may_lack=kinds <= {"json", "jsonl"}), lambda: step.scratch)
+
+
+def _read_one(path: Path | Download, name: str, settings: ReadSettings, step: Step, share: tuple[int, int]) -> Rows:
+    base = step.origin(name, formats.choose(name, settings.format).unit)
+    source = formats.Source(
+        path,
+        name,
+        scratch=lambda: step.scratch,
+        progress=lambda fraction: step.progress((share[0] + fraction) / share[1]),
+        bad_record=lambda position, text, reason: step.reject_record(base + position, text, reason),
+    )
+    with _unchanged(path, name) if isinstance(path, Path) else nullcontext():
+        for batch in formats.read(source, settings):
+            yield batch.with_columns(pl.col(ORIGIN) + base) if base else batch
+
+
+@contextmanager
+def _unchanged(path: Path, name: str) -> Iterator[None]:
+    before = path.stat()
+    yield
+    # A file that was replaced or removed meanwhile has still been read whole.
+    after = path.stat() if path.is_file() else before
+    if after.st_ino == before.st_ino and (after.st_size, after.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
+        raise StepError(f"{name} changed while it was read. Run it again when the file is complete.", retryable=True)
 
 
 def same_columns(tables: Iterable[tuple[str, Rows]], *, may_lack: bool = False) -> Rows:

@@ -9,9 +9,10 @@ from typing import Any
 from towpath.engine.approval import await_approval
 from towpath.engine.calls import claim_files, run_calls
 from towpath.engine.context import ActiveRun
+from towpath.engine.publishing import check_clashes, publish
 from towpath.engine.stage_jobs import UnusableSettings, stage_job
 from towpath.errors import TowpathError
-from towpath.jobs import Event, Log, Outcome, Progress, Publish, Started, StepReport
+from towpath.jobs import Event, Log, Outcome, Progress, Started, StepReport
 from towpath.planning.plan import Stage
 from towpath.store import StoreError
 from towpath.store.runs import LostRun, Status
@@ -59,7 +60,8 @@ class StageDriver:
             if not outcome.error:
                 return outcome
             if not outcome.steps:
-                outcome = self._failure(outcome.error, retryable=outcome.retryable, killed=outcome.killed)
+                details = {"retryable": outcome.retryable, "killed": outcome.killed, "published": outcome.published}
+                outcome = self._failure(outcome.error, None, **details)
             if outcome.killed and (kills := kills + 1) < MAX_KILLS:
                 self._run.log(Log("Its worker was killed. Trying again.", self._culprit(outcome), "warning"))
                 continue
@@ -124,18 +126,18 @@ class StageDriver:
         files = [file for w in writers if w.status == "completed" and w.outcome for file in w.outcome.staged]
         if not files:
             return Outcome()
-        claim_files(run, [file.path for file in files])
+        check_clashes(files)
+        claim_files(run, [file.path for file in files if not file.adds])
         record.started_at = record.started_at or time.time()
         run.save(record, "running")
         async with AsyncExitStack() as destinations:
             for path in sorted({file.path for file in files}):
                 await destinations.enter_async_context(self._engine.destination(path))
             await self._engine.store.durable()
-            outcome = await self._engine.executor.run(Publish(files, repeat=record.attempt > 1))
-        outcome.published = [] if outcome.error else [file.path for file in files]
+            outcome = await publish(run, files, repeat=record.attempt > 1)
         for listener in self._engine.on_publish:
             listener(run, outcome.published)
-        for file in () if outcome.error else files:
+        for file in (file for file in files if file.path in outcome.published):
             run.log(Log(f"Published {file.path}.", file.step))
         return outcome
 

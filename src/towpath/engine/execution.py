@@ -7,13 +7,13 @@ from collections import deque
 from towpath.engine.admission import admitted
 from towpath.engine.attempts import StageDriver
 from towpath.engine.context import ActiveRun
+from towpath.engine.publishing import discard
 from towpath.engine.reuse import take_over_stages
-from towpath.jobs import Discard, Log
+from towpath.jobs import Log
 from towpath.planning.plan import Stage
-from towpath.spool import staged_key, work_key
+from towpath.spool import work_key
 from towpath.store.runs import ACTIVE, StageRecord, Status
 
-_DISCARD_TRIES = 5
 HANDLER_GRACE_SECONDS = 60
 """How long handlers may take once the run is cancelled or out of time."""
 
@@ -158,12 +158,8 @@ class Execution:
         if record.epoch > 1 or record.request.retry_of:
             await engine.end_children(record)
         clean = status == "completed" and all(stage.attempt <= 1 for stage in run.stages.values())
-        if not clean and engine.spool.exists(staged_key(lineage, record.id)):
-            for _ in range(_DISCARD_TRIES):
-                if not (error := (await engine.executor.run(Discard(lineage, record.id))).error):
-                    break
-            else:
-                run.log(Log(f"Hidden .towpath-….tmp files may be left beside its outputs. {error}", level="warning"))
+        if not clean:
+            await discard(run)
         record.finished_at = time.time()
         with engine.store.atomic():
             run.set_status(status)

@@ -1,12 +1,16 @@
 """What a retry takes over from the run before it."""
 
 import os
+import time
+from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
 
 from towpath.engine.context import ActiveRun
-from towpath.jobs import Look, Sight
+from towpath.engine.stage_jobs import UnusableSettings, resolved_settings
+from towpath.jobs import Look, Outcome, Poll, Sight
+from towpath.planning.files import remote_resource
 from towpath.planning.plan import Plan, Stage
 from towpath.spool import Spool
 from towpath.store.runs import StageRecord
@@ -34,11 +38,24 @@ async def take_over_stages(run: ActiveRun, earlier: str) -> None:
             any(now.get(path, surface) != surface for path, surface in outcome.sources.items())
             or outcome.secrets != run.digest_of_secrets(stage)
             or any(places[0].get(step.id) != places[1].get(step.id) for step in stage.steps)
+            or await _remote_source_changed(run, stage, outcome, own)
         ):
             del old[stage.id]
     run.stages = _reusable(run.plan, runs.plan(before.plan_id), old, run.engine.spool)
     for record in run.stages.values():
         runs.save_stage_if_owned(run.record, record)
+
+
+async def _remote_source_changed(run: ActiveRun, stage: Stage, outcome: Outcome, own: set[str]) -> bool:
+    for step in (step for step in stage.steps if step.id in outcome.remote_sources and remote_resource(step)):
+        address, surface = outcome.remote_sources[step.id]
+        # No stage is taken over yet, so a path that looks up a step cannot be told.
+        with suppress(UnusableSettings, KeyError):
+            job = Poll(resolved_settings(run, step).values, since=time.time())
+            seen = None if address in own else (await run.engine.executor.run(job)).value
+            if seen and msgspec.convert(seen, Sight).surface not in ("", surface):
+                return True
+    return False
 
 
 def _reusable(plan: Plan, old_plan: Plan, old: dict[str, StageRecord], spool: Spool) -> dict[str, StageRecord]:

@@ -1,10 +1,13 @@
 """The job for one attempt of a stage."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from towpath.engine.context import ActiveRun
 from towpath.errors import TowpathError
 from towpath.jobs import Part, Place, RunStage, StepJob
 from towpath.planning.plan import PlannedStep, Stage, step_of
-from towpath.planning.resolve import bind_sql, resolve
+from towpath.planning.resolve import Resolved, bind_sql, resolve
 from towpath.spool import result_key
 from towpath.store import StoreError
 
@@ -45,17 +48,29 @@ def stage_job(run: ActiveRun, stage: Stage, attempt: int) -> RunStage:
     return job
 
 
-def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
-    request = run.record.request
+@contextmanager
+def _blaming(step: PlannedStep) -> Iterator[None]:
     try:
-        settings = resolve(step.settings, run.look_up, absolute_paths=request.by_admin)
-        when = step.when and bind_sql(step.when, run.look_up)
+        yield
     except StoreError:
         raise
     except TowpathError as error:
         raise UnusableSettings(step.id, str(error)) from None
+
+
+def resolved_settings(run: ActiveRun, step: PlannedStep) -> Resolved:
+    """For one job. They are never kept, and from here on the run masks their secrets."""
+    with _blaming(step):
+        settings = resolve(step.settings, run.look_up, absolute_paths=run.record.request.by_admin)
     for secret in settings.secrets:
         run.keep_secret(secret)
+    return settings
+
+
+def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
+    request, settings = run.record.request, resolved_settings(run, step)
+    with _blaming(step):
+        when = step.when and bind_sql(step.when, run.look_up)
     given = request.inputs.get(step.id) or request.outputs.get(step.id)
     if given and step.id in request.outputs and given.name and not given.path:
         key = result_key(request.lineage, f"{run.record.id}-{attempt}-{step.id}")

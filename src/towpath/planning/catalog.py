@@ -58,6 +58,7 @@ def builtin_services() -> dict[str, ServiceSpec]:
 
 
 def interface_schemas() -> dict[str, dict[str, Any]]:
+    """The JSON Schema of each one's settings. Keys that start with `x-` hold the rest of its declaration."""
     return dict(_builtins()["interfaces"])
 
 

@@ -3,14 +3,23 @@
 import os
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from typing import Any
 
 from towpath.definitions.yaml_text import Location
-from towpath.planning.plan import Stage
+from towpath.planning.plan import PlannedStep, Stage
 from towpath.planning.wiring import Vertex
+
+
+def remote_resource(step: PlannedStep | None) -> dict[str, Any]:
+    """The settings of a built-in's `resource` if that is on another system; else none."""
+    resource = step.settings.values.get("resource") if step and not step.code else None
+    return resource if isinstance(resource, dict) and resource.get("interface", "file") != "file" else {}
 
 
 def own_path(vertex: Vertex) -> str | None:
     """The path in a built-in's settings or its resource's, which may still hold look-ups."""
+    if remote_resource(vertex.planned):
+        return None
     bindings = vertex.planned.settings.bindings if vertex.planned and not vertex.planned.code else ()
     paths = (os.path.normpath(os.path.join(each.base, each.text)) for each in bindings if each.kind == "path")
     return next(paths, None)
@@ -20,7 +29,13 @@ def may_read_from(source: Vertex, writer: Vertex) -> bool:
     """Folders are not compared, since a link can give one several names."""
     if any(each.planned and each.planned.code for each in (source, writer)):
         return True
-    read, written = (os.path.basename(own_path(each) or "").lower() for each in (source, writer))
+    remotes = [remote_resource(each.planned) for each in (source, writer)]
+    if any(remotes) and not all(remotes):
+        return False
+    # A query may read any table.
+    names = [str(each.get("path") or each.get("table") or "${any}") for each in remotes if each]
+    names = names or [own_path(each) or "" for each in (source, writer)]
+    read, written = (os.path.basename(each).lower() for each in names)
     return bool(read and written) and ("${" in read + written or read == written or fnmatchcase(written, read))
 
 

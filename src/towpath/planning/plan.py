@@ -11,7 +11,7 @@ class Binding(Message):
     """A setting that gets its value as its stage starts."""
 
     location: Location
-    kind: Literal["value", "path", "secret"]
+    kind: Literal["value", "path", "remote-path", "secret"]
     text: str
     schema: dict[str, Any] = {}
     base: str = ""
@@ -107,6 +107,9 @@ class Plan(Message):
     """It has a step that only an admin may use."""
     concurrency: int | None = None
     priority: int = 0
+
+    def step(self, name: str) -> PlannedStep:
+        return next(step for stage in self.stages for step in stage.steps if step.id == name)
 
     def family(self) -> "list[Plan]":
         """Itself and every workflow that it calls, however deep."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from hashlib import sha256
+from typing import Any
 
 from towpath.definitions.alert import Alert
 from towpath.definitions.document import Document, field_name
@@ -14,7 +15,7 @@ from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem, suggest
 from towpath.jobs import Code
 from towpath.planning.catalog import Catalog, builtin_services, interface_schemas, missing
-from towpath.planning.files import check_files
+from towpath.planning.files import check_files, remote_resource
 from towpath.planning.params import plan_param
 from towpath.planning.plan import Plan, PlannedStep, Settings, SubWorkflow, port_of
 from towpath.planning.scope import LookupScope
@@ -83,9 +84,20 @@ def resource_settings(document: Document, problems: list[Problem], check_lookup:
     checker = SettingsChecker(
         document, lambda at, text: problems.append(document.problem(at, text)), check_lookup, lambda name: Settings()
     )
-    settings = checker.check(resource.model_extra or {}, schemas[resource.interface])
+    schema, written = schemas[resource.interface], resource.model_extra or {}
+    settings = checker.check(written, {key: value for key, value in schema.items() if not key.startswith("x-")})
+    if (choices := schema["x-one-of"]) and sum(written.get(key) is not None for key in choices) != 1:
+        problems.append(document.problem(("interface",), f"Give exactly one of `{'` and `'.join(choices)}`."))
+    for each in settings.bindings if resource.interface != "file" else ():
+        if each.kind in ("value", "path") and "${" in each.text and not _takes_lookups(each.schema):
+            why = "This cannot be looked up, or a run could lead the resource elsewhere. Write it out."
+            problems.append(document.problem(tuple(each.location), why))
     settings.values["interface"] = resource.interface
     return settings
+
+
+def _takes_lookups(schema: dict[str, Any]) -> bool:
+    return any(each.get("lookups") for each in (schema, *schema.get("anyOf", ())))
 
 
 def service_spec(document: Document) -> ServiceSpec:
@@ -267,6 +279,7 @@ class _Compilation:
     def _configure_place(self, vertex: Vertex, service: str, given: dict[str, object]) -> None:
         places = [key for key in ("path", "resource") if given.get(key) is not None]
         at = (*vertex.at, "with")
+        self._check_overrides(vertex, service, given)
         if len(places) > 1:
             self.complain(at, "Give `path` or `resource`, not both.")
         elif service in ("read", "write") and not places:
@@ -276,6 +289,14 @@ class _Compilation:
             (self.plan.inputs if service == "input" else self.plan.outputs)[vertex.id] = bool(places)
             if self.workflow.mode == "task":
                 self.complain((*vertex.at, "uses"), f"A task has no `{service}`. Leave out `mode: task`.")
+
+    def _check_overrides(self, vertex: Vertex, service: str, given: dict[str, object]) -> None:
+        name = remote_resource(vertex.planned).get("interface", "file")
+        allowed = {"path", "resource", *interface_schemas()[name]["x-step-settings"]}
+        if service in ("input", "output"):  # A caller may give a file instead.
+            allowed.update(interface_schemas()["file"]["x-step-settings"])
+        for key in given.keys() & builtin_services()[service].settings["properties"].keys() - allowed:
+            self.complain((*vertex.at, "with", key), f"The interface `{name}` has no use for `{key}`. Leave it out.")
 
     def _configure_call(self, vertex: Vertex, planned: PlannedStep) -> None:
         values, at = planned.settings.values, (*vertex.at, "with")

@@ -45,6 +45,8 @@ def resolve(settings: Settings, look_up: LookUp, *, absolute_paths: bool) -> Res
         if binding.kind == "path":
             value, root = _path(binding, look_up, absolute_paths)
             resolved.paths[value] = root
+        elif binding.kind == "remote-path":
+            value = _confined(binding, look_up, absolute_paths=False)
         elif binding.kind == "secret":
             resolved.secrets.append(value := look_up(lookups.names(binding.text)[0]))
         else:
@@ -106,10 +108,15 @@ def _value(binding: Binding, look_up: LookUp) -> Any:
 def _path(binding: Binding, look_up: LookUp, absolute_paths: bool) -> tuple[str, str | None]:
     if (name := lookups.whole(binding.text)) and isinstance(chosen := look_up(name), TrustedPath):
         return str(chosen), binding.root
+    path = _confined(binding, look_up, absolute_paths)
+    return os.path.join(binding.base, os.path.expanduser(path) if binding.text[:1] == "~" else path), binding.root
+
+
+def _confined(binding: Binding, look_up: LookUp, absolute_paths: bool) -> str:
     path = lookups.fill(binding.text, lambda each: _text(each, look_up))
     # Comparing with the written path also catches a `..` that is put together from several pieces.
     written = lookups.fill(binding.text, lambda each: "x")
     climbs = path.split("/").count("..") > written.split("/").count("..")
     if climbs or "\0" in path or (os.path.isabs(path) and not os.path.isabs(written) and not absolute_paths):
         raise StepError(f"A look-up would lead {binding.text} out of its folder. For any file, use `type: file`.")
-    return os.path.join(binding.base, os.path.expanduser(path) if written[:1] == "~" else path), binding.root
+    return path

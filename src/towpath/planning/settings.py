@@ -73,6 +73,8 @@ class SettingsChecker(Conformer):
                 self._found.bindings.append(Binding(list(at), "secret", value))
             case "path":
                 self._bind("path", value, {}, at)
+            case "remote-path":
+                self._bind("remote-path", value, {}, at)
             case "resource":
                 return self._resource(value, at)
             case "date-pattern":
@@ -84,7 +86,7 @@ class SettingsChecker(Conformer):
     def _looked_up(self, text: str, schema: Schema, at: Location) -> Any:
         text_branches = [each for each in schema.get("anyOf", [schema]) if each.get("type") == "string"]
         own = text_branches[0].get("format", "") if text_branches else ""
-        if own.startswith(("sql", "secret", "path")):
+        if own.startswith(("sql", "secret", "path", "remote-path")):
             return self.scalar(text, text_branches[0], at)
         if own in _NEVER_LOOKED_UP or (not text_branches and _holds_guarded_settings(schema)):
             raise Invalid("This cannot be looked up, because it is checked before the run. Write it out.")

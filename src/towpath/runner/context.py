@@ -22,11 +22,11 @@ from towpath.data.formats import EXTENSIONS
 from towpath.data.formats.compression import inner_extension
 from towpath.errors import StepError, suggest
 from towpath.jobs import Call, Log, Look, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
-from towpath.runner import staging, watching
+from towpath.runner import resources, staging, watching
 from towpath.runner.origins import Origins
 from towpath.runner.tables import read_table
 from towpath.sdk import ORIGIN
-from towpath.sdk.step import Given
+from towpath.sdk.step import Given, Intent
 from towpath.spool import Spool, work_key
 
 MAX_CALLS = 100_000
@@ -215,6 +215,14 @@ class RunningStep:
                 opened = staging.stage(staged, spool, job.lineage, job.run)
         with opened as file:
             yield file
+
+    def intend(self, address: str, *, replaces: bool) -> AbstractContextManager[Intent]:
+        job, name = self.context.job, self.context.name(self.id, "intent")
+        self.context.outcome.staged.append(staged := Staged(self.id, name, address, remote=True, adds=not replaces))
+        return resources.stage(staged, self.idempotency_key, self.context.workplace.spool, job.lineage, job.run)
+
+    def saw(self, address: str, surface: str) -> None:
+        self.context.outcome.remote_sources[self.id] = address, surface
 
 
 def _missing(path: Path) -> str:

@@ -112,7 +112,8 @@ def _fail(context: StageContext, steps: dict[str, RunningStep], failed: StepFail
         failure.log.step = step.id
         context.workplace.send(failure.log)
     for staged in outcome.staged:
-        Path(staged.temporary).unlink(missing_ok=True)
+        if not staged.remote:
+            Path(staged.temporary).unlink(missing_ok=True)
         steps[staged.step].result.status = "cancelled"
     context.outcome = Outcome(f"Step '{step.id}' failed. {failure.message}", failure.retryable)
     step.result.status, blocked = "failed", {step.id}

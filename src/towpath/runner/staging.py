@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -89,10 +88,6 @@ def _writing_back(file: BinaryIO) -> Iterator[None]:
 
 def publish(job: Publish) -> None:
     """Renaming consumes what was staged, so doing it again changes nothing."""
-    for path, count in Counter(file.path for file in job.files).items():
-        if count > 1:
-            steps = " and ".join(f"'{file.step}'" for file in job.files if file.path == path)
-            raise StepError(f"The steps {steps} both write {path}. Give each its own file, or `union` their rows.")
     waiting = [file for file in job.files if os.path.exists(file.temporary)]
     if len(waiting) < len(job.files) and not job.repeat:
         raise StepError("Something outside Towpath removed an output before it was published. Retry the run.")

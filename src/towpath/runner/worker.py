@@ -15,8 +15,8 @@ from typing import NoReturn
 
 import msgspec
 
-from towpath.jobs import Born, Describe, Discard, Job, Look, Message, Outcome, Publish, RunStage
-from towpath.runner import functions, staging, watching
+from towpath.jobs import Born, Deliver, Describe, Discard, Job, Look, Message, Outcome, Ping, Poll, Publish, RunStage
+from towpath.runner import functions, resources, staging, watching
 from towpath.runner.context import Workplace
 from towpath.runner.failures import explain
 from towpath.runner.stage import run_stage
@@ -77,6 +77,13 @@ def do(job: Job, workplace: Workplace) -> Outcome:
                 staging.publish(job)
             case Discard():
                 staging.discard(job, workplace.spool)
+                resources.discard(job, workplace.spool)
+            case Deliver():
+                resources.deliver(job, workplace.spool)
+            case Ping():
+                return Outcome(value=resources.ping(job))
+            case Poll():
+                return Outcome(value=resources.poll(job))
             case Look():
                 return Outcome(value=[watching.look(path, job) for path in job.paths])
             case Describe():

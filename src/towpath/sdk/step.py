@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -22,6 +22,22 @@ class Given:
     name: str
     path: str | None = None
     rows: Rows | None = None
+
+
+@dataclass
+class Intent:
+    """One step's write to another system, from staging until it is published or discarded."""
+
+    id: str
+    """It belongs to one attempt, and is fit for a file's name."""
+    key: str
+    """The step's idempotency key."""
+    file: Path
+    """In the spool. It is on disk once the step has completed, and is removed once the intent is published."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """JSON that staging leaves for publishing."""
+    repeat: bool = False
+    """An earlier try to publish may have got part of the way, or all of it."""
 
 
 class Step(Protocol):
@@ -86,6 +102,12 @@ class Step(Protocol):
 
     def stage(self, path: str) -> AbstractContextManager[BinaryIO]:
         """Open a file to write. It takes the place of `path` only when the run publishes, and never in a dry run."""
+
+    def intend(self, address: str, *, replaces: bool) -> AbstractContextManager[Intent]:
+        """For interfaces: stage a write to the step's `resource`, which is on another system. Not in a dry run."""
+
+    def saw(self, address: str, surface: str) -> None:
+        """For interfaces: the digest that a look at the step's `resource` gives. A retry reads again if it differs."""
 
     def call(self, item: Any = None, *, file: str | None = None, row: int | None = None) -> None:
         """For `workflow`: ask for one run of the sub-workflow, on a file or on one row of the step's input."""

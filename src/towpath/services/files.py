@@ -4,16 +4,18 @@ from typing import Annotated, Any
 
 from towpath.data.casting import cast_columns
 from towpath.data.formats import ReadSettings, WriteSettings
-from towpath.data.interfaces import file
-from towpath.data.interfaces.file import FileSettings, Types
-from towpath.sdk import ORIGIN, Field, FilePath, Resource, Rows, Settings, Step, service
+from towpath.data.interfaces import reach
+from towpath.data.interfaces.base.contract import Interface, Mode, Types
+from towpath.data.interfaces.file import LocalFiles
+from towpath.sdk import Column, Field, FilePath, Resource, Rows, Settings, Step, service
+from towpath.sdk.step import Given
 
 _READ_LIMITS = [
     "Cells of CSV stay text until `types` or an expression says otherwise.",
     "The files of a glob are read by name, and must have the same columns.",
 ]
 _WRITE_LIMITS = [
-    "It replaces the file whole, when the run succeeds or when a step that is ordered after it starts.",
+    "It publishes when the run succeeds, or when a step that is ordered after it starts. A file is replaced whole.",
     "CSV holds each cell as it is, so a spreadsheet may take one for a formula. Write xlsx for spreadsheets.",
 ]
 
@@ -31,20 +33,26 @@ class From(ReadSettings, Where):
 
 
 class To(WriteSettings, Where):
-    pass
+    mode: Annotated[
+        Mode | None, Field(description="For a table: how to treat the rows that are there. Default: the resource's.")
+    ] = None
+    keys: Annotated[list[Column] | None, Field(description="For `merge`: the columns that identify a row.")] = None
 
 
-def _file(where: Where, path: str | None = None) -> FileSettings:
-    own: dict[str, Any] = {name: value for name, value in where if value is not None and name != "resource"}
-    shared = {name: value for name, value in (where.resource or {}).items() if name != "interface"}
+def _place(where: Where, given: Given | None = None) -> Interface[Any]:
+    if not (given and given.path):
+        return reach(vars(where))
     # A caller's file need not look like the resource that it stands in for.
-    return FileSettings(**(own | {"path": path} if path else shared | own))
+    file = reach(vars(where) | {"resource": None, "path": given.path})
+    assert isinstance(file, LocalFiles)
+    file.name = given.name
+    return file
 
 
 @service(raw=True, limitations=_READ_LIMITS, example={"path": "in/*.csv"}, reports=["files"])
 def read(*, where: From, step: Step) -> Rows:
     """Read rows from a file, a glob or a resource."""
-    return file.read(_file(where), step)
+    return _read(_place(where), step)
 
 
 @service(name="input", raw=True, limitations=_READ_LIMITS, example={"types": {"amount": "number"}}, reports=["files"])
@@ -53,13 +61,13 @@ def input_(*, where: From, step: Step) -> Rows:
     given = step.given
     if given and given.rows is not None:
         return (cast_columns(batch, where.types, step) if where.types else batch for batch in given.rows)
-    return file.read(_file(where, given.path if given else None), step, given.name if given else None)
+    return _read(_place(where, given), step)
 
 
 @service(raw=True, publishes=True, passes_rows=True, limitations=_WRITE_LIMITS, example={"path": "out/paid.parquet"})
 def write(rows: Rows, *, where: To, step: Step) -> None:
     """Write rows to a file or a resource, and hand them on."""
-    _write(rows, _file(where), step, None)
+    _write(rows, _place(where), step)
 
 
 @service(raw=True, publishes=True, passes_rows=True, limitations=_WRITE_LIMITS, example={"delimiter": ";"})
@@ -67,9 +75,14 @@ def output(rows: Rows, *, where: To, step: Step) -> None:
     """Give the rows to the caller, or else write them to `path` or `resource`."""
     given = step.given
     if given is None or given.path:
-        _write(rows, _file(where, given.path if given else None), step, given.name if given else None)
+        _write(rows, _place(where, given), step)
 
 
-def _write(rows: Rows, settings: FileSettings, step: Step, name: str | None) -> None:
-    typed = (cast_columns(batch, settings.types, step) if settings.types else batch for batch in rows)
-    file.write((batch.drop(ORIGIN) for batch in typed), settings, step, name)
+def _read(place: Interface[Any], step: Step) -> Rows:
+    with place.explaining():
+        yield from place.typed(place.read(step), step)
+
+
+def _write(rows: Rows, place: Interface[Any], step: Step) -> None:
+    with place.explaining():
+        place.write(place.typed(rows, step), step)

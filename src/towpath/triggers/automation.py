@@ -47,6 +47,7 @@ class Automation:
 
     def stop(self) -> None:
         self.alerts.stop()
+        self.changes.stop()
         for loop in self._loops:
             loop.cancel()
 

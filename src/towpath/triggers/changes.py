@@ -11,13 +11,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
+from msgspec.structs import replace
 
+from towpath.definitions.document import Document
 from towpath.definitions.fields import seconds
 from towpath.definitions.triggers import Trigger
 from towpath.engine.context import ActiveRun
 from towpath.engine.engine import Engine
 from towpath.jobs import Look, Sight
 from towpath.triggers.firing import Firing, Starter
+from towpath.triggers.polling import Poller
 from towpath.triggers.registry import Armed, Library, Registry
 from towpath.triggers.schedule import cursor_key
 
@@ -39,12 +42,23 @@ class Changes:
         self._engine, self._library, self._registry, self._starter = engine, library, registry, starter
         self._watches: dict[str, _Watch] = {}
         self._published: dict[str, tuple[float, list[str]]] = {}
-        self.faults: dict[str, str] = {}
+        self._stalled: dict[str, str] = {}
+        self._pollers: dict[str, Poller] = {}
         self._retry_at = 0.0
         engine.on_publish.append(self._note_publication)
 
+    @property
+    def faults(self) -> dict[str, str]:
+        """By resource, why it cannot be watched just now."""
+        return self._stalled | {name: poller.fault for name, poller in self._pollers.items() if poller.fault}
+
+    def stop(self) -> None:
+        while self._pollers:
+            self._pollers.popitem()[1].stop()
+
     def reload(self) -> None:
-        self.faults.clear()
+        self.stop()
+        self._stalled.clear()
         for watch in self._watches.values():
             watch.handled_for.clear()
 
@@ -58,7 +72,12 @@ class Changes:
 
     async def look(self) -> None:
         resources = ((name, self._library.find("resource", name)) for name in self._registry.subjects("change"))
-        paths = {name: os.path.join(r.base, os.path.expanduser(str(r.data["path"]))) for name, r in resources if r}
+        paths = {}
+        for name, resource in resources:
+            if resource and resource.data["interface"] == "file":
+                paths[name] = os.path.join(resource.base, os.path.expanduser(str(resource.data["path"])))
+            elif resource:
+                self._poll(resource)
         sights = await self._surfaces(paths) if paths else {}
         known, self._watches, now = self._watches, {}, time.monotonic()
         for name, sight in sights.items():
@@ -70,16 +89,41 @@ class Changes:
                 if settled and armed.name not in watch.handled_for and armed.name not in self._registry.paused:
                     await self._handle(armed, trigger, paths[name], watch)
 
+    def _poll(self, resource: Document) -> None:
+        if resource.name not in self._pollers:
+            self._pollers[resource.name] = Poller(self._engine, resource)
+        poller, listeners = self._pollers[resource.name], self._registry.listeners("change", resource.name)
+        active = [(armed, trigger) for armed, trigger in listeners if armed.name not in self._registry.paused]
+        if not active:
+            return
+        for armed, trigger in active:
+            if poller.sight and poller.has_settled(seconds(trigger.settle)) and armed.name not in poller.handled_for:
+                until, content = self._cursor(armed, trigger)
+                if poller.seen_at < until:
+                    continue  # It was resumed after this look.
+                touched = {place: when for place, when in poller.sight.touched.items() if not when or when > until}
+                # Another system's clock is not ours, so any publication since the last change counts as its cause.
+                causes = self._causes(dict.fromkeys(touched, until))
+                self._conclude(armed, trigger, replace(poller.sight, touched=touched), content, poller.seen_at, causes)
+                poller.handled_for.add(armed.name)
+        poller.look_if_due(
+            [seconds(trigger.settle) for _, trigger in active], lambda: min(self._cursor(*each)[0] for each in active)
+        )
+
+    def _cursor(self, armed: Armed, trigger: Trigger) -> tuple[float, str | None]:
+        return self._engine.store.triggers.cursor(armed.name, cursor_key(trigger) or "")
+
     async def _surfaces(self, paths: dict[str, str]) -> dict[str, Sight]:
         """In one job. If that fails, as on a stalled drive, in one each, and the culprit is left alone for a while."""
         if time.monotonic() > self._retry_at:
-            self.faults.clear()
-        names = [name for name in paths if name not in self.faults]
+            self._stalled.clear()
+        names = [name for name in paths if name not in self._stalled]
         if sights := await self._glance([paths[name] for name in names]):
             return dict(zip(names, sights, strict=True))
         alone = dict(zip(names, await asyncio.gather(*(self._glance([paths[name]]) for name in names)), strict=True))
         for name in (name for name, found in alone.items() if not found):
-            self.faults[name], self._retry_at = "Its files cannot be looked at.", time.monotonic() + _RETRY_SECONDS
+            self._stalled[name] = "Its files cannot be looked at."
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
         return {name: found[0] for name, found in alone.items() if found}
 
     async def _glance(self, paths: list[str]) -> list[Sight]:
@@ -91,29 +135,34 @@ class Changes:
         return msgspec.convert((await self._engine.executor.run(job)).value or [], list[Sight])
 
     async def _handle(self, armed: Armed, trigger: Trigger, path: str, watch: _Watch) -> None:
-        store, key, started = self._engine.store, cursor_key(trigger) or "", time.time()
-        cursor = handled_until, content = store.triggers.cursor(armed.name, key)
+        started = time.time()
+        cursor = handled_until, content = self._cursor(armed, trigger)
         sights = await self._look(Look([path], read=True, since=handled_until - _FILE_CLOCK_LAG * bool(content)))
         if [sight.surface for sight in sights] != [watch.surface]:
             return
-        if self._registry.workflows.get(armed.name) is not armed or store.triggers.cursor(armed.name, key) != cursor:
+        if self._registry.workflows.get(armed.name) is not armed or self._cursor(armed, trigger) != cursor:
             return  # It was edited or resumed meanwhile. The next look starts afresh.
-        sight = sights[0]
+        self._conclude(armed, trigger, sights[0], content, started, self._causes(sights[0].touched))
+        watch.handled_for.add(armed.name)
+
+    def _conclude(
+        self, armed: Armed, trigger: Trigger, sight: Sight, content: str | None, seen_at: float, causes: list[str]
+    ) -> None:
+        store = self._engine.store
         # With nothing to compare with, only what changed after the trigger was made is news.
-        changed = sight.content not in ("", content) and (content is not None or bool(sight.touched))
+        changed = sight.content not in ("", content) and (content is not None or any(sight.touched.values()))
         waiting = any(
             r.record.trigger == "change" and not r.record.started_at for r in self._starter.active(armed.name)
         )
         with store.atomic():
             if changed and not (waiting and len([each for each in armed.triggers if each.change]) == 1):
-                self._starter.fire(Firing(armed, trigger, causes=self._causes(sight)))
+                self._starter.fire(Firing(armed, trigger, causes=causes))
             if sight.content != content:
-                store.triggers.advance(armed.name, key, started, sight.content)
-        watch.handled_for.add(armed.name)
+                store.triggers.advance(armed.name, cursor_key(trigger) or "", seen_at, sight.content)
 
-    def _causes(self, sight: Sight) -> list[str]:
+    def _causes(self, touched: dict[str, float]) -> list[str]:
         """The workflows that led to the change, if runs published all of it."""
-        published = [(self._published.get(path, (0.0, [])), when) for path, when in sight.touched.items()]
+        published = [(self._published.get(path, (0.0, [])), when) for path, when in touched.items()]
         if any(when > at for (at, _), when in published):
             return []
         return list(dict.fromkeys(name for (_, causes), _ in published for name in causes))

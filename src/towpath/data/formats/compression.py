@@ -61,10 +61,12 @@ def compressing(file: BinaryIO, name: str, settings: FormatSettings) -> Abstract
 def chunks(source: Source, settings: FormatSettings) -> Generator[bytes]:
     """The file's content, decompressed. Reports progress."""
     method = _method(source.name, settings)
-    size = source.path.stat().st_size
-    with source.path.open("rb") as file, _wrap(file, method, "rb") as stream:
+    path = source.path
+    size = path.stat().st_size if isinstance(path, Path) else path.size
+    with path.open("rb") if isinstance(path, Path) else path.open() as file, _wrap(file, method, "rb") as stream:
+        can_peek = stream is file and size and isinstance(path, Path)
         try:
-            while chunk := stream.read(_up_to_a_line_end(file) if stream is file and size else CHUNK_BYTES):
+            while chunk := stream.read(_up_to_a_line_end(file) if can_peek else CHUNK_BYTES):
                 if size:
                     source.progress(min(file.tell() / size, 1.0))
                 yield chunk
@@ -82,7 +84,7 @@ def _up_to_a_line_end(file: BinaryIO) -> int:
 @contextmanager
 def uncompressed(source: Source, settings: FormatSettings) -> Iterator[Path]:
     """The content as a plain file, for formats that jump about in it."""
-    if _method(source.name, settings) == "none":
+    if _method(source.name, settings) == "none" and isinstance(source.path, Path):
         yield source.path
         return
     with tempfile.NamedTemporaryFile(dir=source.scratch()) as copy:

@@ -1,6 +1,7 @@
 """What a format provides, and the settings that all formats share."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, BinaryIO, Literal
@@ -67,10 +68,18 @@ class WriteSettings(FormatSettings):
 
 
 @dataclass(frozen=True)
-class Source:
-    """One local, uncompressed or compressed file to read."""
+class Download:
+    """A file on another system. It can be read from start to end, more than once."""
 
-    path: Path
+    size: int
+    open: Callable[[], AbstractContextManager[BinaryIO]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One uncompressed or compressed file to read, through `compression.chunks` or `compression.uncompressed`."""
+
+    path: Path | Download
     name: str
     """What messages call it. Its extension gives the format and compression; `path` may have none."""
     scratch: Callable[[], Path]

@@ -1,71 +1,87 @@
-"""Files on the worker's own disk."""
+"""Files on the worker's own disk. The runner stages and publishes them, since users' own services write them too."""
 
+import glob
 import os
+import shutil
+from collections.abc import Generator, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
-import polars as pl
-
 from towpath.data import formats
-from towpath.data.casting import TypeName, cast_columns
 from towpath.data.formats import ReadSettings, WriteSettings
-from towpath.data.several_files import one_schema, same_columns
-from towpath.sdk import ORIGIN, Field, FilePath, Rows, Step, StepError
-
-Types = Annotated[
-    dict[str, TypeName] | None, Field(description="Column types. Without one, a cell of a text format stays text.")
-]
+from towpath.data.interfaces.base.contract import Interface, ResourceSettings
+from towpath.data.interfaces.base.store import Entry, FileStore
+from towpath.data.several_files import read_files
+from towpath.sdk import ORIGIN, Field, FilePath, Rows, Step
 
 
-class FileSettings(ReadSettings, WriteSettings):
+class FileSettings(ResourceSettings, ReadSettings, WriteSettings):
     path: Annotated[FilePath, Field(description="A file, or for reading a glob such as `in/*.csv`.")]
-    types: Types = None
 
 
-SETTINGS = FileSettings
+class LocalFiles(Interface[FileSettings]):
+    """Files on the worker's own disk, or on a drive that it has mounted."""
+
+    model = FileSettings
+    example = {"path": "in/*.csv"}
+    guarantee = "Exactly once. A file is written under a hidden name beside its place, and appears whole by a rename."
+    limitations = ["A write replaces the file whole.", "A file that changes while it is read fails the step."]
+    step_settings = ("types", *ReadSettings.model_fields)
+    name: str | None = None
+    """What a run's caller calls the file, if not by its path."""
+
+    @property
+    def address(self) -> str:
+        return self.settings.path
+
+    def store(self) -> AbstractContextManager[FileStore]:
+        return nullcontext(LocalStore())
+
+    def ping(self) -> str:
+        return f"Files at {self.address}: {len(LocalStore().find(self.address)):,}."
+
+    def read(self, step: Step) -> Rows:
+        paths = step.files(self.settings.path)
+        folder = os.path.commonpath([path.parent for path in paths])
+        files = [(self.name or os.path.relpath(path, folder), path) for path in paths]
+        yield from read_files(files, self.settings, step)
+
+    def write(self, rows: Rows, step: Step) -> None:
+        name = self.name or os.path.basename(self.settings.path)
+        formats.choose(name, self.settings.format)
+        with step.stage(self.settings.path) as file:
+            formats.write((batch.drop(ORIGIN) for batch in rows), file, name, self.settings, lambda: step.scratch)
 
 
-def read(settings: FileSettings, step: Step, name: str | None = None) -> Rows:
-    paths = step.files(settings.path)
-    folder = os.path.commonpath([path.parent for path in paths])
-    names = [name or os.path.relpath(path, folder) for path in paths]
-    step.report(files=len(paths))
-    tables = (
-        (label, _read_one(path, label, settings, step, (index, len(paths))))
-        for index, (path, label) in enumerate(zip(paths, names, strict=True))
-    )
-    kinds = {formats.choose(label, settings.format).name for label in names}
-    if len(paths) == 1:
-        batches = next(tables)[1]
-    elif kinds <= {"csv", "tsv"}:
-        batches = same_columns(tables)
-    else:
-        # A key that no record of one JSON file has is only absent there.
-        batches = one_schema(same_columns(tables, may_lack=kinds <= {"json", "jsonl"}), lambda: step.scratch)
-    for batch in batches:
-        yield cast_columns(batch, settings.types, step) if settings.types else batch
+class LocalStore(FileStore):
+    """It guards nothing. A path that a designer chose goes through `Step.files` first."""
+
+    def stat(self, path: str) -> Entry | None:
+        try:
+            found = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return Entry(path, found.st_size, found.st_mtime) if os.path.isfile(path) else None
+
+    def entries(self, folder: str, *, recursive: bool) -> Iterable[Entry]:
+        names = glob.iglob("**" if recursive else "*", root_dir=folder or None, recursive=True, include_hidden=True)
+        return filter(None, (self.stat(os.path.join(folder, name)) for name in names))
+
+    def open(self, entry: Entry) -> Generator[bytes]:
+        with open(entry.path, "rb") as file:
+            yield from iter(lambda: file.read(4 << 20), b"")
+
+    def upload(self, file: Path, path: str) -> None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, path)
+
+    def rename(self, path: str, new_path: str) -> None:
+        Path(new_path).parent.mkdir(parents=True, exist_ok=True)
+        os.replace(path, new_path)
+
+    def delete(self, path: str) -> None:
+        Path(path).unlink(missing_ok=True)
 
 
-def _read_one(path: Path, name: str, settings: ReadSettings, step: Step, share: tuple[int, int]) -> Rows:
-    base = step.origin(name, formats.choose(name, settings.format).unit)
-    source = formats.Source(
-        path,
-        name,
-        scratch=lambda: step.scratch,
-        progress=lambda fraction: step.progress((share[0] + fraction) / share[1]),
-        bad_record=lambda position, text, reason: step.reject_record(base + position, text, reason),
-    )
-    before = path.stat()
-    for batch in formats.read(source, settings):
-        yield batch.with_columns(pl.col(ORIGIN) + base) if base else batch
-    # A file that was replaced or removed meanwhile has still been read whole.
-    after = path.stat() if path.is_file() else before
-    if after.st_ino == before.st_ino and (after.st_size, after.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
-        raise StepError(f"{name} changed while it was read. Run it again when the file is complete.", retryable=True)
-
-
-def write(batches: Rows, settings: FileSettings, step: Step, name: str | None = None) -> None:
-    name = name or os.path.basename(settings.path)
-    formats.choose(name, settings.format)
-    with step.stage(settings.path) as file:
-        formats.write(batches, file, name, settings, lambda: step.scratch)
+INTERFACE = LocalFiles

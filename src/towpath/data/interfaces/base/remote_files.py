@@ -1,0 +1,158 @@
+"""Files on another system, with globs and every format. A subclass provides the `FileStore` and explains its errors."""
+
+import io
+import posixpath
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Annotated, Any, BinaryIO, TypeVar
+
+from pydantic import WithJsonSchema
+
+from towpath.data import formats
+from towpath.data.formats import ReadSettings, WriteSettings
+from towpath.data.formats.contract import Download
+from towpath.data.interfaces.base.remote import Remote, RemoteSettings, State, digest
+from towpath.data.interfaces.base.store import Entry, FileStore
+from towpath.data.several_files import read_files
+from towpath.sdk import ORIGIN, Field, Rows, Step, StepError
+from towpath.sdk.step import Intent
+
+RemotePath = Annotated[str, WithJsonSchema({"type": "string", "format": "remote-path"})]
+"""It may hold look-ups, which cannot lead it out of its folder."""
+
+
+class RemoteFileSettings(ReadSettings, WriteSettings, RemoteSettings):
+    path: Annotated[RemotePath, Field(description="A file, or for reading a glob such as `in/*.csv`.")]
+
+
+S = TypeVar("S", bound=RemoteFileSettings)
+
+
+class RemoteFiles(Remote[S]):
+    """A write is uploaded under a hidden name beside its place, and published by a rename."""
+
+    step_settings = ("types", *ReadSettings.model_fields)
+    replaces = True
+
+    @property
+    @abstractmethod
+    def server(self) -> str:
+        """Such as `sftp://host:22`."""
+
+    @abstractmethod
+    def connect(self) -> FileStore: ...
+
+    @contextmanager
+    def store(self) -> Iterator[FileStore]:
+        with self.explaining(), closing(self.connect()) as store:
+            yield store
+
+    @property
+    def address(self) -> str:
+        return self._address_of(self.settings.path)
+
+    def _address_of(self, path: str) -> str:
+        return f"{self.server}/{path}"
+
+    def ping(self) -> str:
+        with self.store() as store:
+            return f"Files at {self.address}: {len(store.find(self.settings.path)):,}."
+
+    def look(self) -> State:
+        with self.store() as store:
+            found = store.find(self.settings.path)
+        return State(_surface(found), {self._address_of(each.path): each.modified for each in found}, settles=True)
+
+    def read(self, step: Step) -> Rows:
+        with self.store() as store:
+            if not (found := store.find(self.settings.path)):
+                raise StepError(f"No file matches {self.address}.", retryable=True)
+            step.saw(self.address, _surface(found))
+            start = len(posixpath.commonprefix([each.path for each in found]).rpartition("/")[0])
+            files = [
+                (each.path[start:].lstrip("/"), Download(each.size, partial(self._download, store, each)))
+                for each in found
+            ]
+            yield from read_files(files, self.settings, step)
+
+    @contextmanager
+    def _download(self, store: FileStore, entry: Entry) -> Iterator[BinaryIO]:
+        with closing(self._content(store, entry)) as pieces, ThreadPoolExecutor(1) as thread:
+            yield io.BufferedReader(_ReadAhead(pieces, thread))
+
+    def _content(self, store: FileStore, entry: Entry) -> Generator[bytes]:
+        size = 0
+        # Explained here, or a format might take the client's error for a damaged file.
+        with self.explaining():
+            with closing(store.open(entry)) as pieces:
+                for piece in filter(None, pieces):
+                    size += len(piece)
+                    yield piece
+            if size != entry.size or not self.is_unchanged(store, entry):
+                raise self.changed(entry.path)
+
+    def is_unchanged(self, store: FileStore, entry: Entry) -> bool:
+        return store.stat(entry.path) in (entry, None)
+
+    def changed(self, path: str) -> StepError:
+        what = f"{self._address_of(path)} changed or was cut short while it was read."
+        return StepError(f"{what} Run it again when the file is complete.", retryable=True)
+
+    def check_writable(self) -> None:
+        if {"*", "?"} & set(self.settings.path):
+            raise StepError(f"{self.address} is a glob, which can only be read. Write to a resource that is one file.")
+        formats.choose(posixpath.basename(self.settings.path), self.settings.format)
+
+    def encode(self, rows: Rows, intent: Intent, step: Step) -> None:
+        name = posixpath.basename(self.settings.path)
+        with intent.file.open("wb") as file:
+            formats.write((batch.drop(ORIGIN) for batch in rows), file, name, self.settings, lambda: step.scratch)
+
+    def stage(self, rows: Rows, intent: Intent, step: Step) -> None:
+        self.encode(rows, intent, step)
+        with self.store() as store:
+            store.upload(intent.file, self._hidden(intent))
+        intent.file.write_bytes(b"")
+
+    def publish(self, intent: Intent) -> None:
+        with self.store() as store:
+            if store.stat(self._hidden(intent)):
+                store.rename(self._hidden(intent), self.settings.path)
+            elif not intent.repeat:
+                raise StepError(f"Something outside Towpath removed what was staged for {self.address}. Retry the run.")
+
+    def discard(self, intent: Intent) -> None:
+        with self.store() as store:
+            store.delete(self._hidden(intent))
+
+    def _hidden(self, intent: Intent) -> str:
+        return posixpath.join(posixpath.dirname(self.settings.path), f".towpath-{intent.id}.tmp")
+
+
+def _surface(found: list[Entry]) -> str:
+    return digest([(each.path, each.size, each.version or each.modified) for each in found]) if found else ""
+
+
+class _ReadAhead(io.RawIOBase):
+    """Fetches the next piece while the last one is parsed."""
+
+    def __init__(self, pieces: Iterator[bytes], thread: ThreadPoolExecutor) -> None:
+        self._fetch: Callable[[], Future[bytes]] = lambda: thread.submit(next, pieces, b"")
+        self._next, self._piece, self._position = self._fetch(), memoryview(b""), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._piece:
+            self._piece, self._next = memoryview(self._next.result()), self._fetch()
+        size = min(len(buffer), len(self._piece))
+        buffer[:size], self._piece = self._piece[:size], self._piece[size:]
+        self._position += size
+        return size

@@ -1,0 +1,82 @@
+"""Systems that take rows rather than files. The rows wait in the spool, and publishing sends them."""
+
+from itertools import chain
+from typing import Annotated, BinaryIO, Self, TypeVar
+
+import polars as pl
+from pydantic import model_validator
+
+from towpath.data.columns import all_as_text, find_all
+from towpath.data.interfaces.base.contract import Mode
+from towpath.data.interfaces.base.remote import Remote, RemoteSettings, digest
+from towpath.sdk import ORIGIN, Column, Field, Rows, Step
+from towpath.sdk.step import Intent
+
+RECEIPTS = "towpath_published"
+"""The table in which a database notes each `receipt`, in the transaction that writes the rows."""
+
+
+class TableSettings(RemoteSettings):
+    mode: Annotated[Mode, Field(description="How a write treats the rows that are there.")] = "append"
+    keys: Annotated[list[Column], Field(description="For `merge`: the columns that identify a row.")] = []
+
+    @model_validator(mode="after")
+    def _merges_by_keys(self) -> Self:
+        if self.mode == "merge" and not self.keys:
+            raise ValueError("`mode: merge` needs `keys`, the columns that identify a row")
+        return self
+
+
+S = TypeVar("S", bound=RemoteSettings)
+
+
+class RemoteTable(Remote[S]):
+    """A subclass's `publish` sends `staged_rows`. One with modes takes `TableSettings`; any other only appends.
+
+    Its `intent.facts` hold `rows`, their number; `keys`, as the rows spell them; and `receipt`, which a sink with
+    transactions records in order to do nothing the second time.
+    """
+
+    @property
+    def mode(self) -> Mode:
+        return self.settings.mode if isinstance(self.settings, TableSettings) else "append"
+
+    @property
+    def replaces(self) -> bool:
+        return self.mode == "replace"
+
+    def stage(self, rows: Rows, intent: Intent, step: Step) -> None:
+        count = fingerprint = 0
+        with intent.file.open("wb") as file:
+            for batch in self.prepare(self._with_keys(rows, intent, step), intent, step):
+                cells = batch.drop(ORIGIN)
+                self.encode(cells, file)
+                count += cells.height
+                if self.mode == "append" and cells.width:
+                    fingerprint += int(all_as_text(cells).hash_rows().cast(pl.Int128).sum())
+        # A retry stages anew, perhaps after a commit whose answer was lost. It must not append the same rows again.
+        same_rows = digest((intent.key, self.address, count, fingerprint))
+        intent.facts |= {"rows": count, "receipt": same_rows if self.mode == "append" else intent.id}
+
+    def _with_keys(self, rows: Rows, intent: Intent, step: Step) -> Rows:
+        first = next(rows)
+        named = self.settings.keys if isinstance(self.settings, TableSettings) and self.mode == "merge" else []
+        intent.facts["keys"] = keys = find_all(named, first.columns) if first.width > 1 else []
+        for batch in chain([first], rows):
+            for key in keys:
+                batch = step.reject(batch, batch[key].is_null(), column=key, reason="a key of `merge` is empty")
+            yield batch
+
+    def prepare(self, rows: Rows, intent: Intent, step: Step) -> Rows:
+        """Check and convert the batches, keeping `ORIGIN`. What fails here does so before the run publishes at all."""
+        return rows
+
+    def encode(self, cells: pl.DataFrame, file: BinaryIO) -> None:
+        """Override it to stage the very bytes that the server takes, and send `intent.file` instead."""
+        encoded = cells.write_ipc_stream(None).getbuffer()
+        file.writelines([len(encoded).to_bytes(8), encoded])
+
+    def staged_rows(self, intent: Intent) -> Rows:
+        with intent.file.open("rb") as file:
+            while size := file.read(8):
+                yield pl.read_ipc_stream(file.read(int.from_bytes(size)))

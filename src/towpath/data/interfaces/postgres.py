@@ -1,0 +1,234 @@
+"""A table or a query in PostgreSQL, through COPY both ways."""
+
+import os
+import re
+import ssl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+
+import polars as pl
+
+from towpath.data.columns import match, visible
+from towpath.data.interfaces.base.remote import CaFile, State, digest, without_variables
+from towpath.data.interfaces.base.remote_table import RECEIPTS, RemoteTable, TableSettings
+from towpath.data.interfaces.postgres_parts.cells import column_type, spelled
+from towpath.definitions.fields import seconds
+from towpath.sdk import Field, Rows, Secret, Step, StepError
+from towpath.sdk.step import Intent
+
+if TYPE_CHECKING:
+    import psycopg
+    from psycopg import sql
+
+_SESSION = (
+    "SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'iso_8601'; SET bytea_output = 'hex';"
+    " SET extra_float_digits = 3"
+)
+_LONGEST_NAME = 63
+_NO_CONNECTION = {
+    r"authentication|no password|pg_hba|role .* does not exist": "The login was refused. Check `user` and `password`.",
+    r"database .* does not exist": "There is no such database. Check `database`.",
+    r"does not support SSL": "The server offers no TLS. On a network that you trust, set `tls: false`.",
+    r"certificate": "The server's certificate is not trusted. Check `host`, or set `ca_file`.",
+}
+_ADVICE = {
+    "22": "A value does not suit its column.",
+    "23": "A row breaks a constraint of the table.",
+    "25006": "A `query` may only read, and a standby cannot be written.",
+    "3F000": "Create the schema, or check `schema`.",
+    "42501": f"Check the user's grants. Writing also needs the table {RECEIPTS}, or the right to create it.",
+    "42P01": "There is no such table. Check `schema`, and `table` or `query`; case matters.",
+    "42": "Check `table`, `query` and `watch`.",
+}
+_PASSING = ("08", "40", "53", "55", "57", "58")
+"""The classes of SQLSTATE that say nothing about the request itself."""
+
+
+class PostgresSettings(TableSettings):
+    host: Annotated[str, Field(min_length=1, description="The server's name or address.")]
+    port: Annotated[int, Field(ge=1, le=65535, description="The server's port.")] = 5432
+    database: Annotated[str, Field(min_length=1, description="The database's name.")]
+    user: Annotated[str, Field(min_length=1, description="Who logs in.")]
+    password: Annotated[Secret | None, Field(description="The user's password.")] = None
+    tls: Annotated[bool, Field(description="Encrypt, and verify the server's certificate and name.")] = True
+    ca_file: CaFile = None
+    schema_name: Annotated[str, Field(alias="schema", description="The schema of `table`.")] = "public"
+    table: Annotated[str | None, Field(description="A table or a view. Writing creates a missing table.")] = None
+    query: Annotated[str | None, Field(description="One SELECT, in place of `table`. It can only be read.")] = None
+    watch: Annotated[
+        str | None,
+        Field(description="A column that rises with each change. A trigger then compares its maximum and the count."),
+    ] = None
+
+
+class Postgres(RemoteTable[PostgresSettings]):
+    """A table or a query in PostgreSQL."""
+
+    model = PostgresSettings
+    extra, client = "postgres", "psycopg"
+    step_settings = ("types", "mode", "keys")
+    one_of = ("table", "query")
+    example = {
+        "host": "db.example.org",
+        "database": "billing",
+        "user": "towpath",
+        "password": "${secrets.db_password}",
+        "table": "invoices",
+    }
+    guarantee = (
+        "Exactly once. A read is one snapshot. A write waits in the spool and is published in one transaction, which"
+        f" also records it in the table `{RECEIPTS}` of the same schema. Readers see the old rows or the new."
+    )
+    limitations = [
+        "The server checks values when the run publishes. One that it refuses fails the run, whatever `on_error` says.",
+        "The server rounds a value to its column's scale, and drops the offset of text for a `timestamp` column.",
+        "`replace` deletes the rows, so grants, indexes and views stay and triggers fire. It refuses a table whose"
+        " deletes cascade to others.",
+        "A `numeric` without a precision, arrays, intervals and other types that Towpath lacks are read as text.",
+        "Without `watch`, each look of a `change` trigger reads the whole table on the server.",
+        "The login comes only from the resource: never from `PG…` variables, `.pgpass` or a client certificate.",
+    ]
+
+    @property
+    def address(self) -> str:
+        own = self.settings
+        return f"postgres://{own.host}:{own.port}/{own.database}" + f"/{own.schema_name}.{own.table}" * bool(own.table)
+
+    @contextmanager
+    def _transaction(self, *, read_only: bool = True) -> Iterator["psycopg.Connection[Any]"]:
+        """It is rolled back unless the caller commits."""
+        import psycopg
+
+        own, patience = self.settings, max(round(seconds(self.settings.timeout)), 2)
+        authority = own.ca_file or ssl.get_default_verify_paths().cafile or "system"
+        with without_variables(r"PG.*"):
+            connection = psycopg.connect(
+                host=own.host,
+                port=own.port,
+                dbname=own.database,
+                user=own.user,
+                password=own.password,
+                passfile=f"{os.devnull}/none",
+                sslmode="verify-full" if own.tls else "disable",
+                sslrootcert=authority if own.tls else None,
+                sslcertmode="disable",
+                gssencmode="disable",
+                require_auth="!gss,!sspi",
+                connect_timeout=patience,
+                keepalives_idle=patience,
+                keepalives_interval=10,
+                client_encoding="UTF8",
+                application_name="towpath",
+                prepare_threshold=None,
+            )
+        with closing(connection):
+            connection.read_only = read_only
+            levels = psycopg.IsolationLevel
+            connection.isolation_level = levels.REPEATABLE_READ if read_only else levels.READ_COMMITTED
+            connection.execute(_SESSION)
+            yield connection
+
+    def _select(self) -> "sql.Composable":
+        from psycopg import sql
+
+        if self.settings.table:
+            return sql.SQL("SELECT * FROM {}").format(sql.Identifier(self.settings.schema_name, self.settings.table))
+        return sql.SQL((self.settings.query or "").rstrip("; \t\r\n") + "\n")  # It may end with a comment.
+
+    def read(self, step: Step) -> Rows:
+        from towpath.data.interfaces.postgres_parts.reading import read
+
+        with self._transaction() as connection:
+            yield from read(connection, self._select(), self.settings.table or "the query", step)
+
+    def _ask(self, question: str) -> "psycopg.Cursor[Any] | None":
+        """None if the resource's table is missing. `question` calls the rows {rows}."""
+        from psycopg import errors, sql
+
+        parts = {"rows": self._select(), "watch": sql.Identifier(self.settings.watch or "")}
+        with self._transaction() as connection:
+            try:
+                return connection.execute(sql.SQL(question).format(**parts))
+            except errors.UndefinedTable:
+                if self.settings.query:
+                    raise
+                return None
+
+    def ping(self) -> str:
+        if answer := self._ask("SELECT * FROM ({rows}) AS q LIMIT 0"):
+            return f"Columns at {self.address}: {len(answer.description or ())}."
+        return f"There is no table {self.address} yet. The first write creates it."
+
+    def look(self) -> State:
+        mark = "max(q.{watch})" if self.settings.watch else "sum(hashtextextended(ROW(q.*)::text, 0))"
+        answer = self._ask(f"SELECT count(*), {mark}::text FROM ({{rows}}) AS q")
+        return State(digest(answer.fetchall()), {self.address: 0}) if answer else State()
+
+    def check_writable(self) -> None:
+        if not self.settings.table:
+            raise StepError("A resource with a `query` can only be read. Write to one with a `table`.")
+
+    def prepare(self, rows: Rows, intent: Intent, step: Step) -> Rows:
+        from towpath.data.interfaces.postgres_parts.writing import Table
+
+        first = next(rows)
+        with self._transaction() as connection:
+            existing = Table(connection, self.settings.schema_name, self.settings.table or "").columns()
+        names = {name: self._column_for(name, existing) for name in visible(first.columns)}
+        columns = {own: column_type(first.schema[name]) for name, own in names.items()}
+        if len(columns) < len(names):
+            raise StepError(f"Two columns of the rows fit the same column of {self.address}. Drop one.")
+        intent.facts |= {"columns": columns, "keys": [names[key] for key in intent.facts["keys"]]}
+        for batch in chain([first], rows):
+            yield spelled(batch, [existing.get(name, kind) for name, kind in columns.items()], step)
+
+    def _column_for(self, name: str, existing: dict[str, str]) -> str:
+        if not 0 < len(name.encode()) <= _LONGEST_NAME:
+            raise StepError(f"A column's name must have 1 to {_LONGEST_NAME} bytes in PostgreSQL. Use `rename`.")
+        if (found := match(name, list(existing)) if existing else name) is None:
+            raise StepError(f"{self.address} has no column '{name}'. Add it there, or use `drop` or `rename`.")
+        return found
+
+    def encode(self, cells: pl.DataFrame, file: BinaryIO) -> None:
+        # Alone on its line and without quotes, \. would end the data.
+        if cells.width:
+            cells.write_csv(
+                file, include_header=not file.tell(), quote_style="non_numeric" if cells.width == 1 else "necessary"
+            )
+
+    def publish(self, intent: Intent) -> None:
+        import psycopg
+
+        from towpath.data.interfaces.postgres_parts.writing import Table, place_of
+
+        with self._transaction(read_only=False) as connection:
+            try:
+                Table(connection, self.settings.schema_name, self.settings.table or "").publish(intent, self.mode)
+            except (psycopg.DataError, psycopg.IntegrityError) as error:
+                raise self._refusal(error, place_of(error, intent)) from None
+            connection.commit()
+
+    def explain(self, error: Exception) -> StepError | None:
+        import psycopg
+
+        if not isinstance(error, psycopg.Error):
+            return None
+        if error.sqlstate:
+            return self._refusal(error)
+        if why := next((why for sign, why in _NO_CONNECTION.items() if re.search(sign, str(error))), None):
+            return StepError(f"{self.address} cannot be opened. {why}")
+        what = f"The connection to {self.address} failed. Check `host`, `port` and the network."
+        return StepError(what, retryable=True)
+
+    def _refusal(self, error: "psycopg.Error", place: str = "") -> StepError:
+        state = error.sqlstate or ""
+        words = re.sub(r"(?<=.)([A-Z])", r" \1", type(error).__name__).lower()
+        named = error.diag.constraint_name or error.diag.column_name
+        advice = _ADVICE.get(state) or _ADVICE.get(state[:2], "The server's log has more.")
+        what = f"{self.address} refused{place}: {words}{f' on {named!r}' if named else ''} (SQLSTATE {state})."
+        return StepError(f"{what} {advice}", retryable=state.startswith(_PASSING))
+
+
+INTERFACE = Postgres

@@ -1,0 +1,1 @@
+"""What the `postgres` interface is built from."""

@@ -1,0 +1,194 @@
+"""Objects in S3, or in a store that speaks its protocol."""
+
+import re
+from collections.abc import Generator, Iterable
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+from pydantic import field_validator, model_validator
+
+from towpath.data.interfaces.base.remote import CaFile, without_variables
+from towpath.data.interfaces.base.remote_files import RemoteFiles, RemoteFileSettings
+from towpath.data.interfaces.base.store import Entry, FileStore
+from towpath.definitions.fields import seconds
+from towpath.sdk import Field, Rows, Secret, Step, StepError
+from towpath.sdk.step import Intent
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+    from obstore.store import ClientConfig, RetryConfig, S3Config
+
+_INTENT = "towpath-intent"
+_PART_BYTES, _MOST_PARTS = 8 << 20, 10_000
+
+
+class S3Settings(RemoteFileSettings):
+    bucket: Annotated[str, Field(pattern=r"^[\w.-]+$", description="The bucket's name.")]
+    endpoint: Annotated[
+        Annotated[str, Field(pattern=r"^https?://[^@\s]+$")] | None,
+        Field(description="The URL of a store other than Amazon's. With `http://`, nothing is encrypted."),
+    ] = None
+    region: Annotated[str, Field(description="The bucket's region.")] = "us-east-1"
+    access_key_id: Annotated[Secret | None, Field(description="Left out: requests are anonymous.")] = None
+    secret_access_key: Annotated[Secret | None, Field(description="It goes with `access_key_id`.")] = None
+    session_token: Annotated[Secret | None, Field(description="For temporary keys.")] = None
+    ca_file: CaFile = None
+
+    @field_validator("path")
+    @classmethod
+    def _is_a_key(cls, path: str) -> str:
+        if {"", ".", ".."} & set(path.lstrip("/").split("/")):
+            raise ValueError("name an object or a glob, such as in/*.csv, with no empty part, `.` or `..`")
+        return path.lstrip("/")
+
+    @model_validator(mode="after")
+    def _has_both_keys_or_none(self) -> Self:
+        if bool(self.access_key_id) != bool(self.secret_access_key):
+            raise ValueError("Give both `access_key_id` and `secret_access_key`, or neither")
+        return self
+
+
+class Bucket(FileStore):
+    def __init__(self, settings: S3Settings) -> None:
+        from obstore.store import S3Store
+
+        config: S3Config = {"region": settings.region}
+        if settings.access_key_id and settings.secret_access_key:
+            config |= {"access_key_id": settings.access_key_id, "secret_access_key": settings.secret_access_key}
+        else:
+            config["skip_signature"] = True  # Or it would ask the cloud's metadata service for keys.
+        if settings.session_token:
+            config["session_token"] = settings.session_token
+        if settings.endpoint:
+            config["endpoint"] = settings.endpoint.rstrip("/")
+        patience = timedelta(seconds=seconds(settings.timeout))
+        options: ClientConfig = {
+            "allow_http": (settings.endpoint or "").startswith("http:"),
+            "connect_timeout": patience,
+            "read_timeout": patience,
+            "timeout": timedelta(days=7),  # This one covers a whole download, however well that goes.
+        }
+        if settings.ca_file:
+            options["root_certificate"] = Path(settings.ca_file).read_bytes()
+        retries: RetryConfig = {"max_retries": 3, "retry_timeout": timedelta(days=7)}
+        with without_variables(r"AWS_.*|.*_PROXY"):
+            self.client = S3Store(settings.bucket, config=config, client_options=options, retry_config=retries)
+
+    def stat(self, path: str) -> Entry | None:
+        try:
+            return _entry(self.client.head(path))
+        except FileNotFoundError:
+            return None
+
+    def entries(self, folder: str, *, recursive: bool) -> Iterable[Entry]:
+        if recursive:
+            return (_entry(each) for page in self.client.list(folder or None, chunk_size=1000) for each in page)
+        return map(_entry, self.client.list_with_delimiter(folder or None)["objects"])
+
+    def open(self, entry: Entry) -> Generator[bytes]:
+        found = self.client.get(entry.path, options={"if_match": entry.version} if entry.version else None)
+        yield from found.stream(_PART_BYTES)
+
+    def upload(self, file: Path, path: str, metadata: dict[str, str] | None = None) -> None:
+        part = max(_PART_BYTES, file.stat().st_size // _MOST_PARTS + 1)
+        self.client.put(path, file, attributes=metadata, chunk_size=part, max_concurrency=4)
+
+    def rename(self, path: str, new_path: str) -> None:
+        """A copy and a delete, so it is not atomic. Amazon copies up to 5 GB."""
+        self.client.rename(path, new_path)
+
+    def delete(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            self.client.delete(path)
+
+
+def _entry(found: "ObjectMeta") -> Entry:
+    return Entry(found["path"], found["size"], found["last_modified"].timestamp(), found["e_tag"] or "")
+
+
+class S3(RemoteFiles[S3Settings]):
+    """Objects in Amazon S3, or in a store that speaks its protocol."""
+
+    model = S3Settings
+    extra, client = "s3", "obstore"
+    example = {
+        "bucket": "billing",
+        "path": "in/*.csv",
+        "region": "eu-west-1",
+        "access_key_id": "${secrets.s3_key_id}",
+        "secret_access_key": "${secrets.s3_secret}",
+    }
+    guarantee = (
+        "An object appears whole or not at all. It waits in the spool and is uploaded when the run publishes, with the"
+        " intent's id in its metadata, so that recovery does not upload it again."
+    )
+    limitations = [
+        "Keys come only from the resource: never from `AWS_…` variables, a profile or an instance's role.",
+        "If a crash follows the upload at once, and the object is moved or replaced before recovery, it is sent again.",
+        "An upload that is killed or cut off may leave unfinished parts. Give the bucket a rule that removes those.",
+        "Parquet, Arrow and xlsx are copied to the spool before they are read, also for a preview.",
+        "It is tested against MinIO, not against Amazon's own service.",
+    ]
+
+    @property
+    def server(self) -> str:
+        endpoint, bucket = self.settings.endpoint, self.settings.bucket
+        return f"{endpoint.rstrip('/')}/{bucket}" if endpoint else f"s3://{bucket}"
+
+    def connect(self) -> Bucket:
+        return Bucket(self.settings)
+
+    def ping(self) -> str:
+        from obstore.exceptions import BaseError
+
+        # Asking for one object does not tell a missing bucket from a missing key. But not everyone may list.
+        try:
+            next(iter(self.connect().client.list(self.settings.path, chunk_size=1)), None)
+        except BaseError as error:
+            if "<Code>AccessDenied<" not in str(error):
+                raise
+        return super().ping()
+
+    def is_unchanged(self, store: FileStore, entry: Entry) -> bool:
+        return True  # The request named the version.
+
+    def stage(self, rows: Rows, intent: Intent, step: Step) -> None:
+        """S3 has no rename, and a copy would write everything twice. But an upload is atomic by itself."""
+        self.encode(rows, intent, step)
+
+    def publish(self, intent: Intent) -> None:
+        from obstore.exceptions import PermissionDeniedError
+
+        bucket, path = self.connect(), self.settings.path
+        with suppress(FileNotFoundError, PermissionDeniedError):
+            if intent.repeat and bucket.client.get(path, options={"head": True}).attributes.get(_INTENT) == intent.id:
+                return
+        bucket.upload(intent.file, path, {_INTENT: intent.id})
+
+    def discard(self, intent: Intent) -> None:
+        pass
+
+    def explain(self, error: Exception) -> StepError | None:
+        from obstore.exceptions import BaseError, PermissionDeniedError, PreconditionError, UnauthenticatedError
+
+        if not isinstance(error, BaseError | OSError) or getattr(error, "errno", None):
+            return None
+        text = str(error)
+        code = found[1] if (found := re.search(r"<Code>(\w+)</Code>", text)) else ""
+        if code == "NoSuchBucket":
+            return StepError(f"There is no bucket {self.server}. Create it, or check `bucket`.")
+        if isinstance(error, PreconditionError | FileNotFoundError):
+            return self.changed(self.settings.path)
+        if isinstance(error, PermissionDeniedError | UnauthenticatedError) or "403 Forbidden" in text:
+            return StepError(f"Access to {self.address} was refused. Check the keys, and what they are allowed.")
+        if re.search(r"InvalidCertificate|invalid peer certificate", text):
+            return StepError(f"The certificate of {self.server} is not trusted. Check `endpoint`, or set `ca_file`.")
+        if code or "redirect" in text.lower():
+            what = f"{self.server} answered {code or 'with a redirect'}. Check `region` and `endpoint`."
+            return StepError(what, retryable=True)
+        return StepError(f"The connection to {self.server} failed. Check `endpoint` and the network.", retryable=True)
+
+
+INTERFACE = S3

@@ -1,0 +1,82 @@
+"""Jobs on one resource: publishing to another system, discarding there, and looking at it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, cast
+
+import msgspec
+
+from towpath.data.interfaces import reach
+from towpath.errors import StepError
+from towpath.jobs import Deliver, Discard, Ping, Poll, Sight, Staged
+from towpath.sdk.step import Intent
+from towpath.spool import Spool, outbox_key, sync_folder
+
+if TYPE_CHECKING:
+    from towpath.data.interfaces.base.remote import Remote
+
+
+@contextmanager
+def _remote(settings: dict[str, Any]) -> Iterator["Remote[Any]"]:
+    resource = cast("Remote[Any]", reach(settings))
+    with resource.explaining():
+        yield resource
+
+
+@contextmanager
+def stage(staged: Staged, key: str, spool: Spool, lineage: str, run: str) -> Iterator[Intent]:
+    data = outbox_key(lineage, run, staged.temporary)
+    # Noted first, so that it is found again even if this worker is killed.
+    spool.put(f"{data}.step", staged.step.encode())
+    intent = Intent(staged.temporary, key, spool.path(data))
+    with spool.create(data):  # This syncs the file, whoever has written it, and removes it after a failure.
+        yield intent
+    spool.put(f"{data}.facts", msgspec.json.encode([key, intent.facts]))
+
+
+def deliver(job: Deliver, spool: Spool) -> None:
+    """Removing the intent's file consumes it. Until then, the interface must expect a repeat."""
+    data = outbox_key(job.lineage, job.run, job.staged.temporary)
+    if not spool.exists(data):
+        if job.repeat:
+            return
+        raise StepError(f"What was staged for {job.staged.path} is gone from the spool. Retry the run.")
+    key, facts = msgspec.json.decode(spool.get(f"{data}.facts"))
+    with _remote(job.settings) as resource:
+        if resource.address != job.staged.path:
+            raise StepError(f"The rows were staged for {job.staged.path}, but a look-up has changed since.")
+        resource.publish(Intent(job.staged.temporary, key, spool.path(data), facts, job.repeat))
+    spool.path(data).unlink()
+    sync_folder(spool.path(data).parent)
+    for ending in ("step", "facts"):
+        spool.path(f"{data}.{ending}").unlink(missing_ok=True)
+
+
+def discard(job: Discard, spool: Spool) -> None:
+    """One server that cannot be reached keeps neither the others nor the spool from being cleared."""
+    folder, failure = spool.path(outbox_key(job.lineage, job.run)), None
+    for note in folder.glob("*.step"):
+        note.with_suffix("").unlink(missing_ok=True)
+        try:
+            if (step := note.read_text()) in job.settings:
+                with _remote(job.settings[step]) as resource:
+                    resource.discard(Intent(note.stem, "", note.with_suffix("")))
+            note.unlink()
+        except StepError as error:
+            failure = error
+    if failure:
+        raise failure
+    spool.remove(outbox_key(job.lineage, job.run))
+
+
+def poll(job: Poll) -> Sight:
+    with _remote(job.settings) as resource:
+        state = resource.look()
+    touched = {address: when for address, when in state.modified.items() if not when or when > job.since}
+    return Sight(state.digest, bool(state.digest), state.digest, touched, state.settles)
+
+
+def ping(job: Ping) -> str:
+    resource = reach(job.settings)
+    with resource.explaining():
+        return resource.ping()

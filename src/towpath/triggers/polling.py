@@ -1,0 +1,57 @@
+"""Looking at a resource on another system now and then, without holding up any other."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from towpath.definitions.document import Document
+from towpath.definitions.fields import seconds
+from towpath.engine.engine import Engine
+from towpath.engine.probing import probe
+from towpath.errors import TowpathError
+from towpath.jobs import Poll, Sight
+from towpath.planning.catalog import interface_schemas
+
+
+class Poller:
+    def __init__(self, engine: Engine, resource: Document) -> None:
+        self._engine, self._resource = engine, resource
+        usual = interface_schemas()[resource.data["interface"]]["properties"]["poll"]["default"]
+        self._interval = seconds(str(resource.data.get("poll", usual)))
+        self._task: asyncio.Task[None] | None = None
+        self._last_try = self._first_seen = self._last_seen = float("-inf")
+        self.sight: Sight | None = None
+        self.seen_at = 0.0
+        """When the look that gave `sight` began."""
+        self.fault = ""
+        self.handled_for: set[str] = set()
+
+    def has_settled(self, settle: float) -> bool:
+        return bool(self.sight and (not self.sight.settles or self._last_seen - self._first_seen >= settle))
+
+    def look_if_due(self, settles: list[float], since: Callable[[], float]) -> None:
+        """Something new is looked at again once it may have settled, rather than a whole interval later."""
+        waits = [each for each in settles if self.sight and not self.fault and not self.has_settled(each)]
+        due = min([self._last_try + self._interval, *(self._first_seen + each for each in waits)])
+        if time.monotonic() >= due and (self._task is None or self._task.done()):
+            self._task = asyncio.create_task(self._look(since()))
+
+    async def _look(self, since: float) -> None:
+        began = time.time()
+        try:
+            sight = msgspec.convert(await probe(self._engine, self._resource, lambda own: Poll(own, since)), Sight)
+        except TowpathError as error:
+            self.fault = str(error)
+            return
+        finally:
+            self._last_try = time.monotonic()
+        if not self.sight or sight.surface != self.sight.surface:
+            self._first_seen = self._last_try
+            self.handled_for.clear()
+        self.sight, self.seen_at, self.fault, self._last_seen = sight, began, "", self._last_try
+
+    def stop(self) -> None:
+        if self._task:
+            self._task.cancel()

@@ -1,0 +1,146 @@
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+import polars as pl
+import pytest
+from site_under_test import READ, completed, failure
+
+from towpath.errors import Conflict, Invalid
+
+INTERFACES = ["postgres"]
+
+
+def sql(site, statement):
+    found = site.remote.database.execute(statement.replace("$t", site.place))
+    return found.fetchall() if found.description else None
+
+
+def people(**names):
+    return pl.DataFrame({"id": list(names), "name": list(names.values())}, {"id": pl.String, "name": pl.String})
+
+
+def test_a_new_table_keeps_types_exactly(site):
+    rows = pl.DataFrame(
+        {
+            "amount": pl.Series([Decimal("12345678901234567890.10"), None], dtype=pl.Decimal(30, 2)),
+            "at": [datetime(2027, 3, 28, 1, 30, 0, 123456, UTC), None],
+            "local": [datetime(1, 1, 1), None],
+            "day": [date(2027, 1, 31), None],
+            "time": [time(23, 59, 59, 5), None],
+            "bytes": [b"\0\xff", b""],
+            "big": [-(2**63), None],
+            "ratio": [0.1 + 0.2, float("-inf")],
+            "odd": [float("nan"), 5e-324],
+            "flag": [False, None],
+        }
+    )
+    completed(site.write(rows.with_columns(pl.col("at").dt.convert_time_zone("Europe/Brussels"))))
+    back = site.result(site.read())
+    assert back.schema == rows.schema
+    assert back.equals(rows)
+
+
+@pytest.mark.parametrize("between", ["parquet", "csv"])
+def test_the_servers_own_types_survive_a_file(site, between):
+    sql(site, "CREATE TABLE $t (j json, b jsonb, n numeric, a int[], i interval, u uuid, y bytea, z timestamptz)")
+    row = """'{"a": 1.10}', '[1, null]', 1e50 + 0.10, '{1,NULL}', '1 mon -2 sec', gen_random_uuid(), '\\x00ff', now()"""
+    sql(site, f"INSERT INTO $t VALUES ({row}); INSERT INTO $t DEFAULT VALUES")
+    before, file = sql(site, "SELECT t::text FROM $t t"), {"path": f"between.{between}"}
+    completed(site.run([READ, {"uses": "write", "with": file}]))
+    completed(site.run([{"uses": "read", "with": file}, {"uses": "write", "with": READ["with"] | {"mode": "replace"}}]))
+    assert sql(site, "SELECT t::text FROM $t t") == before
+
+
+def test_one_column_loses_no_row(site):
+    completed(site.write(rows := pl.DataFrame({"a": ["\ufeffa", None, "\\.", "", "x\n\\.\ny", "z\r", None]})))
+    assert site.result(site.read()).equals(rows)
+
+
+def test_replace_keeps_what_depends_on_the_table_and_old_snapshots(site):
+    site.put(people(a="old"))
+    sql(site, "CREATE VIEW $t_v AS SELECT name FROM $t; CREATE INDEX $t_i ON $t (id); GRANT SELECT ON $t TO PUBLIC")
+    with site.remote.connect() as reader:
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        completed(site.write(people(b="new"), mode="replace"))
+        assert reader.execute(f"SELECT name FROM {site.place}").fetchall() == [("old",)]
+    kept = "SELECT name, to_regclass('$t_i') IS NOT NULL, has_table_privilege('public', '$t', 'SELECT') FROM $t_v"
+    assert sql(site, kept) == [("new", True, True)]
+
+
+def test_replace_never_empties_another_table(site):
+    sql(
+        site,
+        "CREATE TABLE $t (id text PRIMARY KEY, name text); CREATE TABLE $t_c (id text REFERENCES $t ON DELETE CASCADE)",
+    )
+    assert "mode: merge" in failure(site.write(people(a="x"), mode="replace"))
+
+
+def test_merge_updates_inserts_and_refuses_unclear_keys(site):
+    sql(site, "CREATE TABLE $t (\"ID\" text, name text, note text DEFAULT 'new')")
+    sql(site, "INSERT INTO $t VALUES ('a', '1', 'kept'), ('b', '2', 'kept')")
+    completed(site.write(people(b="3", c="4"), mode="merge", keys="id"))
+    assert "same `keys`" in failure(site.write(people(d="5", e="5"), mode="merge", keys="name"))
+    assert "Row 1" in failure(site.write(people(d=None), mode="merge", keys="name")).replace("Record", "Row")
+    assert "needs `keys`" in failure(site.write(people(d="5"), mode="merge"))
+    assert sql(site, "SELECT * FROM $t ORDER BY 1") == [("a", "1", "kept"), ("b", "3", "kept"), ("c", "4", "new")]
+
+
+def test_a_refused_value_is_placed_but_not_quoted_and_no_file_is_published(site):
+    sql(site, "CREATE TABLE $t (id text UNIQUE, name integer)")
+    rows = pl.DataFrame({"id": ["two\nlines", "b"], "name": ["1", "planted"]})
+    run = site.run([*site.writing(rows), {"id": "file", "uses": "write", "with": {"path": "out.csv"}}])
+    assert "row 2 of those written, column 'name'" in failure(run)
+    assert not (site.project.folder / "out.csv").exists()
+    doubled = site.write(pl.DataFrame({"id": ["planted"] * 2}))
+    assert "unique violation" in failure(doubled)
+    assert "planted" not in site.project.log(run) + site.project.log(doubled)
+    assert "no column 'other'" in failure(site.write(pl.DataFrame({"other": [1]})))
+
+
+def test_a_commit_whose_answer_is_lost_is_not_repeated_by_a_retry(site, proxy):
+    proxy.lose_answers_to(b"COMMIT\0")
+    run = site.write(people(a="x"))
+    assert "connection" in failure(run)
+    proxy.mend()
+    completed(site.retry(run))
+    assert site.get().height == 1
+    completed(site.write(people(a="x")))
+    assert site.get().height == 2
+
+
+def test_a_query_only_reads(site):
+    sql(site, "CREATE SEQUENCE $t")
+    site.settings |= {"table": None, "query": "SELECT n, '100%' AS \"{}\" FROM generate_series(1, 2) n -- two\n;"}
+    assert site.result(site.read()).rows() == [(1, "100%"), (2, "100%")]
+    assert "only be read" in failure(site.write(people()))
+    for query, message in {
+        f"SELECT nextval('{site.place}')": "may only read",
+        "SELECT 'infinity'::date AS day": "Row 1 of the query, column 'day'",
+        "SELECT 1 / (50000 - n) FROM generate_series(1, 50000) n": "division by zero",
+        "SELECT 1 AS a, 2 AS a": "same name",
+    }.items():
+        site.settings["query"] = query
+        assert message in failure(site.read())
+
+
+@pytest.mark.parametrize("key", ["host", "table", "query", "ca_file"])
+def test_a_run_cannot_choose_the_place(site, key):
+    site.settings[key] = "${params.x}"
+    with pytest.raises(Invalid, match="cannot be looked up"):
+        site.run([READ], declared={"x": {"default": "a"}})
+
+
+def test_the_certificate_is_verified_by_default(site):
+    del site.settings["tls"]
+    with pytest.raises(Conflict, match="not trusted"):
+        site.project.client.ping(site.apply())
+    site.settings["ca_file"] = str(site.remote.certificate)
+    completed(site.write(people(a="x")))
+
+
+def test_the_environment_lends_no_password(site):
+    del site.settings["password"]
+    site.apply()
+    site.project.cli("apply", "workflow.yaml")
+    environment = {"PGPASSWORD": site.remote.secrets["server_password"]}
+    assert "login was refused" in site.project.cli("ping", site.place, status=1, env=environment).stderr

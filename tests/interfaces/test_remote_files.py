@@ -1,0 +1,52 @@
+"""What `RemoteFiles` does for a store that can rename, with a local folder for the server."""
+
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+
+from towpath.data.interfaces.base.remote_files import RemoteFiles, RemoteFileSettings
+from towpath.data.interfaces.file import LocalStore
+from towpath.errors import StepError
+from towpath.sdk import ORIGIN
+from towpath.sdk.step import Intent
+
+
+class Folder(RemoteFiles):
+    server = "folder:"
+    connect = LocalStore
+
+
+@pytest.fixture
+def staged(tmp_path):
+    place = Folder(RemoteFileSettings(path=str(tmp_path / "out" / "a.csv")))
+    place.stage(iter([pl.DataFrame({"a": ["1"], ORIGIN: [1]})]), intent := Intent("i", "k", tmp_path / "spooled"), None)
+    return place, intent
+
+
+def test_a_file_is_hidden_until_it_is_published_and_then_consumed(staged, tmp_path):
+    place, intent = staged
+    assert LocalStore().find(f"{tmp_path}/out/*") == []
+    place.publish(intent)
+    assert (tmp_path / "out" / "a.csv").read_text() == "a\n1\n"
+    (tmp_path / "out" / "a.csv").unlink()
+    intent.repeat = True
+    place.publish(intent)
+    assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_what_is_discarded_cannot_be_published(staged, tmp_path):
+    place, intent = staged
+    place.discard(intent)
+    assert list((tmp_path / "out").iterdir()) == []
+    with pytest.raises(StepError, match="removed what was staged"):
+        place.publish(intent)
+
+
+def test_a_file_that_changes_while_it_is_read_fails(tmp_path):
+    (path := tmp_path / "a.csv").write_text("a\n1\n")
+    step = SimpleNamespace(
+        saw=lambda *_: path.write_text("a\n1\n2\n"), report=dict, origin=lambda *_: 0, progress=float
+    )
+    with pytest.raises(StepError, match="changed"):
+        list(Folder(RemoteFileSettings(path=str(path))).read(step))
