@@ -1,11 +1,14 @@
+import signal
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from time import sleep
 
 import polars as pl
 import pytest
 from site_under_test import READ, completed, failure
+from support import eventually
 
-from towpath.errors import Conflict, Invalid
+from towpath.errors import Conflict, Forbidden, Invalid
 
 INTERFACES = ["postgres"]
 
@@ -144,3 +147,55 @@ def test_the_environment_lends_no_password(site):
     site.project.cli("apply", "workflow.yaml")
     environment = {"PGPASSWORD": site.remote.secrets["server_password"]}
     assert "login was refused" in site.project.cli("ping", site.place, status=1, env=environment).stderr
+
+
+def test_a_lock_is_not_waited_for_without_end(site):
+    site.put(people(a="x"))
+    site.settings["timeout"] = "2s"
+    with site.remote.connect() as other:
+        other.execute(f"BEGIN; LOCK {site.place}")
+        assert "held a lock" in failure(site.read())
+
+
+def test_a_workflow_does_not_trigger_itself_through_its_table(site, server):
+    site.log_in(server.client)
+    steps = [{"uses": "input"}, {"uses": "write", "with": {"resource": site.place}}]
+    server.apply(
+        site.resource(site.place) | {"poll": "1s"},
+        {"name": site.place, "triggers": [{"change": site.place}], "steps": steps},
+    )
+    sleep(1.5)
+    site.put(people(a="x"))
+    assert [run.status for run in server.ended(site.place, 2)] == ["completed", "skipped"]
+    assert site.get().height == 2
+    server.client.pause(site.place)
+
+
+def test_a_server_that_is_killed_while_it_publishes_appends_once(site, own_server):
+    site.put(people())
+    site.log_in(own_server.up().client)
+    own_server.write("in.csv", "id,name\na,x\n")
+    steps = [{"uses": "read", "with": {"path": "in.csv"}}, {"uses": "write", "with": {"resource": "it"}}]
+    own_server.apply(site.resource(), {"name": "load", "steps": steps})
+    # A commit that takes a while goes through although its client is gone.
+    sql(
+        site, "CREATE FUNCTION $t_f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1); RETURN NULL; END'"
+    )
+    sql(
+        site,
+        "CREATE CONSTRAINT TRIGGER slow AFTER INSERT ON $t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION $t_f()",
+    )
+    own_server.client.run("load", wait=False)
+    eventually(lambda: sql(site, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+    own_server.down(signal.SIGKILL)
+    completed(own_server.up().ended("load")[0])
+    assert site.get().height == 1
+
+
+def test_ping_is_for_designers_whom_the_resource_allows(site, server):
+    site.log_in(server.client)
+    server.apply(site.resource("open"), site.resource("closed") | {"allow": ["nobody"]})
+    assert "no table" in server.as_role("designer").ping("open").found
+    for role, name in (("operator", "open"), ("designer", "closed")):
+        with pytest.raises(Forbidden):
+            server.as_role(role).ping(name)

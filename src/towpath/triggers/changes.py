@@ -26,6 +26,7 @@ from towpath.triggers.schedule import cursor_key
 
 _REMEMBERED_PUBLICATIONS = 10_000
 _GLANCE_SECONDS, _RETRY_SECONDS = 20, 300
+_REMOTE_CLOCK_LAG = 300
 _FILE_CLOCK_LAG = 0.02
 """The kernel stamps files from a coarse clock."""
 
@@ -102,12 +103,15 @@ class Changes:
                 if poller.seen_at < until:
                     continue  # It was resumed after this look.
                 touched = {place: when for place, when in poller.sight.touched.items() if not when or when > until}
-                # Another system's clock is not ours, so any publication since the last change counts as its cause.
-                causes = self._causes(dict.fromkeys(touched, until))
+                # Another system's clock is not ours, so a publication since the last quiet look counts as the cause.
+                quiet = max(until, poller.quiet_until)
+                own = [place for place in poller.sight.touched if self._published.get(place, (0.0,))[0] > quiet]
+                causes = self._causes(dict.fromkeys([*touched, *own], quiet))
                 self._conclude(armed, trigger, replace(poller.sight, touched=touched), content, poller.seen_at, causes)
                 poller.handled_for.add(armed.name)
         poller.look_if_due(
-            [seconds(trigger.settle) for _, trigger in active], lambda: min(self._cursor(*each)[0] for each in active)
+            [seconds(trigger.settle) for _, trigger in active],
+            lambda: min(self._cursor(*each)[0] for each in active) - _REMOTE_CLOCK_LAG,
         )
 
     def _cursor(self, armed: Armed, trigger: Trigger) -> tuple[float, str | None]:

@@ -25,6 +25,8 @@ class Poller:
         self.sight: Sight | None = None
         self.seen_at = 0.0
         """When the look that gave `sight` began."""
+        self.quiet_until = 0.0
+        """When the last look began that found something else than `sight`."""
         self.fault = ""
         self.handled_for: set[str] = set()
 
@@ -48,7 +50,7 @@ class Poller:
         finally:
             self._last_try = time.monotonic()
         if not self.sight or sight.surface != self.sight.surface:
-            self._first_seen = self._last_try
+            self._first_seen, self.quiet_until = self._last_try, self.seen_at
             self.handled_for.clear()
         self.sight, self.seen_at, self.fault, self._last_seen = sight, began, "", self._last_try
 

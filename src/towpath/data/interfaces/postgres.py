@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from psycopg import sql
 
 _SESSION = (
-    "SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'iso_8601'; SET bytea_output = 'hex';"
-    " SET extra_float_digits = 3"
+    "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = 'iso_8601';"
+    " SET LOCAL bytea_output = 'hex'; SET LOCAL extra_float_digits = 3; SET LOCAL lock_timeout = '{}s'"
 )
 _LONGEST_NAME = 63
 _NO_CONNECTION = {
@@ -40,6 +40,7 @@ _ADVICE = {
     "3F000": "Create the schema, or check `schema`.",
     "42501": f"Check the user's grants. Writing also needs the table {RECEIPTS}, or the right to create it.",
     "42P01": "There is no such table. Check `schema`, and `table` or `query`; case matters.",
+    "55P03": "Another session has held a lock for longer than `timeout`.",
     "42": "Check `table`, `query` and `watch`.",
 }
 _PASSING = ("08", "40", "53", "55", "57", "58")
@@ -87,6 +88,7 @@ class Postgres(RemoteTable[PostgresSettings]):
         "`replace` deletes the rows, so grants, indexes and views stay and triggers fire. It refuses a table whose"
         " deletes cascade to others.",
         "A `numeric` without a precision, arrays, intervals and other types that Towpath lacks are read as text.",
+        "`timeout` bounds connecting and waiting for a lock, not a query that is at work.",
         "Without `watch`, each look of a `change` trigger reads the whole table on the server.",
         "The login comes only from the resource: never from `PG…` variables, `.pgpass` or a client certificate.",
     ]
@@ -127,7 +129,7 @@ class Postgres(RemoteTable[PostgresSettings]):
             connection.read_only = read_only
             levels = psycopg.IsolationLevel
             connection.isolation_level = levels.REPEATABLE_READ if read_only else levels.READ_COMMITTED
-            connection.execute(_SESSION)
+            connection.execute(_SESSION.format(patience))
             yield connection
 
     def _select(self) -> "sql.Composable":
