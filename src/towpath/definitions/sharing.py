@@ -1,0 +1,153 @@
+"""`kind: participant`, `kind: offering` and `kind: contract`."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from towpath.definitions.fields import Definition, Duration, Model, Name, Text
+
+MAX_HOPS = 20
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not url.isprintable():
+        raise ValueError("An address is like https://towpath.example.org")
+    if parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc or " " in url:
+        raise ValueError("An address is a scheme, a host and perhaps a port, with nothing else")
+    if parts.scheme == "http" and not _is_loopback(parts.hostname):
+        raise ValueError("Beyond this machine, rows must not travel in the clear. Use https")
+    return url.rstrip("/")
+
+
+def _key(text: str) -> str:
+    if not re.fullmatch(r"ed25519:[0-9a-f]{64}", text):
+        raise ValueError("This is not a key as `towpath identity` prints it")
+    return text
+
+
+def _offering_reference(text: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,199}/\w[\w-]{0,199}", text):
+        raise ValueError("Name a participant and its offering, as in hospital/customers")
+    return text
+
+
+def _moment(text: str) -> str:
+    try:
+        datetime.fromisoformat(text).astimezone(UTC) + timedelta(days=2)
+    except (ValueError, OverflowError):
+        raise ValueError("Write a day as 2027-01-31, or a time as 2027-01-31T09:00+01:00") from None
+    return text
+
+
+Address = Annotated[Text, AfterValidator(_address)]
+OfferingReference = Annotated[Text, AfterValidator(_offering_reference)]
+Moment = Annotated[Text, AfterValidator(_moment)]
+
+
+class Participant(Definition):
+    kind: Literal["participant"]
+    url: Address = Field(description="Where its node is reached.")
+    key: Annotated[Text, AfterValidator(_key)] = Field(description="The public key that its signatures are checked by.")
+    certificate: Text | None = Field(None, description="A PEM certificate to trust for it, in place of public ones.")
+
+
+class Offering(Definition):
+    kind: Literal["offering"]
+    resource: Name | None = Field(None, description="The source. Each consumption takes a snapshot of it.")
+    workflow: Name | None = Field(None, description="What prepares the rows. Its version is pinned.")
+    params: dict[str, Any] = Field({}, description="Parameters for the workflow that no contract can change.")
+    columns: Annotated[list[Text], Field(min_length=1)] | Literal["all"] | None = Field(
+        None, description="All that may leave. `all` has to be said."
+    )
+    linkable: bool = Field(False, description="Whether every contract gets the same pseudonyms.")
+    latest: bool = Field(False, description="Serve the workflow's latest result, instead of running it on request.")
+    max_age: Duration | None = Field(None, description="With `latest`: an older result is not released.")
+    pseudonyms: list[Text] | None = Field(
+        None, description="With `latest`: the columns that are pseudonymised afresh for each contract."
+    )
+    infrastructure: bool = Field(False, description="It processes others' rows, as a hop in their chains.")
+    input: dict[Text, Text] = Field({}, description="The columns that it needs, and their types.")
+    output: dict[Text, Text] = Field({}, description="The columns that it promises, and their types.")
+
+    @model_validator(mode="after")
+    def _is_one_sort(self) -> Self:
+        if self.infrastructure and (self.resource or self.latest or not self.workflow):
+            raise ValueError("An infrastructure offering has a `workflow`, and neither `resource` nor `latest`")
+        if not self.infrastructure and self.columns is None:
+            raise ValueError("Say which `columns` may leave, or `columns: all`")
+        if not self.infrastructure and (self.input or not (self.resource or self.workflow)):
+            raise ValueError("An offering of data has a `resource` or a `workflow`, and no `input`")
+        if self.latest and (self.resource or self.params or not self.workflow):
+            raise ValueError("With `latest`, name only the `workflow`: its triggers say what it runs on")
+        if not self.latest and (self.max_age or self.pseudonyms is not None):
+            raise ValueError("`max_age` and `pseudonyms` go with `latest: true`")
+        return self
+
+
+class Hop(Model):
+    offering: OfferingReference = Field(description="An infrastructure offering, as PARTICIPANT/NAME.")
+    config: dict[str, Any] = Field({}, description="Its configuration.")
+
+
+class Contract(Definition):
+    kind: Literal["contract"]
+    provider: OfferingReference = Field(description="The offering of data, as PARTICIPANT/NAME.")
+    consumer: Name = Field(description="The participant that gets the result.")
+    chain: list[Hop] = Field([], max_length=MAX_HOPS, description="What the rows pass through on their way, in order.")
+    purpose: Text = Field("", max_length=5000, description="What the consumer may use them for.")
+    valid_from: Moment | None = Field(None, description="A day or a time. Without an offset, UTC.")
+    valid_until: Moment | None = Field(None, description="Its last day, or a time.")
+    max_uses: int | None = Field(None, ge=1, le=10**9, description="How often rows may leave the provider.")
+    warn_after: Duration = Field("1m", description="When a hop counts as late.")
+    deadline: Duration = Field("3d", description="How long each hop may take before the transfer fails.")
+
+    @property
+    def route(self) -> list[str]:
+        """The offerings that the rows pass through. A hop's position is its index here."""
+        return [self.provider, *(hop.offering for hop in self.chain)]
+
+    @property
+    def parties(self) -> list[str]:
+        return list(dict.fromkeys([*map(owner_of, self.route), self.consumer]))
+
+    @property
+    def period(self) -> tuple[float, float]:
+        whole_day = self.valid_until and len(self.valid_until) <= len("2027-01-31")
+        return (
+            _timestamp(self.valid_from) if self.valid_from else 0.0,
+            _timestamp(self.valid_until) + 86400 * bool(whole_day) if self.valid_until else float("inf"),
+        )
+
+    def canonical(self) -> dict[str, Any]:
+        """The same for every party, however each has spelled it."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @model_validator(mode="after")
+    def _has_a_period(self) -> Self:
+        if self.period[0] >= self.period[1]:
+            raise ValueError("`valid_until` must come after `valid_from`")
+        return self
+
+
+def owner_of(offering: str) -> str:
+    return offering.partition("/")[0]
+
+
+def _timestamp(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+SHARING_KINDS: dict[str, type[Definition]] = {"participant": Participant, "offering": Offering, "contract": Contract}
