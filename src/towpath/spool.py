@@ -43,6 +43,24 @@ def make_folder(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
+@contextmanager
+def replacing(path: Path, tag: str) -> Iterator[BinaryIO]:
+    """A file that appears whole or not at all, and is open to no more readers than the one that it replaces."""
+    make_folder(path.parent)
+    temporary = path.with_name(f".towpath-{tag}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            if path.exists():
+                shutil.copymode(path, temporary)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
 class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder

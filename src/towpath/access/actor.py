@@ -11,7 +11,7 @@ class Actor:
     name: str
     role: Role
     hook: str | None = None
-    """The one webhook that its token is for."""
+    """The one webhook or pull address that its token is for."""
     session: str | None = None
     """The digest of a user's session token."""
 

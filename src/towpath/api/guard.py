@@ -1,12 +1,13 @@
 """What every request passes before it is routed: its host, its origin and its token."""
 
 from starlette.requests import HTTPConnection
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from towpath.api.exposure import Exposure
 from towpath.api.pages import Pages
+from towpath.api.peers import Peers
 from towpath.api.problems import problem_response
+from towpath.dataspace.messages import PREFIX as PEER_PREFIX
 from towpath.errors import Forbidden, TowpathError, Unauthenticated
 from towpath.node.node import Node
 from towpath.views.protocol import PREFIX
@@ -29,7 +30,7 @@ _HEADERS = [
 class Guard:
     def __init__(self, app: ASGIApp, node: Node, exposure: Exposure) -> None:
         self._app, self._node, self._exposure = app, node, exposure
-        self._pages = Pages()
+        self._pages, self._peers = Pages(), Peers(node)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -45,8 +46,8 @@ class Guard:
         else:
             await (page or self._app)(scope, receive, send_with_headers)
 
-    def _admit(self, request: HTTPConnection) -> Response | None:
-        """Return a file of the web app, if that is what is asked for."""
+    def _admit(self, request: HTTPConnection) -> ASGIApp | None:
+        """Return what answers in the API's place: a file of the web app, or the door that checks signatures."""
         headers, path = request.headers, request.scope["path"]
         if not self._exposure.answers_to(host := headers.get("host", "")):
             raise Forbidden("This server does not answer to that host name. Start it with --url.")
@@ -54,14 +55,16 @@ class Guard:
             raise Forbidden("Pages from another origin may not call this server.")
         if path in OPEN_PATHS:
             return None
+        if path.startswith(PEER_PREFIX) and request.scope["method"] == "POST":
+            return self._peers
         if page := self._pages.response(request.scope, headers.get("accept", ""), headers.get("accept-encoding", "")):
             return page
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             actor = self._node.accounts.actor(token := token.strip())
-        elif path.startswith(f"{PREFIX}/hooks/") and "token" in request.query_params:
+        elif path.startswith((f"{PREFIX}/hooks/", f"{PREFIX}/pull/")) and "token" in request.query_params:
             if not (actor := self._node.accounts.actor(request.query_params["token"])).hook:
-                raise Unauthenticated("An address ends up in logs, so it may only hold a token made with --hook.")
+                raise Unauthenticated("An address ends up in logs, so it may only hold a token that was made for it.")
         elif COOKIE in request.cookies and headers.get("sec-fetch-site", "none") in ("none", "same-origin"):
             actor = self._node.accounts.actor(token := request.cookies[COOKIE])
         else:

@@ -21,6 +21,7 @@ from towpath.views.protocol import HEADERS, PREFIX
 from towpath.views.runs import Update
 
 _FROM_THE_REQUEST = ("call", "content", "query")
+_MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "jsonl": "application/x-ndjson"}
 _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
@@ -115,7 +116,8 @@ def _responder(operation: Operation, result: Any) -> Callable[[Any], Awaitable[R
                 "Content-Disposition": f"attachment; filename*=UTF-8''{quote(value.name)}",
                 "Content-Length": str(sum(path.stat().st_size for path in value.paths)),
             }
-            return StreamingResponse(_chunks(value.paths), headers=headers, media_type="application/octet-stream")
+            media_type = _MEDIA_TYPES.get(value.name.rpartition(".")[2], "application/octet-stream")
+            return StreamingResponse(_chunks(value.paths), headers=headers, media_type=media_type)
         if adapter is None:
             return Response(status_code=operation.status)
         headers = {"ETag": f'"{value["version"]}"'} if is_definition else {}

@@ -14,6 +14,8 @@ from typing import Annotated, Any, BinaryIO
 
 import typer
 
+from towpath.spool import replacing
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 _COLOURS = {"completed": "green", "failed": "red", "cancelled": "yellow", "running": "cyan", "waiting": "cyan"}
@@ -41,18 +43,8 @@ def save(file: str, write: Callable[[BinaryIO], None]) -> None:
         with nullcontext(sys.stdout.buffer) if file == "-" else path.open("wb") as stream:
             write(stream)
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".towpath-{os.getpid()}.tmp")
-    try:
-        with temporary.open("wb") as stream:
-            if path.exists():
-                shutil.copymode(path, temporary)
-            write(stream)
-            stream.flush()
-            os.fsync(stream.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with replacing(path, str(os.getpid())) as stream:
+        write(stream)
 
 
 def table(

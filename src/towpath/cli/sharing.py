@@ -72,7 +72,9 @@ def _promised(promise: "Promise") -> list[str]:
         "Columns": ", ".join(promise.columns or ["all"]),
         "Needs": ", ".join(f"{name} ({kind})" for name, kind in promise.input.items()),
         "Gives": ", ".join(f"{name} ({kind})" for name, kind in promise.output.items()),
-        "Takes config": json.dumps(promise.config["properties"]) if promise.config and promise.config.get("properties") else "",
+        "Takes config": json.dumps(promise.config["properties"])
+        if promise.config and promise.config.get("properties")
+        else "",
         "Pseudonyms": "the same for every contract" if promise.linkable else "",
     }
     return [f"{label}: {text}" for label, text in facts.items() if text]

@@ -34,7 +34,9 @@ _RECONNECT_SECONDS = 120
 def consume(
     contract: ContractName,
     output: Output = None,
-    workflow: Annotated[str | None, typer.Option(metavar="NAME", help="A stored workflow that takes the result.")] = None,
+    workflow: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A stored workflow that takes the result.")
+    ] = None,
     params: Params = None,
     format: Annotated[str | None, typer.Option(help="For - and for a name that does not tell.")] = None,
     wait: Annotated[bool, typer.Option(help="With --no-wait, it ends once the provider has its snapshot.")] = True,
@@ -120,7 +122,8 @@ def _follow_run(run_id: str) -> None:
 def _conclude(transfer: "Transfer", *, fetched: bool) -> None:
     _show_hops(transfer, stderr=True)
     taken = (transfer.finished_at or transfer.created_at) - transfer.created_at
-    say(f"\nTransfer {transfer.id} {transfer.status} {'in' if not transfer.error else 'after'} {duration(taken.total_seconds())}.")
+    timing = f"{'after' if transfer.error else 'in'} {duration(taken.total_seconds())}"
+    say(f"\nTransfer {transfer.id} {transfer.status} {timing}.")
     for error in dict.fromkeys(note.text for note in transfer.notes if note.level == "error"):
         say(error)
     if transfer.saved_to:
@@ -130,7 +133,10 @@ def _conclude(transfer: "Transfer", *, fetched: bool) -> None:
 
 
 def _show_hops(transfer: "Transfer", *, stderr: bool) -> None:
-    rows = ((h.name, h.status, h.rows, h.rejected or None, h.bytes, "It is late." if h.late else h.run) for h in transfer.hops)
+    rows = (
+        (h.name, h.status, h.rows, h.rejected or None, h.bytes, "It is late." if h.late else h.run)
+        for h in transfer.hops
+    )
     header = ("Hop", "Status", "Rows", "Rejected", "Bytes", "")
     table(header, rows, right=header[2:5], stderr=stderr)
 
@@ -169,7 +175,9 @@ def transfers(
     if as_json:
         print_json(found[0] if transfer else found)
     elif transfer:
-        print(harmless(f"Transfer {transfer} under '{found[0].contract}': {found[0].status}. {found[0].reason or ''}\n"))
+        print(
+            harmless(f"Transfer {transfer} under '{found[0].contract}': {found[0].status}. {found[0].reason or ''}\n")
+        )
         _show_hops(found[0], stderr=False)
         for note in found[0].notes:
             print(harmless(f"{note.at.astimezone():%Y-%m-%d %H:%M:%S} {note.level}: {note.text}"))
@@ -183,7 +191,9 @@ def transfers(
 @commands.command()
 def releases(
     contract: Annotated[str | None, typer.Argument(help="Only this contract's.")] = None,
-    output: Annotated[str | None, typer.Option("--output", "-o", metavar="FILE", help="Write all details as CSV.")] = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Write all details as CSV.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Show who has received what from this provider, under which version and approval."""
@@ -204,7 +214,11 @@ def releases(
             )
             for r in found
         )
-        table(("Transfer", "Released", "Contract", "To", "Rows", "Status", "Versions", "Approved by"), rows, right=["Rows"])
+        table(
+            ("Transfer", "Released", "Contract", "To", "Rows", "Status", "Versions", "Approved by"),
+            rows,
+            right=["Rows"],
+        )
     else:
         say("Nothing has been released.")
 
@@ -239,7 +253,11 @@ def verify(
     names = [*proven.contract.route, evidence.order.by]
     rows = ((names[r.position], datetime.fromtimestamp(r.at, UTC), r.rows, r.sent[:16]) for r in proven.receipts)
     table(("Signed for", "At", "Rows", "SHA-256"), rows, right=["Rows"])
-    print(harmless(f"{file} is verified: it is what transfer {proven.order.transfer} delivered under '{proven.contract.name}'."))
+    print(
+        harmless(
+            f"{file} is verified: it is what transfer {proven.order.transfer} delivered under '{proven.contract.name}'."
+        )
+    )
 
 
 def _keys(paths: list[Path] | None) -> dict[str, str]:

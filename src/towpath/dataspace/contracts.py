@@ -161,7 +161,9 @@ class Contracts:
         async def ask(party: str) -> None:
             with suppress(TowpathError, TimeoutError):
                 async with asyncio.timeout(_ASKING_SECONDS):
-                    self._hear_reply(party, bytes(await self._wire.ask(party, "stance", Stances(contract.name), msgspec.Raw)))
+                    self._hear_reply(
+                        party, bytes(await self._wire.ask(party, "stance", Stances(contract.name), msgspec.Raw))
+                    )
 
         await asyncio.gather(*(ask(party) for party in contract.parties if party != self._directory.own.name))
 
@@ -178,7 +180,11 @@ class Contracts:
         # Those who are no longer party learn only that the version which they knew is over.
         for party in {*before.contract.parties} - {*contract.parties, own} if before else ():
             assert before
-            self._tell(party, contract, self._directory.sign(Stance("revoked", Terms(before.stance.terms.document), at - 0.001)))
+            self._tell(
+                party,
+                contract,
+                self._directory.sign(Stance("revoked", Terms(before.stance.terms.document), at - 0.001)),
+            )
         signed = self._directory.sign(Stance(verdict, terms, at))
         self._store.sharing.set_stance_if_newer(contract.name, signed, at)
         proposers = {by for by, each in heard.items() if each.stance.terms.document == terms.document}
@@ -212,7 +218,10 @@ class Contracts:
             heard = self.heard(name)
             if signed.by != sender or contract.name != name or not (own in contract.parties or own in heard):
                 raise Forbidden("This node is no party to that contract.")
-            if sender not in heard and len(self._store.sharing.contracts_with_stances(sender)) >= MAX_CONTRACTS_OF_A_PARTNER:
+            if (
+                sender not in heard
+                and len(self._store.sharing.contracts_with_stances(sender)) >= MAX_CONTRACTS_OF_A_PARTNER
+            ):
                 raise Forbidden(f"A partner may propose {MAX_CONTRACTS_OF_A_PARTNER:,} contracts.")
             if self._store.sharing.set_stance_if_newer(name, signed, stance.at):
                 action = {"proposed": "propose", "signed": "sign", "revoked": "revoke"}[stance.verdict]

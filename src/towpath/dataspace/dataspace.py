@@ -35,7 +35,6 @@ class Dataspace:
         self.hops = Hops(engine, self.ledger, self.directory, self.offerings, self.contracts, self.wire, self.post)
         self.receiver = Receiver(engine, self.ledger, self.directory, library, self.wire, self.post)
         self.contracts.on_change = self._end_what_is_not_agreed
-        self.offerings.keep_results()
 
     def start(self) -> None:
         """A server's, once its runs are resumed."""

@@ -46,7 +46,7 @@ class Desk:
             raise NotFound("This node has no such operation. It may need an upgrade.")
         kind, handle = self.operations[operation]
         try:
-            message = msgspec.json.decode(line, type=kind)
+            message: object = msgspec.json.decode(line, type=kind)
         except (msgspec.DecodeError, RecursionError):
             raise Invalid("The message cannot be read.") from None
         self._space.library.refresh()
@@ -91,7 +91,10 @@ class Desk:
             if order.extension and not format_of(f".{order.extension}"):
                 raise Invalid(f"This node cannot write the format {order.extension}.")
             if not (leg := self._known(signed, 0)):
-                if contract.max_uses and space.store.legs.count_uses(contract.name, contract.consumer) >= contract.max_uses:
+                if (
+                    contract.max_uses
+                    and space.store.legs.count_uses(contract.name, contract.consumer) >= contract.max_uses
+                ):
                     raise Conflict(f"The contract '{contract.name}' is used up: it allows {contract.max_uses:,}.")
                 space.hops.begin(leg := _new_leg(agreement, signed, 0), agreement, None)
         await space.hops.snapshot_taken(leg)
@@ -131,15 +134,22 @@ class Desk:
         return leg is None or leg.state in ("ordering", "awaiting")
 
     async def _status(self, sender: str, asked: Whereabouts, file: Chunks) -> Progress:
-        leg, lineage = self._space.ledger.get(asked.transfer, asked.position), lineage_of(asked.transfer, asked.position)
+        leg, lineage = (
+            self._space.ledger.get(asked.transfer, asked.position),
+            lineage_of(asked.transfer, asked.position),
+        )
         if leg and sender not in (leg.order.by, holder_of(max(leg.position - 1, 0), leg.route, leg.order)):
             raise Forbidden(f"{sender} has no part in that.")
         partial: Path = self._space.spool.path(delivered_key(lineage) if leg else work_key(lineage, "received"))
-        return Progress(asked.transfer, asked.position, leg and leg.state, received=files.size_of(partial))
+        return Progress(asked.transfer, asked.position, leg.state if leg else None, received=files.size_of(partial))
 
     async def _progress(self, sender: str, news: Progress, file: Chunks) -> Progress:
         legs = [each for each in self._space.store.legs.of_transfer(news.transfer) if each.is_receiver]
-        if not legs or news.position >= legs[0].position or sender != holder_of(news.position, legs[0].route, legs[0].order):
+        if (
+            not legs
+            or news.position >= legs[0].position
+            or sender != holder_of(news.position, legs[0].route, legs[0].order)
+        ):
             raise Forbidden(f"{sender} has no such part in a transfer to this node.")
         self._space.receiver.hear(self._space.ledger.get(news.transfer, legs[0].position) or legs[0], news)
         return Progress(news.transfer, news.position)

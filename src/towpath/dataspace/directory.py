@@ -78,7 +78,9 @@ class Directory:
 
     def names(self) -> list[str]:
         """Its own first."""
-        return list(dict.fromkeys([*([self.identity.name] if self.identity else []), *self._library.names("participant")]))
+        return list(
+            dict.fromkeys([*([self.identity.name] if self.identity else []), *self._library.names("participant")])
+        )
 
     def check(self, document: Document) -> None:
         participant, own = document.model, self.identity

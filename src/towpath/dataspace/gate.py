@@ -32,7 +32,9 @@ class Gate:
                 return sender.name, verified(signed, Envelope, sender.key)
         except (ValueError, msgspec.DecodeError, RecursionError, Forbidden):
             pass
-        raise Unauthenticated("The request is not signed by a partner. Its admin has to apply your participant document.")
+        raise Unauthenticated(
+            "The request is not signed by a partner. Its admin has to apply your participant document."
+        )
 
     async def message(self, sender: str, envelope: Envelope, operation: str, body: Chunks) -> tuple[bytes, Chunks]:
         """The body's first line, and what follows it."""

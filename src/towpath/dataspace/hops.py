@@ -22,7 +22,7 @@ from towpath.errors import Conflict, Forbidden, NotFound, TowpathError, Unauthen
 from towpath.jobs import Place, StepReport
 from towpath.spool import work_key
 from towpath.store.legs import Leg, State
-from towpath.store.runs import ACTIVE, RunRecord
+from towpath.store.runs import ACTIVE, Request, RunRecord
 
 _PROGRESS_SECONDS = 0.1
 """A state that is over sooner is not worth a request. The receipts tell of it."""
@@ -49,20 +49,17 @@ class Hops:
         """The leg and its run are one commit, so rows that are handed over twice are processed once."""
         name, order = leg.route[leg.position].partition("/")[2], read(leg.order, Order)
         config = agreement.contract.chain[leg.position - 1].config if leg.position else {}
+        request = Request(leg.lineage, leg.lineage, audience=f"{leg.consumer}/{leg.contract}")
+        if ordered_here := self._store.legs.get(leg.transfer, len(leg.route)):
+            request.set_off_by = [ordered_here.wish.started_by]
         with self._store.atomic():
             with suppress(TowpathError):  # Its run will say what is wrong.
                 offered = self._offerings.get(name)
                 leg.pin, leg.versions = offered.pin.number, offered.pin.versions
                 leg.natural = leg.natural or offered.release.natural
-            run = self._offerings.start(
-                name,
-                lineage=leg.lineage,
-                audience=f"{leg.consumer}/{leg.contract}",
-                config=config,
-                given=given,
-                extension=_extension(leg, order),
-            )
-            leg.run = run.id
+            leg.run = self._offerings.start(
+                name, request, config=config, given=given, extension=_extension(leg, order)
+            ).id
             self._store.sharing.keep_agreement(agreement.digest, agreement.signatures)
             self._ledger.save(leg, "running")
         self.resume(leg)
@@ -155,18 +152,26 @@ class Hops:
                 return None
             leg.receipts, leg.source_run = [*leg.receipts, self._directory.sign(receipt)], run.request.source_run
             self._set(leg, "sending")
-            self._store.access.audit(run.started_by, "release", f"contract/{leg.contract}", f"{leg.transfer} {receipt.sent}")
+            self._store.access.audit(
+                run.started_by, "release", f"contract/{leg.contract}", f"{leg.transfer} {receipt.sent}"
+            )
             await self._store.durable()
         return place.key
 
-    async def _receipt(self, leg: Leg, run: RunRecord, place: Place, output: StepReport, steps: list[StepReport]) -> Receipt:
+    async def _receipt(
+        self, leg: Leg, run: RunRecord, place: Place, output: StepReport, steps: list[StepReport]
+    ) -> Receipt:
         path = self._engine.spool.path(place.key or "")
         got = read(leg.receipts[-1], Receipt).sent if leg.position else digest_of(leg.order)
         sent, rows = (await files.sha256_of(path)).hexdigest(), (output.rows_in or 0) - output.rejected
-        receipt = Receipt(leg.transfer, leg.position, got, sent, place.name.partition(".")[2], files.size_of(path), rows, time.time())
+        receipt = Receipt(
+            leg.transfer, leg.position, got, sent, place.name.partition(".")[2], files.size_of(path), rows, time.time()
+        )
         source = self._store.runs.get(run.request.source_run) if run.request.source_run else None
         lineages = (each.request.lineage for each in (run, source) if each)
-        receipt.approved = any(a.status == "approved" for each in lineages for a in self._store.approvals.of_lineage(each))
+        receipt.approved = any(
+            a.status == "approved" for each in lineages for a in self._store.approvals.of_lineage(each)
+        )
         receipt.pin = leg.pin
         if leg.position:
             receipt.rejected = sum(each.rejected for each in steps)
@@ -194,13 +199,19 @@ class Hops:
                 if attempt and not self._is_in_force(leg):
                     return False
                 handover = Handover(leg.order, leg.receipts, leg.natural, has.received if has else 0)
-                await self._wire.ask(successor, "handover", handover, Progress, files.content_from(path, handover.offset))
+                await self._wire.ask(
+                    successor, "handover", handover, Progress, files.content_from(path, handover.offset)
+                )
                 return True
             except (Forbidden, Conflict) as error:
                 self.fail(leg, str(error), culprit=leg.position + 1)
                 return False
             except OSError as error:
-                self.fail(leg, f"The result cannot be read: {error.strerror}.", public=f"{leg.route[leg.position]} has lost its result.")
+                self.fail(
+                    leg,
+                    f"The result cannot be read: {error.strerror}.",
+                    public=f"{leg.route[leg.position]} has lost its result.",
+                )
                 return False
             except (Unreachable, Unauthenticated) as error:
                 if leg.reason is None:
@@ -221,7 +232,9 @@ class Hops:
                 told, stored = leg.state, self._store.legs.get(leg.transfer, leg.position)
                 if stored and not stored.ended_at:
                     with suppress(TowpathError):  # The receiver asks when it has not heard for long.
-                        await self._wire.ask(leg.order.by, "progress", Progress(leg.transfer, leg.position, told), Progress)
+                        await self._wire.ask(
+                            leg.order.by, "progress", Progress(leg.transfer, leg.position, told), Progress
+                        )
 
         if leg.lineage not in self._telling:
             task = self._telling[leg.lineage] = asyncio.create_task(tell())

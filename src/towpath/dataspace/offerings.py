@@ -35,7 +35,8 @@ class _Pinned:
     def __init__(self, versions: dict[str, int], store: Store, library: Library, current: Catalog) -> None:
         self._current, self._documents = current, {}
         for key, number in versions.items():
-            if version := store.definitions.version(*key.split("/"), number):  # type: ignore[call-arg,arg-type]
+            kind, _, name = key.partition("/")
+            if version := store.definitions.version(kind, name, number):
                 self._documents[key] = library.document(version)
 
     def find(self, kind: str, name: str) -> Document | None:
@@ -99,12 +100,11 @@ class Offerings:
         return entries
 
     def start(
-        self, name: str, *, lineage: str, audience: str, config: dict[str, Any], given: Place | None, extension: str
+        self, name: str, request: Request, *, config: dict[str, Any], given: Place | None, extension: str
     ) -> RunRecord:
         """If it cannot start, the run that is returned has failed, so that people and alerts hear of it."""
-        request = Request(lineage, lineage, audience=audience)
         record = RunRecord(new_run_id(), name, "", request, self._engine.owner, time.time(), trigger=TRIGGER)
-        record.started_by = f"contract/{audience.rpartition('/')[2]}"
+        record.started_by = f"contract/{request.audience.rpartition('/')[2]}"
         try:
             offered = self.get(name)
             plan = offered.release.plan
@@ -162,7 +162,9 @@ class Offerings:
         """Only a run of the pinned versions counts, and only one that no person has given data or parameters."""
         request, served = record.request, list[Offered]()
         if record.version and not (record.parent or request.dry_run or request.audience):
-            for name in (n for kind, n in self._store.definitions.dependants("workflow", record.workflow) if kind == "offering"):
+            for name in (
+                n for kind, n in self._store.definitions.dependants("workflow", record.workflow) if kind == "offering"
+            ):
                 with suppress(Invalid):
                     served.append(self.get(name))
         plan = self._store.runs.plan(record.plan_id) if served else None

@@ -100,10 +100,14 @@ class Receiver:
 
     def arrived(self, leg: Leg, receipts: list[Signed]) -> None:
         last = read(receipts[-1], Receipt)
-        own = Receipt(leg.transfer, leg.position, last.sent, last.sent, last.extension, last.bytes, last.rows, time.time())
+        own = Receipt(
+            leg.transfer, leg.position, last.sent, last.sent, last.extension, last.bytes, last.rows, time.time()
+        )
         leg.receipts = [*receipts, self._directory.sign(own)]
-        self._store.access.audit(f"participant/{receipts[-1].by}", "deliver", f"contract/{leg.contract}", f"{leg.transfer} {last.sent}")
-        if leg.wish and leg.wish.save_to:
+        self._store.access.audit(
+            f"participant/{receipts[-1].by}", "deliver", f"contract/{leg.contract}", f"{leg.transfer} {last.sent}"
+        )
+        if leg.wish.save_to:
             self._ledger.save(leg, "storing")
             self.resume(leg)
         else:
@@ -118,7 +122,7 @@ class Receiver:
 
     def _complete(self, leg: Leg) -> None:
         with self._store.atomic():
-            if leg.wish and leg.wish.workflow:
+            if leg.wish.workflow:
                 try:
                     record = self._own_run(leg, Place(delivered_name(leg), key=delivered_key(leg.lineage)))
                     leg.run = self._engine.start(record).record.id
@@ -137,8 +141,7 @@ class Receiver:
 
     def _own_run(self, leg: Leg, given: Place) -> RunRecord:
         wish = leg.wish
-        assert wish and wish.workflow
-        plan = self._store.runs.plan(plan_id := self._library.plan_id(wish.workflow))
+        plan = self._store.runs.plan(plan_id := self._library.plan_id(wish.workflow or ""))
         needy = [name for name, has_place in plan.inputs.items() if not has_place] or list(plan.inputs)
         if len(needy) != 1:
             raise Invalid(f"'{plan.workflow}' needs exactly one `input` step, to take the result.")
@@ -197,7 +200,9 @@ class Receiver:
                 self.fail(leg, f"{name} has missed the deadline of {contract.deadline}. {why}", blamed)
                 return
             warned, leg.late = hop, blamed
-            self._ledger.note(leg, "warning", text := f"{name} is late: it has taken more than {contract.warn_after}. {why}")
+            self._ledger.note(
+                leg, "warning", text := f"{name} is late: it has taken more than {contract.warn_after}. {why}"
+            )
             self._ledger.save(leg, leg.state, text)
 
     async def _inquire(self, leg: Leg, position: int) -> tuple[int, str]:
@@ -225,13 +230,15 @@ class Receiver:
         return leg.reason if leg.late is not None else None
 
     async def _store_result(self, leg: Leg) -> None:
-        assert leg.wish and leg.wish.save_to
-        target, evidence = Path(leg.wish.save_to), msgspec.json.format(msgspec.json.encode(self.evidence(leg)))
+        target, evidence = Path(leg.wish.save_to or ""), msgspec.json.format(msgspec.json.encode(self.evidence(leg)))
 
         def save() -> None:
             with replacing(target.with_name(target.name + RECEIPT_SUFFIX), leg.transfer) as file:
                 file.write(evidence + b"\n")
-            with replacing(target, leg.transfer) as file, self._engine.spool.path(delivered_key(leg.lineage)).open("rb") as source:
+            with (
+                replacing(target, leg.transfer) as file,
+                self._engine.spool.path(delivered_key(leg.lineage)).open("rb") as source,
+            ):
                 shutil.copyfileobj(source, file, 2**20)
 
         await self._store.durable()

@@ -57,7 +57,9 @@ def _problems(contract: Contract, offered: dict[str, CatalogueEntry]) -> Iterato
         if not (entry := offered.get(name)):
             yield problem(at, f"There is no offering '{name}'.{suggest(name, offered, noun='offerings')}")
         elif entry.infrastructure != bool(position):
-            yield problem(at, f"'{name}' offers {'processing' if entry.infrastructure else 'data'}, and cannot go here.")
+            yield problem(
+                at, f"'{name}' offers {'processing' if entry.infrastructure else 'data'}, and cannot go here."
+            )
         elif position:
             known = {column.strip().casefold() for column in arriving or entry.input}
             if lacking := [column for column in entry.input if column.strip().casefold() not in known]:

@@ -76,7 +76,9 @@ class Wire:
         headers = {HEADER: base64.b64encode(msgspec.json.encode(self._directory.sign(envelope))).decode()}
         content = line + b"\n" + file if isinstance(file, bytes) else _after(line + b"\n", file)
         try:
-            async with self._client(to).stream("POST", to.url + PREFIX + operation, headers=headers, content=content) as response:
+            async with self._client(to).stream(
+                "POST", to.url + PREFIX + operation, headers=headers, content=content
+            ) as response:
                 body = bytearray()
                 async for chunk in response.aiter_raw():
                     if len(body := body + chunk) > _MAX_REPLY_BYTES:

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from towpath.definitions.alert import Alert
 from towpath.definitions.fields import Definition, OneOrMore, Text
+from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.workflow import Workflow
 
 PYTHON_REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<function>\w+)")
@@ -84,4 +85,5 @@ KINDS: dict[str, type[Definition]] = {
     "alert": Alert,
     "template": Template,
     "preset": Preset,
+    **SHARING_KINDS,
 }

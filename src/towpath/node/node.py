@@ -22,6 +22,7 @@ from towpath.store.runs import LostRun
 
 if TYPE_CHECKING:  # A plain run needs none of these.
     from towpath.access.accounts import Accounts
+    from towpath.dataspace.dataspace import Dataspace
     from towpath.triggers.automation import Automation
     from towpath.triggers.firing import Starter
     from towpath.triggers.registry import Registry
@@ -75,7 +76,19 @@ class Node:
 
         return Accounts(self.store)
 
+    @cached_property
+    def dataspace(self) -> "Dataspace":
+        from towpath.dataspace.dataspace import Dataspace
+
+        return Dataspace(self.engine, self.library, self.secrets)
+
+    @property
+    def _shares(self) -> bool:
+        return "dataspace" in self.__dict__
+
     async def open(self) -> None:
+        if self.owner == SERVER or self.store.definitions.current_versions("offering"):
+            self.dataspace.offerings.keep_results()
         if self.owner == SERVER:
             from towpath.triggers.automation import Automation
 
@@ -91,6 +104,9 @@ class Node:
     def require_open(self) -> None:
         if self.draining or self.closing:
             raise Unavailable("The server is shutting down. Ask again when it is back.")
+        self.require_answering()
+
+    def require_answering(self) -> None:
         if self._recovery and not self._recovery.done():
             raise Unavailable("The store has failed, and the node is recovering. Check that its disk has space.")
 
@@ -109,6 +125,8 @@ class Node:
         self.closing = True
         if self.automation:
             self.automation.stop()
+        if self._shares:
+            await self.dataspace.close(send_letters=self.owner != SERVER)
         for task in filter(None, (self._rounds, self._recovery)):
             task.cancel()
         await self.engine.give_up()
@@ -138,6 +156,8 @@ class Node:
             if run.owner == self.owner and not run.parent:  # A sub-workflow is resumed by its caller.
                 with suppress(LostRun):
                     self.engine.resume(run)
+        if self.owner == SERVER:
+            self.dataspace.start()
 
     async def end_orphans(self) -> None:
         """End the runs of commands that were killed. Publishing that had begun is finished."""
@@ -175,6 +195,8 @@ class Node:
         while True:
             if self.automation:
                 self.automation.stop()
+            if self._shares:
+                self.dataspace.stop()
             await self.engine.give_up()
             self._store_failures += 1
             if self.owner != SERVER and self._store_failures >= _STORE_TRIES:

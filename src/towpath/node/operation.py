@@ -15,6 +15,8 @@ from towpath.views.access import Role
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 HOOK_ROUTE = "POST /hooks/{name}"
+PULL_ROUTE, PULL_SCOPE = "GET /pull/{file}", "contract/"
+"""A pull address's token is confined like a webhook's, to this scope and the contract's name."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,10 @@ class Operation:
         return isasyncgenfunction(self.function)
 
     def admit(self, actor: Actor) -> None:
-        if actor.hook and self.route != HOOK_ROUTE:
+        if actor.hook and actor.hook.startswith(PULL_SCOPE):
+            if self.route != PULL_ROUTE:
+                raise Forbidden("This token is only for its pull address.")
+        elif actor.hook and self.route != HOOK_ROUTE:
             raise Forbidden(f"This token is only for the webhook '{actor.hook}'.")
         actor.require(self.role)
 

@@ -35,16 +35,21 @@ def transfer_view(node: Node, legs: list[Leg]) -> Transfer:
             "contract": last.contract,
             "roles": list(dict.fromkeys(roles)),
             "status": ended.state if ended.ended_at else "running",
-            "reason": None if ended.ended_at else last.reason or ("It has been passed on." if last.state == "sent" else None),
+            "reason": None
+            if ended.ended_at
+            else last.reason or ("It has been passed on." if last.state == "sent" else None),
             "error": failed and failed.error,
             "acknowledged": last.state != "ordering" and bool(not receiver or last.heard or receipts),
             "as_of": moment(receipts[0].as_of) if receipts else None,
             "hops": [_hop(position, legs, receipts, failed) for position in range(len(last.route) + 1)],
-            "notes": [Note(at=moment(at), level=level, text=text) for at, level, text in sorted(n for leg in legs for n in leg.notes)],
+            "notes": [
+                Note(at=moment(at), level=level, text=text)
+                for at, level, text in sorted(n for leg in legs for n in leg.notes)
+            ],
             "file": delivered_name(last) if kept and not last.saved_to else None,
             "saved_to": last.saved_to,
             "run": receiver and receiver.run,
-            "started_by": last.wish.started_by if last.wish else last.order.by,
+            "started_by": last.wish.started_by or last.order.by,
             "created_at": moment(min(leg.created_at for leg in legs)),
             "finished_at": moment(ended.ended_at),
             "revision": sum(leg.revision for leg in legs),
@@ -57,7 +62,12 @@ def _hop(position: int, legs: list[Leg], receipts: list[Receipt], failed: Leg | 
     view: dict[str, Any] = {"name": [*last.route, last.order.by][position], "late": last.late == position}
     if position < len(receipts):
         receipt = receipts[position]
-        view |= {"since": moment(receipt.at), "rows": receipt.rows, "rejected": receipt.rejected, "bytes": receipt.bytes}
+        view |= {
+            "since": moment(receipt.at),
+            "rows": receipt.rows,
+            "rejected": receipt.rejected,
+            "bytes": receipt.bytes,
+        }
     state: str
     if own and own.is_active:
         state, view["since"] = own.state, None if own.is_receiver else moment(own.created_at)
@@ -70,14 +80,16 @@ def _hop(position: int, legs: list[Leg], receipts: list[Receipt], failed: Leg | 
         state = "pending" if last.is_receiver or last.is_active else "unknown"
     if failed and (failed.culprit == position or state not in ("completed", "sent")):
         state = "failed" if failed.culprit == position else "pending"
-    return HopView(**view, status=_SHOWN_AS.get(state, state), run=own and own.run)  # type: ignore[arg-type]
+    return HopView(**view, status=_SHOWN_AS.get(state, state), run=own and own.run)
 
 
 def release_view(node: Node, leg: Leg) -> Release:
     terms = read(node.store.sharing.agreement(leg.terms)[0], Stance).terms
     receipts = [read(each, Receipt) for each in leg.receipts]
     lineages = [leg.lineage, *([node.store.runs.get(leg.source_run).request.lineage] if leg.source_run else [])]
-    approvals = [each for name in lineages for each in node.store.approvals.of_lineage(name) if each.status == "approved"]
+    approvals = [
+        each for name in lineages for each in node.store.approvals.of_lineage(name) if each.status == "approved"
+    ]
     here = node.store.legs.get(leg.transfer, len(leg.route))
     return Release.model_validate(
         {
@@ -86,12 +98,14 @@ def release_view(node: Node, leg: Leg) -> Release:
             "purpose": Contract.model_validate(terms.document).purpose,
             "consumer": leg.consumer,
             "via": leg.route[1:],
-            "pulled_by": here.wish.started_by if here and here.wish and here.wish.pulled else None,
+            "pulled_by": here.wish.started_by if here and here.wish.pulled else None,
             "offering": leg.route[0].partition("/")[2],
             "pin": leg.pin,
             "versions": leg.versions,
             "run": leg.run,
-            "approvals": [f"{a.decided_by} at {moment(a.decided_at or 0).isoformat(timespec='seconds')}" for a in approvals],
+            "approvals": [
+                f"{a.decided_by} at {moment(a.decided_at or 0).isoformat(timespec='seconds')}" for a in approvals
+            ],
             "columns": terms.offerings[leg.route[0]].get("columns"),
             "rows": receipts[0].rows,
             "sha256": receipts[0].sent,

@@ -30,9 +30,12 @@ async def expire(node: "Node", now: float) -> None:
     node.store.alerts.delete_before(now - log_days * _DAY)
     node.store.triggers.forget_occurrences_before(now - 365 * _DAY)
     node.store.accounts.forget_ended_sessions()
+    node.store.sharing.forget_nonces_expired_by(now)
     active = node.store.runs.active()
     keys = (part.key for run in active for place in run.request.inputs.values() for part in place.table or ())
     in_use = {run.request.lineage for run in active} | {key.split("/")[1] for key in keys}
+    in_use |= {leg.lineage for leg in node.store.legs.active()}
+    in_use |= {node.store.runs.get(run).request.lineage for run in node.store.sharing.latest_runs().values()}
     for area, days in (("runs", spool_days), ("uploads", 1)):
         for name in set(node.spool.names(area)) - in_use:
             if node.spool.last_change(f"{area}/{name}") < now - days * _DAY:

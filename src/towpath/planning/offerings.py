@@ -69,7 +69,13 @@ def _plan(offering: Offering, base: str, catalog: Catalog) -> ReleasePlan:
     uses |= {f"workflow/{source.workflow}": source.version} if source else {}
     natural = _natural_format(source if offering.latest and source else plan, source)
     return ReleasePlan(
-        plan, taker, giver, uses, natural, config if offering.infrastructure else {}, source if offering.latest else None
+        plan,
+        taker,
+        giver,
+        uses,
+        natural,
+        config if offering.infrastructure else {},
+        source if offering.latest else None,
     )
 
 
@@ -92,8 +98,8 @@ def _rekeying(offering: Offering, source: Plan) -> list[dict[str, Any]]:
     if hashing and offering.pseudonyms is None and not offering.linkable:
         likely = ", ".join(str(name) for step in hashing for name in step.settings.values.get("columns", ()))
         raise Invalid(
-            f"Each contract must get its own pseudonyms. List the columns that hold them, as in `pseudonyms: [{likely}]`,"
-            " or say `linkable: true`."
+            f"Each contract must get its own pseudonyms. List the columns that hold them,"
+            f" as in `pseudonyms: [{likely}]`, or say `linkable: true`."
         )
     wanted = offering.pseudonyms and not offering.linkable
     return [{"uses": "pseudonymise", "with": {"columns": offering.pseudonyms}}] if wanted else []
@@ -102,7 +108,7 @@ def _rekeying(offering: Offering, source: Plan) -> list[dict[str, Any]]:
 def _wrapped(workflow: Document, plain: Plan, offering: Offering, taker: str, giver: str) -> Document:
     assert isinstance(workflow.model, Workflow)
     watched = next((trigger.change for trigger in workflow.model.triggers if trigger.change), None)
-    steps = []
+    steps: list[dict[str, Any]] = []
     for name, written in zip(plain.steps, workflow.data["steps"], strict=True):
         step = written | {"id": name, "with": dict(written.get("with") or {})}
         if name in plain.inputs and watched and not step["with"].keys() & {"path", "resource"}:

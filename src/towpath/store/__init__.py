@@ -8,8 +8,10 @@ from towpath.store.alerts import Alerts
 from towpath.store.approvals import Approvals
 from towpath.store.database import Database, StoreError
 from towpath.store.definitions import Definitions
+from towpath.store.legs import Legs
 from towpath.store.logs import Logs
 from towpath.store.runs import Runs
+from towpath.store.sharing import Sharing
 from towpath.store.triggers import Triggers
 
 __all__ = ["Store", "StoreError"]
@@ -24,6 +26,8 @@ class Store:
         self.approvals = Approvals(self.database)
         self.logs = Logs(self.database)
         self.triggers = Triggers(self.database)
+        self.sharing = Sharing(self.database)
+        self.legs = Legs(self.database)
         self.alerts = Alerts(self.database)
         self.accounts = Accounts(self.database)
         self.access = Access(self.database)

@@ -43,7 +43,7 @@ class Leg(Message):
     versions: dict[str, int] = {}
     natural: str = ""
     """The extension of the format that the result has unless the order names one."""
-    wish: Wish | None = None
+    wish: Wish = msgspec.field(default_factory=Wish)
     heard: dict[int, tuple[State, float]] = {}
     """The receiver's: what each hop has said last, and since when that hop has had the rows."""
     late: int | None = None

@@ -63,6 +63,8 @@ class Request(Message):
     """CONSUMER/CONTRACT, if its rows are released under one."""
     linkable: bool = False
     """Its pseudonyms are the same for every audience."""
+    source_run: str | None = None
+    """The run whose stored result it releases."""
 
 
 class RunRecord(Message):

@@ -18,6 +18,11 @@ def counts(run: RunRecord) -> bool:
     return bool(run.version) and not run.parent and not run.request.dry_run
 
 
+def _has_followers(run: RunRecord) -> bool:
+    """Rows that are made for a contract go nowhere else."""
+    return counts(run) and not run.request.audience
+
+
 def _causes(run: RunRecord | None) -> list[str]:
     return [*run.request.causes, run.workflow] if run else []
 
@@ -59,7 +64,9 @@ class Events:
         self.emit(event, payload, cause=run)
 
     def _keep_outputs_for_followers(self, record: RunRecord) -> None:
-        if counts(record) and any(armed.takes_input for armed, _ in self._registry.listeners("after", record.workflow)):
+        if _has_followers(record) and any(
+            armed.takes_input for armed, _ in self._registry.listeners("after", record.workflow)
+        ):
             request = record.request
             for step in self._engine.store.runs.plan(record.plan_id).outputs:
                 request.outputs.setdefault(step, Place(also_own_place=True)).keep_table_in = result_key(request.lineage)
@@ -71,7 +78,9 @@ class Events:
         text = f"Run {record.id} of '{record.workflow}' {record.status}. {record.error or ''}".strip()
         self.happened(f"run.{record.status}", record.workflow, text, record)
         for armed, trigger in (
-            self._registry.listeners("after", record.workflow) if record.status == "completed" else ()
+            self._registry.listeners("after", record.workflow)
+            if record.status == "completed" and _has_followers(record)
+            else ()
         ):
             outcomes = ((step, run.stages[run.plan.steps[step]].outcome) for step in run.plan.outputs)
             kept = result_key(record.request.lineage)

@@ -100,13 +100,13 @@ class Starter:
         return record
 
     def active(self, workflow: str) -> list[ActiveRun]:
-        """Those that count as overlapping: not drafts, previews, dry runs, backfills or another workflow's calls."""
+        """Those that count as overlapping: not drafts, previews, dry runs, backfills, transfers or others' calls."""
         return [
             run
             for run in self._engine.active_of(workflow)
             if run.record.status in ACTIVE
             and run.record.version
-            and not (run.record.request.dry_run or run.record.trigger in ("backfill", "call"))
+            and not (run.record.request.dry_run or run.record.trigger in ("backfill", "call", "transfer"))
         ]
 
     def _reason_to_skip(self, firing: Firing) -> str | None:

@@ -64,7 +64,7 @@ async def get_pin(call: Call, name: str) -> Pin:
     def content(key: str, versions: dict[str, int]) -> Content | None:
         kind, _, its_name = key.partition("/")
         found = node.store.definitions.version(kind, its_name, versions[key]) if key in versions else None
-        return found and found.content
+        return found.content if found else None
 
     changed = [key for key in pin.versions | current if not problem and pin.versions.get(key) != current.get(key)]
     diff = "".join(

@@ -230,6 +230,8 @@ async def cancel_run(call: Call, id: str, backfill: bool = False) -> Run:
 async def retry_run(call: Call, id: str, body: RetryRequest | None = None, wait: bool = False) -> Run:
     """A new run of the workflow as it is now, which takes over the steps that completed and have not changed."""
     node, old = call.node, find_run(call, id)
+    if old.request.audience:
+        raise Conflict(f"Run {old.id} was part of a transfer, which has ended. The consumer can order another.")
     if body and body.sources:
         plan_id = node.store.runs.add_plan(await plan_target(call, Target(sources=body.sources, workflow=old.workflow)))
     else:

@@ -35,14 +35,16 @@ _RELEASES_PAGE = 1000
 
 @operation("POST /contracts/{name}/transfers", Role.OPERATOR, status=201)
 async def consume(call: Call, name: str, body: TransferRequest | None = None, wait: bool = False) -> Transfer:
-    """Order the data. The answer comes when the provider has its snapshot or is found to be away, or with `wait` at the end."""
+    """Order the data. It answers once the provider has its snapshot or is found away; with `wait`, at the end."""
     body = body or TransferRequest()
     wish = Wish(call.actor.name, call.actor.has(Role.ADMIN), body.save_to, body.workflow, body.params)
     if body.save_to:
         call.actor.require(Role.ADMIN, "Naming a file on the node's machine")
         wish.save_to = _writable(call.node, body.save_to)
     leg = await _order(call, name, wish, body.format)
-    await _until(call.node, leg.transfer, lambda: not leg.is_active if wait else leg.state != "ordering" or bool(leg.reason))
+    await _until(
+        call.node, leg.transfer, lambda: not leg.is_active if wait else leg.state != "ordering" or bool(leg.reason)
+    )
     return transfer_view(call.node, legs_of(call.node, leg.transfer))
 
 
@@ -111,7 +113,9 @@ async def get_transfer(call: Call, id: str, wait: bool = False, after: int | Non
     with suppress(TimeoutError):
         async with asyncio.timeout(None if wait else _LONG_POLL_SECONDS):
             if wait or after is not None:
-                await _until(node, id, lambda: (now := view()).status != "running" or (not wait and now.revision > (after or 0)))
+                await _until(
+                    node, id, lambda: (now := view()).status != "running" or (not wait and now.revision > (after or 0))
+                )
     return view()
 
 
@@ -165,12 +169,16 @@ async def pull(call: Call, file: str) -> Download:
     standing_of(call, name)
     if not call.actor.hook:  # A browser sends its cookie with any link, and a GET must not spend a use unasked.
         raise Forbidden("This address takes only its own token. `towpath pull-address CONTRACT` makes one.")
-    if extension and not (extension.isascii() and extension.islower() and extension.count(".") < 2 and len(extension) < 12):
+    if extension and not (
+        extension.isascii() and extension.islower() and extension.count(".") < 2 and len(extension) < 12
+    ):
         raise Invalid("The address ends in the contract's name and a format, as in study.csv.")
     leg = await _order(call, name, Wish(call.actor.name, pulled=True), extension or None)
     await _until(call.node, leg.transfer, lambda: not leg.is_active)
     if leg.state != "completed":
-        raise TowpathError(f"Transfer {leg.transfer} has failed. {leg.error}") if leg.error else Unavailable("Ask again.")
+        raise (
+            TowpathError(f"Transfer {leg.transfer} has failed. {leg.error}") if leg.error else Unavailable("Ask again.")
+        )
     return _download(call, leg)
 
 
