@@ -35,7 +35,8 @@ def fresh_folder(name: str) -> Path:
 
 class Served:
     def __init__(self, process: subprocess.Popen[bytes], url: str) -> None:
-        self.process, self.client, self._port = process, Client(url, TOKEN), int(url.rpartition(":")[2])
+        self.process, self.url, self.client = process, url, Client(url, TOKEN)
+        self._port = int(url.rpartition(":")[2])
         self._idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
 
     def apply(self, *workflows: dict[str, Any]) -> None:

@@ -51,7 +51,9 @@ class Dataspace:
         for node in nodes.values():
             node.write("steps.py", node.read("steps.py") + HELD)
             node.apply(*documents)
-        self.formatter.apply(REFORMAT, {"kind": "offering", "name": "dates", "infrastructure": True, "workflow": "reformat"})
+        self.formatter.apply(
+            REFORMAT, {"kind": "offering", "name": "dates", "infrastructure": True, "workflow": "reformat"}
+        )
 
     def offer(self, name, steps=(), data=PEOPLE, file="csv", **keys):
         """The hospital's resource, workflow and offering, all of this name."""

@@ -119,7 +119,9 @@ def kill_at_random(space, kills, seed):
     ended = [space.university.client.transfer(each, wait=True) for each in ordered]
     assert [each.error for each in ended] == [None] * len(ordered)
     assert {space.university.client.status(each.run, wait=True).status for each in ended} == {"completed"}
-    assert [path.read_text() == data for path in (space.university.folder / "killed").iterdir()] == [True] * len(ordered)
+    assert [path.read_text() == data for path in (space.university.folder / "killed").iterdir()] == [True] * len(
+        ordered
+    )
     for node, workflow in ((space.hospital, "killed"), (space.formatter, "relay"), (space.university, "take")):
         assert len(node.client.runs(workflow, limit=1000)) == len(ordered)
     eventually(lambda: not any(spooled(space.formatter, each) for each in ended))

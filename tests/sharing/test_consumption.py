@@ -50,7 +50,9 @@ def test_only_an_admin_s_move_of_the_pin_changes_what_is_released(space):
     before = space.text(space.consume("pinned"))
     assert "@" not in before
     hospital.write("pinned.csv", PEOPLE.replace("createdAt", "national_id"))
-    hospital.as_role("designer").put({"kind": "workflow", "name": "pinned", "steps": [{"uses": "input"}, {"uses": "output"}]})
+    hospital.as_role("designer").put(
+        {"kind": "workflow", "name": "pinned", "steps": [{"uses": "input"}, {"uses": "output"}]}
+    )
     [change] = hospital.apply(_without_version(hospital, "pinned") | {"description": "Edited"})
     assert "towpath pin pinned" in change.note
     assert space.text(space.consume("pinned")) == before
@@ -62,7 +64,11 @@ def test_only_an_admin_s_move_of_the_pin_changes_what_is_released(space):
         hospital.client.move_pin(shown)
     hospital.client.move_pin(hospital.client.pin("pinned"))
     assert space.text(space.consume("pinned")) == "id,email\n007,first@example.org\n008,second@example.org\n"
-    assert [(each.pin, each.versions["workflow/pinned"]) for each in hospital.client.releases("pinned")] == [(1, 1), (1, 1), (2, 3)]
+    assert [(each.pin, each.versions["workflow/pinned"]) for each in hospital.client.releases("pinned")] == [
+        (1, 1),
+        (1, 1),
+        (2, 3),
+    ]
 
 
 def _without_version(node, offering):
@@ -107,7 +113,13 @@ def test_the_latest_result_of_the_pinned_version_is_served(space):
     hospital.write("nightly.csv", PEOPLE)
     steps = [{"uses": "input", "with": {"path": "nightly.csv"}}, PSEUDONYMISE, {"uses": "output"}]
     workflow = {"name": "nightly", "steps": steps, "triggers": [{"cron": "0 3 1 1 *"}]}
-    offering = {"kind": "offering", "name": "nightly", "workflow": "nightly", "latest": True, "columns": ["id", "email"]}
+    offering = {
+        "kind": "offering",
+        "name": "nightly",
+        "workflow": "nightly",
+        "latest": True,
+        "columns": ["id", "email"],
+    }
     with pytest.raises(Invalid, match=r"pseudonyms: \[email\]"):
         hospital.apply(workflow, offering)
     hospital.apply(workflow, offering | {"pseudonyms": ["email"], "max_age": "1h"})
@@ -117,7 +129,9 @@ def test_the_latest_result_of_the_pinned_version_is_served(space):
 
     run = hospital.client.run("nightly", wait=True)
     hospital.write("nightly.csv", PEOPLE.replace("007", "009"))
-    hospital.client.run("nightly", inputs={"": hospital.client.upload("a.csv", io.BytesIO(b"id,email\n1,x\n"))}, wait=True)
+    hospital.client.run(
+        "nightly", inputs={"": hospital.client.upload("a.csv", io.BytesIO(b"id,email\n1,x\n"))}, wait=True
+    )
     hospital.apply(workflow | {"steps": [steps[0], steps[2]]})
     hospital.client.run("nightly", wait=True)
     first, other = space.consume("nightly-a"), space.consume("nightly-b")
@@ -130,7 +144,14 @@ def test_the_latest_result_of_the_pinned_version_is_served(space):
 def test_a_result_that_is_too_old_is_not_served(space):
     space.hospital.write("stale.csv", PEOPLE)
     steps = [{"uses": "input", "with": {"path": "stale.csv"}}, {"uses": "output"}]
-    offering = {"kind": "offering", "name": "stale", "workflow": "stale", "latest": True, "columns": "all", "max_age": "1ms"}
+    offering = {
+        "kind": "offering",
+        "name": "stale",
+        "workflow": "stale",
+        "latest": True,
+        "columns": "all",
+        "max_age": "1ms",
+    }
     space.hospital.apply({"name": "stale", "steps": steps}, offering)
     space.hospital.client.run("stale", wait=True)
     space.agree("stale")
@@ -174,7 +195,11 @@ def test_the_consumer_feeds_its_own_workflow(space):
 
 def test_a_release_starts_no_follower(space):
     space.offer("followed")
-    follower = {"name": "follower", "triggers": [{"after": "followed"}], "steps": [{"uses": "input"}, {"uses": "count"}]}
+    follower = {
+        "name": "follower",
+        "triggers": [{"after": "followed"}],
+        "steps": [{"uses": "input"}, {"uses": "count"}],
+    }
     space.hospital.apply(follower)
     space.agree("followed")
     assert space.consume("followed").status == "completed"

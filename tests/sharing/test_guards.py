@@ -49,9 +49,15 @@ class Forger:
 
     def request(self, by, to, operation, message, file=b"", *, age=0, meant_for=None):
         line = msgspec.json.encode(message)
-        envelope = Envelope(meant_for or to, operation, sha256(line).hexdigest(), time.time() - age, os.urandom(16).hex())
+        envelope = Envelope(
+            meant_for or to, operation, sha256(line).hexdigest(), time.time() - age, os.urandom(16).hex()
+        )
         header = base64.b64encode(msgspec.json.encode(self.sign(by, envelope)))
-        return {"url": self.space.nodes[to].url + PREFIX + operation, "headers": {HEADER: header}, "content": line + b"\n" + file}
+        return {
+            "url": self.space.nodes[to].url + PREFIX + operation,
+            "headers": {HEADER: header},
+            "content": line + b"\n" + file,
+        }
 
     def refusal(self, to, request):
         """Its words, which must be in the audit trail too."""
@@ -74,7 +80,9 @@ def forger(space):
 
 def test_a_stranger_is_refused(forger):
     assert "not signed by a partner" in forger.refused("stranger", "hospital", "catalogue", {})
-    assert "not signed by a partner" in forger.refusal("hospital", {"url": forger.space.hospital.url + PREFIX + "order"})
+    assert "not signed by a partner" in forger.refusal(
+        "hospital", {"url": forger.space.hospital.url + PREFIX + "order"}
+    )
     own = forger.keys["university"]
     forger.keys["university"] = forger.keys["stranger"]
     try:
@@ -97,7 +105,9 @@ def test_an_altered_body_is_refused(forger):
     request = forger.request("university", "hospital", "order", forger.order())
     assert "not the one that was signed" in forger.refusal("hospital", request | {"content": b" " + request["content"]})
     altered = ROWS.replace(b"2", b"7")
-    assert "not the one that its receipt" in forger.refused("hospital", "formatter", "handover", forger.handover(), altered)
+    assert "not the one that its receipt" in forger.refused(
+        "hospital", "formatter", "handover", forger.handover(), altered
+    )
 
 
 def test_an_oversized_body_is_refused(forger):
@@ -110,7 +120,9 @@ def test_only_the_predecessor_hands_over(forger):
     assert "A hop was skipped" in forger.refused("hospital", "university", "handover", forger.handover(), ROWS)
     assert "does not come before" in forger.refused("university", "formatter", "handover", forger.handover(), ROWS)
     assert "signed no contract" in forger.refused("broker", "formatter", "handover", forger.handover(), ROWS)
-    assert "has to be hospital's" in forger.refused("hospital", "formatter", "handover", forger.handover(by="broker"), ROWS)
+    assert "has to be hospital's" in forger.refused(
+        "hospital", "formatter", "handover", forger.handover(by="broker"), ROWS
+    )
     unordered = forger.handover(forger.order("hospital"))
     assert "Only university can consume" in forger.refused("hospital", "formatter", "handover", unordered, ROWS)
     assert "Only university can consume" in forger.refused("formatter", "hospital", "order", forger.order("formatter"))
