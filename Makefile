@@ -4,15 +4,18 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 NPM := PATH="$(CURDIR)/$(BIN):$$PATH" npm
 
-.PHONY: run serve web types browser servers test lint bench soak generate lock
+.PHONY: run serve dataspace web types browser servers test lint bench soak generate lock
 
 run: .venv/ready
 	$(BIN)/towpath run examples/report/report.yaml
 	@cat examples/report/out/by_country.csv
 
 serve: web
-	$(BIN)/towpath apply examples
+	$(BIN)/towpath apply $(filter-out examples/dataspace,$(wildcard examples/*))
 	$(BIN)/towpath serve
+
+dataspace: web
+	PATH="$(CURDIR)/$(BIN):$$PATH" examples/dataspace/run.sh
 
 web: .venv/ready
 	$(BIN)/python hatch_build.py
@@ -43,6 +46,7 @@ bench: web browser servers .bench/peers/ready
 	$(BIN)/python benchmarks/prepare.py
 	$(BIN)/python benchmarks/orchestration.py
 	$(BIN)/python benchmarks/web.py
+	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/interfaces.py
 
 soak: .venv/ready

@@ -35,7 +35,8 @@ DATES = {"dateFormat": {"inputFormat": "yyyy-MM-dd", "outputFormat": "dd/MM/yyyy
 def patients(count, extra=""):
     chance = random.Random(1)
     rows = (
-        f"{n:07},{chance.randrange(18, 90)},town {chance.randrange(9)},2026-05-{n % 28 + 1:02},d{n % 5}{extra and ',x'}\n"
+        f"{n:07},{chance.randrange(18, 90)},town {chance.randrange(9)},2026-05-{n % 28 + 1:02},d{n % 5}"
+        f"{extra and ',x'}\n"
         for n in (123, int(PLANTED), *range(1000, 998 + count))
     )
     return f"patient,age,town,seen,diagnosis{extra}\n" + "".join(rows)

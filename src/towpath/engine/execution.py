@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import deque
+from functools import partial
 
 from towpath.engine.admission import admitted
 from towpath.engine.attempts import StageDriver
@@ -38,6 +39,10 @@ class Execution:
         run, loop = self._run, asyncio.get_running_loop()
         deadline = None
         try:
+            for stage in (stage for stage in run.plan.stages if stage.first and self._begin(stage)):
+                task = asyncio.create_task(StageDriver(run, stage, lambda *_: None).drive())
+                run.on_stop = partial(loop.call_soon, task.cancel)
+                await task
             async with admitted(run):
                 if run.plan.timeout:
                     why = f"The run took longer than its `timeout` of {run.plan.timeout:g} s."

@@ -4,6 +4,7 @@ import difflib
 
 from towpath.definitions import yaml_edit, yaml_text
 from towpath.definitions.document import Document
+from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.workflow import Workflow
 from towpath.errors import Invalid, Problem
 from towpath.node.drafts import Drafts, require_authorship
@@ -20,6 +21,9 @@ def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> 
         planner, uses = drafts.check()
         _check_dependants(call, drafts, planner)
         _check_hooks(call, drafts)
+        shared = {key: document for key, document in drafts.documents.items() if key[0] in SHARING_KINDS}
+        for key, document in shared.items():
+            uses[key] = call.node.dataspace.check(document, planner.catalog)
         for (kind, name), document in drafts.documents.items():
             if kind == "workflow":
                 call.node.library.permitted_resources(planner.plan(document), call.actor.unless_admin)
@@ -42,6 +46,9 @@ def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> 
                     store.triggers.keep_cursors(name, cursor_keys(document.model))
                 call.audit(change.action, f"{kind}/{name}", f"version {change.version}")
             changes.append(change)
+        for change in (each for each in changes if (each.kind, each.name) in shared and each.action != "none"):
+            if not dry_run:
+                call.node.dataspace.stored(call.node.library.get(change.kind, change.name), call.actor.name)
     call.node.definitions_changed()
     return changes
 

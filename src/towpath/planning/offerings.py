@@ -140,7 +140,7 @@ def _giving(step: dict[str, Any], offering: Offering, plain: Plan) -> list[dict[
     name = "release"
     while name in plain.steps:
         name += "_"
-    rows = next(each.inputs for each in _steps(plain) if each.id == step["id"])
+    rows = plain.step(step["id"]).inputs
     select = {"id": name, "uses": "select", "with": {"columns": offering.columns}, "from": rows}
     return [select, step | {"with": _typed(settings, offering.output), "from": [name]}]
 

@@ -81,6 +81,8 @@ class Stage(Message):
     own_slots: int | None = None
     """The size of a pool that is not stored, and so cannot change."""
     warn_after: float | None = None
+    first: bool = False
+    """It runs at once, even while its run waits for a turn."""
 
 
 class Plan(Message):
