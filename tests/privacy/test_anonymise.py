@@ -1,4 +1,5 @@
 import io
+import re
 import shutil
 import subprocess
 import sys
@@ -247,3 +248,15 @@ def test_adult(project, asked, method, most_loss):
     assert reported["t"] == pytest.approx(closeness(classes, salaries, ordered=False))
     assert reported["t"] <= asked.get("t", 1)
     assert reported["information_loss"] <= most_loss
+
+
+def test_cutting_in_blocks_changes_nothing(monkeypatch):
+    values = np.random.default_rng(1).integers(1000, size=500)
+    whole = labels(values)
+    monkeypatch.setattr(mondrian, "_BLOCK_CELLS", 30)
+    assert labels(values) == whole
+
+
+def test_the_workflows_in_the_manual_are_valid(project):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/privacy.md").read_text(), re.DOTALL)
+    assert len(project.client.apply(project.define("---\n".join(blocks)), dry_run=True)) == 3

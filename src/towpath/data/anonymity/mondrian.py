@@ -1,8 +1,9 @@
 """Mondrian: cut the table in two along one column, and each part again, for as long as both sides stay safe.
 
-All parts of one depth are cut together, so the number of NumPy calls grows with the depth and not with the rows.
+Thousands of parts are cut together, in the same few NumPy calls.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from towpath.data.anonymity.domain import Domain
 
 _DEEPEST = 200
 """l or t may allow only thin slices to be cut off, one at a time. To stop early is always safe."""
+_BLOCK_CELLS = 100_000
 _NO_CUT = -1.0
 
 
@@ -29,26 +31,46 @@ class _Cuts:
     """For each way and part, how much less information is lost after the cut."""
 
 
+@dataclass(frozen=True)
+class _Block:
+    """Parts of one depth that are yet to be cut."""
+
+    cells: Cells
+    indexes: Array
+    """Of its cells, among those of the whole table."""
+    parts: Array
+    count: int
+    depth: int
+
+
 def partition(cells: Cells, demand: Demand) -> tuple[Array, int]:
     """Each cell's class, and the number of classes. The table as a whole must be safe."""
     distributions = cells.distributions()
     classes, finished = np.empty(len(cells.rows), np.intp), 0
-    open_cells, parts, count = np.arange(len(cells.rows)), np.zeros(len(cells.rows), np.intp), 1
-    for _ in range(_DEEPEST):
-        is_cut, sides = _cut(cells, parts, count, demand, distributions)
-        halves = 2 * parts + (sides & is_cut[parts])
-        sizes = np.bincount(halves, cells.rows, 2 * count)
-        goes_on = np.repeat(is_cut, 2) & (sizes >= 2 * (demand.k or 1))
-        ends = (sizes > 0) & ~goes_on
-        classes[open_cells] = (np.cumsum(ends) + (finished - 1))[halves]
-        finished, count = finished + int(ends.sum()), int(goes_on.sum())
-        if not count:
-            return classes, finished
-        still_open = np.flatnonzero(goes_on[halves])
-        cells, open_cells = cells.take(still_open), open_cells[still_open]
-        parts = (np.cumsum(goes_on) - 1)[halves[still_open]]
-    classes[open_cells] = finished + parts
-    return classes, finished + count
+    blocks = [_Block(cells, np.arange(len(classes)), np.zeros(len(classes), np.intp), 1, 0)]
+    while blocks:
+        block = blocks.pop()
+        is_cut, sides = _cut(block.cells, block.parts, block.count, demand, distributions)
+        halves = 2 * block.parts + (sides & is_cut[block.parts])
+        sizes = np.bincount(halves, block.cells.rows, 2 * block.count)
+        goes_on = np.repeat(is_cut, 2) & (sizes >= 2 * (demand.k or 1)) & (block.depth < _DEEPEST)
+        if (ends := (sizes > 0) & ~goes_on).any():
+            classes[block.indexes] = (np.cumsum(ends) + (finished - 1))[halves]
+            finished += int(ends.sum())
+        blocks += _next_blocks(block, halves, goes_on)
+    return classes, finished
+
+
+def _next_blocks(block: _Block, halves: Array, goes_on: Array) -> Iterator[_Block]:
+    """The halves that may be cut again: in two blocks while they are too large for the processor's cache."""
+    groups = [goes_on]
+    if len(halves) > _BLOCK_CELLS:
+        is_early = np.cumsum(goes_on) <= goes_on.sum() // 2
+        groups = [goes_on & is_early, goes_on & ~is_early]
+    for group in filter(np.any, groups):
+        chosen = np.flatnonzero(group[halves])
+        parts = (np.cumsum(group) - 1)[halves[chosen]]
+        yield _Block(block.cells.take(chosen), block.indexes[chosen], parts, int(group.sum()), block.depth + 1)
 
 
 def _cut(cells: Cells, parts: Array, count: int, demand: Demand, distributions: list[Array]) -> tuple[Array, Array]:
