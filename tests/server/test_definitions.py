@@ -99,6 +99,7 @@ def test_deleting_what_is_in_use(server):
     watcher = noting("watcher", "") | {"triggers": [{"change": "used"}]}
     server.apply(RESOURCE | {"name": "used"}, reading("reader", "used"), watcher)
     run = server.client.run("reader", wait=True)
+    assert {each.name: len(each.used_by) for each in server.client.resource_states()}["used"] == 2
     refusal = server.request("DELETE", "/definitions/resource/used")
     assert refusal.status_code == 409
     assert "workflow reader, workflow watcher" in refusal.json()["detail"]

@@ -28,15 +28,22 @@ def browser():
 
 @pytest.fixture
 def visit(browser, server):
-    """`visit(path, role)` gives a page on which a user is logged in. The role None is nobody."""
+    """`visit(path, role)` gives a page on which a user is logged in. The role None is nobody.
+
+    With `outage`, the server may be away for a while.
+    """
     contexts, faults = [], []
 
-    def note(message):
+    def note(message, outage):
         # The browser logs every refusal too, and tests provoke those.
-        if message.type == "error" and "the server responded with a status of 4" not in message.text:
+        if (
+            message.type == "error"
+            and "the server responded with a status of 4" not in message.text
+            and not (outage and "net::ERR_" in message.text)
+        ):
             faults.append(message.text)
 
-    def visit(path="/", role="admin", *, name=None, width=1280, height=800, dark=False):
+    def visit(path="/", role="admin", *, name=None, width=1280, height=800, dark=False, outage=False):
         options = {"viewport": {"width": width, "height": height}, "color_scheme": "dark" if dark else "light"}
         contexts.append(context := browser.new_context(base_url=server.url, reduced_motion="reduce", **options))
         if role:
@@ -45,7 +52,7 @@ def visit(browser, server):
                 server.client.create_user(name, Role(role), PASSWORD)
             assert context.request.post("/api/v1/login", data={"name": name, "password": PASSWORD}).ok
         page = context.new_page()
-        page.on("console", note)
+        page.on("console", lambda message: note(message, outage))
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("request", lambda request: server.url in request.url or faults.append(request.url))
         page.goto(path)

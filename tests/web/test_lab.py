@@ -1,51 +1,19 @@
 import csv
+import hmac
 import re
 
 import pytest
 from accessibility import serious_findings
+from lab_page import CHAIN, button, drag_in, edge, field, link, node, save, stored
 from playwright.sync_api import expect
 from support import ROOT
 
+KEY = "a key that is long enough to be one"
 CUSTOMERS = ROOT / "examples/prepare/customers.csv"
-CHAIN = [{"uses": "input"}, {"uses": "filter", "with": {"where": "amount > 100"}}, {"uses": "output"}]
-
-
-def node(page, name):
-    return page.locator(f'.react-flow__node[data-id="{name}"]')
-
-
-def edge(page, name):
-    return page.locator(f'.react-flow__edge[data-id="{name}"]')
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def field(page, name):
-    return (
-        page.get_by_role("region", name="Settings").locator("input, textarea").and_(page.get_by_label(name, exact=True))
-    )
-
-
-def drag_in(page, name, target, **options):
-    button(page.get_by_role("region", name="Palette"), name).drag_to(target, **options)
-
-
-def link(page, source, target):
-    node(page, source).locator(".source").drag_to(node(page, target).locator(".target"), steps=4)
-
-
-def save(page, version):
-    button(page, "Save").click()
-    expect(page.get_by_text(f"Saved as version {version}")).to_be_visible()
-
-
-def stored(server, name, kind="workflow"):
-    return server.request("GET", f"/definitions/{kind}/{name}").json()
 
 
 def test_building_prepare_by_drag_and_drop_and_running_it(server, visit):
+    server.client.set_secret("pseudonym_key", KEY)
     page = visit("/lab", "designer")
     expect(page.get_by_text("Give it a name to save it.")).to_be_visible()
     expect(button(page, "Save")).to_be_disabled()
@@ -87,6 +55,9 @@ def test_building_prepare_by_drag_and_drop_and_running_it(server, visit):
         field(page, "columns").click()
         page.get_by_role("option", name=column, exact=True).click()
         page.keyboard.press("Escape")
+        if service == "pseudonymise":
+            field(page, "key").click()
+            page.get_by_role("option", name="${secrets.pseudonym_key}").click()
     field(page, "input_format").fill("yyyy-MM-dd'T'HH:mm:ss'Z'")
     field(page, "output_format").fill("dd/MM/yyyy")
     follow("output", "format_dates")
@@ -101,7 +72,8 @@ def test_building_prepare_by_drag_and_drop_and_running_it(server, visit):
     with page.expect_download() as download:
         page.get_by_role("region", name="Run").locator("a[download]").click()
     first = next(csv.DictReader(download.value.path().read_text().splitlines()))
-    assert re.fullmatch("[0-9a-f]{64}", first.pop("email"))
+    email = next(row for row in csv.DictReader(CUSTOMERS.read_text().splitlines()) if row["id"] == first["id"])["email"]
+    assert first.pop("email") == hmac.new(KEY.encode(), email.strip().lower().encode(), "sha256").hexdigest()
     assert first == {"id": "000001", "country": "NO", "amount": "160.10", "createdAt": "13/12/2026"}
     steps = stored(server, "prepare")["steps"]
     assert steps[:2] == [{"uses": "input"}, {"id": "paid", "uses": "filter", "with": {"where": "amount > :minimum"}}]

@@ -20,7 +20,8 @@ def test_a_workflow_is_failing_until_a_real_run_of_it_completes(server):
     assert workflows_in(server, "failing") == ["shaky"]
     server.client.run("shaky", wait=True)
     assert workflows_in(server, "failing") == []
-    assert overview(server)["totals"]["failed"] == 1
+    assert server.client.overview().totals.failed == 1
+    assert {each.name: each.last_run.status for each in server.client.workflow_states()}["shaky"] == "completed"
 
 
 def test_a_run_past_its_deadline_and_a_silent_workflow_are_late(server):
@@ -47,8 +48,7 @@ def test_a_run_keeps_its_graph_and_its_first_rejects_are_audited(server):
     server.apply({"name": "picky", "steps": steps})
     run = server.client.run("picky", wait=True)
     server.apply({"name": "picky", "steps": [own("note")]})
-    edges = server.request("GET", f"/runs/{run.id}/graph", "viewer").json()["edges"]
-    assert [(each["source"], each["target"], each["port"]) for each in edges] == [
+    assert [(each.source, each.target, each.port) for each in server.client.graph(run.id).edges] == [
         ("read", "validate", ""),
         ("validate", "write", ""),
         ("write", "note", None),

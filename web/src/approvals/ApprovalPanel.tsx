@@ -40,7 +40,7 @@ export function ApprovalPanel({ approval }: { approval: Approval }) {
             {rows != null && <span>{`${count(rows)} ${rows === 1 ? "row" : "rows"}`}</span>}
             {audience && <span>For {audience}</span>}
             {approvers && <span>Approvers: {approvers.join(", ")}</span>}
-            <Anchor component={Link} to={`/runs/${approval.run}?tab=graph`} size="sm" underline="always">
+            <Anchor component={Link} to={`/runs/${approval.run}?tab=graph`} inherit underline="always">
               See the run's graph
             </Anchor>
           </Group>

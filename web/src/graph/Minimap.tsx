@@ -1,13 +1,12 @@
 import { type Node, Panel, useReactFlow, useViewport } from "@xyflow/react";
-import { type PointerEvent, use, useMemo } from "react";
+import { type PointerEvent, useMemo } from "react";
 import { STATUSES, type Status } from "../ui/status";
 import classes from "./graph.module.css";
-import { ShownContext } from "./parts";
+import type { Shown } from "./parts";
 import { type Canvas, extentOf } from "./viewport";
 
 /** The whole graph as one path for each status. React Flow's own needs every node, and a component for each. */
-export function Minimap({ nodes, canvas }: { nodes: Node[]; canvas: Canvas }) {
-  const { steps } = use(ShownContext);
+export function Minimap({ nodes, steps, canvas }: { nodes: Node[]; steps: Shown["steps"]; canvas: Canvas }) {
   const { x, y, zoom } = useViewport();
   const { setCenter } = useReactFlow();
   const { width, height } = useMemo(() => extentOf(nodes), [nodes]);

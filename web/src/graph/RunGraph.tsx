@@ -81,7 +81,7 @@ export function RunGraph({ graph, ...shown }: Shown & { graph: Schemas["RunGraph
               fitViewOptions={{ padding: MARGIN, maxZoom: 1 }}
               orientation="horizontal"
             />
-            {large && canvas.current && <Minimap nodes={nodes} canvas={canvas.current} />}
+            {large && canvas.current && <Minimap nodes={nodes} steps={shown.steps} canvas={canvas.current} />}
           </ReactFlow>
         )}
       </ShownContext>

@@ -54,12 +54,12 @@ export function hasMoved(from: Viewport, to: Viewport): boolean {
  * The nodes in and near the view, and the edges between them. Of the edges that lead far away, which would only be a
  * thicket, those of the selected node remain.
  */
-export function partNear<Link extends Edge>(
-  { nodes, edges }: { nodes: Node[]; edges: Link[] },
+export function partNear<Box extends Node, Link extends Edge>(
+  { nodes, edges }: { nodes: Box[]; edges: Link[] },
   { x, y, zoom }: Viewport,
   canvas: Canvas,
   selected: string | null,
-): { nodes: Node[]; edges: Link[] } {
+): { nodes: Box[]; edges: Link[] } {
   const overlaps = (start: number, size: number, room: number) => start + size > -NEAR && start < room + NEAR;
   const isNear = ({ position, width = 0, height = 0 }: Node) =>
     overlaps(position.x * zoom + x, width * zoom, canvas.clientWidth) &&

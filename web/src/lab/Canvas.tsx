@@ -1,23 +1,23 @@
-import { ActionIcon, Stack, Text, Tooltip, useComputedColorScheme } from "@mantine/core";
+import { ActionIcon, Select, Stack, Text, Tooltip, useComputedColorScheme } from "@mantine/core";
 import { useElementSize, useHotkeys } from "@mantine/hooks";
 import {
   type Icon,
   IconCopy,
   IconFocusCentered,
+  IconSearch,
   IconSitemap,
   IconTrash,
   IconZoomIn,
   IconZoomOut,
 } from "@tabler/icons-react";
 import { Background, type EdgeChange, type NodeChange, Panel, ReactFlow, useReactFlow } from "@xyflow/react";
-import { type DragEvent, useEffect, useMemo } from "react";
+import { type DragEvent, useMemo } from "react";
+import { Minimap } from "../graph/Minimap";
 import { useLab } from "./context";
 import { type LabEdge, type LabNode, resourceOf, rowsAlong, SIZE } from "./graph";
 import { NODE_TYPES } from "./nodes";
 import { DRAGGED } from "./Palette";
-
-const FIT = { maxZoom: 1, padding: "28px" } as const;
-const MOST_DRAWN_OFF_SCREEN = 150;
+import { FIT, useView } from "./useView";
 
 export function Canvas() {
   const { actions, draft, readOnly, run } = useLab();
@@ -43,9 +43,9 @@ export function Canvas() {
     [graph, run, selected],
   );
 
-  // The view follows an automatic layout, and leaves alone one that was made by hand.
-  const extent = byHand || !nodes.length ? "" : [nodes.length, edges.length, width, height].join();
-  useEffect(() => void (extent && fitView(FIT)), [extent, fitView]);
+  const canvas = useMemo(() => ({ clientWidth: width, clientHeight: height }), [width, height]);
+  const { large, drawn, onMove } = useView({ nodes, edges }, selected, byHand, canvas);
+  const ran = useMemo(() => new Map(run?.steps?.map((step) => [step.id, step])), [run]);
 
   const editing = (action: () => void) => () => readOnly || action();
   useHotkeys([
@@ -83,16 +83,16 @@ export function Canvas() {
     <div className="lab-canvas" ref={ref}>
       <ReactFlow<LabNode, LabEdge>
         aria-label="Canvas"
-        nodes={nodes}
-        edges={edges}
+        nodes={drawn.nodes}
+        edges={drawn.edges}
         nodeTypes={NODE_TYPES}
         forceColorMode={useComputedColorScheme()}
-        minZoom={0.05}
+        minZoom={large ? 0.3 : 0.1}
         connectionRadius={48}
         deleteKeyCode={null}
         zoomOnDoubleClick={false}
         nodesConnectable={!readOnly}
-        onlyRenderVisibleElements={nodes.length > MOST_DRAWN_OFF_SCREEN}
+        onViewportChange={onMove}
         onNodesChange={apply}
         onEdgesChange={apply}
         isValidConnection={({ source, target }) => source !== target && !(resourceOf(source) && resourceOf(target))}
@@ -105,10 +105,30 @@ export function Canvas() {
           <ActionIcon.Group orientation="vertical">
             <Tool label="Zoom in" icon={IconZoomIn} onClick={zoomIn} />
             <Tool label="Zoom out" icon={IconZoomOut} onClick={zoomOut} />
-            <Tool label="Fit to view" icon={IconFocusCentered} onClick={() => fitView(FIT)} />
+            {!large && <Tool label="Fit to view" icon={IconFocusCentered} onClick={() => fitView(FIT)} />}
             <Tool label="Lay out" icon={IconSitemap} onClick={actions.tidyUp} />
           </ActionIcon.Group>
         </Panel>
+        {large && (
+          <>
+            <Panel position="top-left">
+              <Select
+                aria-label="Find a step"
+                placeholder="Find a step"
+                size="xs"
+                w={240}
+                leftSection={<IconSearch size={14} />}
+                searchable
+                limit={50}
+                nothingFoundMessage="No such step"
+                data={draft.outlined.outline.steps.map(({ id }) => id)}
+                value={null}
+                onChange={(id) => id && actions.select([id])}
+              />
+            </Panel>
+            <Minimap nodes={nodes} steps={ran} canvas={canvas} />
+          </>
+        )}
         {!readOnly && selected.length > 0 && (
           <Panel position="top-right">
             <ActionIcon.Group>

@@ -119,6 +119,7 @@ export function StepPanel({ step, index, onPreview }: Props) {
                   label="Takes rows from"
                   searchable
                   readOnly={readOnly}
+                  limit={100}
                   data={others.flatMap(portsOf)}
                   value={step.inputs}
                   error={errors.from}
@@ -130,6 +131,7 @@ export function StepPanel({ step, index, onPreview }: Props) {
                 label="Waits for"
                 searchable
                 readOnly={readOnly}
+                limit={100}
                 data={others.map(({ id }) => id)}
                 value={step.waits}
                 error={errors.after}

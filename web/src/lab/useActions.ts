@@ -1,7 +1,7 @@
 import { useMemo, useState } from "react";
 import type { Schemas } from "../api/client";
 import type { Position } from "../graph/layout";
-import { portsOf, stepOfPort } from "./document";
+import { portsOf, stepOfPort, stepsOf } from "./document";
 import { type Blueprint, type WiredStep, Wiring } from "./edits";
 import { arrange, graphOf, resourceId, resourceOf } from "./graph";
 import type { Draft } from "./useDraft";
@@ -114,8 +114,14 @@ export function useActions(draft: Draft, services: Schemas["ServiceSpec"][]) {
     });
   }
 
-  const selectedSteps = () =>
-    steps.length ? new Wiring(draft.outlined).steps.filter(({ id }) => selected.includes(id)) : [];
+  function selectedSteps() {
+    // What was just typed has no outline yet, and belongs in a copy all the same.
+    const { document } = stepsOf(draft.document).length === steps.length ? draft : draft.outlined;
+    return steps.length
+      ? new Wiring({ ...draft.outlined, document }).steps.filter(({ id }) => selected.includes(id))
+      : [];
+  }
+
   return {
     graph,
     positions,

@@ -15,6 +15,8 @@ function obstacleTo(document: Document, saved: Subject): string | undefined {
   if (saved.version && document.name !== saved.document.name) return `Its name must stay ${saved.document.name}.`;
   if (mappingsOf(document.triggers).some((trigger) => "cron" in trigger && !trigger.cron))
     return "Fill in the schedule, or switch it off.";
+  if (mappingsOf(document.triggers).some((trigger) => Object.values(trigger)[0] === ""))
+    return "Fill in each trigger, or remove it.";
   return stepsOf(document).length ? undefined : "Add a step to save it.";
 }
 

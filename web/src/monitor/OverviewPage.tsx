@@ -85,7 +85,7 @@ function Tiles({ totals }: { totals: Schemas["Totals"] }) {
         running, queued or waiting
       </Tile>
       <Tile label="Failing" value={count(failing)} icon={IconX} color={alarm(failing, "red")}>
-        workflows whose last run failed
+        workflows that last failed
       </Tile>
       <Tile label="Late" value={count(late)} icon={IconAlarm} color={alarm(late, "orange")}>
         past a deadline, or silent

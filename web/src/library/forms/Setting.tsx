@@ -15,6 +15,7 @@ import {
   type Shape,
   shapesOf,
   unlessEmpty,
+  valuesOf,
   withSetting,
 } from "./schema";
 
@@ -43,7 +44,9 @@ function nameOf(shape: Shape): string {
 function shapesFor(schema: Schema, value: unknown, preferred?: string): [Shape, Shape[]] {
   const own = shapesOf(schema);
   const texts = own.filter(({ form }) => form === "text");
-  const anything = texts.some((shape) => !shape.schema.type);
+  // An entry of a mapping has no choice of its own shape.
+  const varies = own.some((shape) => shape.form === "mapping" && shapesOf(valuesOf(shape.schema)).length > 1);
+  const anything = varies || texts.some((shape) => !shape.schema.type);
   const shapes = [...own, ...(texts.length ? [] : [LOOK_UP]), ...(anything ? [AS_JSON] : [])];
   const fitting = shapes.filter((shape) => value == null || fits(shape, value));
   const fallback = isMapping(value) && !unlessEmpty(value) ? own.find(({ form }) => form === "fields") : undefined;

@@ -1,4 +1,4 @@
-import { Paper, Text } from "@mantine/core";
+import { Box, Text } from "@mantine/core";
 import { BarChart } from "../../ui/BarChart";
 import { count } from "../../ui/format";
 import { Facts } from "./Facts";
@@ -21,14 +21,24 @@ const FIGURES: Record<string, Figure> = {
           ? "Some rows stand alone."
           : "There are no rows.",
   },
-  l: { label: "l-diversity", about: (l) => `Each class has at least ${plural(l, "sensitive value")}.` },
+  l: {
+    label: "l-diversity",
+    about: (l) =>
+      l === 1
+        ? "In some class, all rows share a sensitive value."
+        : `Each class has at least ${count(l)} different sensitive values.`,
+  },
   t: {
     label: "t-closeness",
     // Rounded up, so that it never looks better than it is.
     show: (t) => String(Math.ceil(t * 1000 - 1e-9) / 1000 + 0),
-    about: () => "How far a class's sensitive values stray from the whole. Lower is safer.",
+    about: () => "How far a class strays from the whole. Lower is safer.",
   },
-  unique_rows: { label: "Unique rows", about: () => "Their quasi-identifiers single them out." },
+  unique_rows: {
+    label: "Unique rows",
+    about: (rows) =>
+      rows ? "Their quasi-identifiers single them out." : "No row can be singled out by its quasi-identifiers.",
+  },
   classes: { label: "Classes", about: () => "Groups of rows with the same quasi-identifiers." },
   suppressed: { label: "Suppressed rows", about: () => "Left out to reach the targets." },
   information_loss: { label: "Information loss", show: percent.format, about: () => "At 0%, all detail is kept." },
@@ -51,25 +61,26 @@ export function PrivacyReport({ attributes }: { attributes: Attributes }) {
         {Object.entries(FIGURES).map(([name, { label, about, show = count }]) => {
           const value = rest[name];
           if (typeof value !== "number") return null;
-          const exposes = (name === "k" && value === 1) || (name === "unique_rows" && value > 0);
+          const exposes = (["k", "l"].includes(name) && value === 1) || (name === "unique_rows" && value > 0);
           return (
-            <Paper key={name} withBorder px="sm" py={8} role="group" aria-label={label}>
-              <Text size="xs" fw={600}>
+            <Box key={name} role="group" aria-label={label}>
+              <Text size="sm" fw={600}>
                 {label}
               </Text>
-              <Text fz={22} fw={650} lh={1.3} c={exposes ? "var(--mantine-color-error)" : undefined}>
+              <Text fz="lg" fw={650} lh={1.1} c={exposes ? "var(--mantine-color-error)" : undefined}>
                 {show(value)}
               </Text>
               <Text size="xs" c="dimmed">
                 {about(value)}
               </Text>
-            </Paper>
+            </Box>
           );
         })}
       </div>
       {buckets.length > 0 && (
         <BarChart
           title="Rows by the size of their class"
+          height={230}
           xTitle="Class size"
           yTitle="Rows"
           bars={buckets.map(({ from, to, rows, classes }) => ({
