@@ -260,3 +260,16 @@ def test_cutting_in_blocks_changes_nothing(monkeypatch):
 def test_the_workflows_in_the_manual_are_valid(project):
     blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/privacy.md").read_text(), re.DOTALL)
     assert len(project.client.apply(project.define("---\n".join(blocks)), dry_run=True)) == 3
+
+
+@pytest.mark.parametrize("slip", ["far north", "Far\u00a0North", "Far North."])
+def test_two_spellings_of_a_label_get_a_warning(slip):
+    hierarchies = {"a": {"x": ["Far North", "*"], "y": [slip, "*"]}}
+    outcome = call(anonymise, {"a": ["x", "y"]}, quasi_identifiers=["a"], k=2, hierarchies=hierarchies)
+    assert "labels at level 1 that differ only" in outcome.logged[0]
+
+
+def test_a_hierarchy_can_be_a_spreadsheet(project):
+    project.attempt([], "age,band\n1,low\n2,low\n", output="bands.xlsx")
+    out = project.transform([step(quasi_identifiers="a", k=2, hierarchies={"a": "bands.xlsx"})], "a\n1\n2\n")
+    assert out == "a\nlow\nlow\n"

@@ -33,6 +33,20 @@ class Hierarchy:
 
 
 def load(column: str, written: Written, step: Step) -> Hierarchy:
+    hierarchy = _load(column, written, step)
+    for number, level in enumerate(hierarchy.levels.get_columns()[1:], 1):
+        # Two spellings of one label split its rows, and the result would only be coarser, with no sign of why.
+        alike = level.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+|\.$", "")
+        if alike.n_unique() < level.n_unique():
+            step.log(
+                f"{hierarchy.name} has labels at level {number} that differ only in case, spaces or a full stop."
+                " They count as different labels.",
+                level="warning",
+            )
+    return hierarchy
+
+
+def _load(column: str, written: Written, step: Step) -> Hierarchy:
     name = f"The hierarchy of '{column}'"
     if isinstance(written, str):
         path, *others = step.files(written)
@@ -76,7 +90,7 @@ def _checked(name: str, cells: pl.DataFrame, row_numbers: pl.Series) -> Hierarch
             one, other = row_numbers[clashes["first"][0]], row_numbers[clashes["row"][0]]
             raise StepError(
                 f"{name}: rows {one} and {other} agree at {narrow} but not at {wide}, where the value is level 0."
-                " Each value or label must lead to one wider label."
+                " Each row starts with its value, and each value or label must lead to one wider label on its right."
             )
     return Hierarchy(name, levels)
 
