@@ -20,6 +20,11 @@ class Code(Message):
     path: str
     text: str
     digest: str
+    modules: dict[str, str] = {}
+    """By path, the text of the files that it may import."""
+    requirements: list[str] = []
+    package: str = ""
+    """`NAME==VERSION`, for a service of an installed package. It has no text, and `path` is its entry point's name."""
 
 
 class Sql(Message):
@@ -73,6 +78,7 @@ class StepJob(Message):
     paths: dict[str, str | None] = {}
     """Each path in its settings, and the folder that the path may not leave."""
     given: Place | None = None
+    real_runs_only: bool = False
 
 
 class RunStage(Message, tag=True):
@@ -89,6 +95,10 @@ class RunStage(Message, tag=True):
     exports: list[str] = []
     dry_run: bool = False
     audience: str = ""
+    pinned: bool = False
+    """Its rows are released under a contract, so all that it runs must be as the offering has pinned it."""
+    under_test: bool = False
+    """A dry run whose rejected rows are looked at."""
     rehearse: bool = False
     """In a dry run: a later step may read what this writes, so it goes to the spool."""
     sample: int | None = None
@@ -185,6 +195,8 @@ class StepReport(Message):
     rejects: list[str] = []
     """The spool keys of the rejected rows."""
     reason: str | None = None
+    kept: dict[str, str] = {}
+    """By name, the spool keys of results that hold cell values, such as a chart."""
 
 
 class Call(Message):

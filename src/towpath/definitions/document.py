@@ -10,7 +10,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from towpath.definitions.fields import Definition
-from towpath.definitions.kinds import KINDS, PYTHON_REFERENCE
+from towpath.definitions.kinds import KINDS
+from towpath.definitions.service import PYTHON_REFERENCE
 from towpath.definitions.spec import ServiceSpec
 from towpath.definitions.yaml_text import Lines, Location
 from towpath.errors import Invalid, Problem, suggest
@@ -36,9 +37,9 @@ class Document:
     file: str = ""
     lines: Lines = field(default_factory=dict)
     code: dict[str, str] = field(default_factory=dict)
-    """The text of each Python file that it names."""
+    """The text of each Python file that it names, and of the modules beside those that they import."""
     specs: dict[str, ServiceSpec] = field(default_factory=dict)
-    """What a worker found out about each `FILE.py:FUNCTION`."""
+    """What a worker found out about each `FILE.py:FUNCTION`, and each service of a package."""
     version: int | None = None
     root: str | None = None
     """The folder that its paths may not leave, unless an admin wrote it."""

@@ -12,6 +12,8 @@ class ServiceSpec(Model):
     """Where a worker finds a built-in."""
     fingerprint: str = ""
     """Of a user's function: changes when the code that it can reach does."""
+    package: str = ""
+    """`NAME==VERSION` of the installed package that brings it."""
     summary: str = ""
     family: str = "own"
     limitations: list[str] = []

@@ -31,6 +31,7 @@ def stage_job(run: ActiveRun, stage: Stage, attempt: int) -> RunStage:
     job = RunStage(run.record.id, request.lineage, stage.id, attempt, steps, request.key)
     job.dry_run, job.sample = request.dry_run, request.sample
     job.audience = "" if request.linkable else request.audience
+    job.pinned, job.under_test = bool(request.audience), run.plan.under_test
     job.rehearse = request.dry_run and any(step.is_read_again for step in stage.steps)
     job.tables = imported_tables(run, stage)
     if stage.steps[0].calls:
@@ -91,4 +92,5 @@ def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
         reject=step.reject,
         calls=bool(step.calls),
         given=given,
+        real_runs_only=step.real_runs_only,
     )

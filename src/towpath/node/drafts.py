@@ -6,7 +6,8 @@ from itertools import repeat, takewhile
 
 from towpath.definitions import yaml_edit, yaml_text
 from towpath.definitions.document import Document
-from towpath.definitions.kinds import OWNED_KINDS, PYTHON_REFERENCE, Preset, Template
+from towpath.definitions.kinds import OWNED_KINDS, Preset, Template
+from towpath.definitions.service import PYTHON_REFERENCE
 from towpath.definitions.spec import ServiceSpec
 from towpath.definitions.workflow import Workflow
 from towpath.errors import Invalid, Problem, suggest
@@ -14,7 +15,8 @@ from towpath.jobs import Describe, Outcome
 from towpath.node.operation import Call
 from towpath.planning.catalog import Overlay
 from towpath.planning.plan import Plan
-from towpath.planning.planner import Planner, code_of
+from towpath.planning.planner import Planner
+from towpath.planning.services import code_of
 from towpath.views.access import Role
 from towpath.views.definitions import Source
 from towpath.views.runs import Target

@@ -6,9 +6,10 @@ from towpath.definitions.document import Document
 from towpath.definitions.kinds import KINDS, Pool, Resource
 from towpath.definitions.spec import ServiceSpec
 from towpath.errors import Forbidden, NotFound, suggest
-from towpath.planning.catalog import builtin_services
+from towpath.planning.catalog import PACKAGED, builtin_services
 from towpath.planning.plan import Plan
-from towpath.planning.planner import Planner, service_spec
+from towpath.planning.planner import Planner
+from towpath.planning.services import service_spec
 from towpath.store import Store
 from towpath.store.definitions import Version
 
@@ -19,6 +20,7 @@ FOR_ADMINS = "."
 class Library:
     def __init__(self, store: Store, data_root: str) -> None:
         self._store, self.data_root = store, data_root
+        self.package_specs: dict[str, ServiceSpec] = {}
         self.forget()
 
     def forget(self) -> None:
@@ -34,6 +36,8 @@ class Library:
             self._revision = revision
 
     def find(self, kind: str, name: str) -> Document | None:
+        if kind == PACKAGED:
+            return Document({}, "", specs=self.package_specs) if name in self.package_specs else None
         if (kind, name) not in self._documents:
             if not (version := self._store.definitions.current(kind, name)):
                 return None
@@ -41,7 +45,7 @@ class Library:
         return self._documents[kind, name]
 
     def names(self, kind: str) -> Iterable[str]:
-        return self._store.definitions.current_versions(kind)
+        return self.package_specs if kind == PACKAGED else self._store.definitions.current_versions(kind)
 
     def get(self, kind: str, name: str) -> Document:
         self.refresh()

@@ -13,6 +13,8 @@ from towpath.definitions.spec import ServiceSpec
 from towpath.errors import suggest
 
 BUILTINS_FILE = Path(__file__).with_name("builtins.json")
+PACKAGED = "packaged service"
+"""Asked for as a kind, it gives a document that holds nothing but the spec of an installed package's service."""
 
 
 class Catalog(Protocol):

@@ -62,6 +62,8 @@ class PlannedStep(Message):
     is_read_again: bool = False
     calls: SubWorkflow | None = None
     awaits_approval: bool = False
+    real_runs_only: bool = False
+    """It acts on another system, so previews and dry runs leave it out."""
 
 
 class Stage(Message):
@@ -109,6 +111,7 @@ class Plan(Message):
     """It has a step that only an admin may use."""
     concurrency: int | None = None
     priority: int = 0
+    under_test: bool = False
 
     def step(self, name: str) -> PlannedStep:
         return next(step for stage in self.stages for step in stage.steps if step.id == name)

@@ -1,24 +1,24 @@
 """Checking definitions against each other, and compiling a workflow to a plan."""
 
-import os
 from collections.abc import Callable
-from hashlib import sha256
 from typing import Any
 
 from towpath.definitions.alert import Alert
 from towpath.definitions.document import Document, field_name
 from towpath.definitions.fields import seconds
-from towpath.definitions.kinds import PYTHON_REFERENCE, Pool, Resource, Service
+from towpath.definitions.kinds import Pool, Resource
+from towpath.definitions.service import Service
 from towpath.definitions.spec import ServiceSpec
 from towpath.definitions.workflow import Workflow
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem, suggest
-from towpath.jobs import Code
+from towpath.expressions import lookups
 from towpath.planning.catalog import Catalog, builtin_services, interface_schemas, missing
 from towpath.planning.files import check_files, remote_resource
 from towpath.planning.params import plan_param
 from towpath.planning.plan import Plan, PlannedStep, Settings, SubWorkflow, port_of
 from towpath.planning.scope import LookupScope
+from towpath.planning.services import Implementation, defined_service, find_service
 from towpath.planning.settings import SettingsChecker, parse_sql
 from towpath.planning.stages import build_stages
 from towpath.planning.triggers import check_triggers, watched_by
@@ -46,8 +46,8 @@ class Planner:
                     problems.append(document.problem(("workflows", index), problem))
         if isinstance(model, Resource):
             resource_settings(document, problems, lambda name: None)
-        if isinstance(model, Service) and model.name in builtin_services():
-            problems.append(document.problem(("name",), "A built-in service has this name. Choose another."))
+        if isinstance(model, Service) and not problems:
+            defined_service(document)
         if problems:
             raise Invalid(*problems)
         return {("workflow", name) for name in model.workflows} if isinstance(model, Alert) else set()
@@ -100,17 +100,6 @@ def _takes_lookups(schema: dict[str, Any]) -> bool:
     return any(each.get("lookups") for each in (schema, *schema.get("anyOf", ())))
 
 
-def service_spec(document: Document) -> ServiceSpec:
-    """The spec of a `kind: service`: its function's, with what the definition adds."""
-    service = document.model
-    assert isinstance(service, Service)
-    spec = document.specs[service.python]
-    limitations = [*spec.limitations, *service.limitations]
-    return spec.model_copy(
-        update={"name": service.name, "summary": service.description or spec.summary, "limitations": limitations}
-    )
-
-
 class _Compilation:
     def __init__(self, planner: Planner, document: Document) -> None:
         assert isinstance(document.model, Workflow)
@@ -118,6 +107,7 @@ class _Compilation:
         self.problems = list(document.problems)
         self.plan = Plan(self.workflow.name, [], {}, document.version)
         self.uses: dict[tuple[str, str], int | None] = {}
+        self.services: dict[str, Implementation | None] = {}
         steps = self.workflow.steps
         self.vertices = {
             name: Vertex(name, ("steps", index), steps[index])
@@ -177,9 +167,9 @@ class _Compilation:
         if self.problems or not all(vertex.spec for vertex in self.vertices.values()):
             raise Invalid(*sorted(dict.fromkeys(self.problems), key=lambda each: (each.file, each.line or 0)))
 
-    def _use(self, kind: str, name: str, also: tuple[str, ...] = ()) -> Document:
+    def _use(self, kind: str, name: str) -> Document:
         if (found := self.planner.catalog.find(kind, name)) is None:
-            raise Invalid(missing(self.planner.catalog, kind, name, also))
+            raise Invalid(missing(self.planner.catalog, kind, name))
         self.uses[kind, name] = found.version
         return found
 
@@ -191,30 +181,29 @@ class _Compilation:
             self.complain(at, str(error))
 
     def _find_service(self, vertex: Vertex) -> None:
-        step, home, reference = vertex.written, self.document, vertex.written.uses
+        uses = vertex.written.uses
         try:
-            if step.uses in builtin_services():
-                spec = builtin_services()[step.uses]
-            elif PYTHON_REFERENCE.fullmatch(step.uses):
-                if step.uses not in home.specs:
-                    return  # Why it could not be described has been said already.
-                spec = home.specs[step.uses]
-            else:
-                home = self._use("service", step.uses, also=tuple(builtin_services()))
-                assert isinstance(home.model, Service)
-                if (reference := home.model.python) not in home.specs:
-                    return
-                spec = service_spec(home)
+            if uses not in self.services:
+                self.services[uses] = find_service(uses, self.document, self.planner.catalog)
         except Invalid as error:
-            self.complain((*vertex.at, "uses"), str(error))
+            self._blame((*vertex.at, "uses"), error)
+        if not (service := self.services.get(uses)):
             return
-        vertex.spec = spec
-        vertex.planned = PlannedStep(vertex.id, spec.name, spec.function, self.document.base, Settings())
-        if not spec.function:
-            file, _, vertex.planned.function = reference.rpartition(":")
-            code = code_of(home, file)
+        vertex.spec = spec = service.spec
+        vertex.planned = PlannedStep(vertex.id, spec.name, service.function, self.document.base, Settings())
+        vertex.planned.real_runs_only = service.real_runs_only
+        if service.definition:
+            self.uses["service", uses] = service.definition.version
+        if code := service.code:
             self.plan.code[code.digest] = code
             vertex.planned.code, vertex.planned.fingerprint = code.digest, spec.fingerprint
+        for binding in service.fixed.bindings if service.fixed else ():
+            for name in lookups.names(binding.text):
+                self.scope.check(name, vertex, items=False)
+
+    def _blame(self, at: Location, error: Invalid) -> None:
+        """A mistake in another definition keeps its own place."""
+        self.problems += [p if p.file or p.field else self.document.problem(at, p.message) for p in error.problems]
 
     def _checker(self, vertex: Vertex, *at: str, items: bool = False) -> SettingsChecker:
         def check_lookup(name: str) -> None:
@@ -247,6 +236,8 @@ class _Compilation:
         own_rules = step.retries or step.timeout or step.pool or "worker" in step.model_fields_set
         planned.awaits_approval = bool(spec.function) and spec.name == "approve"
         vertex.alone = bool(own_rules or calls or planned.awaits_approval or not (spec.function or spec.rowwise))
+        if service := self.services[step.uses]:
+            planned.settings = service.with_fixed(planned.settings)
         if spec.admin_only:
             self._only_for_admins((*vertex.at, "uses"), f"use `{spec.name}`")
         if planned.awaits_approval:
@@ -345,12 +336,5 @@ class _Compilation:
                 self.plan.children[name] = self.planner.plan(self._use("workflow", name))
                 return self.plan.children[name]
             except Invalid as error:
-                self.problems += [
-                    p if p.file or p.field else self.document.problem(at, p.message) for p in error.problems
-                ]
+                self._blame(at, error)
         return None
-
-
-def code_of(document: Document, file: str) -> Code:
-    path, text = os.path.normpath(os.path.join(document.base, file)), document.code[file]
-    return Code(path, text, sha256(f"{path}\0{text}".encode()).hexdigest()[:32])

@@ -39,6 +39,8 @@ class Invocation:
     def __init__(self, step: RunningStep) -> None:
         job = step.job
         self.step = step
+        if job.real_runs_only and step.dry_run:
+            raise StepError("Its service acts on another system, which previews, dry runs and tests leave alone.")
         self.signature = functions.own(job.code, job.function) if job.code else functions.builtin(job.function)
         self.declared = self.signature.declared
         for path, root in job.paths.items():

@@ -13,8 +13,8 @@ from towpath.node.drafts import Drafts, owner_of, require_authorship
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
 from towpath.planning.catalog import builtin_services
-from towpath.planning.planner import service_spec
 from towpath.planning.schema import definitions_schema
+from towpath.planning.services import service_spec
 from towpath.store.definitions import Content, Version
 from towpath.views.access import Role
 from towpath.views.definitions import Application, Change, Dependant, Listed, Rollback, Source, VersionInfo, Written
