@@ -113,6 +113,11 @@ def test_any_edit_reads_back_and_keeps_the_other_comments(seed):
             assert "name: a   # aligned" in text, (before, data)
 
 
+def test_pairs_without_braces():
+    edited = rewrite("a: [b: 1, c: 2]  # kept\n", {"a": [{"b": 1}, {"c": 3}]})
+    assert edited == "a: [b: 1, {c: 3}]  # kept\n"
+
+
 def test_a_file_is_cut_into_its_documents():
     text = '%YAML 1.1\n# a\n--- # b\na: 1\r\n...\n---\n{"b": 2}\n---\n# c\n---\nc: 3\n---\n# d'
     assert split(text) == ["# a\n# b\na: 1\n", "", "# c\nc: 3\n# d\n"]

@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import signal
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -20,7 +21,8 @@ def server(tmp_path_factory):
     """Set up by the Makefile's own commands, with no token to begin with."""
     folder = tmp_path_factory.mktemp("served")
     shutil.copytree(ROOT / "examples", folder / "examples", ignore=shutil.ignore_patterns("out", ".*"))
-    recipe = re.search(r"^serve:.*\n((?:\t.*\n)+)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
+    show_only = ["make", "--dry-run", "--no-print-directory", "--assume-old=web", "serve"]
+    recipe = subprocess.run(show_only, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     *preparations, last = (shlex.split(line)[1:] for line in recipe.splitlines())
     assert last == ["serve"]
     with closing(Server(folder, env={"TOWPATH_ADMIN_TOKEN": ""})) as server:

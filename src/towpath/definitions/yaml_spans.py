@@ -75,6 +75,8 @@ class _Reader:
                 span.entries.append(Entry(key.start, self.span(next(self._events)), item.value, key.end, merges))
         if span.is_block:
             span.start, span.end = span.entries[0].start, line_end(self._text, span.entries[-1].value.end)
+        elif start == end:  # A pair without braces, as in [a: 1], is kept or replaced as a whole.
+            span.end, span.entries = span.entries[0].value.end, []
         else:
             span.end = self._at(item.end_mark)
         return span
