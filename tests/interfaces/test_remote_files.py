@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
+from towpath.data.formats.compression import CHUNK_BYTES
+from towpath.data.interfaces.base.read_ahead import PIECE_BYTES, read_ahead
 from towpath.data.interfaces.base.remote_files import RemoteFiles, RemoteFileSettings
 from towpath.data.interfaces.file import LocalStore
 from towpath.errors import StepError
@@ -50,3 +52,13 @@ def test_a_file_that_changes_while_it_is_read_fails(tmp_path):
     )
     with pytest.raises(StepError, match="changed"):
         list(Folder(RemoteFileSettings(path=str(path))).read(step))
+
+
+@pytest.mark.parametrize("line", [b"0123456789,ab\n", b"no line end"])
+def test_reading_ahead_keeps_every_byte_and_cuts_at_line_ends(line):
+    content = line * 2_000_000
+    with read_ahead(content[start : start + PIECE_BYTES] for start in range(0, len(content), PIECE_BYTES)) as file:
+        blocks = [file.read(5), *iter(lambda: file.read(CHUNK_BYTES), b"")]
+    assert b"".join(blocks) == content
+    assert len(blocks) > 3
+    assert all(block.endswith(b"\n") == line.endswith(b"\n") for block in blocks[1:])

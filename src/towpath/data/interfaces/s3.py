@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import field_validator, model_validator
 
+from towpath.data.interfaces.base.read_ahead import PIECE_BYTES
 from towpath.data.interfaces.base.remote import CaFile, without_variables
 from towpath.data.interfaces.base.remote_files import RemoteFiles, RemoteFileSettings
 from towpath.data.interfaces.base.store import Entry, FileStore
@@ -89,7 +90,7 @@ class Bucket(FileStore):
 
     def open(self, entry: Entry) -> Generator[bytes]:
         found = self.client.get(entry.path, options={"if_match": entry.version} if entry.version else None)
-        yield from found.stream(_PART_BYTES)
+        yield from map(bytes, found.stream(PIECE_BYTES))
 
     def upload(self, file: Path, path: str, metadata: dict[str, str] | None = None) -> None:
         part = max(_PART_BYTES, file.stat().st_size // _MOST_PARTS + 1)

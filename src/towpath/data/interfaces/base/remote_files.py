@@ -1,19 +1,18 @@
 """Files on another system, with globs and every format. A subclass provides the `FileStore` and explains its errors."""
 
-import io
 import posixpath
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
-from typing import Annotated, Any, BinaryIO, TypeVar
+from typing import Annotated, BinaryIO, TypeVar
 
 from pydantic import WithJsonSchema
 
 from towpath.data import formats
 from towpath.data.formats import ReadSettings, WriteSettings
 from towpath.data.formats.contract import Download
+from towpath.data.interfaces.base.read_ahead import read_ahead
 from towpath.data.interfaces.base.remote import Remote, RemoteSettings, State, digest
 from towpath.data.interfaces.base.store import Entry, FileStore
 from towpath.data.several_files import read_files
@@ -78,10 +77,8 @@ class RemoteFiles(Remote[S]):
             ]
             yield from read_files(files, self.settings, step)
 
-    @contextmanager
-    def _download(self, store: FileStore, entry: Entry) -> Iterator[BinaryIO]:
-        with closing(self._content(store, entry)) as pieces, ThreadPoolExecutor(1) as thread:
-            yield io.BufferedReader(_ReadAhead(pieces, thread))
+    def _download(self, store: FileStore, entry: Entry) -> AbstractContextManager[BinaryIO]:
+        return read_ahead(self._content(store, entry))
 
     def _content(self, store: FileStore, entry: Entry) -> Generator[bytes]:
         size = 0
@@ -98,7 +95,7 @@ class RemoteFiles(Remote[S]):
         return store.stat(entry.path) in (entry, None)
 
     def changed(self, path: str) -> StepError:
-        what = f"{self._address_of(path)} changed or was cut short while it was read."
+        what = f"{self._address_of(path)} changed while it was read, or the connection was cut."
         return StepError(f"{what} Run it again when the file is complete.", retryable=True)
 
     def check_writable(self) -> None:
@@ -134,25 +131,3 @@ class RemoteFiles(Remote[S]):
 
 def _surface(found: list[Entry]) -> str:
     return digest([(each.path, each.size, each.version or each.modified) for each in found]) if found else ""
-
-
-class _ReadAhead(io.RawIOBase):
-    """Fetches the next piece while the last one is parsed."""
-
-    def __init__(self, pieces: Iterator[bytes], thread: ThreadPoolExecutor) -> None:
-        self._fetch: Callable[[], Future[bytes]] = lambda: thread.submit(next, pieces, b"")
-        self._next, self._piece, self._position = self._fetch(), memoryview(b""), 0
-
-    def readable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        if not self._piece:
-            self._piece, self._next = memoryview(self._next.result()), self._fetch()
-        size = min(len(buffer), len(self._piece))
-        buffer[:size], self._piece = self._piece[:size], self._piece[size:]
-        self._position += size
-        return size
