@@ -35,9 +35,10 @@ def towpath(server: RealServer, action: str, place: str, file: Path) -> Command:
 
 
 def script(server: RealServer, action: str, place: str, file: Path) -> Command:
-    secrets = {f"${{secrets.{name}}}": value for name, value in server.secrets.items()}
-    settings = {key: secrets.get(str(value), value) for key, value in server.resource(place, server.port).items()}
-    return [sys.executable, SCRIPTS[settings["interface"]], action, json.dumps(settings), file]
+    settings = server.with_secrets(server.resource(place, server.port))
+    own = SCRIPTS.get(type(server).__module__.removeprefix("servers.")) or SCRIPTS[settings["interface"]]
+    # Without -P, a script such as http.py would hide the module of that name.
+    return [sys.executable, "-P", own, action, json.dumps(settings), file]
 
 
 def require_same(source: Path, copy: Path) -> None:

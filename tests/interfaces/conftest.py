@@ -32,7 +32,9 @@ def proxy(site):
     """It stands between Towpath and the site's server."""
     with closing(Proxy(site.remote.port)) as proxy:
         site.through(proxy)
+        site.remote.proxy = proxy
         yield proxy
+        site.remote.proxy = None
 
 
 def pytest_generate_tests(metafunc):

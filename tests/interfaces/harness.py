@@ -12,6 +12,8 @@ from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 
+import polars as pl
+
 NAMES = sorted(path.stem for path in Path(__file__).with_name("servers").glob("*.py"))
 PASSWORD = "planted-Secret-7Qx"
 _IS_ROOT = os.geteuid() == 0
@@ -49,6 +51,8 @@ class RealServer(ABC):
     """In CSV, empty text is read as null."""
     exempt = {}
     """By the name of a test of the contract, why it cannot apply here."""
+    proxy = None
+    """While a test has one. A server that opens further ports relays them through it."""
 
     def __enter__(self):
         with ExitStack() as self.cleanup:
@@ -105,9 +109,35 @@ class RealServer(ABC):
     def get(self, place):
         """The rows there, without Towpath. None if there is no such place."""
 
+    def with_secrets(self, settings):
+        secrets = {f"${{secrets.{name}}}": value for name, value in self.secrets.items()}
+        return {key: secrets.get(str(value), value) for key, value in settings.items() if value is not None}
+
     def leftovers(self):
         """The names of whatever is staged on the server."""
         return []
+
+
+class FolderServer(RealServer):
+    """It serves the folder `files`, where each place is a CSV file."""
+
+    keeps_empty_text = False
+
+    @property
+    def files(self):
+        return self.folder / "files"
+
+    def put(self, place, rows):
+        rows.write_csv(partial := self.files / ".partial")
+        (file := self.files / f"{place}.csv").parent.mkdir(parents=True, exist_ok=True)
+        partial.replace(file)
+
+    def get(self, place):
+        file = self.files / f"{place}.csv"
+        return pl.read_csv(file, infer_schema=False) if file.exists() else None
+
+    def leftovers(self):
+        return [path.name for path in self.files.rglob(".towpath*")]
 
 
 def authority(folder):

@@ -7,10 +7,15 @@ from contextlib import suppress
 
 class Proxy:
     def __init__(self, port):
-        self._target, self._listener = port, socket.create_server(("127.0.0.1", 0))
-        self.port = self._listener.getsockname()[1]
+        self._listeners = []
         self.mend()
-        threading.Thread(target=self._accept, daemon=True).start()
+        self.port = self.relay(port)
+
+    def relay(self, target):
+        """A further port of the proxy, which leads to this one and is cut with the others."""
+        self._listeners.append(listener := socket.create_server(("127.0.0.1", 0)))
+        threading.Thread(target=self._accept, args=[listener, target], daemon=True).start()
+        return listener.getsockname()[1]
 
     def mend(self):
         self._direction, self._allowed, self._last_words, self.cuts = None, 0, None, 0
@@ -24,17 +29,18 @@ class Proxy:
         self._last_words = words
 
     def close(self):
-        with suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
+        for listener in self._listeners:
+            with suppress(OSError):
+                listener.shutdown(socket.SHUT_RDWR)
+            listener.close()
 
-    def _accept(self):
+    def _accept(self, listener, target):
         with suppress(OSError):
             while True:
-                threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
+                threading.Thread(target=self._serve, args=[listener.accept()[0], target], daemon=True).start()
 
-    def _serve(self, client):
-        with client, socket.create_connection(("127.0.0.1", self._target)) as server:
+    def _serve(self, client, target):
+        with client, socket.create_connection(("127.0.0.1", target)) as server:
             doomed = threading.Event()
             up = threading.Thread(target=self._carry, args=[client, server, "up", doomed], daemon=True)
             up.start()

@@ -4,6 +4,10 @@ import json
 from itertools import count
 
 import polars as pl
+import pytest
+
+from towpath.data import interfaces
+from towpath.errors import Conflict
 
 _numbers = count()
 READ = {"uses": "read", "with": {"resource": "it"}}
@@ -45,8 +49,18 @@ class Site:
     def write(self, rows, **settings):
         return self.run(self.writing(rows, **settings))
 
+    def reach(self):
+        """The interface itself, in the test's process."""
+        return interfaces.reach({"resource": self.remote.with_secrets(self.settings)})
+
     def read(self):
         return self.run([READ, {"uses": "write", "with": {"path": "out.parquet"}}])
+
+    def refusal(self):
+        """Why a ping fails."""
+        with pytest.raises(Conflict) as refused:
+            self.project.client.ping(self.apply())
+        return str(refused.value)
 
     def result(self, run):
         completed(run)

@@ -137,8 +137,7 @@ def test_a_later_step_reads_what_was_written(site):
 
 
 def test_publishing_again_does_nothing(site, tmp_path):
-    secrets = {f"${{secrets.{name}}}": value for name, value in site.remote.secrets.items()}
-    settings = {"resource": {key: secrets.get(str(value), value) for key, value in site.settings.items()}}
+    settings = {"resource": site.remote.with_secrets(site.settings)}
     FEW.write_parquet(source := tmp_path / "in.parquet")
     workplace = Workplace(tmp_path / "home", spool := Spool(tmp_path / "home" / "spool"), lambda message: None)
     steps = [

@@ -1,0 +1,59 @@
+"""When a request is tried again, and after how long."""
+
+import random
+from collections.abc import Callable
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from time import sleep, time
+
+import httpx2
+
+from towpath.data.interfaces.http_parts.failures import distrust
+from towpath.data.interfaces.http_parts.settings import HttpSettings
+from towpath.definitions.fields import seconds
+from towpath.errors import StepError
+
+_BUSY = (408, 429, 502, 503, 504)
+_FIRST_WAIT = 0.5
+
+
+def patiently(send: Callable[[], httpx2.Response], settings: HttpSettings) -> httpx2.Response:
+    """The first answer that is not about being busy, or else the last."""
+    longest, may_be_at_work = seconds(settings.max_wait), False
+    tries = 0
+    while True:
+        wait = min(_FIRST_WAIT * 2**tries * random.uniform(0.75, 1.25), longest)
+        try:
+            response = send()
+        except httpx2.TransportError as error:
+            if tries == settings.retries or distrust(error):
+                raise
+            may_be_at_work = True
+        else:
+            # A server answers 409 to an Idempotency-Key whose first request it is still working on.
+            busy = response.status_code in _BUSY or (response.status_code == 409 and may_be_at_work)
+            if not busy or tries == settings.retries:
+                return response
+            response.close()
+            may_be_at_work |= response.status_code in (502, 504)
+            if (wait := max(wait, _asked_wait(response.headers))) > longest:
+                what = f"{settings.shown_url} answered {response.status_code} and asks for a wait of {wait:,.0f}s."
+                raise StepError(f"{what} Run it again later, or raise `max_wait`.", retryable=True)
+        sleep(wait)
+        tries += 1
+
+
+def _asked_wait(headers: httpx2.Headers) -> float:
+    asked = headers.get("retry-after", "").strip()
+    if asked.isdecimal():
+        return float(asked)
+    # By the server's own clock, which may differ from ours.
+    return (_instant(asked) or 0) - (_instant(headers.get("date", "")) or time())
+
+
+def _instant(text: str) -> float | None:
+    try:
+        found = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return found.replace(tzinfo=found.tzinfo or UTC).timestamp()

@@ -1,0 +1,101 @@
+"""What a URL holds, as one file: the answer itself, or the records of all its pages in one JSON array."""
+
+import hashlib
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
+
+import httpx2
+
+from towpath.data.formats.batches import origins
+from towpath.data.formats.contract import Download
+from towpath.data.interfaces.base.read_ahead import PIECE_BYTES, read_ahead
+from towpath.data.interfaces.base.remote import digest
+from towpath.data.interfaces.http_parts.media import file_name, format_of, is_compressed, stated_format
+from towpath.data.interfaces.http_parts.page import Page
+from towpath.data.interfaces.http_parts.paging import Pager
+from towpath.data.interfaces.http_parts.session import Session
+from towpath.data.several_files import read_files
+from towpath.errors import StepError
+from towpath.sdk import Rows, Step
+
+
+class Content:
+    """It can be read once."""
+
+    def __init__(self, pieces: Iterable[bytes], headers: httpx2.Headers) -> None:
+        self.headers, self._hash = headers, hashlib.sha256()
+        self._tag = headers.get("etag") or headers.get("last-modified")
+        self.pieces = self._hashed(filter(None, pieces))
+
+    def _hashed(self, pieces: Iterable[bytes]) -> Generator[bytes]:
+        for piece in pieces:
+            if not self._tag:
+                self._hash.update(piece)
+            yield piece
+
+    def version(self) -> str:
+        if self._tag:
+            return digest((self._tag, "etag" in self.headers or self.headers.get("content-length")))
+        deque(self.pieces, maxlen=0)
+        return self._hash.hexdigest()[:32]
+
+
+@contextmanager
+def fetch(session: Session, step: Step | None = None) -> Iterator[Content]:
+    own = session.settings
+    if own.paging:
+        # One page's tag says nothing about the others.
+        yield Content(_one_array(Pager(session, step)), httpx2.Headers())
+        return
+    with closing(session.get(own.filled_url)) as response:
+        pieces = _one_array(_only_page(session, response)) if own.records else response.iter_bytes()
+        yield Content(pieces, response.headers)
+
+
+def _only_page(session: Session, response: httpx2.Response) -> Iterator[Page]:
+    (page := Page(session.settings, 1)).receive(response)
+    yield page
+
+
+def _one_array(pages: Iterable[Page]) -> Iterator[bytes]:
+    """So the JSON reader gives all pages the same columns and types, as it does the records of a file."""
+    before = b"["
+    for records in filter(None, (page.records for page in pages)):
+        yield before
+        yield from (records[start : start + PIECE_BYTES] for start in range(0, len(records), PIECE_BYTES))
+        before = b","
+    yield b"[]" if before == b"[" else b"]"
+
+
+def read(session: Session, address: str, step: Step) -> Rows:
+    own = session.settings
+    with fetch(session, step) as content:
+        if first := next(content.pieces, None):
+            settings = own.model_copy(update={"format": _format(session, content)})
+            pieces = (piece for piece in chain([first], content.pieces))
+            is_plain = not own.is_api and "content-encoding" not in content.headers
+            size = int(content.headers.get("content-length", 0)) if is_plain else 0
+            yield from read_files([(file_name(own), Download(size, lambda: read_ahead(pieces)))], settings, step)
+        else:
+            yield origins([]).to_frame()
+        step.saw(address, content.version())
+
+
+def _format(session: Session, content: Content) -> str:
+    own, headers = session.settings, content.headers
+    content_type = headers.get("content-type", "")
+    if not (found := stated_format(own) or format_of(content_type)):
+        raise StepError(f"Neither the name nor the Content-Type of {own.shown_url} tells its format. Set `format`.")
+    if content_type.lower().startswith("text/html") and not (own.format or own.is_api):
+        raise StepError(f"{own.shown_url} answered with a web page, perhaps to log in. If it is data, set `format`.")
+    # The other formats, and compression, show by themselves where they end.
+    is_framed = "content-length" in headers or "transfer-encoding" in headers
+    is_packed = is_compressed(own) or headers.get("content-encoding") == "gzip"
+    if found in ("csv", "tsv", "jsonl") and not (is_framed or is_packed or own.allow_unframed):
+        raise StepError(
+            f"{own.shown_url} sends neither a length nor chunks, so a cut connection would pass for the end of the"
+            " file. To read it all the same, set `allow_unframed: true`."
+        )
+    return found

@@ -1,0 +1,102 @@
+"""Request bodies in the spool, and sending them.
+
+The intent's file is one body, or the number of batches that the server has taken and then each batch after its size.
+"""
+
+import hashlib
+import io
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from towpath.data import formats
+from towpath.data.interfaces.base.read_ahead import PIECE_BYTES
+from towpath.data.interfaces.http_parts.media import MEDIA_TYPES, file_name, is_compressed, stated_format
+from towpath.data.interfaces.http_parts.session import Session
+from towpath.data.interfaces.http_parts.settings import HttpSettings
+from towpath.errors import StepError
+from towpath.sdk import ORIGIN, Rows, Step
+from towpath.sdk.step import Intent
+
+_NUMBER_BYTES = 8
+
+
+def stage(rows: Rows, settings: HttpSettings, intent: Intent, step: Step) -> None:
+    settings = settings.model_copy(update={"format": stated_format(settings) or "json"})
+    cells = (batch.drop(ORIGIN) for batch in rows)
+    with intent.file.open("wb") as file:
+        if settings.sends_one_file:
+            _encode(cells, file, settings, step)
+            return
+        file.write(bytes(_NUMBER_BYTES))
+        for batch in _of_one_size(cells, settings.batch_rows):
+            _encode(iter([batch]), body := io.BytesIO(), settings, step)
+            file.writelines([len(encoded := body.getbuffer()).to_bytes(_NUMBER_BYTES), encoded])
+
+
+def _of_one_size(batches: Rows, size: int) -> Rows:
+    """However the rows arrive, a retry then sends the same requests under the same keys."""
+    rest = pl.DataFrame()
+    for batch in batches:
+        rest = rest.vstack(batch) if rest.height else batch
+        while rest.height >= size:
+            yield rest.head(size)
+            rest = rest.slice(size)
+    if rest.height:
+        yield rest
+
+
+def _encode(cells: Rows, file: BinaryIO, settings: HttpSettings, step: Step) -> None:
+    keys = settings.records.split(".") if settings.records else []
+    file.write("".join(f"{{{json.dumps(key)}:" for key in keys).encode())
+    formats.write(cells, file, file_name(settings), settings, lambda: step.scratch)
+    file.write(b"}" * len(keys))
+
+
+def send(session: Session, intent: Intent) -> None:
+    own = session.settings
+    if own.sends_one_file:
+        with intent.file.open("rb") as file:
+            headers = _headers(own, intent, 0, hashlib.file_digest(file, "sha256").digest(), file.tell())
+        session.write(lambda: _pieces(intent.file), headers)
+        return
+    with intent.file.open("r+b") as file:
+        taken, index = int.from_bytes(file.read(_NUMBER_BYTES)), 0
+        while size := file.read(_NUMBER_BYTES):
+            body = file.read(int.from_bytes(size))
+            if index >= taken:
+                _send_batch(session, intent, index, body)
+                # Not synced: if it is lost, batches are only sent again.
+                os.pwrite(file.fileno(), (index + 1).to_bytes(_NUMBER_BYTES), 0)
+            index += 1
+
+
+def _send_batch(session: Session, intent: Intent, index: int, body: bytes) -> None:
+    own = session.settings
+    try:
+        with session.explaining():
+            session.write(lambda: body, _headers(own, intent, index, hashlib.sha256(body).digest(), len(body)))
+    except StepError as error:
+        taken = f"It had taken {index * own.batch_rows:,} rows before this batch."
+        raise StepError(f"{error} {taken}", retryable=error.retryable) from None
+
+
+def _pieces(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(lambda: file.read(PIECE_BYTES), b"")
+
+
+def _headers(settings: HttpSettings, intent: Intent, index: int, content: bytes, size: int) -> dict[str, str]:
+    # With other rows, a retry must not reuse a key: the server would refuse them, or drop them as a repeat.
+    key = hashlib.sha256(json.dumps([intent.key, settings.filled_url, index]).encode() + content).digest()
+    media_type = MEDIA_TYPES[stated_format(settings) or "json"][0]
+    return {
+        "Content-Type": "application/octet-stream" if is_compressed(settings) else media_type,
+        "Content-Length": str(size),
+        "Idempotency-Key": str(uuid.UUID(bytes=key[:16], version=4)),
+    }

@@ -1,0 +1,1 @@
+"""The parts of `sftp`. All but `host_keys` import paramiko."""
