@@ -7,6 +7,8 @@ from towpath.api.exposure import Exposure
 from towpath.api.pages import Pages
 from towpath.api.peers import Peers
 from towpath.api.problems import problem_response
+from towpath.api.prometheus import PREFIX as CONNECTOR_PREFIX
+from towpath.api.prometheus import Connectors
 from towpath.dataspace.messages import PREFIX as PEER_PREFIX
 from towpath.errors import Forbidden, TowpathError, Unauthenticated
 from towpath.node.node import Node
@@ -30,7 +32,7 @@ _HEADERS = [
 class Guard:
     def __init__(self, app: ASGIApp, node: Node, exposure: Exposure) -> None:
         self._app, self._node, self._exposure = app, node, exposure
-        self._pages, self._peers = Pages(), Peers(node)
+        self._pages, self._peers, self._connectors = Pages(), Peers(node), Connectors(node)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -47,7 +49,7 @@ class Guard:
             await (page or self._app)(scope, receive, send_with_headers)
 
     def _admit(self, request: HTTPConnection) -> ASGIApp | None:
-        """Return what answers in the API's place: a file of the web app, or the door that checks signatures."""
+        """Return what answers in the API's place: a file of the web app, or a door that checks signatures or keys."""
         headers, path = request.headers, request.scope["path"]
         if not self._exposure.answers_to(host := headers.get("host", "")):
             raise Forbidden("This server does not answer to that host name. Start it with --url.")
@@ -57,6 +59,8 @@ class Guard:
             return None
         if path.startswith(PEER_PREFIX) and request.scope["method"] == "POST":
             return self._peers
+        if path.startswith(CONNECTOR_PREFIX) and request.scope["type"] == "http":
+            return self._connectors
         if page := self._pages.response(request.scope, headers.get("accept", ""), headers.get("accept-encoding", "")):
             return page
         scheme, _, token = headers.get("authorization", "").partition(" ")

@@ -9,6 +9,7 @@ from towpath.dataspace.hops import Hops
 from towpath.dataspace.ledger import Ledger
 from towpath.dataspace.offerings import Offerings
 from towpath.dataspace.post import Post
+from towpath.dataspace.prometheus.roles import Roles
 from towpath.dataspace.receiver import Receiver
 from towpath.dataspace.statements import Terms
 from towpath.dataspace.wire import Wire
@@ -34,12 +35,14 @@ class Dataspace:
         self.ledger = Ledger(self.store)
         self.hops = Hops(engine, self.ledger, self.directory, self.offerings, self.contracts, self.wire, self.post)
         self.receiver = Receiver(engine, self.ledger, self.directory, library, self.wire, self.post)
+        self.prometheus = Roles(engine, library, secrets, self.offerings)
         self.contracts.on_change = self._end_what_is_not_agreed
 
     def start(self) -> None:
         """A server's, once its runs are resumed."""
         self.directory.forget()
         self.post.start()
+        self.prometheus.exchanges.start()
         for leg in self.store.legs.active():
             (self.receiver if leg.is_receiver else self.hops).resume(leg)
         # A crash may have come between a hop's last commit and the removal of its copies.
@@ -51,6 +54,7 @@ class Dataspace:
         self.ledger.stop()
         self.hops.stop()
         self.post.stop()
+        self.prometheus.exchanges.stop()
 
     async def close(self, *, send_letters: bool) -> None:
         """What a command cannot send now, the server does."""
@@ -58,6 +62,7 @@ class Dataspace:
             await self.post.settle(_LAST_LETTERS_SECONDS)
         self.stop()
         await self.wire.close()
+        await self.prometheus.connector.close()
 
     def check(self, document: Document, catalog: Catalog) -> set[tuple[str, str]]:
         """Raise a draft's mistakes, or return what it refers to."""

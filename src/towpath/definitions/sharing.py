@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from towpath.definitions.alert import secret_name
 from towpath.definitions.fields import Definition, Duration, Model, Name, Text
 
 MAX_HOPS = 20
@@ -20,15 +21,28 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _address(url: str) -> str:
+def _web_address(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not url.isprintable():
         raise ValueError("An address is like https://towpath.example.org")
-    if parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc or " " in url:
-        raise ValueError("An address is a scheme, a host and perhaps a port, with nothing else")
-    if parts.scheme == "http" and not _is_loopback(parts.hostname):
-        raise ValueError("Beyond this machine, rows must not travel in the clear. Use https")
     return url.rstrip("/")
+
+
+def _is_exposed(url: str) -> bool:
+    parts = urlsplit(url)
+    return parts.scheme == "http" and not _is_loopback(parts.hostname or "")
+
+
+def _has_extras(url: str) -> bool:
+    return "@" in urlsplit(url).netloc or any(mark in url for mark in "?# ")
+
+
+def _address(url: str) -> str:
+    if urlsplit(url := _web_address(url)).path or _has_extras(url):
+        raise ValueError("An address is a scheme, a host and perhaps a port, with nothing else")
+    if _is_exposed(url):
+        raise ValueError("Beyond this machine, rows must not travel in the clear. Use https")
+    return url
 
 
 def _key(text: str) -> str:
@@ -52,6 +66,7 @@ def _moment(text: str) -> str:
 
 
 Address = Annotated[Text, AfterValidator(_address)]
+WebAddress = Annotated[Text, AfterValidator(_web_address)]
 OfferingReference = Annotated[Text, AfterValidator(_offering_reference)]
 Moment = Annotated[Text, AfterValidator(_moment)]
 
@@ -61,6 +76,28 @@ class Participant(Definition):
     url: Address = Field(description="Where its node is reached.")
     key: Annotated[Text, AfterValidator(_key)] = Field(description="The public key that its signatures are checked by.")
     certificate: Text | None = Field(None, description="A PEM certificate to trust for it, in place of public ones.")
+
+
+class PrometheusX(Model):
+    key: Text = Field(description="The API key that the connector sends, as ${secrets.NAME}.")
+    header: Text = Field("x-api-key", pattern=r"^[A-Za-z0-9_-]{1,100}$", description="The header that holds the key.")
+    contracts: list[WebAddress] | None = Field(None, description="The URLs of the contracts served. Default: all.")
+    connector: WebAddress | None = Field(None, description="Where chains are resumed. Without it, they can only end.")
+    allow_http: bool = Field(False, description="Whether `connector` may be plain http beyond this machine.")
+    max_bytes: int = Field(
+        2_000_000, ge=100_000, le=100_000_000, description="The smallest body limit among the chain's connectors."
+    )
+    deadline: Duration = Field("1h", description="How long after the connector's call a result may still leave.")
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if not secret_name(self.key):
+            raise ValueError("A secret does not belong in a definition. Write ${secrets.NAME} as the `key`")
+        if self.connector and _has_extras(self.connector):
+            raise ValueError("`connector` is a scheme, a host and perhaps a port and a path, with nothing else")
+        if self.connector and _is_exposed(self.connector) and not self.allow_http:
+            raise ValueError("Rows would travel to `connector` in the clear. Use https, or say `allow_http: true`")
+        return self
 
 
 class Offering(Definition):
@@ -80,6 +117,7 @@ class Offering(Definition):
     infrastructure: bool = Field(False, description="It processes others' rows, as a hop in their chains.")
     input: dict[Text, Text] = Field({}, description="The columns that it needs, and their types.")
     output: dict[Text, Text] = Field({}, description="The columns that it promises, and their types.")
+    prometheus_x: PrometheusX | None = Field(None, description="Opens it to a Prometheus-X connector.")
 
     @model_validator(mode="after")
     def _is_one_sort(self) -> Self:
@@ -93,6 +131,8 @@ class Offering(Definition):
             raise ValueError("With `latest`, name only the `workflow`: its triggers say what it runs on")
         if not self.latest and (self.max_age or self.pseudonyms is not None):
             raise ValueError("`max_age` and `pseudonyms` go with `latest: true`")
+        if self.prometheus_x and self.prometheus_x.connector and not self.infrastructure:
+            raise ValueError("An offering of data only answers the connector, so leave out `connector`")
         return self
 
 

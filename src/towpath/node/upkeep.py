@@ -31,10 +31,12 @@ async def expire(node: "Node", now: float) -> None:
     node.store.triggers.forget_occurrences_before(now - 365 * _DAY)
     node.store.accounts.forget_ended_sessions()
     node.store.sharing.forget_nonces_expired_by(now)
+    node.store.prometheus.forget_cleared_before(id_at(now - max(365, spool_days) * _DAY))
     active = node.store.runs.active()
     keys = (part.key for run in active for place in run.request.inputs.values() for part in place.table or ())
     in_use = {run.request.lineage for run in active} | {key.split("/")[1] for key in keys}
     in_use |= {leg.lineage for leg in node.store.legs.active()}
+    in_use |= {exchange.lineage for exchange in node.store.prometheus.active()}
     in_use |= {node.store.runs.get(run).request.lineage for run in node.store.sharing.latest_runs().values()}
     for area, days in (("runs", spool_days), ("uploads", 1)):
         for name in set(node.spool.names(area)) - in_use:

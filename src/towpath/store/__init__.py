@@ -10,6 +10,7 @@ from towpath.store.database import Database, StoreError
 from towpath.store.definitions import Definitions
 from towpath.store.legs import Legs
 from towpath.store.logs import Logs
+from towpath.store.prometheus import PrometheusExchanges
 from towpath.store.runs import Runs
 from towpath.store.sharing import Sharing
 from towpath.store.triggers import Triggers
@@ -28,6 +29,7 @@ class Store:
         self.triggers = Triggers(self.database)
         self.sharing = Sharing(self.database)
         self.legs = Legs(self.database)
+        self.prometheus = PrometheusExchanges(self.database)
         self.alerts = Alerts(self.database)
         self.accounts = Accounts(self.database)
         self.access = Access(self.database)

@@ -1,0 +1,1 @@
+"""Taking part in Prometheus-X service chains, from behind a connector."""

@@ -1,0 +1,108 @@
+"""An exchange's run: starting it, writing in its log, taking its result and removing what it leaves behind."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from towpath.dataspace.offerings import Offerings
+from towpath.dataspace.prometheus.messages import Delivery
+from towpath.engine.engine import Engine
+from towpath.errors import TowpathError, Unavailable
+from towpath.jobs import Log, Place
+from towpath.planning.plan import Plan
+from towpath.spool import work_key
+from towpath.store.logs import LogRecord
+from towpath.store.prometheus import LINEAGE_PREFIX, Exchange
+from towpath.store.runs import ACTIVE, Request, RunRecord, new_run_id
+
+ACTOR = "prometheus-x"
+
+
+class ExchangeRuns:
+    def __init__(self, engine: Engine, offerings: Offerings) -> None:
+        self._engine, self._store, self._spool, self._offerings = engine, engine.store, engine.spool, offerings
+        engine.on_start.append(_name_starter)
+
+    def start(self, exchange: Exchange, delivery: Delivery | None) -> None:
+        """The exchange and its run are one commit, so rows that are delivered twice are processed once."""
+        # An application releases nothing, and only a run without an audience can be retried.
+        audience = "" if exchange.call.role == "application" else exchange.call.contract
+        request, given = Request(exchange.lineage, exchange.lineage, audience=audience), None
+        if delivery:
+            given = Place("delivery.json", key=(key := work_key(exchange.lineage, "received")))
+            self._spool.put(key, delivery.rows)
+        with self._store.atomic():
+            config = delivery.config if delivery else {}
+            run = self._offerings.start(exchange.offering, request, config=config, given=given, extension="json")
+            exchange.run = run.id
+            self._store.prometheus.save(exchange)
+
+    def log(self, exchange: Exchange, text: str, level: str = "info") -> None:
+        """Also when the run has ended, since that is where people look."""
+        if run := self._engine.active.get(exchange.run):
+            run.log(Log(text, level=level))
+        else:
+            line = self._store.logs.last_line(exchange.run) + 1
+            self._store.logs.add(exchange.run, LogRecord(line, time.time(), None, level, text, False))
+
+    async def completed(self, exchange: Exchange) -> None:
+        if (active := self._engine.active.get(exchange.run)) and active.task:
+            await asyncio.wait([active.task])
+        run = self._store.runs.get(exchange.run)
+        if run.status in ACTIVE:
+            raise Unavailable("The node is restarting.")
+        if run.status != "completed":
+            raise TowpathError(f"Run {run.id}: {run.error}")
+
+    def result(self, exchange: Exchange) -> tuple[Path, int]:
+        """Its file, and how many rows that holds."""
+        for outcome in filter(None, (stage.outcome for stage in self._store.runs.stages(exchange.run).values())):
+            for step, place in outcome.files.items():
+                report = outcome.steps[step]
+                return self._spool.path(place.key or ""), (report.rows_in or 0) - report.rejected
+        raise TowpathError(f"Run {exchange.run} has skipped its output.")
+
+    async def clear(self, exchange: Exchange) -> None:
+        """An application's rows are this node's own, and stay as those of any run do."""
+        if (active := self._engine.active.get(exchange.run)) and active.task:
+            if not active.record.finished_at:
+                active.stop("failed", exchange.error or "")
+            await asyncio.wait([active.task])
+        await self._store.durable()
+        if exchange.call.role == "service":
+            self._empty_rejects(exchange.run)
+        if exchange.call.role != "application":
+            await asyncio.to_thread(self._spool.remove, f"runs/{exchange.lineage}")
+        with self._store.atomic():
+            if exchange.error and (run := self._store.runs.get(exchange.run)).status == "completed":
+                fate = "was sent, but may not have arrived" if exchange.released else "was not passed on"
+                self._record_failure(run, f"The result of run {run.id} {fate}. {exchange.error}")
+            exchange.cleared = True
+            self._store.prometheus.save(exchange)
+
+    def remove_unrecorded(self) -> None:
+        """A crash may have come between writing a delivery's rows and recording it."""
+        for name in (name for name in self._spool.names("runs") if name.startswith(LINEAGE_PREFIX)):
+            if not self._store.prometheus.get(name.removeprefix(LINEAGE_PREFIX)):
+                self._spool.remove(f"runs/{name}")
+
+    def _record_failure(self, run: RunRecord, error: str) -> None:
+        """A run that has completed never changes, so people and alerts hear of it by another."""
+        request = Request(run.request.lineage, run.request.key, audience=run.request.audience)
+        plan_id = self._store.runs.add_plan(Plan(run.workflow, [], {}))
+        failure = RunRecord(new_run_id(), run.workflow, plan_id, request, run.owner, time.time(), run.version)
+        failure.trigger, failure.started_by = run.trigger, run.started_by
+        failure.status, failure.error = "failed", error
+        self._engine.record_unstarted(failure)
+
+    def _empty_rejects(self, run_id: str) -> None:
+        for name in self._spool.names(f"rejects/{run_id}"):
+            self._spool.put(f"rejects/{run_id}/{name}", b"")
+        for child in self._store.runs.children(run_id):
+            self._empty_rejects(child.id)
+
+
+def _name_starter(record: RunRecord) -> None:
+    """An offering's run is said to be started by its audience's contract, which here could pass for one of Towpath."""
+    if record.request.lineage.startswith(LINEAGE_PREFIX) and record.started_by.startswith("contract/"):
+        record.started_by = ACTOR
