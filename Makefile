@@ -42,10 +42,11 @@ lint: types
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: web browser servers .bench/peers/ready
+bench: web browser servers .bench/peers/ready .bench/privacy/ready
 	$(BIN)/python benchmarks/prepare.py
 	$(BIN)/python benchmarks/orchestration.py
 	$(BIN)/python benchmarks/web.py
+	$(BIN)/python benchmarks/privacy.py
 	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/interfaces.py
 
@@ -69,4 +70,10 @@ $(UV):
 .bench/peers/ready: benchmarks/peers/requirements.txt | $(UV)
 	$(UV) venv -q --allow-existing --python $(BIN)/python .bench/peers
 	$(UV) pip install -q --python .bench/peers --compile-bytecode -r $<
+	touch $@
+
+# anjana and pycanon pin pandas exactly.
+.bench/privacy/ready: benchmarks/peers/privacy-requirements.txt | $(UV)
+	$(UV) venv -q --allow-existing --python $(BIN)/python .bench/privacy
+	$(UV) pip install -q --python .bench/privacy --compile-bytecode -r $<
 	touch $@
