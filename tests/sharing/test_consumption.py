@@ -50,11 +50,9 @@ def test_only_an_admin_s_move_of_the_pin_changes_what_is_released(space):
     before = space.text(space.consume("pinned"))
     assert "@" not in before
     hospital.write("pinned.csv", PEOPLE.replace("createdAt", "national_id"))
-    hospital.as_role("designer").put(
-        {"kind": "workflow", "name": "pinned", "steps": [{"uses": "input"}, {"uses": "output"}]}
-    )
-    [change] = hospital.apply(_without_version(hospital, "pinned") | {"description": "Edited"})
-    assert "towpath pin pinned" in change.note
+    bare = {"name": "pinned", "steps": [{"uses": "input"}, {"uses": "output"}]}
+    assert "towpath pin pinned" in hospital.apply(bare, client=hospital.as_role("designer"))[0].note
+    hospital.client.put(hospital.client.get("offering", "pinned") | {"description": "Edited"})
     assert space.text(space.consume("pinned")) == before
 
     shown = hospital.client.pin("pinned")
@@ -69,10 +67,6 @@ def test_only_an_admin_s_move_of_the_pin_changes_what_is_released(space):
         (1, 1),
         (2, 3),
     ]
-
-
-def _without_version(node, offering):
-    return {key: value for key, value in node.client.get("offering", offering).items() if key != "version"}
 
 
 @pytest.mark.parametrize("linkable", [False, True])

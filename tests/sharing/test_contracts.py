@@ -31,7 +31,9 @@ def test_an_orchestrator_proposes_and_every_party_must_sign(space):
             attempt("brokered")
 
     broker.apply(space.contract("brokered", purpose="Another study"))
+    eventually(lambda: space.hospital.client.contract("brokered").proposals)
     broker.client.delete("contract", "brokered")
+    eventually(lambda: not space.hospital.client.contract("brokered").proposals)
     assert space.consume("brokered").status == "completed"
 
 

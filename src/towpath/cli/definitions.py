@@ -26,7 +26,7 @@ def _kind(word: str | None) -> str | None:
 
 
 Kind = Annotated[
-    str, typer.Argument(callback=_kind, help="workflow, resource, service, pool, alert, template or preset.")
+    str, typer.Argument(callback=_kind, help="Such as workflow, resource, service, offering or contract.")
 ]
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Definition files, or folders of them.")]
 Message = Annotated[str, typer.Option("--message", "-m", help="Why, for the history.")]
@@ -60,6 +60,8 @@ def _report(changes: "list[Change]", words: dict[str, str], as_json: bool) -> No
     for change in changes:
         version = f" (version {change.version})" if change.version else ""
         print(f"{change.kind} {change.name} {words.get(change.action, 'is unchanged')}{version}")
+        if change.note:
+            say(change.note)
         if change.diff and not change.version:
             print(harmless(change.diff))
 

@@ -49,8 +49,18 @@ def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> 
         for change in (each for each in changes if (each.kind, each.name) in shared and each.action != "none"):
             if not dry_run:
                 call.node.dataspace.stored(call.node.library.get(change.kind, change.name), call.actor.name)
+        for change in (each for each in changes if each.action == "update"):
+            change.note = _pin_note(call, change)
     call.node.definitions_changed()
     return changes
+
+
+def _pin_note(call: Call, change: Change) -> str:
+    users = call.node.store.definitions.dependants(change.kind, change.name)
+    offerings = [name for kind, name in users if kind == "offering"] if change.kind != "offering" else []
+    return " ".join(
+        f"The offering '{name}' keeps its pinned version until an admin runs `towpath pin {name}`." for name in offerings
+    )
 
 
 def content_of(document: Document, text: str) -> Content:

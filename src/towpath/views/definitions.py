@@ -27,6 +27,7 @@ class Change(Model):
     action: Literal["create", "update", "none"]
     version: int | None = None
     diff: str = ""
+    note: str = ""
 
 
 class Written(Model):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from towpath.definitions.document import Document
 from towpath.definitions.kinds import KINDS
+from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.spec import ServiceSpec
 from towpath.errors import Conflict, Invalid, NotFound, Stale
 from towpath.node.changes import difference, save, text_of
@@ -144,7 +145,7 @@ async def delete_definition(call: Call, kind: str, name: str, force: bool = Fals
     """Refused while anything uses it, unless an admin forces it. Its history, runs and logs remain."""
     store = call.node.store
     with store.atomic():
-        require_authorship(call, call.node.library.get(kind, name))
+        require_authorship(call, document := call.node.library.get(kind, name))
         _refuse_if_stale(call, kind, name, if_match)
         if force:
             call.actor.require(Role.ADMIN, "Forcing a delete")
@@ -156,6 +157,8 @@ async def delete_definition(call: Call, kind: str, name: str, force: bool = Fals
         if kind == "workflow":
             store.triggers.keep_cursors(name, ())
             store.triggers.resume(name)
+        if kind in SHARING_KINDS:
+            call.node.dataspace.deleted(document, call.actor.name)
     call.node.definitions_changed()
 
 
