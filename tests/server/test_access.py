@@ -22,17 +22,28 @@ from towpath.views.runs import FilePlace
 PASSWORD = "a password that is long enough"
 # Written out, so that a change to an operation's role has to be made twice.
 LEAST_ROLE = {
-    "operator": r"POST /(workflows/.*|runs/\{id\}/(cancel|retry)|uploads|events/.*|hooks/.*)",
-    "designer": r"POST /(runs|apply|previews|drafts/tidy|definitions/.*)|(PUT|DELETE) /(definitions|drafts|runs)/.*"
-    r"|POST /runs/\{id\}/(approve|decline)|GET /(secrets|.*/(rejects|sample|outputs/.*))",
-    "admin": r"\w+ /(users.*|tokens.*|audit|alerts/.*|secrets/.*)",
+    "operator": [
+        r"POST /(workflows/.*|runs/.*/(cancel|retry)|uploads|events/.*|hooks/.*|contracts/.*/transfers)",
+        r"GET /pull/.*",
+        r"DELETE /workflows/.*/deployment",
+    ],
+    "designer": [
+        r"POST /(runs|runs/.*/(approve|decline)|apply|previews|drafts/tidy|definitions/.*|resources/.*)",
+        r"(PUT|DELETE) /(definitions|drafts|runs)/.*",
+        r"GET /(secrets|.*/(rejects|sample|outputs/.*)|transfers/.*/file)",
+    ],
+    "admin": [
+        r"\w+ /(users.*|tokens.*|audit|alerts/.*|secrets/.*|releases.*)",
+        r"PUT /identity",
+        r"POST /(offerings/.*|contracts/.*/(sign|revoke|pull-addresses))",
+    ],
 }
 
 
 @pytest.mark.parametrize("route", sorted(each.route for each in all_operations()))
 def test_every_route_against_every_role(server, route):
     method, path = re.sub(r"\{\w+\}", "absent", route).split()
-    least = next((role for role, routes in LEAST_ROLE.items() if re.fullmatch(routes, route)), "viewer")
+    least = next((role for role, routes in LEAST_ROLE.items() if re.fullmatch("|".join(routes), route)), "viewer")
     assert server.http.request(method, path).status_code == 401
     refused = [role for role in Role if server.request(method, path, role).status_code in (401, 403)]
     assert refused == list(Role)[: list(Role).index(least)]

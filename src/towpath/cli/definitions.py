@@ -25,9 +25,7 @@ def _kind(word: str | None) -> str | None:
     return word and word.removesuffix("s")
 
 
-Kind = Annotated[
-    str, typer.Argument(callback=_kind, help="Such as workflow, resource, service, offering or contract.")
-]
+Kind = Annotated[str, typer.Argument(callback=_kind, help="Such as workflow, resource, service, offering or contract.")]
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Definition files, or folders of them.")]
 Message = Annotated[str, typer.Option("--message", "-m", help="Why, for the history.")]
 

@@ -13,13 +13,14 @@ from towpath.dataspace.ledger import Ledger
 from towpath.dataspace.messages import Ending, Handover, Progress, Whereabouts
 from towpath.dataspace.offerings import Offerings
 from towpath.dataspace.post import Post
+from towpath.dataspace.results import Result, empty_rejects, result_of
 from towpath.dataspace.statements import Order, Receipt, Stance, digest_of, read
 from towpath.dataspace.wire import Unreachable, Wire, pause_before_try
 from towpath.definitions.fields import seconds
 from towpath.definitions.sharing import Contract
 from towpath.engine.engine import Engine
 from towpath.errors import Conflict, Forbidden, NotFound, TowpathError, Unauthenticated
-from towpath.jobs import Place, StepReport
+from towpath.jobs import Place
 from towpath.spool import work_key
 from towpath.store.legs import Leg, State
 from towpath.store.runs import ACTIVE, Request, RunRecord
@@ -58,7 +59,12 @@ class Hops:
                 leg.pin, leg.versions = offered.pin.number, offered.pin.versions
                 leg.natural = leg.natural or offered.release.natural
             leg.run = self._offerings.start(
-                name, request, config=config, given=given, extension=_extension(leg, order)
+                name,
+                request,
+                by=f"contract/{leg.contract}",
+                config=config,
+                given=given,
+                extension=_extension(leg, order),
             ).id
             self._store.sharing.keep_agreement(agreement.digest, agreement.signatures)
             self._ledger.save(leg, "running")
@@ -136,18 +142,13 @@ class Hops:
 
     async def _result(self, leg: Leg, run: RunRecord) -> str | None:
         """Its key in the spool. The receipt is on disk before a byte leaves, so the provider's account is whole."""
-        outcomes = [stage.outcome for stage in self._store.runs.stages(run.id).values() if stage.outcome]
-        results = {step: place for outcome in outcomes for step, place in outcome.files.items()}
-        if run.status != "completed" or not results:
+        if run.status != "completed" or not (result := result_of(self._engine, run.id)):
             doing = "process" if leg.position else "prepare"
             public = f"{leg.route[leg.position]} could not {doing} the data. Its node knows why."
             self.fail(leg, f"Run {run.id}: {run.error or 'Its output was skipped.'}", public=public)
             return None
-        [(step, place)] = results.items()
-        assert place.key
         if len(leg.receipts) == leg.position:
-            reports = {name: report for outcome in outcomes for name, report in outcome.steps.items()}
-            receipt = await self._receipt(leg, run, place, reports[step], list(reports.values()))
+            receipt = await self._receipt(leg, run, result)
             if not self._is_in_force(leg):
                 return None
             leg.receipts, leg.source_run = [*leg.receipts, self._directory.sign(receipt)], run.request.source_run
@@ -156,17 +157,13 @@ class Hops:
                 run.started_by, "release", f"contract/{leg.contract}", f"{leg.transfer} {receipt.sent}"
             )
             await self._store.durable()
-        return place.key
+        return result.key
 
-    async def _receipt(
-        self, leg: Leg, run: RunRecord, place: Place, output: StepReport, steps: list[StepReport]
-    ) -> Receipt:
-        path = self._engine.spool.path(place.key or "")
+    async def _receipt(self, leg: Leg, run: RunRecord, result: Result) -> Receipt:
+        path, extension = self._engine.spool.path(result.key), result.name.partition(".")[2]
         got = read(leg.receipts[-1], Receipt).sent if leg.position else digest_of(leg.order)
-        sent, rows = (await files.sha256_of(path)).hexdigest(), (output.rows_in or 0) - output.rejected
-        receipt = Receipt(
-            leg.transfer, leg.position, got, sent, place.name.partition(".")[2], files.size_of(path), rows, time.time()
-        )
+        sent, size = (await files.sha256_of(path)).hexdigest(), files.size_of(path)
+        receipt = Receipt(leg.transfer, leg.position, got, sent, extension, size, result.rows, time.time())
         source = self._store.runs.get(run.request.source_run) if run.request.source_run else None
         lineages = (each.request.lineage for each in (run, source) if each)
         receipt.approved = any(
@@ -174,7 +171,7 @@ class Hops:
         )
         receipt.pin = leg.pin
         if leg.position:
-            receipt.rejected = sum(each.rejected for each in steps)
+            receipt.rejected = result.rejected
         else:
             receipt.as_of = source.started_at if source else run.created_at
         return receipt
@@ -250,16 +247,10 @@ class Hops:
         await self._store.durable()
         spool = self._engine.spool
         if leg.position and leg.run:
-            self._empty_rejects(leg.run)
+            empty_rejects(self._engine, leg.run)
         doomed = work_key(leg.lineage) if leg.position == 0 and leg.receipts else f"runs/{leg.lineage}"
         if spool.exists(doomed):
             await asyncio.to_thread(spool.remove, doomed)
-
-    def _empty_rejects(self, run_id: str) -> None:
-        for name in self._engine.spool.names(f"rejects/{run_id}"):
-            self._engine.spool.put(f"rejects/{run_id}/{name}", b"")
-        for child in self._store.runs.children(run_id):
-            self._empty_rejects(child.id)
 
 
 def _extension(leg: Leg, order: Order) -> str:

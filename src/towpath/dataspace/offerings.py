@@ -100,11 +100,11 @@ class Offerings:
         return entries
 
     def start(
-        self, name: str, request: Request, *, config: dict[str, Any], given: Place | None, extension: str
+        self, name: str, request: Request, *, by: str, config: dict[str, Any], given: Place | None, extension: str
     ) -> RunRecord:
         """If it cannot start, the run that is returned has failed, so that people and alerts hear of it."""
         record = RunRecord(new_run_id(), name, "", request, self._engine.owner, time.time(), trigger=TRIGGER)
-        record.started_by = f"contract/{request.audience.rpartition('/')[2]}"
+        record.started_by = by
         try:
             offered = self.get(name)
             plan = offered.release.plan

@@ -59,7 +59,8 @@ def _pin_note(call: Call, change: Change) -> str:
     users = call.node.store.definitions.dependants(change.kind, change.name)
     offerings = [name for kind, name in users if kind == "offering"] if change.kind != "offering" else []
     return " ".join(
-        f"The offering '{name}' keeps its pinned version until an admin runs `towpath pin {name}`." for name in offerings
+        f"The offering '{name}' keeps its pinned version until an admin runs `towpath pin {name}`."
+        for name in offerings
     )
 
 

@@ -71,7 +71,7 @@ def anonymise(
         ),
     ] = None,
     hierarchies: Annotated[
-        dict[str, FilePath | list[list[str | None]] | dict[str, list[str]]],
+        dict[Column, FilePath | list[list[str | None]] | dict[str, list[str]]],
         Field(
             description="By quasi-identifier: a file or a list of rows, each with a value and then ever wider labels;"
             " or the labels by value. A column without one is either kept or replaced by `*`."

@@ -33,10 +33,10 @@ def mask(
     *,
     redact: Annotated[list[Column], Field(description=f"Columns whose values become `{_REDACTED}`.")] = [],  # noqa: B006
     truncate: Annotated[
-        dict[str, int],
+        dict[Column, int],
         Field(description="By column, the characters to keep: 2 for the first two, -4 for the last four."),
     ] = {},  # noqa: B006
-    replace: Annotated[dict[str, str], Field(description="By column, the text that each value becomes.")] = {},  # noqa: B006
+    replace: Annotated[dict[Column, str], Field(description="By column, the text that each value becomes.")] = {},  # noqa: B006
     free_text: Annotated[
         list[Column], Field(description="Columns in which what is found becomes `[email]`, `[phone]` or `[iban]`.")
     ] = [],  # noqa: B006

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from towpath.dataspace.offerings import Offerings
 from towpath.dataspace.prometheus.messages import Delivery
+from towpath.dataspace.results import empty_rejects, result_of
 from towpath.engine.engine import Engine
 from towpath.errors import TowpathError, Unavailable
 from towpath.jobs import Log, Place
@@ -21,7 +22,6 @@ ACTOR = "prometheus-x"
 class ExchangeRuns:
     def __init__(self, engine: Engine, offerings: Offerings) -> None:
         self._engine, self._store, self._spool, self._offerings = engine, engine.store, engine.spool, offerings
-        engine.on_start.append(_name_starter)
 
     def start(self, exchange: Exchange, delivery: Delivery | None) -> None:
         """The exchange and its run are one commit, so rows that are delivered twice are processed once."""
@@ -33,7 +33,9 @@ class ExchangeRuns:
             self._spool.put(key, delivery.rows)
         with self._store.atomic():
             config = delivery.config if delivery else {}
-            run = self._offerings.start(exchange.offering, request, config=config, given=given, extension="json")
+            run = self._offerings.start(
+                exchange.offering, request, by=ACTOR, config=config, given=given, extension="json"
+            )
             exchange.run = run.id
             self._store.prometheus.save(exchange)
 
@@ -56,11 +58,9 @@ class ExchangeRuns:
 
     def result(self, exchange: Exchange) -> tuple[Path, int]:
         """Its file, and how many rows that holds."""
-        for outcome in filter(None, (stage.outcome for stage in self._store.runs.stages(exchange.run).values())):
-            for step, place in outcome.files.items():
-                report = outcome.steps[step]
-                return self._spool.path(place.key or ""), (report.rows_in or 0) - report.rejected
-        raise TowpathError(f"Run {exchange.run} has skipped its output.")
+        if not (result := result_of(self._engine, exchange.run)):
+            raise TowpathError(f"Run {exchange.run} has skipped its output.")
+        return self._spool.path(result.key), result.rows
 
     async def clear(self, exchange: Exchange) -> None:
         """An application's rows are this node's own, and stay as those of any run do."""
@@ -70,7 +70,7 @@ class ExchangeRuns:
             await asyncio.wait([active.task])
         await self._store.durable()
         if exchange.call.role == "service":
-            self._empty_rejects(exchange.run)
+            empty_rejects(self._engine, exchange.run)
         if exchange.call.role != "application":
             await asyncio.to_thread(self._spool.remove, f"runs/{exchange.lineage}")
         with self._store.atomic():
@@ -94,15 +94,3 @@ class ExchangeRuns:
         failure.trigger, failure.started_by = run.trigger, run.started_by
         failure.status, failure.error = "failed", error
         self._engine.record_unstarted(failure)
-
-    def _empty_rejects(self, run_id: str) -> None:
-        for name in self._spool.names(f"rejects/{run_id}"):
-            self._spool.put(f"rejects/{run_id}/{name}", b"")
-        for child in self._store.runs.children(run_id):
-            self._empty_rejects(child.id)
-
-
-def _name_starter(record: RunRecord) -> None:
-    """An offering's run is said to be started by its audience's contract, which here could pass for one of Towpath."""
-    if record.request.lineage.startswith(LINEAGE_PREFIX) and record.started_by.startswith("contract/"):
-        record.started_by = ACTOR
