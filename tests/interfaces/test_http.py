@@ -169,6 +169,8 @@ def test_empty_answers_have_no_rows(site):
     script(site, (204,), (200,), page([]), page({"data": None}), (204,))
     for site.settings["records"] in (None, None, None, "data", "data"):
         assert [step.rows_out for step in completed(site.run([READ])).steps] == [0]
+    site.settings["types"] = {"id": "integer"}
+    assert site.result(site.read()).schema == {"id": pl.Int64}
 
 
 def test_a_short_body_is_an_error(site):

@@ -10,6 +10,7 @@ import pytest
 from harness import PASSWORD
 from servers.sftp import OpenSshServer
 from site_under_test import Site, completed, failure
+from support import own
 
 from towpath.data.interfaces.sftp_parts.pipeline import Client
 from towpath.errors import StepError
@@ -44,10 +45,10 @@ def test_any_key_of_the_server_may_be_named_in_either_form(site):
 
 
 def test_the_accounts_own_keys_and_known_hosts_are_not_used(site, tmp_path, monkeypatch):
-    (own := tmp_path / ".ssh").mkdir()
-    shutil.copy(site.remote.folder / "user", own / "id_ed25519")
+    (ssh := tmp_path / ".ssh").mkdir()
+    shutil.copy(site.remote.folder / "user", ssh / "id_ed25519")
     key = (site.remote.folder / "host_ed25519.pub").read_text()
-    (own / "known_hosts").write_text(f"[127.0.0.1]:{site.remote.port} {key}")
+    (ssh / "known_hosts").write_text(f"[127.0.0.1]:{site.remote.port} {key}")
     monkeypatch.setenv("HOME", str(tmp_path))
     site.settings |= {"private_key": None, "password": "wrong"}
     with pytest.raises(StepError, match="refused the login"):
@@ -109,9 +110,16 @@ def test_a_silent_server_is_given_up(site):
 
 def test_a_replaced_file_keeps_its_permissions_and_the_log_stays_quiet(site):
     site.put(ROWS)
-    (file := site.remote.files / f"{site.place}.csv").chmod(0o600)
-    run = completed(site.write(ROWS.head(1)))
-    assert file.stat().st_mode & 0o777 == 0o600
+    (file := site.remote.files / f"{site.place}.csv").chmod(0o400)
+    site.project.code(f"""
+        def check(rows: pl.DataFrame) -> None:
+            for entry in os.scandir("{site.remote.files}"):
+                if entry.name.startswith(".towpath") and entry.stat().st_size == len("id\\n007\\n"):
+                    print(f"staged as {{entry.stat().st_mode:o}}")
+    """)
+    run = completed(site.run([*site.writing(ROWS.head(1)), own("check")]))
+    assert "staged as 100600" in site.project.log(run)
+    assert file.stat().st_mode & 0o777 == 0o400
     assert "paramiko" not in site.project.log(run)
 
 

@@ -111,6 +111,7 @@ class RemoteFiles(Remote[S]):
     def stage(self, rows: Rows, intent: Intent, step: Step) -> None:
         self.encode(rows, intent, step)
         with self.store() as store:
+            store.reserve(self._hidden(intent), self.settings.path)
             store.upload(intent.file, self._hidden(intent))
         intent.file.write_bytes(b"")
 

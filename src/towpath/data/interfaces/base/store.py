@@ -37,6 +37,9 @@ class FileStore(ABC):
     def upload(self, file: Path, path: str) -> None:
         """The folder is made if it is missing."""
 
+    def reserve(self, path: str, place: str) -> None:  # noqa: B027
+        """Before an upload to `path`: let nobody read it who may not read the file at `place`."""
+
     @abstractmethod
     def rename(self, path: str, new_path: str) -> None:
         """It replaces a file at `new_path`. The folder is made if it is missing."""

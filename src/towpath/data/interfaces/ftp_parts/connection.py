@@ -44,7 +44,8 @@ class Connection(ftplib.FTP_TLS):
         # Latin-1 takes any bytes, so no greeting can fail to decode. `putline` sends UTF-8 all the same.
         super().__init__(context=context, timeout=seconds(settings.timeout), encoding="latin-1")
         try:
-            self.connect(settings.host, settings.port)
+            with _or_else(f"{server} refused the connection in its greeting. The server's log has more."):
+                self.connect(settings.host, settings.port)
             assert self.sock
             # It is silent during a transfer, and a firewall may forget it.
             self.sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

@@ -1,17 +1,19 @@
 """What a URL holds, as one file: the answer itself, or the records of all its pages in one JSON array."""
 
-import hashlib
+import re
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain
 
 import httpx2
+import polars as pl
 
 from towpath.data.formats.batches import origins
 from towpath.data.formats.contract import Download
 from towpath.data.interfaces.base.read_ahead import PIECE_BYTES, read_ahead
 from towpath.data.interfaces.base.remote import digest
+from towpath.data.interfaces.http_parts.checksum import Checksum
 from towpath.data.interfaces.http_parts.media import file_name, format_of, is_compressed, stated_format
 from towpath.data.interfaces.http_parts.page import Page
 from towpath.data.interfaces.http_parts.paging import Pager
@@ -25,21 +27,21 @@ class Content:
     """It can be read once."""
 
     def __init__(self, pieces: Iterable[bytes], headers: httpx2.Headers) -> None:
-        self.headers, self._hash = headers, hashlib.sha256()
+        self.headers, self._checksum = headers, Checksum()
         self._tag = headers.get("etag") or headers.get("last-modified")
-        self.pieces = self._hashed(filter(None, pieces))
+        self.pieces = self._summed(filter(None, pieces))
 
-    def _hashed(self, pieces: Iterable[bytes]) -> Generator[bytes]:
+    def _summed(self, pieces: Iterable[bytes]) -> Generator[bytes]:
         for piece in pieces:
             if not self._tag:
-                self._hash.update(piece)
+                self._checksum.add(piece)
             yield piece
 
     def version(self) -> str:
         if self._tag:
             return digest((self._tag, "etag" in self.headers or self.headers.get("content-length")))
         deque(self.pieces, maxlen=0)
-        return self._hash.hexdigest()[:32]
+        return str(self._checksum)
 
 
 @contextmanager
@@ -65,8 +67,15 @@ def _one_array(pages: Iterable[Page]) -> Iterator[bytes]:
     for records in filter(None, (page.records for page in pages)):
         yield before
         yield from (records[start : start + PIECE_BYTES] for start in range(0, len(records), PIECE_BYTES))
-        before = b","
+        before = before if before != b"[" else _separator(records)
     yield b"[]" if before == b"[" else b"]"
+
+
+def _separator(records: bytes) -> bytes:
+    """Spaced as the server spaces its records, since the JSON reader is fastest on text of one layout."""
+    opening = re.match(rb'\{\s*"\w+"', records)
+    found = opening and re.search(rb"\}(,[ \t\r\n]*)" + re.escape(opening[0]), records)
+    return found[1] if found else b","
 
 
 def read(session: Session, address: str, step: Step) -> Rows:
@@ -77,9 +86,13 @@ def read(session: Session, address: str, step: Step) -> Rows:
             pieces = (piece for piece in chain([first], content.pieces))
             is_plain = not own.is_api and "content-encoding" not in content.headers
             size = int(content.headers.get("content-length", 0)) if is_plain else 0
-            yield from read_files([(file_name(own), Download(size, lambda: read_ahead(pieces)))], settings, step)
+            rows = read_files([(file_name(own), Download(size, lambda: read_ahead(pieces)))], settings, step)
         else:
-            yield origins([]).to_frame()
+            rows = iter([origins([]).to_frame()])
+        for batch in rows:
+            # A day without records must not fail the steps that name a column.
+            unnamed = batch.width == 1 and not batch.height
+            yield pl.DataFrame(schema=dict.fromkeys(own.types or (), pl.String) | batch.schema) if unnamed else batch
         step.saw(address, content.version())
 
 

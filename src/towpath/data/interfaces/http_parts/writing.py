@@ -3,7 +3,6 @@
 The intent's file is one body, or the number of batches that the server has taken and then each batch after its size.
 """
 
-import hashlib
 import io
 import json
 import os
@@ -16,6 +15,8 @@ import polars as pl
 
 from towpath.data import formats
 from towpath.data.interfaces.base.read_ahead import PIECE_BYTES
+from towpath.data.interfaces.base.remote import digest
+from towpath.data.interfaces.http_parts.checksum import Checksum
 from towpath.data.interfaces.http_parts.media import MEDIA_TYPES, file_name, is_compressed, stated_format
 from towpath.data.interfaces.http_parts.session import Session
 from towpath.data.interfaces.http_parts.settings import HttpSettings
@@ -61,8 +62,7 @@ def _encode(cells: Rows, file: BinaryIO, settings: HttpSettings, step: Step) -> 
 def send(session: Session, intent: Intent) -> None:
     own = session.settings
     if own.sends_one_file:
-        with intent.file.open("rb") as file:
-            headers = _headers(own, intent, 0, hashlib.file_digest(file, "sha256").digest(), file.tell())
+        headers = _headers(own, intent, 0, Checksum(_pieces(intent.file)))
         session.write(lambda: _pieces(intent.file), headers)
         return
     with intent.file.open("r+b") as file:
@@ -80,7 +80,7 @@ def _send_batch(session: Session, intent: Intent, index: int, body: bytes) -> No
     own = session.settings
     try:
         with session.explaining():
-            session.write(lambda: body, _headers(own, intent, index, hashlib.sha256(body).digest(), len(body)))
+            session.write(lambda: body, _headers(own, intent, index, Checksum([body])))
     except StepError as error:
         taken = f"It had taken {index * own.batch_rows:,} rows before this batch."
         raise StepError(f"{error} {taken}", retryable=error.retryable) from None
@@ -91,12 +91,12 @@ def _pieces(path: Path) -> Iterator[bytes]:
         yield from iter(lambda: file.read(PIECE_BYTES), b"")
 
 
-def _headers(settings: HttpSettings, intent: Intent, index: int, content: bytes, size: int) -> dict[str, str]:
+def _headers(settings: HttpSettings, intent: Intent, index: int, content: Checksum) -> dict[str, str]:
     # With other rows, a retry must not reuse a key: the server would refuse them, or drop them as a repeat.
-    key = hashlib.sha256(json.dumps([intent.key, settings.filled_url, index]).encode() + content).digest()
+    key = digest((intent.key, settings.filled_url, index, str(content)))
     media_type = MEDIA_TYPES[stated_format(settings) or "json"][0]
     return {
         "Content-Type": "application/octet-stream" if is_compressed(settings) else media_type,
-        "Content-Length": str(size),
-        "Idempotency-Key": str(uuid.UUID(bytes=key[:16], version=4)),
+        "Content-Length": str(content.size),
+        "Idempotency-Key": str(uuid.UUID(key, version=4)),
     }

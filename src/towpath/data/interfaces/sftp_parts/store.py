@@ -1,5 +1,6 @@
 """The files of one SFTP connection."""
 
+import io
 import posixpath
 import stat
 import threading
@@ -73,12 +74,20 @@ class SftpStore(FolderTree):
         with file.open("rb") as source:
             self._client.upload(source, path)
 
+    def reserve(self, path: str, place: str) -> None:
+        if self.stat(place):
+            self._client.upload(io.BytesIO(), path)
+            self._copy_permissions(place, path, adding=stat.S_IWUSR)
+
     def rename(self, path: str, new_path: str) -> None:
+        self._copy_permissions(new_path, path)
+        super().rename(path, new_path)
+
+    def _copy_permissions(self, source: str, target: str, *, adding: int = 0) -> None:
         # Not every server has permissions, or lets them be set.
         with suppress(Refused):
-            if stat.S_ISREG(mode := self._client.stat(new_path).st_mode or 0):
-                self._client.chmod(path, mode & 0o777)
-        super().rename(path, new_path)
+            if stat.S_ISREG(mode := self._client.stat(source).st_mode or 0):
+                self._client.chmod(target, mode & 0o777 | adding)
 
     def move(self, path: str, new_path: str) -> None:
         (self._client.posix_rename if self.replaces_by_moving else self._client.rename)(path, new_path)
