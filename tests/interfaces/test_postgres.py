@@ -89,8 +89,8 @@ def test_merge_updates_inserts_and_refuses_unclear_keys(site):
 
 
 def test_a_refused_value_is_placed_but_not_quoted_and_no_file_is_published(site):
-    sql(site, "CREATE TABLE $t (id text UNIQUE, name integer)")
-    rows = pl.DataFrame({"id": ["two\nlines", "b"], "name": ["1", "planted"]})
+    sql(site, "CREATE TABLE $t (id text UNIQUE, name interval)")
+    rows = pl.DataFrame({"id": ["two\nlines", "b"], "name": ["1 day", "planted"]})
     run = site.run([*site.writing(rows), {"id": "file", "uses": "write", "with": {"path": "out.csv"}}])
     assert "row 2 of those written, column 'name'" in failure(run)
     assert not (site.project.folder / "out.csv").exists()

@@ -3,16 +3,17 @@
 import os
 import re
 import ssl
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import polars as pl
 
-from towpath.data.columns import match, visible
+from towpath.data.interfaces.base import database_table as shared
+from towpath.data.interfaces.base.database_table import RECEIPTS, DatabaseTable, QueryText, TableName, WatchedColumn
 from towpath.data.interfaces.base.remote import CaFile, State, digest, without_variables
-from towpath.data.interfaces.base.remote_table import RECEIPTS, RemoteTable, TableSettings
+from towpath.data.interfaces.base.remote_table import TableSettings
+from towpath.data.interfaces.base.target_columns import Target
 from towpath.data.interfaces.postgres_parts.cells import column_type, spelled
 from towpath.definitions.fields import seconds
 from towpath.sdk import Field, Rows, Secret, Step, StepError
@@ -34,12 +35,12 @@ _NO_CONNECTION = {
     r"certificate": "The server's certificate is not trusted. Check `host`, or set `ca_file`.",
 }
 _ADVICE = {
-    "22": "A value does not suit its column.",
-    "23": "A row breaks a constraint of the table.",
+    "22": shared.BAD_VALUE,
+    "23": shared.BROKEN_CONSTRAINT,
     "25006": "A `query` may only read, and a standby cannot be written.",
     "3F000": "Create the schema, or check `schema`.",
     "42501": f"Check the user's grants. Writing also needs the table {RECEIPTS}, or the right to create it.",
-    "42P01": "There is no such table. Check `schema`, and `table` or `query`; case matters.",
+    "42P01": shared.NO_TABLE,
     "55P03": "Another session has held a lock for longer than `timeout`.",
     "42": "Check `table`, `query` and `watch`.",
 }
@@ -56,20 +57,16 @@ class PostgresSettings(TableSettings):
     tls: Annotated[bool, Field(description="Encrypt, and verify the server's certificate and name.")] = True
     ca_file: CaFile = None
     schema_name: Annotated[str, Field(alias="schema", description="The schema of `table`.")] = "public"
-    table: Annotated[str | None, Field(description="A table or a view. Writing creates a missing table.")] = None
-    query: Annotated[str | None, Field(description="One SELECT, in place of `table`. It can only be read.")] = None
-    watch: Annotated[
-        str | None,
-        Field(description="A column that rises with each change. A trigger then compares its maximum and the count."),
-    ] = None
+    table: TableName = None
+    query: QueryText = None
+    watch: WatchedColumn = None
 
 
-class Postgres(RemoteTable[PostgresSettings]):
+class Postgres(DatabaseTable[PostgresSettings]):
     """A table or a query in PostgreSQL."""
 
     model = PostgresSettings
     extra, client = "postgres", "psycopg"
-    step_settings = ("types", "mode", "keys")
     one_of = ("table", "query")
     example = {
         "host": "db.example.org",
@@ -83,8 +80,9 @@ class Postgres(RemoteTable[PostgresSettings]):
         f" also records it in the table `{RECEIPTS}` of the same schema. Readers see the old rows or the new."
     )
     limitations = [
-        "The server checks values when the run publishes. One that it refuses fails the run, whatever `on_error` says.",
-        "The server rounds a value to its column's scale, and drops the offset of text for a `timestamp` column.",
+        shared.CHECKED_EARLY,
+        shared.RECEIPTS_EXPIRE,
+        "A time goes into a `timestamp` column as UTC.",
         "`replace` deletes the rows, so grants, indexes and views stay and triggers fire. It refuses a table whose"
         " deletes cascade to others.",
         "A `numeric` without a precision, arrays, intervals and other types that Towpath lacks are read as text.",
@@ -92,6 +90,10 @@ class Postgres(RemoteTable[PostgresSettings]):
         "Without `watch`, each look of a `change` trigger reads the whole table on the server.",
         "The login comes only from the resource: never from `PG…` variables, `.pgpass` or a client certificate.",
     ]
+
+    @property
+    def table(self) -> str | None:
+        return self.settings.table
 
     @property
     def address(self) -> str:
@@ -137,7 +139,7 @@ class Postgres(RemoteTable[PostgresSettings]):
 
         if self.settings.table:
             return sql.SQL("SELECT * FROM {}").format(sql.Identifier(self.settings.schema_name, self.settings.table))
-        return sql.SQL((self.settings.query or "").rstrip("; \t\r\n") + "\n")  # It may end with a comment.
+        return sql.SQL(shared.one_statement(self.settings.query or ""))
 
     def read(self, step: Step) -> Rows:
         from towpath.data.interfaces.postgres_parts.reading import read
@@ -159,39 +161,31 @@ class Postgres(RemoteTable[PostgresSettings]):
                 return None
 
     def ping(self) -> str:
-        if answer := self._ask("SELECT * FROM ({rows}) AS q LIMIT 0"):
-            return f"Columns at {self.address}: {len(answer.description or ())}."
-        return f"There is no table {self.address} yet. The first write creates it."
+        answer = self._ask("SELECT * FROM ({rows}) AS q LIMIT 0")
+        return self.found(len(answer.description or ()) if answer else None)
 
     def look(self) -> State:
         mark = "max(q.{watch})" if self.settings.watch else "sum(hashtextextended(ROW(q.*)::text, 0))"
         answer = self._ask(f"SELECT count(*), {mark}::text FROM ({{rows}}) AS q")
         return State(digest(answer.fetchall()), {self.address: 0}) if answer else State()
 
-    def check_writable(self) -> None:
-        if not self.settings.table:
-            raise StepError("A resource with a `query` can only be read. Write to one with a `table`.")
-
-    def prepare(self, rows: Rows, intent: Intent, step: Step) -> Rows:
+    def columns(self) -> dict[str, Target]:
         from towpath.data.interfaces.postgres_parts.writing import Table
 
-        first = next(rows)
         with self._transaction() as connection:
-            existing = Table(connection, self.settings.schema_name, self.settings.table or "").columns()
-        names = {name: self._column_for(name, existing) for name in visible(first.columns)}
-        columns = {own: column_type(first.schema[name]) for name, own in names.items()}
-        if len(columns) < len(names):
-            raise StepError(f"Two columns of the rows fit the same column of {self.address}. Drop one.")
-        intent.facts |= {"columns": columns, "keys": [names[key] for key in intent.facts["keys"]]}
-        for batch in chain([first], rows):
-            yield spelled(batch, [existing.get(name, kind) for name, kind in columns.items()], step)
+            return Table(connection, self.settings.schema_name, self.table or "").columns()
 
-    def _column_for(self, name: str, existing: dict[str, str]) -> str:
-        if not 0 < len(name.encode()) <= _LONGEST_NAME:
+    def new_column(self, name: str, dtype: pl.DataType, keys: Sequence[str]) -> Target:
+        if len(name.encode()) > _LONGEST_NAME:
             raise StepError(f"A column's name must have 1 to {_LONGEST_NAME} bytes in PostgreSQL. Use `rename`.")
-        if (found := match(name, list(existing)) if existing else name) is None:
-            raise StepError(f"{self.address} has no column '{name}'. Add it there, or use `drop` or `rename`.")
-        return found
+        type_name = column_type(dtype)
+        return Target("json" if type_name == "json" else "other", type_name=type_name)
+
+    def same_name(self, name: str) -> str:
+        return name
+
+    def for_client(self, rows: pl.DataFrame, targets: dict[str, Target], step: Step) -> pl.DataFrame:
+        return spelled(rows)
 
     def encode(self, cells: pl.DataFrame, file: BinaryIO) -> None:
         # Alone on its line and without quotes, \. would end the data.
@@ -206,11 +200,15 @@ class Postgres(RemoteTable[PostgresSettings]):
         from towpath.data.interfaces.postgres_parts.writing import Table, place_of
 
         with self._transaction(read_only=False) as connection:
+            table = Table(connection, self.settings.schema_name, self.table or "")
             try:
-                Table(connection, self.settings.schema_name, self.settings.table or "").publish(intent, self.mode)
+                table.publish(intent, self.mode)
             except (psycopg.DataError, psycopg.IntegrityError) as error:
                 raise self._refusal(error, place_of(error, intent)) from None
             connection.commit()
+            with suppress(psycopg.Error):  # The rows are published, also if this user may not delete.
+                table.prune_receipts()
+                connection.commit()
 
     def explain(self, error: Exception) -> StepError | None:
         import psycopg

@@ -8,10 +8,11 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from towpath.data import columns
+from towpath.data import columns, locked_duckdb
 from towpath.data.evaluation.queries.normal_form import normalise
 from towpath.data.evaluation.queries.syntax import Syntax, Tree, walk
 from towpath.data.evaluation.queries.text_typing import TextTyping
+from towpath.data.locked_duckdb import ArrowBatch, quoted
 from towpath.data.numbers import DECIMALS, WHOLE_DIGITS
 from towpath.data.values import JSON, NUMBER
 from towpath.errors import StepError
@@ -59,47 +60,9 @@ _REASONS = {
 }
 
 
-class _Batch:
-    """Shows DuckDB the Arrow stream alone; given a Polars frame, it would want pyarrow."""
-
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = pl.DataFrame(
-            [each if each.dtype == JSON else each.cast(_importable(each.dtype)) for each in frame]
-        )
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._frame.__arrow_c_stream__(requested_schema)
-
-
-def _importable(dtype: Any) -> Any:
-    """DuckDB cannot import Polars' null and 128-bit types."""
-    if isinstance(dtype, pl.List):
-        return pl.List(_importable(dtype.inner))
-    if isinstance(dtype, pl.Struct):
-        return pl.Struct({field.name: _importable(field.dtype) for field in dtype.fields})
-    return pl.String if dtype in (pl.Null, pl.Int128, pl.UInt128) else dtype
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 class Database:
     def __init__(self, scratch: Path, memory_mb: int) -> None:
-        self._connection = duckdb.connect(
-            config={
-                "temp_directory": str(scratch),
-                "memory_limit": f"{memory_mb}MiB",
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "allow_community_extensions": False,
-                "python_enable_replacements": False,
-            }
-        )
-        self._connection.execute(
-            "SET TimeZone = 'UTC'; SET ieee_floating_point_ops = false; SET enable_progress_bar = false;"
-            " SET enable_external_access = false; SET lock_configuration = true; CREATE SCHEMA towpath"
-        )
+        self._connection = locked_duckdb.connect(scratch, memory_mb, setup="CREATE SCHEMA towpath")
         self._syntax = Syntax(self._connection)
         self._tables: list[str] = []
         self._dtypes: dict[str, pl.DataType] = {}
@@ -114,13 +77,13 @@ class Database:
         try:
             for number, batch in enumerate(rows):
                 batch = batch.drop(ORIGIN, strict=False)
-                self._connection.register("towpath_batch", _Batch(batch))
+                self._connection.register("towpath_batch", ArrowBatch(batch))
                 statement = f"INSERT INTO {table}" if number else f"CREATE TABLE {table} AS"
                 self._connection.execute(f"{statement} FROM towpath_batch")
                 self._connection.unregister("towpath_batch")
                 self._dtypes |= batch.schema
             for name in names:
-                self._connection.execute(f"CREATE VIEW {_quoted(name)} AS FROM {table}")
+                self._connection.execute(f"CREATE VIEW {quoted(name)} AS FROM {table}")
         except duckdb.Error as error:
             raise StepError(f"The input '{names[0]}' cannot be made a table. {self._explain(error)}") from None
         self._tables += names

@@ -12,9 +12,6 @@ from towpath.data.interfaces.base.remote import Remote, RemoteSettings, digest
 from towpath.sdk import ORIGIN, Column, Field, Rows, Step
 from towpath.sdk.step import Intent
 
-RECEIPTS = "towpath_published"
-"""The table in which a database notes each `receipt`, in the transaction that writes the rows."""
-
 
 class TableSettings(RemoteSettings):
     mode: Annotated[Mode, Field(description="How a write treats the rows that are there.")] = "append"
@@ -42,6 +39,11 @@ class RemoteTable(Remote[S]):
         return self.settings.mode if isinstance(self.settings, TableSettings) else "append"
 
     @property
+    def keys(self) -> list[str]:
+        """The columns that identify a row in this write."""
+        return self.settings.keys if isinstance(self.settings, TableSettings) and self.mode == "merge" else []
+
+    @property
     def replaces(self) -> bool:
         return self.mode == "replace"
 
@@ -60,11 +62,10 @@ class RemoteTable(Remote[S]):
 
     def _with_keys(self, rows: Rows, intent: Intent, step: Step) -> Rows:
         first = next(rows)
-        named = self.settings.keys if isinstance(self.settings, TableSettings) and self.mode == "merge" else []
-        intent.facts["keys"] = keys = find_all(named, first.columns) if first.width > 1 else []
+        intent.facts["keys"] = keys = find_all(self.keys, first.columns) if first.width > 1 else []
         for batch in chain([first], rows):
             for key in keys:
-                batch = step.reject(batch, batch[key].is_null(), column=key, reason="a key of `merge` is empty")
+                batch = step.reject(batch, batch[key].is_null(), column=key, reason="a column of `keys` is empty")
             yield batch
 
     def prepare(self, rows: Rows, intent: Intent, step: Step) -> Rows:

@@ -1,11 +1,13 @@
 """Between Polars' values and the text that PostgreSQL's COPY reads and writes."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from towpath.data.values import JSON, NUMBER, as_json, as_text
-from towpath.sdk import Step
+from towpath.data.interfaces.base.target_columns import Kind, Target
+from towpath.data.values import JSON, NUMBER, as_text
+from towpath.sdk import ORIGIN
 
 if TYPE_CHECKING:
     from psycopg import Column
@@ -25,6 +27,8 @@ _TYPES: dict[str, pl.DataType] = {
     "json": JSON,
     "jsonb": JSON,
 }
+_KINDS: dict[str, Kind] = {"bool": "boolean", "date": "date", "bytea": "bytes", "json": "json", "jsonb": "json"}
+_KINDS |= dict.fromkeys(("text", "varchar", "bpchar"), "text")
 _WIDER = {pl.Int8: "int2", pl.UInt8: "int2", pl.UInt16: "int4", pl.UInt32: "int8", pl.Duration: "interval"}
 
 
@@ -52,52 +56,25 @@ def column_type(dtype: pl.DataType) -> str:
     return next(same, None) or next(wider, "numeric" if dtype.is_integer() else "text")
 
 
-def parsed(texts: pl.DataFrame, schema: dict[str, pl.DataType], step: Step) -> pl.DataFrame:
-    typed = [(index, name, dtype) for index, (name, dtype) in enumerate(schema.items()) if dtype != pl.String]
-    rows = texts.with_columns(_parse(pl.nth(index), dtype).alias(name) for index, name, dtype in typed)
-    for _, name, _ in typed:
-        if rows[name].null_count() > texts[name].null_count():
-            bad = rows[name].is_null() & texts[name].is_not_null()
-            reason = "it is infinite, NaN or out of range; cast the column to text in a `query`"
-            texts, rows = step.reject(texts, bad, column=name, reason=reason), rows.filter(~bad)
-    return rows
+def existing_column(type_name: str, modifier: int, required: bool) -> Target:
+    """`modifier` packs what stands in the type's parentheses. It is -1 if there are none."""
+    column, packed = partial(Target, required=required, type_name=type_name), modifier - 4
+    match type_name:
+        case "int2" | "int4" | "int8":
+            return column("integer", 8 * int(type_name[-1]))
+        case "numeric":
+            return column("decimal", packed >> 16, packed & 0xFFFF) if modifier >= 0 else column("decimal")
+        case "varchar" | "bpchar" if modifier >= 0:
+            return column("text", packed)
+        case "timestamp" | "timestamptz":
+            return column("timestamp", scale=modifier if modifier >= 0 else 6)
+    return column(_KINDS.get(type_name, "other"))
 
 
-def _parse(text: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    if dtype == JSON:
-        return text.ext.to(JSON)
-    if dtype == pl.Boolean:
-        return text == "t"
-    if dtype == pl.Binary:
-        return text.str.slice(2).str.decode("hex")
-    if dtype == pl.Date:
-        return text.str.to_date("%Y-%m-%d", strict=False)
-    if dtype == pl.Time:
-        return text.str.to_time("%H:%M:%S%.f", strict=False)
-    if isinstance(dtype, pl.Datetime):
-        moment = text.str.strip_suffix("+00").str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-        return moment.dt.replace_time_zone(dtype.time_zone)
-    return text.cast(dtype, strict=False)
-
-
-def spelled(rows: pl.DataFrame, targets: list[str], step: Step) -> pl.DataFrame:
-    """The rows as text, for columns of the types `targets`."""
-    for name, target in zip(rows.columns, targets, strict=False):
-        if target == "bytea" and rows.schema[name] == pl.String:
-            bad = rows[name].str.decode("base64", strict=False).is_null() & rows[name].is_not_null()
-            rows = step.reject(rows, bad, column=name, reason="text for a bytea column must be Base64")
+def spelled(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows as text."""
     return rows.with_columns(
-        _spell(pl.nth(index), dtype, target).alias(name)
-        for index, ((name, dtype), target) in enumerate(zip(rows.schema.items(), targets, strict=False))
+        ("\\x" + pl.nth(index).bin.encode("hex") if dtype == pl.Binary else as_text(pl.nth(index), dtype)).alias(name)
+        for index, (name, dtype) in enumerate(rows.schema.items())
+        if name != ORIGIN
     )
-
-
-def _spell(values: pl.Expr, dtype: pl.DataType, target: str) -> pl.Expr:
-    if target == "bytea" and dtype in (pl.Binary, pl.String):
-        return "\\x" + (values.str.decode("base64") if dtype == pl.String else values).bin.encode("hex")
-    if target in ("json", "jsonb") and dtype != pl.String:
-        return as_json(values, dtype)
-    if target == "timestamp" and isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        # The server would drop the offset without applying it.
-        return as_text(values.dt.convert_time_zone("UTC"), pl.Datetime(dtype.time_unit, "UTC"))
-    return as_text(values, dtype)

@@ -9,8 +9,10 @@ import psycopg
 from psycopg import pq, sql
 
 from towpath.data.formats.batches import origins
-from towpath.data.interfaces.postgres_parts.cells import parsed, polars_type
-from towpath.sdk import ORIGIN, Rows, Step, StepError
+from towpath.data.interfaces.base.database_table import check_distinct
+from towpath.data.interfaces.base.text_cells import parsed
+from towpath.data.interfaces.postgres_parts.cells import polars_type
+from towpath.sdk import ORIGIN, Rows, Step
 
 _BLOCK_BYTES = 4 << 20
 
@@ -18,8 +20,7 @@ _BLOCK_BYTES = 4 << 20
 def read(connection: psycopg.Connection[Any], query: sql.Composable, name: str, step: Step) -> Rows:
     columns = connection.execute(sql.SQL("SELECT * FROM ({}) AS q LIMIT 0").format(query)).description or []
     schema = {column.name: polars_type(column) for column in columns}
-    if len({*schema, ORIGIN}) <= len(columns):
-        raise StepError(f"{name} gives two columns of the same name. Rename one with AS.")
+    check_distinct([column.name for column in columns], name)
     # With a first cell that is never empty, no row looks like a blank line or starts with a byte order mark.
     copy = sql.SQL("COPY (SELECT '-', * FROM ({}) AS q) TO STDOUT (FORMAT csv)").format(query)
     texts, position = dict.fromkeys([ORIGIN, *schema], pl.String), step.origin(name) + 1

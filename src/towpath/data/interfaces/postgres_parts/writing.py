@@ -10,8 +10,9 @@ import psycopg
 from psycopg import sql
 
 from towpath.data.interfaces.base.contract import Mode
-from towpath.data.interfaces.base.remote_table import RECEIPTS
-from towpath.sdk import StepError
+from towpath.data.interfaces.base.database_table import RECEIPT_DAYS, RECEIPTS, cascades, receipt_for, same_keys
+from towpath.data.interfaces.base.target_columns import Target
+from towpath.data.interfaces.postgres_parts.cells import existing_column
 from towpath.sdk.step import Intent
 
 
@@ -27,15 +28,18 @@ class Table:
     def _oid(self) -> sql.Composable:
         return sql.SQL("to_regclass({})").format(self._table.as_string(self._connection))
 
-    def columns(self) -> dict[str, str]:
-        """The name of each column's type. It is empty if there is no such table."""
+    def columns(self) -> dict[str, Target]:
+        """It is empty if there is no such table."""
         found = self._run(
-            "SELECT attname, (SELECT typname FROM pg_type WHERE oid = coalesce(nullif(t.typbasetype, 0), t.oid))"
+            "SELECT attname, (SELECT typname FROM pg_type WHERE oid = coalesce(nullif(t.typbasetype, 0), t.oid)),"
+            " greatest(atttypmod, t.typtypmod),"
+            # A row's trigger (1) that fires before (2) may fill in what is missing.
+            " attnotnull AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = attrelid AND tgtype & 3 = 3)"
             " FROM pg_attribute JOIN pg_type t ON t.oid = atttypid"
             " WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
             oid=self._oid,
         )
-        return dict(found.fetchall())
+        return {name: existing_column(*facts) for name, *facts in found.fetchall()}
 
     def create_if_missing(self, columns: dict[str, str], keys: list[str]) -> None:
         # Looking first lets a user who may not create tables write to one that exists.
@@ -67,19 +71,21 @@ class Table:
         receipts = Table(self._connection, self._schema, RECEIPTS)
         layout = {"id": "text", "run": "text", "target": "text", "published_at": "timestamptz DEFAULT now()"}
         receipts.create_if_missing(layout, ["id"])
-        texts = {"id": intent.facts["receipt"], "run": intent.key.rpartition(":")[0], "target": self._name}
-        values = {name: sql.Literal(text) for name, text in texts.items()}
+        values = {name: sql.Literal(text) for name, text in receipt_for(intent, self._name).items()}
         insert = "INSERT INTO {table} (id, run, target) VALUES ({id}, {run}, {target}) ON CONFLICT DO NOTHING"
         is_new = bool(receipts._run(insert, **values).rowcount)
         if is_new and mode == "replace":
-            # What this run has appended goes now, so its retry must append that again.
             receipts._run("DELETE FROM {table} WHERE run = {run} AND target = {target} AND id <> {id}", **values)
         return is_new
 
+    def prune_receipts(self) -> None:
+        expired = "DELETE FROM {table} WHERE published_at < now() - make_interval(days => {days})"
+        Table(self._connection, self._schema, RECEIPTS)._run(expired, days=sql.Literal(RECEIPT_DAYS))
+
     def _empty(self) -> None:
-        cascades = "SELECT FROM pg_constraint WHERE confrelid = {oid} AND conrelid <> confrelid AND confdeltype"
-        if self._run(cascades + " IN ('c', 'n', 'd')", oid=self._oid).rowcount:
-            raise StepError(f"Replacing '{self._name}' would change the tables that refer to it. Use `mode: merge`.")
+        referring = "SELECT FROM pg_constraint WHERE confrelid = {oid} AND conrelid <> confrelid AND confdeltype"
+        if self._run(referring + " IN ('c', 'n', 'd')", oid=self._oid).rowcount:
+            raise cascades(self._name)
         # After TRUNCATE, a reader with an older snapshot would see no rows at all.
         self._run("DELETE FROM {table}")
 
@@ -92,7 +98,7 @@ class Table:
         self._copy(intent, new)
         self._run("ANALYZE {new} ({keys})", **parts)
         if self._run("SELECT FROM {new} GROUP BY {keys} HAVING count(*) > 1 LIMIT 1", **parts).rowcount:
-            raise StepError(f"Several rows for '{self._name}' have the same `keys`. Put `deduplicate` before the step.")
+            raise same_keys(self._name)
         if others:
             self._run("UPDATE {table} AS t SET {updates} FROM {new} AS n WHERE {same}", **parts)
         self._run(

@@ -1,0 +1,128 @@
+"""What SQL databases share: a table or a query, matching rows to a table's columns, and receipts."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import polars as pl
+
+from towpath.data.columns import match, visible
+from towpath.data.interfaces.base.remote_table import RemoteTable, TableSettings
+from towpath.data.interfaces.base.target_columns import Target, fitted
+from towpath.sdk import ORIGIN, Field, Rows, Step, StepError
+from towpath.sdk.step import Intent
+
+RECEIPTS = "towpath_published"
+"""The table in which a database notes each `receipt`, in the transaction that writes the rows."""
+RECEIPT_DAYS = 90
+
+TableName = Annotated[str | None, Field(description="A table or a view. Writing creates a missing table.")]
+QueryText = Annotated[str | None, Field(description="One SELECT, in place of `table`. It can only be read.")]
+WatchedColumn = Annotated[
+    str | None,
+    Field(description="A column that rises with each change. A trigger then compares its maximum and the count."),
+]
+
+CHECKED_EARLY = (
+    "A value of the wrong type, too long or too precise for its column, or missing where one is required, is a row"
+    " error. What only the database can judge, such as a constraint, fails the run as it publishes, whatever `on_error`"
+    " says."
+)
+RECEIPTS_EXPIRE = f"A write removes receipts older than {RECEIPT_DAYS} days. A retry after that may append rows again."
+BAD_VALUE = "A value does not suit its column."
+BROKEN_CONSTRAINT = "A row breaks a constraint of the table."
+NO_TABLE = "There is no such table. Check `schema`, and `table` or `query`; case matters."
+
+S = TypeVar("S", bound=TableSettings)
+
+
+class DatabaseTable(RemoteTable[S]):
+    """Its `intent.facts` hold `columns`, which maps the table's name for each staged column to its `type_name`."""
+
+    step_settings = ("types", "mode", "keys")
+
+    @property
+    @abstractmethod
+    def table(self) -> str | None: ...
+
+    @abstractmethod
+    def columns(self) -> dict[str, Target]:
+        """None if the table is missing."""
+
+    @abstractmethod
+    def new_column(self, name: str, dtype: pl.DataType, keys: Sequence[str]) -> Target:
+        """For a table that is still to be created."""
+
+    def for_client(self, rows: pl.DataFrame, targets: dict[str, Target], step: Step) -> pl.DataFrame:
+        """The last conversion of rows that fit."""
+        return rows
+
+    def same_name(self, name: str) -> str:
+        """What is left of a column's name when the database compares it."""
+        return name.lower()
+
+    def check_writable(self) -> None:
+        if not self.table:
+            raise StepError("A resource without a `table` can only be read. Write to one that has a `table`.")
+
+    def prepare(self, rows: Rows, intent: Intent, step: Step) -> Rows:
+        first, keys = next(rows), intent.facts["keys"]
+        existing = self.columns()
+        names = {name: self._column_for(name, existing) for name in visible(first.columns)}
+        if len(set(map(self.same_name, names.values()))) < len(names):
+            raise StepError(f"Two columns of the rows fit the same column of {self.address}. Drop or rename one.")
+        targets = {
+            name: existing[own] if existing else self.new_column(name, first.schema[name], keys)
+            for name, own in names.items()
+        }
+        intent.facts["columns"] = {own: targets[name].type_name for name, own in names.items()}
+        intent.facts["keys"] = [names[key] for key in keys]
+        for batch in chain([first], rows):
+            yield self.for_client(fitted(batch, targets, step), targets, step)
+
+    def _column_for(self, name: str, existing: dict[str, Target]) -> str:
+        if not name:
+            raise StepError(f"A column without a name cannot be written to {self.address}. Use `rename`.")
+        if (found := match(name, list(existing)) if existing else name) is None:
+            raise StepError(f"{self.address} has no column '{name}'. Add it there, or use `drop` or `rename`.")
+        return found
+
+    def found(self, columns: int | None) -> str:
+        """The answer to a ping."""
+        if columns is None:
+            return f"There is no table {self.address} yet. The first write creates it."
+        return f"Columns at {self.address}: {columns}."
+
+
+def receipt_for(intent: Intent, table: str) -> dict[str, str]:
+    """Its row in `RECEIPTS`. A `replace` removes the others of its run and target, so that a retry appends anew."""
+    return {"id": intent.facts["receipt"], "run": intent.key.rpartition(":")[0], "target": table}
+
+
+def one_statement(query: str) -> str:
+    """Fit to stand in parentheses, although it may end with a comment."""
+    return query.rstrip("; \t\r\n") + "\n"
+
+
+def check_distinct(columns: Sequence[str], source: str) -> None:
+    if len({*columns, ORIGIN}) <= len(columns):
+        raise StepError(f"{source} gives two columns of the same name. Rename one with AS.")
+
+
+def same_keys(table: str) -> StepError:
+    return StepError(f"Several rows for '{table}' have the same `keys`. Put `deduplicate` before the step.")
+
+
+def cascades(table: str) -> StepError:
+    return StepError(f"Replacing '{table}' would change the tables that refer to it. Use `mode: merge`.")
+
+
+def database_file(path: str) -> Path:
+    """Jobs outside a run are not told where the home is, so it is known by its folders. That guards any node's."""
+    real = Path(os.path.realpath(path))
+    if any(all(os.path.isdir(folder / each) for each in ("spool", "locks", "keys")) for folder in real.parents):
+        raise StepError(f"{path} is inside Towpath's home, which no step may read or write.")
+    return real

@@ -1,0 +1,118 @@
+"""Fitting rows to a table's columns while they are staged, when a bad one can still be named or set aside.
+
+A database would refuse such a value only when the run publishes, or would round or cut it without a word.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+import polars as pl
+
+from towpath.data.casting import Converted, TypeName, cast_columns, cells, replace_columns, text_of
+from towpath.data.values import as_json
+from towpath.sdk import Step
+
+Kind = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "time", "bytes", "json", "other"]
+
+_CASTS: dict[Kind, TypeName] = {"float": "float", "boolean": "boolean", "date": "date", "timestamp": "timestamp"}
+_VALUE = pl.col("value")
+_NOT_A_NUMBER = "the table's column holds numbers, and this is none"
+
+
+@dataclass(frozen=True)
+class Target:
+    """One column of a table. Values for the kind `other` are left to the database."""
+
+    kind: Kind = "other"
+    size: int | None = None
+    """The most characters of a text, digits of a decimal or bits of an integer."""
+    scale: int | None = None
+    """The most decimals of a number or of a second."""
+    unsigned: bool = False
+    required: bool = False
+    type_name: str = ""
+    """As the database spells it."""
+
+
+def fitted(rows: pl.DataFrame, targets: Mapping[str, Target], step: Step) -> pl.DataFrame:
+    """Decimals, times and JSON come out as text, and timestamps in UTC without a zone."""
+    rows = cast_columns(rows, {name: _CASTS[each.kind] for name, each in targets.items() if each.kind in _CASTS}, step)
+    rows = replace_columns(rows, {name: _fit(cells(rows, name), each) for name, each in targets.items()}, step)
+    for name in (name for name, each in targets.items() if each.required):
+        rows = step.reject(rows, rows[name].is_null(), column=name, reason="the table's column may not be empty")
+    return rows
+
+
+def _fit(values: pl.Series, target: Target) -> Converted:
+    match target.kind:
+        case "text" if target.size:
+            long = _VALUE.str.len_chars() > target.size
+            return _unless(text_of(values), {f"the table's column holds at most {target.size} characters": long})
+        case "text":
+            return Converted(text_of(values))
+        case "integer":
+            return _integer(values, target)
+        case "decimal":
+            return _decimal(_plain_number(values), target)
+        case "timestamp":
+            return _timestamp(values, target)
+        case "time":
+            long = _VALUE.str.contains(rf"\.[0-9]{{{target.scale or 0}}}0*[1-9]")
+            return _unless(text_of(values), {_too_fine(target): long})
+        case "bytes" if values.dtype != pl.Binary:
+            text = text_of(values)
+            decoded = text.str.decode("base64", strict=False)
+            bad = pl.lit(decoded.is_null() & text.is_not_null())
+            return _unless(decoded, {"text for a column of bytes must be Base64": bad})
+        case "json" if values.dtype != pl.String:
+            return Converted(values.to_frame().select(value=as_json(_VALUE, values.dtype)).to_series())
+    return Converted(values)
+
+
+def _unless(values: pl.Series, faults: Mapping[str, pl.Expr]) -> Converted:
+    reasons = pl.coalesce(pl.when(bad).then(pl.lit(reason)) for reason, bad in faults.items())
+    return Converted(values, values.to_frame("value").select(reasons).to_series())
+
+
+def _plain_number(values: pl.Series) -> pl.Series:
+    """As text without an exponent."""
+    text = text_of(values.cast(pl.Int8) if values.dtype == pl.Boolean else values).str.strip_chars()
+    scientific = text.filter(text.str.contains(r"^[+-]?[0-9]+\.?[0-9]*[eE][+-]?[0-9]{1,3}$")).unique()
+    return text.replace({each: f"{Decimal(each):f}" for each in scientific}) if len(scientific) else text
+
+
+def _integer(values: pl.Series, target: Target) -> Converted:
+    bits, faults = target.size or 64, {}
+    least = 0 if target.unsigned else -(2 ** (bits - 1))
+    most = least + 2**bits - 1
+    whole = values.cast(pl.Int128, strict=False) if values.dtype.is_integer() or values.dtype == pl.String else None
+    if whole is None or whole.null_count() > values.null_count():
+        text = _plain_number(values)
+        whole = text.str.replace(r"\.0*$", "").cast(pl.Int128, strict=False)
+        faults["the table's column holds whole numbers, and this is none"] = pl.lit(whole.is_null() & ~text.is_null())
+    outside = ~_VALUE.is_between(pl.lit(least, pl.Int128), pl.lit(most, pl.Int128))
+    reasons = _unless(whole, faults | {f"the table's column holds numbers from {least} to {most}": outside}).reasons
+    return Converted(whole.cast(pl.UInt64 if target.unsigned else pl.Int64, strict=False), reasons)
+
+
+def _decimal(text: pl.Series, target: Target) -> Converted:
+    faults = {_NOT_A_NUMBER: ~_VALUE.str.contains(r"^([+-]?([0-9]+\.?[0-9]*|\.[0-9]+)|NaN|-?Infinity)$")}
+    if target.size and 0 <= (scale := target.scale or 0) <= target.size:
+        whole = target.size - scale
+        large = _VALUE.str.contains(rf"^[+-]?0*[1-9][0-9]{{{whole}}}")
+        fine = _VALUE.str.contains(rf"\.[0-9]{{{scale}}}0*[1-9]")
+        faults[f"the table's column holds {whole} digits before the point"] = large
+        faults[f"the table's column holds {scale} decimals. Round the number first, with `derive`"] = fine
+    return _unless(text, faults)
+
+
+def _timestamp(values: pl.Series, target: Target) -> Converted:
+    if getattr(values.dtype, "time_zone", None):
+        values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    return _unless(values, {_too_fine(target): _VALUE.dt.nanosecond() % 10 ** (9 - (target.scale or 0)) != 0})
+
+
+def _too_fine(target: Target) -> str:
+    return f"the table's column holds {target.scale or 0} decimals of a second. Cut the rest off with `format_dates`"

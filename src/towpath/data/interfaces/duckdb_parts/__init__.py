@@ -1,0 +1,1 @@
+"""What the `duckdb` interface is built from."""

@@ -1,0 +1,1 @@
+"""What the `elasticsearch` interface is built from."""

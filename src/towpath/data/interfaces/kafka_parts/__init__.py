@@ -1,0 +1,1 @@
+"""What the `kafka` interface is built from."""
