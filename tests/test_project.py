@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
+from towpath.definitions import testing
 from towpath.definitions.alert import Alert, Email
 from towpath.definitions.kinds import Pool, Resource
+from towpath.definitions.service import Http, Service
 from towpath.definitions.triggers import Trigger, Window
 from towpath.definitions.workflow import Param, Step, Workflow
 from towpath.planning.catalog import builtin_services
@@ -55,7 +57,9 @@ def test_installed_elsewhere_it_runs_the_example(tmp_path, route):
     run("env/bin/towpath", "run", "new/prepare.yaml")
 
 
-@pytest.mark.parametrize("page", ["workflows", "python", "triggers", "monitoring", "resources", "interfaces"])
+@pytest.mark.parametrize(
+    "page", ["workflows", "python", "triggers", "monitoring", "resources", "interfaces", "own-services"]
+)
 def test_the_definitions_in_the_docs_are_valid(project, page):
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
     project.write("steps.py", "\n".join(text for language, text in blocks if language == "python"))
@@ -63,9 +67,29 @@ def test_the_definitions_in_the_docs_are_valid(project, page):
     assert project.client.apply(project.define(documents), dry_run=True)
 
 
+def test_the_tests_in_the_docs_pass(project):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "testing.md").read_text(), re.DOTALL)
+    results = project.client.run_tests([project.write("all.yaml", "---\n".join(blocks))])
+    assert [each.passed for each in results] == [True, True]
+
+
 def test_every_key_and_setting_is_documented():
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    models = (Workflow, Step, Param, Trigger, Window, Alert, Email, Pool, Resource)
+    models = (
+        Workflow,
+        Step,
+        Param,
+        Trigger,
+        Window,
+        Alert,
+        Email,
+        Pool,
+        Resource,
+        Service,
+        Http,
+        testing.Test,
+        testing.Expectation,
+    )
     keys = {field.alias or name for model in models for name, field in model.model_fields.items()}
     source = "".join(file.read_text() for file in (ROOT / "src").rglob("*.py"))
     variables = set(re.findall(r"TOWPATH_[A-Z_]+[A-Z]", source))

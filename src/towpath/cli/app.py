@@ -5,7 +5,21 @@ from typing import NoReturn
 
 import typer
 
-from towpath.cli import access, approvals, definitions, history, project, running, serving, sharing, transfers, triggers
+from towpath.cli import (
+    access,
+    approvals,
+    catalogue,
+    charts,
+    definitions,
+    history,
+    project,
+    running,
+    serving,
+    sharing,
+    testing,
+    transfers,
+    triggers,
+)
 from towpath.errors import Invalid, TowpathError
 
 app = typer.Typer(
@@ -15,7 +29,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for group in (project, running, history, approvals, definitions, serving, triggers, sharing, transfers, access):
+for group in (
+    project,
+    running,
+    testing,
+    history,
+    charts,
+    approvals,
+    definitions,
+    catalogue,
+    serving,
+    triggers,
+    sharing,
+    transfers,
+    access,
+):
     app.add_typer(group.commands)
 
 

@@ -3,15 +3,19 @@ from typing import Self
 
 from towpath.client.access import AccessCalls
 from towpath.client.approvals import ApprovalCalls
+from towpath.client.catalogue import CatalogueCalls
+from towpath.client.charts import ChartCalls
 from towpath.client.definitions import DefinitionCalls
-from towpath.client.runs import RunCalls
 from towpath.client.sharing import SharingCalls
+from towpath.client.testing import TestCalls
 from towpath.client.transport import Transport
 from towpath.client.triggers import TriggerCalls
 from towpath.errors import Invalid
 
 
-class Client(DefinitionCalls, RunCalls, ApprovalCalls, SharingCalls, TriggerCalls, AccessCalls):
+class Client(
+    DefinitionCalls, CatalogueCalls, ChartCalls, TestCalls, ApprovalCalls, SharingCalls, TriggerCalls, AccessCalls
+):
     """Failures are raised as the errors of `towpath.errors`."""
 
     def __init__(self, url: str | None = None, token: str | None = None, *, transport: Transport | None = None) -> None:

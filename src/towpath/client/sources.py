@@ -1,4 +1,4 @@
-"""Reading definition files, with the Python files that they name."""
+"""Reading definition files, with the Python files that they name and the modules that those import."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from towpath.definitions import yaml_text
 from towpath.definitions.document import Document
+from towpath.definitions.modules import with_imports
 from towpath.errors import Invalid, Problem, suggest
 from towpath.views.definitions import Source
 
@@ -45,11 +46,15 @@ def _read(path: Path) -> Source:
 
 def _code(text: str, folder: Path) -> dict[str, str]:
     """The node reports whatever is missing or wrong here, with its line."""
-    code = {}
+
+    def read(name: str) -> str | None:
+        with suppress(OSError, ValueError, SyntaxError):
+            return decode_source((folder / name).read_bytes())
+        return None
+
+    code: dict[str, str] = {}
     with suppress(Invalid):
-        for data, _ in yaml_text.load(text, ""):
-            for _, reference in Document(data, "").python_references():
-                if (name := reference.rpartition(":")[0]) not in code:
-                    with suppress(OSError, ValueError, SyntaxError):
-                        code[name] = decode_source((folder / name).read_bytes())
+        documents = (Document(data, "") for data, _ in yaml_text.load(text, ""))
+        for file in {reference.rpartition(":")[0] for each in documents for _, reference in each.python_references()}:
+            code |= with_imports(file, read)
     return code

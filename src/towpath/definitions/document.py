@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,6 +13,7 @@ from towpath.definitions.fields import Definition
 from towpath.definitions.kinds import KINDS
 from towpath.definitions.service import PYTHON_REFERENCE
 from towpath.definitions.spec import ServiceSpec
+from towpath.definitions.workflow import Workflow
 from towpath.definitions.yaml_text import Lines, Location
 from towpath.errors import Invalid, Problem, suggest
 
@@ -45,6 +46,7 @@ class Document:
     """The folder that its paths may not leave, unless an admin wrote it."""
     follows_data_root: bool = False
     author: str = ""
+    kinds: ClassVar[dict[str, type[Definition]]] = KINDS
 
     @property
     def kind(self) -> str:
@@ -70,13 +72,15 @@ class Document:
         if not isinstance(self.data, dict):
             return None, [self.problem((), "A definition is a mapping with `kind` and `name`.")]
         kind = self.data.get("kind")
-        if not isinstance(kind, str) or kind not in KINDS:
+        if not isinstance(kind, str) or kind not in self.kinds:
             start = "A definition needs a `kind`." if kind is None else f"There is no kind '{kind}'."
-            return None, [self.problem(("kind",), start + suggest(str(kind or ""), KINDS, noun="kinds"))]
+            return None, [self.problem(("kind",), start + suggest(str(kind or ""), self.kinds, noun="kinds"))]
         try:
-            return KINDS[kind].model_validate(self.data), []
+            return self.kinds[kind].model_validate(self.data), []
         except ValidationError as error:
-            return _without_mistakes(KINDS[kind], self.data, error), list(self._explain(KINDS[kind], error.errors()))
+            return _without_mistakes(self.kinds[kind], self.data, error), list(
+                self._explain(self.kinds[kind], error.errors())
+            )
 
     def problem(self, location: Location, message: str) -> Problem:
         known = (location[:length] for length in range(len(location), -1, -1))
@@ -91,9 +95,16 @@ class Document:
         found: list[tuple[Location, Any]] = []
         if self.data.get("kind") == "service":
             found = [(("python",), self.data.get("python"))]
+        elif self.data.get("kind") == "test":
+            found = [(("service",), self.data.get("service"))]
         elif isinstance(steps := self.data.get("steps"), list):
             found = [(("steps", n, "uses"), step.get("uses")) for n, step in enumerate(steps) if isinstance(step, dict)]
         yield from ((at, text) for at, text in found if isinstance(text, str) and PYTHON_REFERENCE.fullmatch(text))
+
+    def services(self) -> dict[str, Location]:
+        """What the steps of a workflow use, and where each first does."""
+        steps = self.model.steps if isinstance(self.model, Workflow) else []
+        return {step.uses: ("steps", index, "uses") for index, step in reversed(list(enumerate(steps)))}
 
     def _explain(self, model: type[BaseModel], errors: list[ErrorDetails]) -> Iterable[Problem]:
         messages = {}

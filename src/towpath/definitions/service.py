@@ -1,21 +1,59 @@
 """`kind: service`."""
 
 import re
+from contextlib import suppress
+from ipaddress import ip_address
 from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from towpath.definitions.fields import Definition, Name, Text
+from towpath.definitions.fields import Definition, Model, Name, Text
 from towpath.definitions.workflow import Param
 
 PYTHON_REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<function>\w+)")
-SORTS = ("python",)
+SORTS = (
+    "python",
+    "http",
+)
 """The keys that say what does the work. A service has exactly one."""
+
+
+class Http(Model):
+    """Its other keys, for the login, certificates and waiting, are those of an `http` resource."""
+
+    model_config = ConfigDict(extra="allow")
+
+    url: Text = Field(description="Where the rows are posted.")
+    rowwise: bool = Field(False, description="Each row's result depends on that row alone, so rows go in batches.")
+    batch_rows: int = Field(1000, ge=1, le=10**6, description="With `rowwise`: the rows in one request.")
+    allow_dry_runs: bool = Field(False, description="Previews, dry runs and tests may send it rows too.")
+    allow_unencrypted: bool = Field(False, description="`http://` may lead to another machine.")
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        others = self.model_extra or {}
+        if not self.allow_unencrypted and not all(map(_is_private, (self.url, str(others.get("token_url", ""))))):
+            raise ValueError("Rows and secrets would travel unencrypted. Use https, or say `allow_unencrypted: true`")
+        if isinstance(headers := others.get("headers"), dict) and "authorization" in map(str.lower, headers):
+            raise ValueError("`Authorization` is a secret. Use `token`, `user` or `secret_headers`")
+        if "batch_rows" in self.model_fields_set and not self.rowwise:
+            raise ValueError("`batch_rows` needs `rowwise: true`. Without that, the whole table is one request")
+        return self
+
+
+def _is_private(url: str) -> bool:
+    """Whether it is encrypted, or stays on this machine."""
+    parts = urlsplit(url)
+    with suppress(ValueError):
+        return parts.scheme != "http" or parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback
+    return False
 
 
 class Service(Definition):
     kind: Literal["service"]
     python: Text | None = Field(None, description="`FILE.py:FUNCTION`. It is stored with the modules that it imports.")
+    http: Http | None = Field(None, description="A remote service, which takes and gives rows as JSON.")
     requirements: list[Text] = Field([], description="The packages that the function needs, as pip names them.")
     params: dict[Name, Param] = Field({}, description="Its settings, declared as a workflow's parameters are.")
     settings: dict[str, Any] | None = Field(None, description="Its settings, declared as a JSON Schema.")

@@ -1,27 +1,28 @@
 """Definitions on their way in: parsed, permitted, their code described, and checked against each other."""
 
-import asyncio
 import os
 from itertools import repeat, takewhile
 
 from towpath.definitions import yaml_edit, yaml_text
 from towpath.definitions.document import Document
 from towpath.definitions.kinds import OWNED_KINDS, Preset, Template
+from towpath.definitions.modules import with_imports
 from towpath.definitions.service import PYTHON_REFERENCE
 from towpath.definitions.spec import ServiceSpec
+from towpath.definitions.testing import is_test
 from towpath.definitions.workflow import Workflow
+from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem, suggest
-from towpath.jobs import Describe, Outcome
+from towpath.jobs import Outcome
+from towpath.node.describing import describe, describe_packages
 from towpath.node.operation import Call
-from towpath.planning.catalog import Overlay
+from towpath.planning.catalog import Overlay, builtin_services
 from towpath.planning.plan import Plan
 from towpath.planning.planner import Planner
 from towpath.planning.services import code_of
 from towpath.views.access import Role
 from towpath.views.definitions import Source
 from towpath.views.runs import Target
-
-DESCRIBE_SECONDS = 120
 
 
 class Drafts:
@@ -37,10 +38,7 @@ class Drafts:
 
     async def add_sources(self, sources: list[Source]) -> None:
         for source in sources:
-            if source.base is not None:
-                self._call.actor.require(Role.ADMIN, "Choosing a definition's folder")
-                if not os.path.isabs(source.base) or "\0" in source.base:
-                    raise Invalid("`base` must be an absolute path.")
+            base = self.base_of(source)
             try:
                 loaded = yaml_text.load(source.text, source.file)
             except Invalid as error:
@@ -50,9 +48,18 @@ class Drafts:
                 self._problems.append(Problem("It holds no definition.", file=source.file))
             texts = yaml_edit.split(source.text)
             for (data, lines), text in zip(loaded, texts if len(texts) == len(loaded) else repeat(""), strict=False):
-                document = Document(data, source.base or self._call.node.library.data_root, source.file, lines)
+                if is_test(data):
+                    continue
+                document = Document(data, base, source.file, lines)
                 document.follows_data_root = source.base is None
                 await self.add(document, source.code, text)
+
+    def base_of(self, source: Source) -> str:
+        if source.base is not None:
+            self._call.actor.require(Role.ADMIN, "Choosing a definition's folder")
+            if not os.path.isabs(source.base) or "\0" in source.base:
+                raise Invalid("`base` must be an absolute path.")
+        return source.base or self._call.node.library.data_root
 
     async def add(self, document: Document, code: dict[str, str], text: str = "") -> None:
         try:
@@ -68,28 +75,46 @@ class Drafts:
             first = other.problem((), "")
             where = f" in {first.file}, line {first.line}" if first.file else ""
             self._problems.append(document.problem(("name",), f"The {key[0]} '{key[1]}' is defined already{where}."))
+        for file in {reference.rpartition(":")[0] for _, reference in document.python_references()}:
+            document.code |= sorted(with_imports(file, code.get).items())
         for location, reference in document.python_references():
             file, _, function = reference.rpartition(":")
             if file not in code:
                 self._problems.append(document.problem(location, f"There is no file {file} beside this definition."))
             elif reference not in document.specs:
-                document.code[file] = code[file]
                 outcome = await self._describe(document, file, function)
                 if outcome.error:
                     self._problems.append(document.problem(location, outcome.error))
                 else:
                     document.specs[reference] = ServiceSpec(**outcome.value)
+        if undefined := self._undefined_services(document):
+            await describe_packages(self._call.node, undefined)
 
     async def _describe(self, document: Document, file: str, function: str) -> Outcome:
         code = code_of(document, file)
         if (code.digest, function) not in self._described:
-            try:
-                async with asyncio.timeout(DESCRIBE_SECONDS):
-                    outcome = await self._call.node.executor.run(Describe(code, function))
-            except TimeoutError:
-                outcome = Outcome(f"Importing {file} took over {DESCRIBE_SECONDS} s. Move its work into a function.")
-            self._described[code.digest, function] = outcome
+            self._described[code.digest, function] = await describe(self._call.node, code, function, file)
         return self._described[code.digest, function]
+
+    def _undefined_services(self, document: Document) -> dict[str, Location]:
+        """Those that only a package could bring."""
+        return {
+            name: at
+            for name, at in document.services().items()
+            if not (name in builtin_services() or name in document.specs or PYTHON_REFERENCE.fullmatch(name))
+            and not (("service", name) in self.documents or self._call.node.library.find("service", name))
+        }
+
+    def _pin_packages(self, document: Document) -> list[Problem]:
+        """A package's spec is stored with the version, so that planning never needs a worker."""
+        library, problems = self._call.node.library, []
+        for name, at in self._undefined_services(document).items():
+            if name in library.package_specs:
+                document.specs[name] = library.package_specs[name]
+            elif name in library.broken_packages:
+                package, reason = library.broken_packages[name]
+                problems.append(document.problem(at, f"The service '{name}' of {package} is unusable. {reason}"))
+        return problems
 
     def check(self) -> tuple[Planner, dict[tuple[str, str], set[tuple[str, str]]]]:
         """Raise all mistakes, or return a planner that knows the drafts, and what each draft refers to."""
@@ -98,6 +123,9 @@ class Drafts:
         planner = Planner(Overlay(self.documents.values(), library))
         uses, problems = {}, list(self._problems)
         for key, document in self.documents.items():
+            if broken := self._pin_packages(document):
+                problems += broken
+                continue
             try:
                 uses[key] = planner.check(document)
             except Invalid as error:

@@ -21,6 +21,8 @@ class Library:
     def __init__(self, store: Store, data_root: str) -> None:
         self._store, self.data_root = store, data_root
         self.package_specs: dict[str, ServiceSpec] = {}
+        self.broken_packages: dict[str, tuple[str, str]] = {}
+        """By service, its package and why it could not be described."""
         self.forget()
 
     def forget(self) -> None:
@@ -100,7 +102,9 @@ class Library:
         return pool.slots
 
     def services(self) -> list[ServiceSpec]:
-        return [*builtin_services().values(), *(service_spec(self.get("service", n)) for n in self.names("service"))]
+        """Those of packages are among them once `describe_packages` has run."""
+        stored = {name: service_spec(self.get("service", name)) for name in self.names("service")}
+        return [*builtin_services().values(), *(self.package_specs | stored).values()]
 
 
 def known_kind(kind: str) -> str:

@@ -4,7 +4,9 @@ To add a sort of service, give `Service` its key, and add a function to `_SORTS`
 """
 
 import dataclasses
+import json
 import os
+import re
 from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
@@ -12,16 +14,21 @@ from typing import Any
 from msgspec.structs import replace
 
 from towpath.definitions.document import Document
-from towpath.definitions.service import PYTHON_REFERENCE, Service
+from towpath.definitions.service import PYTHON_REFERENCE, Http, Service
 from towpath.definitions.spec import ServiceSpec
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem
 from towpath.jobs import Code
-from towpath.planning.catalog import PACKAGED, Catalog, builtin_services, missing
+from towpath.planning.catalog import PACKAGED, Catalog, builtin_services, interface_schemas, missing
 from towpath.planning.conform import Schema, violations
 from towpath.planning.params import plan_param
 from towpath.planning.plan import Settings
 from towpath.planning.settings import SettingsChecker
+
+_SHARED_WITH_RESOURCES = (
+    *("url", "headers", "ca_file", "timeout", "retries", "max_wait", "token", "user", "password", "secret_headers"),
+    *("secret_query", "token_url", "client_id", "client_secret", "client_login", "token_form"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +46,9 @@ class Implementation:
         """They lie side by side, so that no step can override what the definition says."""
         if self.fixed is None:
             return given
-        parts = {"fixed": self.fixed, "settings": given}
+        declared = self.spec.settings.get("properties", {})
+        defaults = {name: each["default"] for name, each in declared.items() if each.get("default") is not None}
+        parts = {"fixed": self.fixed, "settings": replace(given, values=defaults | given.values)}
         return Settings(
             {key: part.values for key, part in parts.items()},
             [replace(each, location=[key, *each.location]) for key, part in parts.items() for each in part.bindings],
@@ -53,7 +62,8 @@ def find_service(uses: str, workflow: Document, catalog: Catalog) -> Implementat
         return Implementation(spec, spec.function)
     if PYTHON_REFERENCE.fullmatch(uses):
         return _function(workflow, uses)
-    if definition := catalog.find("service", uses):
+    # A version that was applied with a package's service keeps it, even if a stored one has taken the name since.
+    if uses not in workflow.specs and (definition := catalog.find("service", uses)):
         return defined_service(definition)
     if holder := workflow if uses in workflow.specs else catalog.find(PACKAGED, uses):
         return Implementation(holder.specs[uses], uses, package_code(uses, holder.specs[uses].package))
@@ -113,6 +123,9 @@ def declared_settings(document: Document, service: Service) -> Schema:
     try:
         if service.settings is not None:
             violations(None, service.settings)
+            properties = service.settings.get("properties", {}).values()
+            if '"$ref":' in json.dumps(service.settings) or not all(isinstance(each, dict) for each in properties):
+                raise ValueError("write each property out as a mapping, with no $ref.")
     except ValueError as error:
         problems.append(document.problem(("settings",), f"This is no usable JSON Schema: {str(error).splitlines()[0]}"))
     if problems:
@@ -143,4 +156,28 @@ def _python(document: Document, service: Service) -> Implementation | None:
     return _function(document, service.python or "")
 
 
-_SORTS: dict[str, Callable[[Document, Service], Implementation | None]] = {"python": _python}
+def _http(document: Document, service: Service) -> Implementation:
+    http, settings = service.http, declared_settings(document, service)
+    assert http
+    # Whatever a step's settings hold is sent to the other side.
+    if found := re.search(r'"format": "(secret|resource|workflow|path|remote-path|sql[\w-]*)"', json.dumps(settings)):
+        message = f"A remote service's settings are plain values, and '{found[1]}' is none. Secrets go under `http`."
+        raise Invalid(document.problem(("params" if service.params else "settings",), message))
+    shared = interface_schemas()["http"]["properties"]
+    keys = {key: shared.get(key, {}) for key in (*Http.model_fields, *_SHARED_WITH_RESOURCES)}
+    values = http.model_dump(exclude={"allow_dry_runs", "allow_unencrypted"})
+    fixed = fixed_settings(document, values, {"properties": keys, "additionalProperties": False}, "http")
+    place = http.url.partition("?")[0]
+    limitations = [
+        f"It sends {'every row, in batches,' if http.rowwise else 'the whole table'} to {place}, with all columns.",
+        "A request may be sent more than once, under the same `Idempotency-Key`.",
+        "Values come back in JSON's types: a date is text until it is `cast`.",
+        f"Previews, dry runs and tests {'send it rows too' if http.allow_dry_runs else 'send it nothing'}.",
+    ]
+    spec = ServiceSpec(name=service.name, settings=settings, inputs=["rows"], outputs=[""], limitations=limitations)
+    return Implementation(
+        spec, "towpath.services.defined.http:call", fixed=fixed, real_runs_only=not http.allow_dry_runs
+    )
+
+
+_SORTS: dict[str, Callable[[Document, Service], Implementation | None]] = {"python": _python, "http": _http}

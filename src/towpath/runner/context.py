@@ -27,7 +27,7 @@ from towpath.runner.origins import Origins
 from towpath.runner.tables import read_table
 from towpath.sdk import ORIGIN
 from towpath.sdk.step import Given, Intent
-from towpath.spool import Spool, work_key
+from towpath.spool import Spool, result_key, work_key
 
 MAX_CALLS = 100_000
 MAX_ATTRIBUTE_BYTES = 256 * 2**10
@@ -105,6 +105,11 @@ class RunningStep:
             raise StepError(f"A step may report {MAX_ATTRIBUTE_BYTES >> 10} kB. Return larger results as rows.")
         self.result.attributes = msgspec.json.decode(encoded)
 
+    def keep(self, name: str, value: Any) -> None:
+        key = result_key(self.context.job.lineage, self.context.name(self.id, "kept", name) + ".json")
+        self.context.workplace.spool.put(key, msgspec.json.encode(value))
+        self.result.kept[name] = key
+
     def progress(self, fraction: float | None) -> None:
         self._fraction = self._fraction if fraction is None else float(fraction)
         if (now := time.monotonic()) - self._progress_sent > _PROGRESS_SECONDS:
@@ -152,12 +157,14 @@ class RunningStep:
 
     def store_rejects(self, rejects: pl.DataFrame) -> None:
         self.result.rejected += rejects.height
-        if not self.dry_run:
+        if not self.dry_run or self.context.job.under_test:
             self._rejects_file.write(rejects.write_ndjson().encode())
 
     @cached_property
     def _rejects_file(self) -> BinaryIO:
-        self.result.rejects = [f"rejects/{self.run_id}/{self.context.name(self.id)}.jsonl"]
+        # Those of a test go when it ends. Others never expire.
+        folder = result_key(self.context.job.lineage) if self.dry_run else f"rejects/{self.run_id}"
+        self.result.rejects = [f"{folder}/{self.context.name(self.id)}.jsonl"]
         return self.context.cleanup.enter_context(self.context.workplace.spool.create(self.result.rejects[0]))
 
     def files(self, pattern: str) -> list[Path]:

@@ -2,12 +2,13 @@
 
 import errno
 import os
+import re
 import traceback
 from dataclasses import dataclass
 
 from towpath.errors import StepError, TowpathError
 from towpath.jobs import Code, Log
-from towpath.runner.own_code import show_source
+from towpath.runner.own_code import show_source, texts_of
 
 
 @dataclass
@@ -42,14 +43,20 @@ def explain(error: BaseException, code: Code | None, *, with_text: bool = False)
 def _in_own_code(error: BaseException, code: Code, with_text: bool) -> Failure:
     show_source(code)
     details = traceback.TracebackException.from_exception(error)
-    own = [index for index, frame in enumerate(details.stack) if frame.filename == code.path]
-    line = details.stack[own[-1]].lineno if own else getattr(error, "lineno", None)
+    texts = texts_of(code)
+    own = [index for index, frame in enumerate(details.stack) if frame.filename in texts]
+    file, line = (details.stack[own[-1]].filename, details.stack[own[-1]].lineno) if own else (code.path, None)
+    if isinstance(error, SyntaxError) and error.filename in texts:
+        file, line = error.filename, error.lineno
     del details.stack[: own[0] if own else 0]
-    text = error.msg if isinstance(error, SyntaxError) else str(error)
+    text = re.sub(r"towpath_own_\w+\.", "", error.msg if isinstance(error, SyntaxError) else str(error))
     # Text that stands in the source cannot have come from a cell.
-    harmless = with_text or text in code.text or (isinstance(error, ImportError) and (error.name or "?") in code.text)
+    source = texts.get(file, "")
+    harmless = with_text or text in source or (isinstance(error, ImportError) and (error.name or "?") in source)
     quoted = f": {text.rstrip('.')}" if text and harmless else ""
-    place = os.path.basename(code.path) + (f", line {line}" if line else "")
+    if isinstance(error, ModuleNotFoundError) and quoted:
+        quoted += ". Install it where Towpath runs" + ("" if code.package else ", or put it beside the file")
+    place = code.package or os.path.basename(file) + (f", line {line}" if line else "")
     return Failure(
         f"{type(error).__name__} in {place}{quoted}." + ("" if with_text else " The step's log has the traceback."),
         True,

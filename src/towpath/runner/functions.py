@@ -30,6 +30,8 @@ def builtin(reference: str) -> Signature:
 
 
 def own(code: Code, name: str) -> Signature:
+    if code.package:
+        return _packaged(code)[0]
     loaded = own_code.load(code)
     if name not in loaded.signatures:
         if not callable(function := getattr(loaded.module, name, None)):
@@ -41,5 +43,23 @@ def own(code: Code, name: str) -> Signature:
     return loaded.signatures[name]
 
 
+def release_of(code: Code) -> str:
+    """The `NAME==VERSION` that this worker runs for a package's service."""
+    return _packaged(code)[1]
+
+
+def _packaged(code: Code) -> tuple[Signature, str]:
+    from towpath.runner.installed import packaged  # Importing what reads metadata would slow every plain run.
+
+    return packaged(code.path, code.package)
+
+
 def describe(code: Code, name: str) -> dict[str, Any]:
-    return own(code, name).spec() | {"name": name, "fingerprint": own_code.fingerprint(own_code.load(code), name)}
+    if code.requirements:
+        from towpath.runner.installed import check_requirements
+
+        check_requirements(code.requirements)
+    if code.package and release_of(code) != code.package:
+        raise StepError(f"{code.package} is installed, but {release_of(code)} is still loaded. Restart the server.")
+    spec = own(code, name).spec() | {"name": name, "package": code.package}
+    return spec | {"fingerprint": code.package or own_code.fingerprint(code, name)}

@@ -40,9 +40,14 @@ class Invocation:
         job = step.job
         self.step = step
         if job.real_runs_only and step.dry_run:
-            raise StepError("Its service acts on another system, which previews, dry runs and tests leave alone.")
+            raise StepError(
+                "Its service acts on another system, which previews, dry runs and tests leave alone unless its"
+                " definition allows them. A test can put rows in its place with `given`."
+            )
         self.signature = functions.own(job.code, job.function) if job.code else functions.builtin(job.function)
         self.declared = self.signature.declared
+        if job.code and job.code.package:
+            self._record_release(job.code.package, functions.release_of(job.code))
         for path, root in job.paths.items():
             step.guard(path, root)
         for sql in job.sql:
@@ -56,6 +61,14 @@ class Invocation:
             first = error.errors()[0]
             message = first["msg"].removeprefix("Value error, ")
             raise StepError(f"The setting `{'.'.join(map(str, first['loc']))}`: {message}.") from None
+
+    def _record_release(self, applied: str, running: str) -> None:
+        if running != applied:
+            change = f"The workflow was applied with {applied}, and the worker has {running}."
+            if self.step.context.job.pinned:
+                raise StepError(f"{change} Apply it again, and move the offering's pin.")
+            self.step.log(f"{change} Apply it again to check its settings.", level="warning")
+        self.step.report(package=running)
 
     def _call(self, *inputs: Any) -> Any:
         result = self.signature.function(*inputs, **self._keywords)

@@ -1,101 +1,110 @@
-"""Loading a user's Python file, with the modules beside it, apart from every other user's."""
+"""Loading a user's Python file and the modules stored with it, apart from every other file's and version's."""
 
 import ast
+import builtins
 import linecache
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from hashlib import sha256
-from importlib import invalidate_caches
-from pathlib import Path
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from types import ModuleType
+from typing import Any
 
+from towpath.definitions.modules import files_of, with_imports
 from towpath.jobs import Code
 from towpath.sdk.signature import Signature
 
 _KEPT = 256
 
 
-class Loaded:
+class Loaded(MetaPathFinder, Loader):
+    """The file becomes a package with a name of its own, and the modules beside it become that package's."""
+
     def __init__(self, code: Code) -> None:
-        self.code, self.folder = code, os.path.dirname(code.path)
-        self.module = ModuleType(f"towpath_own_{code.digest}")
-        self.module.__file__ = code.path
+        self.code, self.folder, self.texts = code, os.path.dirname(code.path), texts_of(code)
+        self.name = f"towpath_own_{code.digest}"
+        self.module = ModuleType(self.name)
+        vars(self.module).update(__file__=code.path, __package__=self.name, __path__=[])
         self.signatures: dict[str, Signature] = {}
-        self.helpers: dict[str, tuple[ModuleType, tuple[int, int] | None]] = {}
-        self._modules_seen = 0
 
-    def enter(self) -> None:
-        sys.path.append(self.folder)
-        sys.modules.update({name: module for name, (module, _) in self.helpers.items()})
-        sys.modules[self.module.__name__] = self.module
+    def load(self) -> None:
+        sys.meta_path.append(self)
+        sys.modules[self.name] = self.module
+        try:
+            self.exec_module(self.module)
+        except BaseException:
+            self.unload()
+            raise
 
-    def leave(self) -> None:
-        self.note_helpers()
-        with suppress(ValueError):
-            sys.path.remove(self.folder)
-        for name in (*self.helpers, self.module.__name__):
-            sys.modules.pop(name, None)
+    def unload(self) -> None:
+        sys.meta_path.remove(self)
+        for name in [name for name in sys.modules if name.partition(".")[0] == self.name]:
+            del sys.modules[name]
 
-    def note_helpers(self) -> None:
-        if len(sys.modules) == self._modules_seen:
-            return
-        for name, module in list(sys.modules.items()):
-            # By its name too, since installed packages may lie somewhere below the folder.
-            own_place = os.path.join(self.folder, name.partition(".")[0])
-            if name not in self.helpers and _file_of(module).startswith((own_place + ".py", own_place + os.sep)):
-                self.helpers[name] = module, _stamp(module)
-        self._modules_seen = len(sys.modules)
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        root, *parts = name.split(".")
+        if root != self.name:
+            return None
+        package, module = files_of(self.folder, tuple(parts))
+        file = next((each for each in (package, module) if each in self.texts), None)
+        if not (file or any(each.startswith(os.path.dirname(package) + os.sep) for each in self.texts)):
+            return None
+        spec = ModuleSpec(name, self, origin=file, is_package=file != module)
+        spec.has_location = file is not None
+        return spec
 
-    def is_current(self) -> bool:
-        return all(_stamp(module) == stamp for module, stamp in self.helpers.values())
+    def exec_module(self, module: ModuleType) -> None:
+        if file := vars(module).get("__file__"):
+            vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
+            exec(compile(self.texts[file], file, "exec", dont_inherit=True), vars(module))
+
+    @cached_property
+    def _beside(self) -> set[str]:
+        """What is installed comes first, so that a stray csv.py hides nothing."""
+        tops = {os.path.relpath(path, self.folder).split(os.sep)[0].removesuffix(".py") for path in self.texts}
+        return {name for name in tops if name.isidentifier() and name not in sys.modules and not find_spec(name)}
+
+    def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        top = name.partition(".")[0]
+        if level or top not in self._beside:
+            return __import__(name, globals, locals, fromlist, level)
+        module = __import__(f"{self.name}.{name}", fromlist=fromlist)
+        return module if fromlist else sys.modules[f"{self.name}.{top}"]
 
 
 _loaded: dict[str, Loaded] = {}
-_active: list[Loaded] = []
 
 
 def load(code: Code) -> Loaded:
-    known = _loaded.get(code.digest)
-    if known and _active == [known] and known.is_current():
-        return known
-    while _active:
-        _active.pop().leave()
-    fresh = not (known and known.is_current())
-    loaded = known if known and not fresh else Loaded(code)
-    _active.append(loaded)
-    loaded.enter()
-    if fresh:
-        invalidate_caches()
+    if code.digest not in _loaded:
+        loaded = Loaded(code)
         with suppress(OSError):
             os.chdir(loaded.folder)
-        exec(compile(code.text, code.path, "exec", dont_inherit=True), vars(loaded.module))
-        loaded.note_helpers()
+        loaded.load()
         _loaded[code.digest] = loaded
         if len(_loaded) > _KEPT:
-            del _loaded[next(iter(_loaded))]
-    return loaded
+            _loaded.pop(next(iter(_loaded))).unload()
+    return _loaded[code.digest]
 
 
-def _file_of(module: ModuleType) -> str:
-    return str(getattr(module, "__dict__", {}).get("__file__") or "")
-
-
-def _stamp(module: ModuleType) -> tuple[int, int] | None:
-    with suppress(OSError):
-        found = os.stat(_file_of(module))
-        return found.st_size, found.st_ctime_ns
-    return None
+def texts_of(code: Code) -> dict[str, str]:
+    return {} if code.package else code.modules | {code.path: code.text}
 
 
 def show_source(code: Code) -> None:
-    """Make tracebacks quote the text that ran, whatever the file holds by now."""
-    linecache.cache[code.path] = (len(code.text), None, code.text.splitlines(keepends=True), code.path)
+    """Make tracebacks quote the text that ran, whatever the files hold by now."""
+    for path, text in texts_of(code).items():
+        linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
 
 
-def fingerprint(loaded: Loaded, function: str) -> str:
-    """Changes with all of the file and its helpers, except the functions and classes that `function` cannot reach."""
-    body = ast.parse(loaded.code.text).body
+def fingerprint(code: Code, function: str) -> str:
+    """Changes with all of the file and its modules, except the functions and classes that `function` cannot reach."""
+    body = ast.parse(code.text).body
     named = {
         each.name: each for each in body if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
     }
@@ -104,6 +113,6 @@ def fingerprint(loaded: Loaded, function: str) -> str:
         names = (node.id for node in ast.walk(statement) if isinstance(node, ast.Name))
         reached += {named[name] for name in names if name in named}.difference(reached)
     digest = sha256("".join(ast.dump(each) for each in body if each in reached).encode())
-    for name in sorted(loaded.helpers):
-        digest.update(Path(_file_of(loaded.helpers[name][0])).read_bytes())
+    for path, text in sorted(with_imports(code.path, texts_of(code).get).items()):
+        digest.update(text.encode() if path != code.path else b"")
     return digest.hexdigest()[:16]

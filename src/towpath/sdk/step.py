@@ -81,6 +81,9 @@ class Step(Protocol):
     def report(self, **attributes: Any) -> None:
         """Record JSON values with the step. Later steps look them up as `${steps.ID.NAME}`."""
 
+    def keep(self, name: str, value: Any) -> None:
+        """For `chart` and tests: put a JSON result that holds cell values in the spool, where viewers cannot read."""
+
     def progress(self, fraction: float) -> None:
         """Say how much of the work is done, from 0 to 1."""
 
