@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from towpath.definitions.modules import files_of, with_imports
 from towpath.jobs import Code
@@ -22,7 +21,7 @@ from towpath.sdk.signature import Signature
 _KEPT = 256
 
 
-class Loaded(MetaPathFinder, Loader):
+class Loaded:
     """The file becomes a package with a name of its own, and the modules beside it become that package's."""
 
     def __init__(self, code: Code) -> None:
@@ -54,9 +53,12 @@ class Loaded(MetaPathFinder, Loader):
         file = next((each for each in (package, module) if each in self.texts), None)
         if not (file or any(each.startswith(os.path.dirname(package) + os.sep) for each in self.texts)):
             return None
-        spec = ModuleSpec(name, self, origin=file, is_package=file != module)
+        spec = ModuleSpec(name, cast(Any, self), origin=file, is_package=file != module)
         spec.has_location = file is not None
         return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """The default will do. Inheriting it from `importlib.abc` would cost each worker's start an import."""
 
     def exec_module(self, module: ModuleType) -> None:
         if file := vars(module).get("__file__"):
