@@ -14,8 +14,7 @@ INTERFACES = ["postgres"]
 
 
 def sql(site, statement):
-    found = site.remote.database.execute(statement.replace("$t", site.place))
-    return found.fetchall() if found.description else None
+    return site.remote.sql(site.place, statement.replace("$t", site.place))
 
 
 def people(**names):

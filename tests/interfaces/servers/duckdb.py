@@ -19,19 +19,23 @@ class DuckDbFiles(EmbeddedDatabase):
                 yield database
 
     def resource(self, place, port):
-        return {"interface": "duckdb", "path": str(self.file(place)), "table": "rows"}
+        return {"interface": "duckdb", "path": str(self.file(place)), "table": place}
+
+    def sql(self, place, statement):
+        with self.connect(place) as database:
+            return database.execute(statement).fetchall()
 
     def put(self, place, rows):
         with self.connect(place) as database:
             database.register("given", rows.to_arrow())
-            database.execute('CREATE OR REPLACE TABLE "rows" AS FROM given')
+            database.execute(f"CREATE OR REPLACE TABLE {place} AS FROM given")
 
     def get(self, place):
         if not self.file(place).exists():
             return None
         with self.connect(place) as database:
             try:
-                return pl.DataFrame(database.sql('FROM "rows"'))
+                return pl.DataFrame(database.sql(f"FROM {place}"))
             except duckdb.CatalogException:
                 return None
 

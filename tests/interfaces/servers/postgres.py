@@ -29,6 +29,10 @@ class PostgresServer(RealServer):
         login = {"database": "postgres", "user": "towpath", "password": "${secrets.server_password}"}
         return {"interface": "postgres", "host": "127.0.0.1", "port": port, "tls": False, "table": place} | login
 
+    def sql(self, place, statement):
+        found = self.database.execute(statement)
+        return found.fetchall() if found.description else None
+
     def put(self, place, rows):
         columns = sql.SQL(", ").join(sql.SQL("{} text").format(sql.Identifier(name)) for name in rows.columns)
         with self.database.transaction():

@@ -1,0 +1,97 @@
+"""The requests that Elasticsearch and OpenSearch have in common, over plain HTTP."""
+
+import logging
+import random
+import re
+import ssl
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import httpx2
+import msgspec
+
+from towpath.definitions.fields import seconds
+from towpath.sdk import StepError
+
+if TYPE_CHECKING:
+    from towpath.data.interfaces.elasticsearch import ElasticsearchSettings
+
+BUSY = (429, 502, 503, 504)
+_ADVICE = {
+    400: "Check `index` and `query`. A data stream cannot be written.",
+    401: "The login was refused. Check `user` and `password`, or `api_key`.",
+    403: "Check the user's privileges, and that the index has no block.",
+    404: "Check `url` and `index`.",
+    413: "The request is larger than the server takes. Lower `request_mb`.",
+}
+
+
+class Refused(StepError):
+    def __init__(self, address: str, status: int, kind: str) -> None:
+        advice = _ADVICE.get(status, "The server is busy or unwell." if status in BUSY else "Check `url` and its log.")
+        passing = status in BUSY or status >= 500
+        super().__init__(f"{address} refused: {kind or 'no reason'} (HTTP {status}). {advice}", retryable=passing)
+        self.kind = kind
+
+
+class Client:
+    def __init__(self, settings: "ElasticsearchSettings", address: str) -> None:
+        logging.getLogger("httpx2").setLevel(logging.WARNING)  # Or each request is a line in the step's log.
+        self.address, self._patience = address, seconds(settings.timeout)
+        self._http = httpx2.Client(
+            base_url=settings.url,
+            auth=(settings.user, settings.password or "") if settings.user else None,
+            headers={"Authorization": f"ApiKey {settings.api_key.strip()}"} if settings.api_key else None,
+            verify=settings.url.startswith("https:") and ssl.create_default_context(cafile=settings.ca_file),
+            timeout=self._patience,
+            trust_env=False,
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def attempts(self) -> Iterator[None]:
+        """Ever longer pauses, until they add up to `timeout`."""
+        pause, paused = 0.1, 0.0
+        yield
+        while paused < self._patience:
+            time.sleep(pause * random.uniform(0.7, 1.3))
+            paused, pause = paused + pause, min(2 * pause, 10)
+            yield
+
+    def call(self, method: str, path: str, body: Any = None, *, into: Any = dict, **params: str) -> Any:
+        """A `body` of bytes is JSON Lines."""
+        lines = isinstance(body, bytes)
+        content = body if lines or body is None else msgspec.json.encode(body)
+        headers = {"Content-Type": "application/x-ndjson" if lines else "application/json"}
+        for _ in self.attempts():
+            response = self._http.request(method, path, content=content, params=params, headers=headers)
+            if response.status_code not in BUSY:
+                break
+        if not response.is_success:
+            raise Refused(self.address, response.status_code, _kind(response.content))
+        try:
+            return msgspec.json.decode(response.content, type=into)
+        except msgspec.DecodeError:
+            raise StepError(f"{self.address} does not answer as Elasticsearch does. Check `url`.") from None
+
+    def change(self, method: str, path: str, body: Any = None) -> None:
+        answer = self.call(method, path, body)
+        if not answer.get("acknowledged") or answer.get("errors"):
+            raise StepError(f"{self.address} has not confirmed a change. Check the cluster's health.", retryable=True)
+
+    def indexes(self, name: str) -> dict[str, Any]:
+        """The aliases, mappings and settings of each index that the name stands for."""
+        try:
+            return dict(self.call("GET", name))
+        except Refused as error:
+            if error.kind != "index_not_found_exception":
+                raise
+            return {}
+
+
+def _kind(answer: bytes) -> str:
+    """Only an error's type is passed on, as its reason may quote a value."""
+    found = re.search(rb'"type"\s*:\s*"([a-z_]+)"', answer)
+    return found[1].decode() if found else ""

@@ -1,0 +1,65 @@
+"""Fetching a topic up to given offsets, and sending until all is confirmed."""
+
+import time
+from collections.abc import Iterator
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from towpath.data.interfaces.kafka_parts.cluster import Cluster
+from towpath.sdk import Rows
+
+_MESSAGES_A_CALL, _MESSAGES_A_BATCH, _BYTES_A_BATCH = 1000, 30_000, 8 << 20
+
+
+def fetch(cluster: Cluster, consumer: Consumer, offsets: dict[int, range]) -> Iterator[list[Message]]:
+    """The consumer must have `enable.partition.eof`: a partition may end in offsets that hold no message."""
+    topic, ends = cluster.settings.topic, {partition: each.stop for partition, each in offsets.items()}
+    unfinished = {partition for partition, each in offsets.items() if each}
+    consumer.assign([TopicPartition(topic, each, offsets[each].start) for each in unfinished])
+    batch: list[Message] = []
+    size, deadline = 0, time.monotonic() + cluster.patience
+    while unfinished:
+        before = len(batch), len(unfinished)
+        for message in consumer.consume(_MESSAGES_A_CALL, 0.05):
+            if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+            partition = message.partition() or 0
+            left = ends[partition] - (message.offset() or 0)
+            if left > 0 and not error:
+                batch.append(message)
+                size += len(message)
+                left -= 1
+            if left <= 0 and partition in unfinished:
+                unfinished.remove(partition)
+                consumer.pause([TopicPartition(topic, partition)])
+        cluster.check()
+        if before == (len(batch), len(unfinished)):
+            if time.monotonic() > deadline:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+            continue
+        if len(batch) >= _MESSAGES_A_BATCH or size >= _BYTES_A_BATCH:
+            yield batch
+            batch, size = [], 0
+        deadline = time.monotonic() + cluster.patience
+    yield batch
+
+
+def send(cluster: Cluster, messages: Rows) -> None:
+    """The batches have the columns `value` and `key`."""
+    topic = cluster.settings.topic
+    with cluster.producer() as producer:
+        produce = producer.produce
+        for part in (part for batch in messages for part in batch.iter_slices(10 * _MESSAGES_A_CALL)):
+            for value, key in zip(part["value"].to_list(), part["key"].to_list(), strict=True):
+                while True:
+                    try:
+                        produce(topic, value, key)
+                        break
+                    except BufferError:
+                        producer.poll(0.05)
+                        cluster.check()
+            producer.poll(0)
+            cluster.check()
+        while producer.flush(0.1):  # Each message is confirmed or given up within `timeout`.
+            cluster.check()
+        cluster.check()

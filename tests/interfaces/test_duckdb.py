@@ -1,0 +1,86 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import duckdb
+import polars as pl
+from direct import reached
+from site_under_test import READ, completed, failure
+
+INTERFACES = ["duckdb"]
+ONE = pl.DataFrame({"id": ["a"]})
+
+
+def test_a_new_table_keeps_types_exactly(site):
+    rows = pl.DataFrame(
+        {
+            "amount": pl.Series([Decimal("12345678901234567890.10"), None], dtype=pl.Decimal(30, 2)),
+            "at": [datetime(2027, 3, 28, 1, 30, 0, 123456, UTC), None],
+            "day": [date(2027, 1, 31), None],
+            "bytes": [b"\0\xff", b""],
+            "nested": [[{"a": 1}], None],
+            "odd": [float("nan"), 5e-324],
+        }
+    )
+    completed(site.write(rows))
+    back = site.result(site.read())
+    assert back.schema == rows.schema
+    assert back.equals(rows)
+
+
+def test_a_query_reaches_nothing_else_and_quotes_no_value(site):
+    site.put(ONE)
+    (other := site.project.folder / "other.csv").write_text("a\nplanted\n")
+    site.settings |= {"table": None, "query": "SELECT INTERVAL 1 DAY AS i, sum(1) AS n, '[1.10]'::JSON AS j"}
+    completed(site.run([READ, {"uses": "write", "with": {"path": "out.jsonl"}}]))
+    assert (site.project.folder / "out.jsonl").read_text() == '{"i":"1 day","n":1,"j":[1.10]}\n'
+    for query, message in {
+        f"FROM read_csv('{other}')": "only the tables of this file",
+        "SELECT 1; SELECT 2": "one SELECT",
+        "SELECT 'infinity'::DATE AS d": "Row 1 of the query, column 'd'",
+        "SELECT if(range < 900000, '1', 'planted')::INT FROM range(1000000)": "fails on one",
+    }.items():
+        site.settings["query"] = query
+        assert message in failure(run := site.read())
+        assert "planted" not in run.error + site.project.log(run)
+
+
+def test_readers_and_writers_wait_their_turn(site, server):
+    site.put(ONE)
+    server.write("one.csv", "id\nb\n")
+    add = [{"uses": "read", "with": {"path": "one.csv"}}, {"uses": "write", "with": {"resource": "turns"}}]
+    copy = [{"uses": "read", "with": {"resource": "turns"}}, {"uses": "write", "with": {"resource": "copy"}}]
+    # No patience at all, so that only taking turns can make it work.
+    site.settings["timeout"] = "1ms"
+    resources = site.resource("turns"), site.resource("copy") | {"table": "copy", "mode": "replace"}
+    server.apply(*resources, {"name": "add", "steps": add}, {"name": "copy", "steps": copy})
+    with ThreadPoolExecutor(6) as threads:
+        runs = list(threads.map(lambda name: server.client.run(name, wait=True), ["add", "copy"] * 3))
+    assert [run.error for run in runs] == [None] * 6
+    assert site.get().height == 4
+
+
+def test_one_stage_reads_a_file_twice(site):
+    site.put(ONE)
+    sources = [READ | {"id": name, "after": []} for name in "ab"]
+    run = site.run([*sources, {"uses": "union", "from": ["a", "b"]}, {"uses": "write", "with": READ["with"]}])
+    completed(run)
+    assert site.get().height == 3
+
+
+def test_another_program_is_waited_for_until_the_timeout(site):
+    site.put(ONE)
+    with duckdb.connect(site.settings["path"]) as other:
+        site.settings["timeout"] = "100ms"
+        assert "Another program" in failure(site.read())
+        site.settings["timeout"] = "1m"
+        threading.Timer(0.5, other.close).start()
+        completed(site.write(ONE))
+
+
+def test_a_resource_may_name_the_file_alone(site):
+    site.put(ONE)
+    site.settings["table"] = None
+    assert reached(site).ping().endswith(": 1.")
+    assert "give the resource a `table`" in failure(site.read())

@@ -1,0 +1,147 @@
+import ssl
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import polars as pl
+import pytest
+from direct import reached
+from site_under_test import READ, Site, completed, failure
+
+from towpath.errors import Conflict, Invalid, StepError
+
+INTERFACES = ["sql"]
+TYPED = pl.DataFrame(
+    {
+        "amount": pl.Series([Decimal("12345678901234567890.10"), None], dtype=pl.Decimal(30, 2)),
+        "at": [datetime(2027, 3, 28, 1, 30, 0, 123456, UTC), None],
+        "day": [date(2027, 1, 31), None],
+        "bytes": [b"\0\xff", b""],
+        "big": [-(2**63), None],
+        "ratio": [0.1 + 0.2, None],
+        "text": ["", None],
+    }
+)
+IN_BRUSSELS = TYPED.with_columns(pl.col("at").dt.convert_time_zone("Europe/Brussels"))
+ONE = pl.DataFrame({"id": ["a"]})
+
+
+def sql(site, statement):
+    return site.remote.sql(site.place, statement.replace("$t", site.place))
+
+
+@pytest.fixture
+def sqlite(started, project):
+    return Site(started("sqlite"), project)
+
+
+def test_a_new_table_keeps_values_exactly(site):
+    completed(site.write(IN_BRUSSELS))
+    assert site.result(site.read()).equals(TYPED.with_columns(pl.col("at").dt.replace_time_zone(None)))
+
+
+def test_sqlite_keeps_decimals_and_times_as_text(sqlite):
+    completed(sqlite.write(IN_BRUSSELS))
+    first = ("12345678901234567890.10", "2027-03-28 01:30:00.123456", "2027-01-31", *TYPED.row(0)[3:])
+    assert sqlite.result(sqlite.read()).rows() == [first, TYPED.row(1)]
+    sql(sqlite, "ALTER TABLE $t ADD wide decimal(30, 2)")
+    assert "keeps 15 digits" in failure(sqlite.write(TYPED.select(wide="amount")))
+
+
+@pytest.mark.xdist_group("postgres")
+def test_a_database_without_code_of_its_own(started, project):
+    site = Site(started("postgres"), project)
+    url = f"postgresql+psycopg://towpath@127.0.0.1:{site.remote.port}/postgres"
+    site.settings = {"interface": "sql", "url": url, "password": site.settings["password"], "table": site.place}
+    site.settings["schema"] = site.place
+    sql(site, "CREATE SCHEMA $t")
+    completed(site.write(IN_BRUSSELS))
+    sql(site, "ALTER TABLE $t.$t ADD j jsonb")
+    completed(site.write(pl.DataFrame({"big": [-(2**63), 1], "j": ['{"a": 1}', None]}), mode="merge", keys="big"))
+    assert sql(site, "SELECT j::text FROM $t.$t ORDER BY big") == [('{"a": 1}',), (None,), (None,)]
+    back = site.result(site.read()).filter(pl.col("big").ne_missing(1)).sort("big", nulls_last=True)
+    assert back.drop("j").equals(TYPED.cast({"amount": pl.String}))
+    assert sql(site, "SELECT FROM pg_tables WHERE tablename LIKE 'towpath_new%'") == []
+
+
+def test_the_servers_own_types_survive_a_file(site):
+    sql(site, "CREATE TABLE $t (z timestamp(3) NULL, u bigint unsigned, w decimal(60, 2), t time, y year, b bit(9))")
+    sql(site, f"INSERT INTO $t VALUES ('2027-01-01 05:45:00.5', {2**64 - 1}, {10**50}.10, '-100:00:00', 2027, 257)")
+    before = sql(site, "SELECT * FROM $t")
+    assert site.result(site.read())[0, "z"] == datetime(2027, 1, 1, 0, 0, 0, 500_000, UTC)
+    copy = {"uses": "write", "with": READ["with"] | {"mode": "replace"}}
+    completed(site.run([{"uses": "read", "with": {"path": "out.parquet"}}, copy]))
+    assert sql(site, "SELECT * FROM $t") == before
+
+
+def test_nothing_is_cut_off_although_the_server_would(site):
+    sql(site, "CREATE TABLE $t (id varchar(2), at datetime, old text CHARACTER SET latin1)")
+    for cells, message in [
+        ({"id": "abc"}, "at most 2 characters"),
+        ({"at": "2027-01-01T00:00:00.5"}, "0 decimals of a second"),
+        ({"old": "😀"}, "row 1 of those written"),
+    ]:
+        assert message in failure(site.write(pl.DataFrame([cells])))
+    sql(site, "ALTER TABLE $t ENGINE MyISAM")
+    assert "no transactions" in failure(site.write(ONE))
+    assert site.get().is_empty()
+
+
+def test_replace_never_empties_another_table(site):
+    sql(site, "CREATE TABLE $t (id char(1) PRIMARY KEY)")
+    sql(site, "CREATE TABLE $t_c (id char(1), FOREIGN KEY (id) REFERENCES $t (id) ON DELETE CASCADE)")
+    assert "mode: merge" in failure(site.write(ONE, mode="replace"))
+
+
+def test_a_commit_whose_answer_is_lost_is_not_repeated_by_a_retry(site, proxy):
+    completed(site.write(ONE))
+    sql(site, "DELETE FROM $t")
+    proxy.lose_answers_to(b"\x03COMMIT")
+    run = site.write(ONE)
+    assert "connection" in failure(run)
+    assert site.get().height == 1
+    proxy.mend()
+    completed(site.retry(run))
+    assert site.get().height == 1
+
+
+@pytest.mark.parametrize("url", ["u:planted@127.0.0.1/db", "u@127.0.0.1/db?password=planted", "/?c=a%3BPWD%3Dplanted"])
+def test_a_url_with_a_password_is_never_stored(site, url):
+    site.settings["url"] = f"mysql://{url}"
+    with pytest.raises(Invalid, match="password does not belong") as refusal:
+        site.apply()
+    assert "planted" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("name", "message"), [("mssql+pyodbc", "provides `pyodbc`"), ("nonesuch", "no driver")])
+def test_a_missing_driver_is_named(site, name, message):
+    site.settings["url"] = site.settings["url"].replace("mysql", name)
+    with pytest.raises(StepError, match=message):
+        reached(site).ping()
+
+
+def test_the_certificate_is_verified(site):
+    site.settings["tls"] = True
+    with pytest.raises(Conflict, match="not trusted"):
+        site.project.client.ping(site.apply())
+    site.settings["ca_file"] = str(site.remote.certificate)
+    completed(site.write(ONE))
+
+
+def test_a_remote_server_is_verified_by_default(site):
+    site.settings["url"] = "mysql://towpath@db.example.org/billing"
+    context = reached(site)._dialect.engine_options(writing=False)["connect_args"]["ssl"]  # Nothing connects.
+    assert (context.verify_mode, context.check_hostname) == (ssl.CERT_REQUIRED, True)
+
+
+@pytest.mark.parametrize("name", ["sqlite", "duckdb"])
+def test_a_file_cannot_be_in_the_home(started, project, tmp_path_factory, name):
+    site = Site(started(name), project)
+    assert "no " in project.client.ping(site.apply()).found
+    assert not list(site.remote.folder.glob(f"*{site.place}.*"))
+    store = next(tmp_path_factory.getbasetemp().glob("home*/store.db"))
+    (project.folder / "link").symlink_to(store.parent)
+    site.settings["path"] = "link/store.db"
+    assert "inside Towpath's home" in failure(site.read())
+    assert "inside Towpath's home" in failure(site.write(ONE))
+    with pytest.raises(Conflict, match="inside Towpath's home"):
+        project.client.ping(site.apply())
