@@ -31,11 +31,26 @@ def read(source: Source, settings: ReadSettings) -> Rows:
 
 
 def write(batches: Rows, target: Target, settings: WriteSettings) -> None:
-    batches = portable(batches, target)
+    batches = map(_with_empty_nulls, portable(batches, target))
     if inner_extension(target.name) == ".arrows":
         _write_stream(batches, target)
     else:
         sink(batches, partial(_write_file, target))
+
+
+def _with_empty_nulls(batch: pl.DataFrame) -> pl.DataFrame:
+    """Polars makes a value null by marking it, so Arrow's bytes would still hold it."""
+    return pl.DataFrame({column.name: _copied(column) for column in batch})
+
+
+def _copied(column: pl.Series) -> pl.Series:
+    """PyArrow's `take` copies nothing from beneath a null, at any depth."""
+    if isinstance(column.dtype, pl.BaseExtension):
+        return _copied(column.ext.storage()).ext.to(column.dtype)
+    if not (column.has_nulls() or column.dtype.is_nested()):
+        return column
+    every_row = pl.int_range(column.len(), eager=True).to_arrow()
+    return pl.Series(column.to_arrow(compat_level=_OLDEST).take(every_row))
 
 
 def _write_file(target: Target, rows: pl.LazyFrame, batch_rows: int) -> None:

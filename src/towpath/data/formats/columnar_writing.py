@@ -10,7 +10,7 @@ from polars.io.plugins import register_io_source
 from towpath.data.formats.batches import Backlog, rows_per_batch
 from towpath.data.formats.contract import Target
 from towpath.data.formats.json.kinds import Kind, kinds_in, typed
-from towpath.data.values import JSON, significant_digits
+from towpath.data.values import JSON, AnyType, significant_digits
 from towpath.errors import StepError
 from towpath.sdk import Rows
 
@@ -40,8 +40,10 @@ def portable(batches: Rows, target: Target) -> Rows:
     if not first.width:
         raise StepError(f"{target.name} cannot be written, since the table has no columns.")
     batches = chain([first], batches)
-    if pl.Int128 in first.dtypes:  # Only Polars knows this type.
+    if pl.Int128 in first.dtypes or pl.UInt128 in first.dtypes:  # Only Polars knows these types.
         batches = (_without_int128(batch, target.name) for batch in batches)
+    if any(_without_dictionaries(dtype) != dtype for dtype in first.dtypes):
+        batches = (batch.with_columns(map(_only_present_values, batch)) for batch in batches)
     columns = {name: index for index, name in enumerate(first.columns) if first.dtypes[index] == JSON}
     if not columns:
         yield from batches
@@ -66,6 +68,26 @@ def portable(batches: Rows, target: Target) -> Rows:
             yield batch.with_columns(plain)
 
 
+def _only_present_values(column: pl.Series) -> pl.Series:
+    """An Enum, or categories inside a list, would be written with the values of rows that were filtered out."""
+    return column if column.dtype == pl.Categorical else column.cast(_without_dictionaries(column.dtype), strict=False)
+
+
+def _without_dictionaries(dtype: AnyType) -> AnyType:
+    match dtype:
+        case pl.Categorical() | pl.Enum():
+            return pl.String()
+        case pl.List():
+            return pl.List(_without_dictionaries(dtype.inner))
+        case pl.Array():
+            return pl.Array(_without_dictionaries(dtype.inner), dtype.size)
+        case pl.Map():
+            return pl.Map(_without_dictionaries(dtype.key), _without_dictionaries(dtype.value))
+        case pl.Struct():
+            return pl.Struct({field.name: _without_dictionaries(field.dtype) for field in dtype.fields})
+    return dtype
+
+
 def _fit_floats(sources: pl.Series) -> bool:
     """Whether each is a number whose digits a float gives back."""
     sources = sources.filter(sources != "null")
@@ -75,6 +97,6 @@ def _fit_floats(sources: pl.Series) -> bool:
 
 def _without_int128(batch: pl.DataFrame, name: str) -> pl.DataFrame:
     try:
-        return batch.with_columns(pl.col(pl.Int128).cast(pl.Decimal(38, 0)))
+        return batch.with_columns(pl.col(pl.Int128, pl.UInt128).cast(pl.Decimal(38, 0)))
     except pl.exceptions.PolarsError:
         raise StepError(f"{name} cannot hold an integer of more than 38 digits. Cast its column to text.") from None
