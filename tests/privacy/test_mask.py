@@ -30,17 +30,21 @@ WRITTEN = {
     "email": [
         *("ann@example.org", "Ann.O'Neil+news@Mail.Example.CO.UK", "zoë@bücher.example", "zoe\u0308@example.org"),
         *("ann @ example.org", "ann[at]example[dot]org", "ann (dot) lee (at) example.org", "ann%40example.org"),
-        *("0470123456@example.org", "_a@example.org"),
+        *("0470123456@example.org", "_a@example.org", "ann\u200b@exam\xadple.org", "ann\xa0@\xa0example.org"),
+        *("ann&#64;example.org", "ann\uff20example\uff0eorg", "राम@उदाहरण.भारत"),
     ],
     "phone": [
         *("+32 470 12 34 56", "+32470123456", "0470/12.34.56", "0032 (0)9 123 45 67", "(555) 123-4567", "555-1234"),
         *("06.12.34.56.78", "+1 (555) 123–4567", "(+44) 20 7946 0958", "020\u00a07946\u00a00958", "02-12-20-34-56"),
         *("030 / 123 456 78", "555.123.4567", "912 34 567", "+ 32 470 123 456", "470.12.34.56", "+32 470 123.45"),
+        *("0470\u200b123\u200b456", "+32\u202a470\u202c 12 34 56", "555\u2212123\u22124567", "0470·12·34·56"),
+        *("０３－１２３４－５６７８", "（03）1234ー5678", "090\u30001234\u30005678", "0470  -  12 34 56"),
     ],
     "iban": [
         *("BE68 5390 0754 7034", "BE68539007547034", "be68 5390 0754 7034", "NL91 ABNA 0417 1643 00"),
         *("GB29-NWBK-6016-1331-9268-19", "FR14 2004 1010 0505 0001 3M02 606", "MT84 MALT 0110 0001 2345 MTLC AST0 01S"),
         *("NO93 8601 1117 947", "DE 89 3704 0044\n0532 0130 00", "BE69 5390 0754 7034", "NL91 ABNA 0417 1643 0"),
+        *("NL91\u200bABNA\u200b0417\u200b1643\u200b00", "NL91 - ABNA - 0417 - 1643 - 00"),
     ],
 }
 
@@ -66,6 +70,11 @@ def test_neighbours_are_told_apart():
     assert masked("2024-12-31 0470 12 34 56") == "2024-12-31 [phone]"
     assert masked("at 12 BE68 5390 0754 7034 NL91ABNA0417164300 tel0470123456") == "at 12 [iban] [iban] tel[phone]"
     assert masked("a@example.org;b@example.org 0470123456", find=["email"]) == "[email];[email] 0470123456"
+
+
+def test_text_without_spaces_hides_no_address():
+    assert "ann" not in masked("请" * 200 + "ann@example.org")
+    assert masked("账号DE89370400440532013000") == "账号[iban]"
 
 
 def test_nested_values_are_not_passed_as_searched():

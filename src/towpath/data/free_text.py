@@ -8,18 +8,25 @@ import polars as pl
 
 Findable = Literal["email", "iban", "phone"]
 
-_SPACE = r" \t\xa0\u2009\u202f"
-_DASH = r"\-\u2010-\u2015"
+_UNSEEN = r"\xad\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff"
+"""Soft hyphens, spaces without width and marks of direction, which come along when text is pasted."""
+_SPACE = rf" \t\xa0\u2000-\u200a\u202f\u3000{_UNSEEN}"
+_DASH = r"\-\u2010-\u2015\u2212\u30fc\uff0d"
 
-_LOCAL = r"[\w\u0300-\u036f.%+&=#$'\u2019-]"
-_AT = r"(?:[ ]?[@\uff20][ ]?|%40|[ ]?[\[({<][ ]?at[ ]?[\])}>][ ]?)"
-_DOT = r"(?:\.|[ ]?[\[({<][ ]?dot[ ]?[\])}>][ ]?)"
-_WORD = r"[\w\u0300-\u036f-]++"
+_MARKS = r"\u0300-\u036f\u0900-\u0963\u0966-\u0eff"
+"""Accents, and the scripts of South Asia, whose vowel signs are no letters to Python."""
+_LOCAL = rf"[\w{_MARKS}{_UNSEEN}.%+&=#$'\u2019-]"
+_AT = r"(?:[ \xa0]?[@\uff20][ \xa0]?|%40|&\#0?64;|[ ]?[\[({<][ ]?at[ ]?[\])}>][ ]?)"
+_DOT = r"(?:[.\uff0e]|[ ]?[\[({<][ ]?dot[ ]?[\])}>][ ]?)"
+_IN_WORD = rf"[\w{_MARKS}{_UNSEEN}-]"
+_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
+"""Chinese and Japanese put no space before an address."""
 # Bounded repeats keep a long text without spaces from taking quadratic time.
-_EMAIL = rf"(?<!\w)\w(?:{_LOCAL}|{_DOT}(?<!\.)){{0,127}}{_AT}(?:{_WORD}{_DOT}){{1,9}}[^\W\d_][\w-]+"
+_MAILBOX = rf"(?<![^\W{_UNSPACED}])\w(?:{_LOCAL}|{_DOT}(?<!\.)){{0,127}}"
+_EMAIL = rf"{_MAILBOX}{_AT}(?:{_IN_WORD}++{_DOT}){{1,9}}[^\W\d_]{_IN_WORD}+"
 
-_GAP = rf"[{_SPACE}{_DASH}.\r\n]{{0,2}}"
-_IBAN_START = rf"(?:(?<![^\W_])|(?<=iban))[a-z]{{2}}[{_SPACE}]?[0-9]{{2}}"
+_GAP = rf"[{_SPACE}{_DASH}.\r\n]{{0,3}}"
+_IBAN_START = rf"(?:(?<![^\W_{_UNSPACED}])|(?<=iban))[a-z]{{2}}[{_SPACE}]?[0-9]{{2}}"
 _IBAN_BODY = rf"(?:{_GAP}[a-z0-9]){{11,30}}"
 _MISTYPED_IBAN = rf"[a-z]{{2}}[0-9]{{2}}(?:{_GAP}[a-z]{{4}})?(?:{_GAP}[a-z]{{0,3}}[0-9][a-z0-9]*+){{1,9}}"
 
@@ -28,7 +35,8 @@ _TIME = r"(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)?"
 _DATE = rf"(?:{_YEAR}[-/.]{_DAY}[-/.]{_DAY}|{_DAY}[-/.]{_DAY}[-/.](?:{_YEAR}|\d\d(?= \d\d?:))){_TIME}"
 _YEARS = rf"{_YEAR} ?[{_DASH}/] ?{_YEAR}(?! \d)"
 _AMOUNT = rf"[1-9](?:\d{{0,6}}|\d{{0,2}}(?:[{_SPACE}.,]\d{{3}}){{1,2}})[.,]\d\d(?! \d)"
-_DIGITS = rf"(?:\(?\+[{_SPACE}]?)?\(?\d(?:[{_SPACE}{_DASH}()/.]{{0,3}}\d)+"
+_BETWEEN_DIGITS = rf"[{_SPACE}{_DASH}()/.\xb7\uff08\uff09]{{0,5}}"
+_DIGITS = rf"(?:\(?\+[{_SPACE}]?)?[(\uff08]?\d(?:{_BETWEEN_DIGITS}\d)+"
 _PHONE = rf"(?<!\d)(?:(?P<other>{_DATE}|{_YEARS}|{_AMOUNT})(?![-/.]?\d)|{_DIGITS})"
 _FEWEST_PHONE_DIGITS = 7
 
@@ -81,7 +89,7 @@ def _count_digits(text: str) -> int:
 
 
 _FINDERS: dict[Findable, tuple[str, Callable[[str], str]]] = {
-    "email": (r"(?i)[@\uff20]|%40|[\[({<] ?at ?[\])}>]", _hide_emails),
-    "iban": (r"(?i)[a-z]{2}\s?[0-9]{2}(?:\W{0,2}[a-z0-9]){11}", _hide_ibans),
-    "phone": (rf"\d(?:\W{{0,3}}\d){{{_FEWEST_PHONE_DIGITS - 1}}}", _hide_phones),
+    "email": (r"(?i)[@\uff20]|%40|&#0?64;|[\[({<] ?at ?[\])}>]", _hide_emails),
+    "iban": (rf"(?i)[a-z]{{2}}[{_SPACE}]?[0-9]{{2}}(?:{_GAP}[a-z0-9]){{11}}", _hide_ibans),
+    "phone": (rf"\d(?:{_BETWEEN_DIGITS}\d){{{_FEWEST_PHONE_DIGITS - 1}}}", _hide_phones),
 }
