@@ -273,3 +273,9 @@ def test_a_hierarchy_can_be_a_spreadsheet(project):
     project.attempt([], "age,band\n1,low\n2,low\n", output="bands.xlsx")
     out = project.transform([step(quasi_identifiers="a", k=2, hierarchies={"a": "bands.xlsx"})], "a\n1\n2\n")
     assert out == "a\nlow\nlow\n"
+
+
+def test_nan_is_a_blank_and_adds_no_diversity():
+    table = pl.DataFrame({"town": list("aabb"), "dose": [1.0, float("nan"), 1.0, 2.0]})
+    with pytest.raises(StepError, match="l is 1, below 2"):
+        call(assess, table, quasi_identifiers=["town"], sensitive=["dose"], l=2)

@@ -69,7 +69,8 @@ class Ranked:
 
 
 def ranked(column: pl.Series, *, as_text: bool) -> Ranked:
-    text = text_of(column)
+    # NaN is how pandas writes a blank, and JSON output has null for it.
+    text = text_of(column.fill_nan(None) if column.dtype.is_float() else column)
     kind, values = ordered(filled_values(text)[0], as_text=as_text)
     if kind == "categories":
         rank = pl.col("text").str.strip_chars().str.normalize("NFC").rank("dense") - 1
