@@ -30,7 +30,7 @@ def browser():
 def visit(browser, server):
     """`visit(path, role)` gives a page on which a user is logged in. The role None is nobody.
 
-    With `outage`, the server may be away for a while.
+    With `outage`, the server may be away for a while. `on` names another server than the module's.
     """
     contexts, faults = [], []
 
@@ -43,18 +43,18 @@ def visit(browser, server):
         ):
             faults.append(message.text)
 
-    def visit(path="/", role="admin", *, name=None, width=1280, height=800, dark=False, outage=False):
+    def visit(path="/", role="admin", *, name=None, width=1280, height=800, dark=False, outage=False, on=server):
         options = {"viewport": {"width": width, "height": height}, "color_scheme": "dark" if dark else "light"}
-        contexts.append(context := browser.new_context(base_url=server.url, reduced_motion="reduce", **options))
+        contexts.append(context := browser.new_context(base_url=on.url, reduced_motion="reduce", **options))
         if role:
             name = name or f"the-{role}"
-            if name not in {user.name for user in server.client.users()}:
-                server.client.create_user(name, Role(role), PASSWORD)
+            if name not in {user.name for user in on.client.users()}:
+                on.client.create_user(name, Role(role), PASSWORD)
             assert context.request.post("/api/v1/login", data={"name": name, "password": PASSWORD}).ok
         page = context.new_page()
         page.on("console", lambda message: note(message, outage))
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: server.url in request.url or faults.append(request.url))
+        page.on("request", lambda request: on.url in request.url or faults.append(request.url))
         page.goto(path)
         return page
 

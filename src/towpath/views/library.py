@@ -1,4 +1,5 @@
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 
@@ -38,3 +39,11 @@ class ResourceState(Used):
     interface: str
     path: str | None
     restricted: bool = Field(description="It has an `allow` list.")
+
+
+class OfferingState(Used):
+    sort: Literal["snapshot", "latest", "infrastructure"]
+    resource: str | None
+    workflow: str | None
+    behind: bool = Field(description="A definition has changed since it was pinned.")
+    problem: str | None = Field(description="Why its pin cannot be moved.")

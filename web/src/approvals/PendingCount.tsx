@@ -1,12 +1,7 @@
-import { Badge } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
+import { NavCount } from "../ui/NavCount";
 import { pendingQuery } from "./queries";
 
 export function PendingCount() {
-  const pending = useQuery(pendingQuery).data?.length;
-  return pending ? (
-    <Badge size="sm" px={6}>
-      {pending > 99 ? "99+" : pending}
-    </Badge>
-  ) : null;
+  return <NavCount count={useQuery(pendingQuery).data?.length} />;
 }

@@ -4,7 +4,7 @@ import { IconAlertTriangleFilled, IconDownload } from "@tabler/icons-react";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
 import { useCan } from "../api/session";
-import { duration } from "../ui/format";
+import { duration, reasonOf } from "../ui/format";
 import { Prose } from "../ui/Prose";
 import { StatusBadge } from "../ui/status";
 import { useLab } from "./context";
@@ -18,7 +18,7 @@ export function RunBar({ run, onClose }: { run: Schemas["Run"]; onClose: () => v
         <StatusBadge status={run.status} />
       </span>
       <Text size="sm" flex={1} lineClamp={3}>
-        {run.error ?? run.reason ?? duration(run.seconds)}
+        {run.error ?? reasonOf(run) ?? duration(run.seconds)}
       </Text>
       {outputs.map(([step, file]) => (
         <Button

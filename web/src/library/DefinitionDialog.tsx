@@ -15,7 +15,7 @@ type Props = {
   onClose: () => void;
   onSaved?: (name: string) => void;
   /** The fields for the keys that are this kind's own. */
-  children: (settings: Settings, onChange: (settings: Settings) => void) => ReactNode;
+  children: (settings: Settings, onChange: (settings: Settings) => void, name: string) => ReactNode;
 };
 
 /** Creates or edits a small definition. */
@@ -83,7 +83,7 @@ function Editor({
         value={asText(description)}
         onChange={(event) => set("description", event.target.value)}
       />
-      {children(settings, (next) => setDraft({ kind, name: typedName, description, ...next }))}
+      {children(settings, (next) => setDraft({ kind, name: typedName, description, ...next }), name)}
     </FormDialog>
   );
 }

@@ -25,7 +25,11 @@ export function DeleteDialog({ kind, name, ...dialog }: Named & { onClose: () =>
       <Loaded query={dependants}>
         {(users) =>
           users.length === 0 ? (
-            <Text size="sm">Nothing uses it. Its versions, and any runs and logs, are kept.</Text>
+            <Text size="sm">
+              {kind === "contract"
+                ? "This revokes it, or withdraws the proposal. Its versions and transfers are kept."
+                : "Nothing uses it. Its versions, and any runs and logs, are kept."}
+            </Text>
           ) : (
             <>
               <Text size="sm">It cannot be deleted while these use it:</Text>

@@ -2,6 +2,7 @@ import { Button } from "@mantine/core";
 import { IconPencil } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { useNavigate, useParams } from "react-router";
+import { api, ask } from "../api/client";
 import { useCan } from "../api/session";
 import { RowActions } from "../ui/actions";
 import { type Column, Grid } from "../ui/Grid";
@@ -9,8 +10,10 @@ import { Page } from "../ui/Page";
 import { Section } from "../ui/Section";
 import { Split } from "../ui/Split";
 import { Loaded } from "../ui/states";
-import { definitionQuery, dependantsQuery } from "./definitions";
+import { ConnectionTest } from "./ConnectionTest";
+import { definitionQuery, dependantsQuery, interfacesQuery } from "./definitions";
 import { asText, isMapping } from "./forms/schema";
+import { InterfaceNotes } from "./InterfaceNotes";
 import { ResourceDialog } from "./ResourceDialog";
 import { ResourceRows } from "./ResourceRows";
 import { Dependants } from "./UsedBy";
@@ -36,6 +39,7 @@ export function ResourcePage() {
   const { dialog, open, close, remove } = useDefinitionActions("resource");
   const resource = useQuery(definitionQuery({ kind: "resource", name }));
   const dependants = useQuery(dependantsQuery({ kind: "resource", name }));
+  const interfaces = useQuery(interfacesQuery);
   const actions = (
     <>
       <Button
@@ -49,6 +53,9 @@ export function ResourcePage() {
   );
   const aside = (
     <>
+      <Section title="Guarantee">
+        <Loaded query={interfaces}>{(all) => <InterfaceNotes schema={all[asText(resource.data?.interface)]} />}</Loaded>
+      </Section>
       <Section title="Used by">
         <Loaded query={dependants}>{(users) => <Dependants dependants={users} />}</Loaded>
       </Section>
@@ -64,6 +71,12 @@ export function ResourcePage() {
           <Split aside={aside}>
             <Section title="Settings">
               <Grid label="Settings" rows={Object.entries(settings)} columns={COLUMNS} rowKey={([key]) => key} />
+              {designs && (
+                <ConnectionTest
+                  key={`${name} ${version}`}
+                  test={() => ask(api.POST("/api/v1/resources/{name}/test", { params: { path: { name } } }))}
+                />
+              )}
             </Section>
             {designs && (
               <Section title="Rows">

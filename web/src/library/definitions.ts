@@ -38,6 +38,7 @@ export const interfacesQuery = queryOptions({
 
 export function addressOf({ kind, name }: Schemas["Dependant"]): string {
   const part = encodeURIComponent(name);
+  if (kind === "participant") return `/partners?q=${part}`;
   return ["pool", "alert"].includes(kind) ? `/admin/${kind}s?q=${part}` : `/${kind}s/${part}`;
 }
 

@@ -1,10 +1,19 @@
 import { Anchor, Button, Group, Paper, SimpleGrid, Stack, Text, ThemeIcon, Title } from "@mantine/core";
-import { type Icon, IconAlarm, IconCheck, IconPlayerPlay, IconUserCheck, IconX } from "@tabler/icons-react";
+import {
+  type Icon,
+  IconAlarm,
+  IconCheck,
+  IconContract,
+  IconPlayerPlay,
+  IconUserCheck,
+  IconX,
+} from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { api, ask, type Schemas } from "../api/client";
 import { pendingQuery } from "../approvals/queries";
+import { useAwaiting } from "../sharing/queries";
 import { count, When } from "../ui/format";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
@@ -79,8 +88,9 @@ function Tiles({ totals }: { totals: Schemas["Totals"] }) {
   const alarm = (value: number, color: string) => (value ? color : "gray");
   const { active, failing, late, completed, failed } = totals;
   const pending = useQuery(pendingQuery).data?.length ?? 0;
+  const awaiting = useAwaiting();
   return (
-    <SimpleGrid cols={{ base: 2, md: 5 }}>
+    <SimpleGrid cols={{ base: 2, md: awaiting ? 6 : 5 }}>
       <Tile label="Under way" value={count(active)} icon={IconPlayerPlay} color={alarm(active, "blue")}>
         running, queued or waiting
       </Tile>
@@ -95,6 +105,13 @@ function Tiles({ totals }: { totals: Schemas["Totals"] }) {
           awaiting a decision
         </Anchor>
       </Tile>
+      {awaiting > 0 && (
+        <Tile label="Contracts" value={count(awaiting)} icon={IconContract} color="violet">
+          <Anchor component={Link} to="/contracts" inherit underline="always">
+            awaiting a signature
+          </Anchor>
+        </Tile>
+      )}
       <Tile label="Completed" value={capped(completed)} icon={IconCheck} color={alarm(completed, "teal")}>
         {`in 24 hours, and ${capped(failed)} failed`}
       </Tile>

@@ -3,7 +3,20 @@ import { Link } from "react-router";
 import { STATUSES, type Status } from "../ui/status";
 import { useAddress } from "./address";
 
-const TRIGGERS = ["manual", "cron", "at", "change", "after", "webhook", "event", "backfill", "retry", "call"];
+const TRIGGERS = [
+  "manual",
+  "cron",
+  "at",
+  "change",
+  "after",
+  "webhook",
+  "event",
+  "backfill",
+  "retry",
+  "call",
+  "transfer",
+  "delivery",
+];
 const ANY = { value: "", label: "Any" };
 
 /** The start of a day in the browser's time zone, or of a later one. */

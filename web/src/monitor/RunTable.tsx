@@ -1,7 +1,7 @@
 import { Anchor, Badge, Group, Paper, Table, Text } from "@mantine/core";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
-import { duration, When } from "../ui/format";
+import { duration, reasonOf, When } from "../ui/format";
 import { StatusBadge } from "../ui/status";
 import { runsOf } from "./address";
 
@@ -32,7 +32,7 @@ export function RunTable({ runs, label }: { runs: Schemas["Run"][]; label: strin
 }
 
 function Row({ run }: { run: Schemas["Run"] }) {
-  const note = run.error ?? run.reason;
+  const note = run.error ?? reasonOf(run);
   return (
     <Table.Tr>
       <Table.Td>

@@ -2,13 +2,18 @@ import { AppShell, Group, NavLink, ScrollArea, Text } from "@mantine/core";
 import {
   type Icon,
   IconActivity,
+  IconAffiliate,
+  IconArrowsExchange,
   IconBell,
+  IconBook2,
+  IconContract,
   IconDatabase,
   IconGauge,
   IconHistory,
   IconKey,
   IconLayoutDashboard,
   IconLock,
+  IconPackageExport,
   IconPuzzle,
   IconRoute,
   IconTemplate,
@@ -19,6 +24,7 @@ import type { ReactNode } from "react";
 import { Link, Navigate, Outlet, useLocation } from "react-router";
 import { type Role, useCan, useSession } from "../api/session";
 import { PendingCount } from "../approvals/PendingCount";
+import { AwaitingCount } from "../sharing/AwaitingCount";
 import { ErrorNote, Loading } from "../ui/states";
 import { AccountMenu } from "./AccountMenu";
 import logo from "./logo.svg";
@@ -35,6 +41,13 @@ const LIBRARY: Entry[] = [
   ["/services", "Services", IconPuzzle],
   ["/resources", "Resources", IconDatabase],
   ["/templates", "Templates", IconTemplate],
+];
+const SHARING: Entry[] = [
+  ["/partners", "Partners", IconAffiliate],
+  ["/catalogue", "Catalogue", IconBook2],
+  ["/offerings", "Offerings", IconPackageExport],
+  ["/contracts", "Contracts", IconContract, <AwaitingCount key="count" />],
+  ["/transfers", "Transfers", IconArrowsExchange],
 ];
 const ADMIN: Entry[] = [
   ["/admin/users", "Users", IconUsers],
@@ -63,6 +76,7 @@ export function Shell() {
         <AppShell.Section grow component={ScrollArea}>
           <Section title="Monitor" needs="viewer" entries={MONITOR} />
           <Section title="Library" needs="viewer" entries={LIBRARY} />
+          <Section title="Sharing" needs="viewer" entries={SHARING} />
           <Section title="Admin" needs="admin" entries={ADMIN} />
         </AppShell.Section>
         <AccountMenu user={session.data} />
@@ -79,7 +93,7 @@ function Section({ title, needs, entries }: { title: string; needs: Role; entrie
   if (!useCan(needs)) return null;
   return (
     <>
-      <Text size="xs" c="dimmed" fw={600} tt="uppercase" px="sm" mt="md" mb={4}>
+      <Text size="xs" c="dimmed" fw={600} tt="uppercase" px="sm" mt="xs" mb={2}>
         {title}
       </Text>
       {entries.map(([path, label, EntryIcon, note]) => {
@@ -94,7 +108,7 @@ function Section({ title, needs, entries }: { title: string; needs: Role; entrie
             rightSection={note}
             active={active}
             aria-current={active ? "page" : undefined}
-            py={6}
+            py={3}
             bdrs="md"
           />
         );

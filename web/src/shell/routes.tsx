@@ -3,6 +3,7 @@ import { adminRoutes } from "../admin/routes";
 import { labRoutes } from "../lab/routes";
 import { libraryRoutes } from "../library/routes";
 import { monitorRoutes } from "../monitor/routes";
+import { sharingRoutes } from "../sharing/routes";
 import { Loading } from "../ui/states";
 import { LoginPage } from "./LoginPage";
 import { Crashed, NoSuchPage } from "./Lost";
@@ -20,6 +21,7 @@ export const router = createBrowserRouter([
           ...monitorRoutes,
           ...libraryRoutes,
           ...labRoutes,
+          ...sharingRoutes,
           ...adminRoutes,
           { path: "*", Component: NoSuchPage },
         ],

@@ -24,3 +24,11 @@ export function When({ time }: { time: string | null | undefined }) {
     </time>
   );
 }
+
+/** Why something waits. The server ends that with a command, for which the app has buttons. */
+export const reasonOf = ({ reason }: { reason?: string | null }) => reason?.replace(/: towpath approve \S+$/, ".");
+
+export function fileSize(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(bytes, 1)) / 3));
+  return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${["bytes", "kB", "MB", "GB", "TB"][power]}`;
+}

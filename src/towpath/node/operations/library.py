@@ -3,15 +3,19 @@
 from collections import defaultdict
 from typing import Any
 
+from towpath.definitions.sharing import Offering
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.definitions import list_definitions
+from towpath.node.operations.partners import get_pin
 from towpath.node.operations.triggers import list_triggers
 from towpath.planning.catalog import interface_schemas
 from towpath.views.access import Role
 from towpath.views.definitions import Dependant
-from towpath.views.library import Deleted, LastRun, ResourceState, Used, WorkflowState
+from towpath.views.library import Deleted, LastRun, OfferingState, ResourceState, Used, WorkflowState
 from towpath.views.triggers import TriggerState
+
+_PLACE_KEYS = ("host", "bucket", "database", "table", "index", "topic", "url", "path")
 
 
 @operation("GET /library/workflows", Role.VIEWER)
@@ -42,9 +46,29 @@ async def list_resource_states(call: Call) -> list[ResourceState]:
     states = []
     for each in await _with_dependants(call, "resource"):
         data = call.node.library.get("resource", each.name).data
-        path = str(data["path"]) if "path" in data else None
+        path = " · ".join(str(data[key]) for key in _PLACE_KEYS if data.get(key)) or None
         restricted = data.get("allow") is not None
         states.append(ResourceState(**dict(each), interface=data["interface"], path=path, restricted=restricted))
+    return states
+
+
+@operation("GET /library/offerings", Role.VIEWER)
+async def list_offering_states(call: Call) -> list[OfferingState]:
+    """Every offering of this node, with its contracts and whether its pin is behind."""
+    states = []
+    for each in await _with_dependants(call, "offering"):
+        offering, pin = call.node.library.get("offering", each.name).model, await get_pin(call, each.name)
+        assert isinstance(offering, Offering)
+        states.append(
+            OfferingState(
+                **dict(each),
+                sort="infrastructure" if offering.infrastructure else "latest" if offering.latest else "snapshot",
+                resource=offering.resource,
+                workflow=offering.workflow,
+                behind=pin.current != pin.pinned,
+                problem=pin.problem,
+            )
+        )
     return states
 
 

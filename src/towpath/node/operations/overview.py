@@ -64,6 +64,14 @@ def _silences(node: Node, now: float) -> Iterator[Silence]:
             yield Silence(workflow=armed.name, expect_every=armed.expect_every or "", since=moment(since))
 
 
+@operation("GET /runs/{id}/transfer", Role.VIEWER)
+async def get_run_transfer(call: Call, id: str) -> str | None:
+    """The id of the transfer that the run is a part of, if any."""
+    # A leg's run has the leg's lineage: the transfer's id, a dash and the position.
+    transfer = find_run(call, id).request.lineage.rpartition("-")[0]
+    return transfer if call.node.store.legs.of_transfer(transfer) else None
+
+
 @operation("GET /runs/{id}/graph", Role.VIEWER)
 async def get_run_graph(call: Call, id: str) -> RunGraph:
     """The run's steps and edges as it pinned them, whatever has become of the workflow since."""

@@ -3,7 +3,7 @@ import { IconChevronDown, IconChevronUp } from "@tabler/icons-react";
 import { useState } from "react";
 import { FormContext } from "./control";
 import { Setting } from "./Setting";
-import { asText, requiredFirst, type Schema, type Settings, withSetting } from "./schema";
+import { asText, type Errors, errorsWithin, requiredFirst, type Schema, type Settings, withSetting } from "./schema";
 
 type Props = {
   schema: Record<string, unknown>;
@@ -11,11 +11,13 @@ type Props = {
   onChange: (value: Settings) => void;
   /** What column fields offer. */
   columns?: string[];
-  /** A message by a setting's name. */
-  errors?: Record<string, string | undefined>;
+  /** A message by a setting's name, or by a dotted path into it. */
+  errors?: Errors;
   readOnly?: boolean;
   /** False outside a workflow, where there is nothing to look up. */
   lookUps?: boolean;
+  /** Optional settings that are never folded away. */
+  prominent?: string[];
 };
 
 const LONGEST_UNFOLDED = 6;
@@ -33,6 +35,7 @@ export function SchemaForm({ value, onChange, columns = [], errors = {}, readOnl
       all.length <= LONGEST_UNFOLDED ||
       index < SHOWN_WHEN_FOLDED ||
       isRequired(name) ||
+      props.prominent?.includes(name) ||
       name in value ||
       edited.has(name) ||
       errors[name],
@@ -57,6 +60,7 @@ export function SchemaForm({ value, onChange, columns = [], errors = {}, readOnl
             schema={each}
             required={isRequired(name)}
             error={errors[name]}
+            errors={errorsWithin(errors, name)}
             value={value[name]}
             onChange={(next) => change(name, next)}
           />

@@ -7,6 +7,7 @@ import { ChoiceControl, JsonControl, ListControl, TextControl } from "./controls
 import { MappingControl } from "./MappingControl";
 import {
   defaultInWords,
+  errorsWithin,
   type Form,
   fits,
   isMapping,
@@ -67,7 +68,7 @@ function ValueControl(props: ControlProps) {
   return <ShapedControl {...props} shape={shapesFor(props.schema, props.value)[0]} />;
 }
 
-function FieldsControl({ label, schema, value, onChange }: ControlProps) {
+function FieldsControl({ label, schema, value, onChange, errors = {} }: ControlProps) {
   const settings = isMapping(value) ? value : {};
   return (
     <Paper withBorder p="xs" role="group" aria-label={label}>
@@ -78,6 +79,8 @@ function FieldsControl({ label, schema, value, onChange }: ControlProps) {
             label={name}
             schema={each}
             required={schema.required?.includes(name)}
+            error={errors[name]}
+            errors={errorsWithin(errors, name)}
             value={settings[name]}
             onChange={(next) => onChange(unlessEmpty(withSetting(settings, name, next)))}
           />

@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { createContext, useContext, useState } from "react";
 import { api, ask } from "../../api/client";
 import { useCan } from "../../api/session";
-import { type Schema, secretLookUp } from "./schema";
+import { type Errors, type Schema, secretLookUp } from "./schema";
 
 /** `undefined` stands for a setting that is left out. */
 export type ControlProps = {
@@ -12,6 +12,8 @@ export type ControlProps = {
   onChange: (value: unknown) => void;
   placeholder?: string;
   required?: boolean;
+  /** Messages about its own fields. */
+  errors?: Errors;
 };
 
 export const FormContext = createContext({ columns: [] as string[], readOnly: false, lookUps: true });

@@ -1,7 +1,7 @@
 import { Autocomplete, type OptionsFilter, Select, TagsInput, Textarea, TextInput } from "@mantine/core";
 import { useContext } from "react";
 import { type ControlProps, FormContext, useDraft, useSuggestions } from "./control";
-import { asText, choicesOf, fromText } from "./schema";
+import { asText, choicesOf, fromText, secretLookUp } from "./schema";
 
 const CODE = { input: { fontFamily: "var(--mantine-font-family-monospace)" } };
 const EXAMPLES: Record<string, string> = {
@@ -10,6 +10,8 @@ const EXAMPLES: Record<string, string> = {
   "sql-query": "select * from rows",
   sql: "lower(email)",
   path: "folder/file.csv",
+  "remote-path": "folder/file.csv, or folder/*.csv",
+  secret: secretLookUp("name"),
 };
 
 function useCommon({ label, placeholder, schema }: ControlProps) {
@@ -31,7 +33,10 @@ export function TextControl(props: ControlProps) {
   const common = { ...useCommon(props), value: asText(value) };
   const suggestions = useSuggestions(schema.format);
   const change = (text: string) => onChange(fromText(text, schema));
-  if (suggestions) return <Autocomplete {...common} data={suggestions} filter={matching} onChange={change} />;
+  const exposed = schema.format === "secret" && /^[^$]/.test(common.value);
+  const error = exposed && "Do not type the secret itself. Store it under Secrets, and choose it here.";
+  if (suggestions)
+    return <Autocomplete {...common} data={suggestions} filter={matching} error={error} onChange={change} />;
   const sql = schema.format?.startsWith("sql");
   if (sql || common.value.includes("\n"))
     return (

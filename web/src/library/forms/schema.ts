@@ -79,6 +79,14 @@ export function withSetting(settings: Settings, name: string, value: unknown): S
   return Object.fromEntries(Object.entries({ ...settings, [name]: value }).filter(([, each]) => each !== undefined));
 }
 
+export type Errors = Record<string, string | undefined>;
+
+/** The messages about what lies under this key, by the rest of their dotted path. */
+export function errorsWithin(errors: Errors, key: string): Errors {
+  const within = Object.entries(errors).filter(([path]) => path.startsWith(`${key}.`));
+  return Object.fromEntries(within.map(([path, message]) => [path.slice(key.length + 1), message]));
+}
+
 export const unlessEmpty = <Value extends object>(value: Value) => (Object.keys(value).length ? value : undefined);
 
 export function defaultInWords(schema: Schema): string {
@@ -101,5 +109,9 @@ export function typeInWords(schema: Schema): string {
 }
 
 export function requiredFirst({ properties = {}, required = [] }: Schema): [string, Schema][] {
-  return Object.entries(properties).sort(([a], [b]) => Number(required.includes(b)) - Number(required.includes(a)));
+  // A schema may require a key that it says nothing more about.
+  const undescribed = required.filter((name) => !properties[name]).map((name): [string, Schema] => [name, {}]);
+  return [...undescribed, ...Object.entries(properties)].sort(
+    ([a], [b]) => Number(required.includes(b)) - Number(required.includes(a)),
+  );
 }

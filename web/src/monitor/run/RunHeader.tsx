@@ -1,8 +1,9 @@
 import { Alert, Anchor, Group, Text, Title } from "@mantine/core";
 import { IconAlertTriangle, IconInfoCircle } from "@tabler/icons-react";
+import { useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
-import type { Schemas } from "../../api/client";
-import { duration, When } from "../../ui/format";
+import { api, ask, type Schemas } from "../../api/client";
+import { duration, reasonOf, When } from "../../ui/format";
 import { StatusBadge } from "../../ui/status";
 import { runsOf, stepIn } from "../address";
 import { startedBy, Tag } from "../RunTable";
@@ -12,6 +13,11 @@ import { useElapsed } from "./useElapsed";
 
 export function RunHeader({ run }: { run: Schemas["Run"] }) {
   const seconds = useElapsed(run);
+  const transfer = useQuery({
+    queryKey: ["monitor", "transfer", run.id],
+    queryFn: () => ask(api.GET("/api/v1/runs/{id}/transfer", { params: { path: { id: run.id } } })),
+    enabled: ["transfer", "delivery"].includes(run.trigger),
+  }).data;
   return (
     <>
       <title>{`${run.workflow}: ${run.status} · Towpath`}</title>
@@ -34,6 +40,7 @@ export function RunHeader({ run }: { run: Schemas["Run"] }) {
             <When time={run.created_at} />
             {seconds != null && <span>{`${run.finished_at ? "took" : "so far"} ${duration(seconds)}`}</span>}
             {run.parent && <Related to={`/runs/${run.parent}`}>Calling run</Related>}
+            {transfer && <Related to={`/transfers/${transfer}`}>Its transfer</Related>}
             {run.retry_of && <Related to={`/runs/${run.retry_of}`}>Earlier attempt</Related>}
             <Related to={runsOf(run.workflow)}>All its runs</Related>
             {run.version != null && <Related to={`/workflows/${run.workflow}`}>Open workflow</Related>}
@@ -64,7 +71,7 @@ function Trouble({ run }: { run: Schemas["Run"] }) {
     <Alert color={grave ? "red" : "gray"} icon={grave ? <IconAlertTriangle /> : <IconInfoCircle />} py="sm">
       <Group justify="space-between" align="flex-start" wrap="nowrap">
         <Text size="sm" className={classes.message} tabIndex={0} flex={1}>
-          {error ?? run.reason}
+          {error ?? reasonOf(run)}
         </Text>
         {failed && <Related to={`${stepIn(run.id, failed.id)}&tab=logs`}>Show the step's log</Related>}
       </Group>

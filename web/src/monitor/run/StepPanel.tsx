@@ -1,6 +1,6 @@
 import { Alert, Anchor, CloseButton, Divider, Group, Stack, Text, Title } from "@mantine/core";
 import type { Schemas } from "../../api/client";
-import { count, duration } from "../../ui/format";
+import { count, duration, reasonOf } from "../../ui/format";
 import { StatusBadge } from "../../ui/status";
 import { exactly, Facts } from "./Facts";
 import { isPrivacyReport, PrivacyReport } from "./PrivacyReport";
@@ -32,7 +32,7 @@ export function StepPanel({ step, graph, onSelect }: Props) {
       </Group>
       <Note color="red" text={step.error} />
       <Note color="yellow" text={step.warning} />
-      <Note color="gray" text={step.reason} />
+      <Note color="gray" text={reasonOf(step)} />
       <Facts
         of={{
           Service: step.service,

@@ -17,7 +17,11 @@ async function download(address: string) {
     await response.body?.cancel();
     return save(address, name);
   }
-  const copy = URL.createObjectURL(await response.blob());
+  saveContent(await response.blob(), name);
+}
+
+export function saveContent(content: BlobPart, name: string) {
+  const copy = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   save(copy, name);
   setTimeout(() => URL.revokeObjectURL(copy), 60_000);
 }

@@ -1,0 +1,38 @@
+from accessibility import serious_findings
+from lab_page import button
+from playwright.sync_api import expect
+
+
+def test_a_connection_is_tested_before_and_after_saving(server, visit):
+    server.write("here.csv", "a\n1\n")
+    page = visit("/resources")
+    button(page, "New resource").click()
+    page.get_by_role("textbox", name="Name", exact=True).fill("here")
+    button(page, "Test connection").click()
+    expect(page.get_by_role("alert")).to_contain_text("path")
+    page.get_by_label("path", exact=True).fill("here.csv")
+    button(page, "Test connection").click()
+    expect(page.get_by_text("Connected.")).to_be_visible()
+    assert server.request("GET", "/definitions/resource/here").status_code == 404
+    button(page, "Save").click()
+    page.get_by_role("link", name="here").click()
+    expect(page.get_by_role("region", name="Guarantee")).to_contain_text("A write replaces the file whole.")
+    button(page, "Test connection").click()
+    expect(page.get_by_text("Connected.")).to_be_visible()
+    assert serious_findings(page) == []
+
+
+def test_every_interface_shows_what_its_example_sets(server, visit):
+    page = visit("/resources")
+    button(page, "New resource").click()
+    dialog = page.get_by_role("dialog")
+    for name, schema in server.request("GET", "/interfaces").json().items():
+        if dialog.get_by_role("combobox", name="Interface").input_value() != name:
+            dialog.get_by_role("combobox", name="Interface").click()
+            page.get_by_role("option", name=name, exact=True).click()
+        for key in schema["x-example"]:
+            expect(dialog.get_by_label(key, exact=True).first).to_be_visible()
+        if name == "sftp":
+            dialog.get_by_role("combobox", name="password").fill("in the clear")
+            expect(dialog).to_contain_text("Do not type the secret itself")
+            assert serious_findings(page) == []
