@@ -121,7 +121,7 @@ def test_a_chain_is_built_signed_and_watched(space, visit):
     expect(stop(page, "Hop 1")).to_contain_text("formatter/datesMistake")
     hop = page.get_by_role("group", name="Settings of hop 1")
     hop.get_by_label("inputFormat", exact=True).fill(DATES["inputFormat"])
-    hop.get_by_role("combobox", name="fields").fill("createdAt")
+    hop.get_by_label("fields", exact=True).first.fill("createdAt")
     page.keyboard.press("Enter")
     expect(hop.get_by_role("alert")).to_contain_text("outputFormat")
     expect(button(page, "Propose")).to_be_disabled()

@@ -62,7 +62,7 @@ export function fits({ form, schema }: Shape, value: unknown): boolean {
   if (form === "json") return true;
   if (Array.isArray(value)) return form === "list" && value.every((item) => typeof item !== "object");
   if (isMapping(value))
-    return form === "mapping" || (form === "fields" && Object.keys(value).some((key) => schema.properties?.[key]));
+    return form === "mapping" || (form === "fields" && requiredFirst(schema).some(([name]) => name in value));
   if (form === "choice") return choicesOf(schema).includes(value);
   if (form === "switch") return typeof value === "boolean";
   return form === "text" || (form === "list" && !isLookUp(value));
@@ -101,7 +101,10 @@ export function typeInWords(schema: Schema): string {
     if (form === "choice") return choicesOf(branch).join(" | ");
     if (form === "list") return `list of ${typeInWords(branch.items ?? {})}`;
     if (form === "mapping") return `mapping to ${typeInWords(valuesOf(branch))}`;
-    if (form === "fields") return `{${Object.keys(branch.properties ?? {}).join(", ")}}`;
+    if (form === "fields")
+      return `{${requiredFirst(branch)
+        .map(([name]) => name)
+        .join(", ")}}`;
     const name = String(branch.format ?? branch.type ?? "anything");
     return name.replace("string", "text").replace("-", " ").replace("sql", "SQL");
   });

@@ -53,26 +53,30 @@ export function ContractPage() {
           <>
             {status.reason && (
               <Alert color={status.awaits_us ? "violet" : "gray"} icon={<IconInfoCircle />} py="sm">
-                {status.reason}
+                {status.state === "proposed" && status.stored && status.proposals.length > 0
+                  ? "A change is proposed. Nothing moves until all parties have signed the same version."
+                  : status.reason}
               </Alert>
             )}
             <Proposals status={status} onSign={sign} />
-            <Chain
-              stops={routeOf(status.contract).map((stop, position) => {
-                const signed = status.signed.includes(ownerOf(stop));
-                const config = status.contract.chain?.[position - 1]?.config;
-                return {
-                  name: stop,
-                  color: signed ? "teal" : undefined,
-                  detail: (
-                    <>
-                      <SignatureBadge signed={signed} />
-                      <HopConfig config={config} />
-                    </>
-                  ),
-                };
-              })}
-            />
+            <Section title={status.stored && status.proposals.length ? "Chain before the change" : "Chain"}>
+              <Chain
+                stops={routeOf(status.contract).map((stop, position) => {
+                  const signed = status.signed.includes(ownerOf(stop));
+                  const config = status.contract.chain?.[position - 1]?.config;
+                  return {
+                    name: stop,
+                    color: signed ? "teal" : undefined,
+                    detail: (
+                      <>
+                        <SignatureBadge signed={signed} />
+                        <HopConfig config={config} />
+                      </>
+                    ),
+                  };
+                })}
+              />
+            </Section>
             <Section title="Conditions">
               <Paper withBorder p="md">
                 <Conditions contract={status.contract} uses={status.uses} />

@@ -1,4 +1,4 @@
-import { IconBan, IconCalendarOff, IconCheck, IconClock, IconHourglass, IconSignature } from "@tabler/icons-react";
+import { IconBan, IconCalendarOff, IconCheck, IconClock, IconHourglass } from "@tabler/icons-react";
 import { StateBadge } from "../../ui/status";
 import type { ContractStatus } from "../queries";
 
@@ -16,12 +16,12 @@ export function ContractBadge({ state }: { state: ContractStatus["state"] }) {
 
 export function SignatureBadge({ signed }: { signed: boolean }) {
   return signed ? (
-    <StateBadge color="teal" icon={IconSignature}>
+    <StateBadge color="teal" icon={IconCheck}>
       Signed
     </StateBadge>
   ) : (
     <StateBadge color="gray" icon={IconHourglass}>
-      Not signed
+      Unsigned
     </StateBadge>
   );
 }

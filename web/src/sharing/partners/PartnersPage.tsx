@@ -35,9 +35,9 @@ async function fetchPartners(): Promise<Partner[]> {
 
 const COLUMNS: Column<Partner>[] = [
   { ...nameColumn<Partner>(), width: "15%" },
-  textColumn("Address", (row) => row.url),
+  { ...textColumn<Partner>("Address", (row) => row.url), width: "24%" },
   { title: "Key", cell: (row) => <Verbatim>{row.key}</Verbatim> },
-  { title: "Connection", width: "24%", cell: (row) => <Reach name={row.name} /> },
+  { title: "Connection", width: "20%", cell: (row) => <Reach name={row.name} /> },
 ];
 
 export function PartnersPage() {
