@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import polars as pl
 import pytest
-from direct import reached
+from in_process import reached
 from site_under_test import READ, completed, failure
 
 INTERFACES = ["postgres", "sql", "sqlite", "duckdb"]

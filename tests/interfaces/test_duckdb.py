@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import duckdb
 import polars as pl
-from direct import reached
+from in_process import reached
 from site_under_test import READ, completed, failure
 
 INTERFACES = ["duckdb"]

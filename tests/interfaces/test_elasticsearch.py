@@ -2,6 +2,8 @@ import base64
 import json
 import os
 from contextlib import closing
+from datetime import UTC, datetime
+from decimal import Decimal
 
 import polars as pl
 import pytest
@@ -142,3 +144,9 @@ def test_a_read_sees_no_later_change_and_frees_its_scroll(site, front):
     front.meddle, site.settings["page_size"], before = meddle, 1, open_scrolls()
     assert site.result(site.read()).equals(people(a="1", b="2"))
     assert open_scrolls() <= before
+
+
+def test_a_new_index_knows_dates_and_fractions(site):
+    completed(site.write(pl.DataFrame({"at": [datetime(2027, 1, 31, tzinfo=UTC)], "amount": [Decimal(5)]})))
+    fields = site.remote.http.get(site.place).json()[site.place]["mappings"]["properties"]
+    assert fields == {"at": {"type": "date"}, "amount": {"type": "double"}}

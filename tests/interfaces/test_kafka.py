@@ -4,7 +4,7 @@ from contextlib import closing
 import polars as pl
 import pytest
 from confluent_kafka import KafkaError
-from direct import reached
+from in_process import reached
 from fronts import TlsFront
 from harness import PASSWORD
 from site_under_test import READ, completed, failure

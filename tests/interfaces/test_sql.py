@@ -1,10 +1,11 @@
+import socket
 import ssl
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import polars as pl
 import pytest
-from direct import reached
+from in_process import reached
 from site_under_test import READ, Site, completed, failure
 
 from towpath.errors import Conflict, Invalid, StepError
@@ -50,7 +51,7 @@ def test_sqlite_keeps_decimals_and_times_as_text(sqlite):
 @pytest.mark.xdist_group("postgres")
 def test_a_database_without_code_of_its_own(started, project):
     site = Site(started("postgres"), project)
-    url = f"postgresql+psycopg://towpath@127.0.0.1:{site.remote.port}/postgres"
+    url = f"postgresql+psycopg://towpath@127.0.0.1:{site.remote.port}/postgres?options=--datestyle%3DISO"
     site.settings = {"interface": "sql", "url": url, "password": site.settings["password"], "table": site.place}
     site.settings["schema"] = site.place
     sql(site, "CREATE SCHEMA $t")
@@ -60,7 +61,7 @@ def test_a_database_without_code_of_its_own(started, project):
     assert sql(site, "SELECT j::text FROM $t.$t ORDER BY big") == [('{"a": 1}',), (None,), (None,)]
     back = site.result(site.read()).filter(pl.col("big").ne_missing(1)).sort("big", nulls_last=True)
     assert back.drop("j").equals(TYPED.cast({"amount": pl.String}))
-    assert sql(site, "SELECT FROM pg_tables WHERE tablename LIKE 'towpath_new%'") == []
+    assert sql(site, "SELECT 1 FROM pg_tables WHERE tablename LIKE 'towpath_new%'") == []
 
 
 def test_the_servers_own_types_survive_a_file(site):
@@ -92,15 +93,12 @@ def test_replace_never_empties_another_table(site):
     assert "mode: merge" in failure(site.write(ONE, mode="replace"))
 
 
-def test_a_commit_whose_answer_is_lost_is_not_repeated_by_a_retry(site, proxy):
+def test_a_commit_whose_answer_is_lost_is_not_repeated(site, proxy):
     completed(site.write(ONE))
     sql(site, "DELETE FROM $t")
     proxy.lose_answers_to(b"\x03COMMIT")
-    run = site.write(ONE)
-    assert "connection" in failure(run)
-    assert site.get().height == 1
-    proxy.mend()
-    completed(site.retry(run))
+    completed(site.write(ONE))  # The second try finds the receipt.
+    assert proxy.cuts
     assert site.get().height == 1
 
 
@@ -145,3 +143,16 @@ def test_a_file_cannot_be_in_the_home(started, project, tmp_path_factory, name):
     assert "inside Towpath's home" in failure(site.write(ONE))
     with pytest.raises(Conflict, match="inside Towpath's home"):
         project.client.ping(site.apply())
+
+
+def test_a_sqlite_column_of_several_types_loses_nothing(sqlite):
+    sql(sqlite, "CREATE TABLE $t (a, b, c)")
+    sql(sqlite, f"INSERT INTO $t VALUES ('x', {2**53 + 1}, 'y'), (7, 0.5, x'ff')")
+    assert sqlite.result(sqlite.read()).rows() == [("x", str(2**53 + 1), "y"), ("7", "0.5", "/w==")]
+
+
+def test_a_server_that_never_answers_is_given_up(site):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        site.settings = site.remote.resource(site.place, silent.getsockname()[1]) | {"timeout": "1s"}
+        with pytest.raises(Conflict, match="connection"):
+            site.project.client.ping(site.apply())

@@ -83,6 +83,7 @@ class Sql(DatabaseTable[SqlSettings]):
         "For those others, `url` sets TLS and time-outs, and the driver decides whether a read streams. Give a `query`"
         " a login that can only read.",
         "A `query` must be valid as a subquery.",
+        "`timeout` bounds connecting and waiting for a lock, not a query that is at work.",
         shared.CHECKED_EARLY,
         shared.RECEIPTS_EXPIRE,
         "Times are written as UTC. MySQL's `DATETIME` and SQLite keep no zone. NaN and infinity are row errors.",
@@ -238,7 +239,7 @@ class Sql(DatabaseTable[SqlSettings]):
                 self._table_in(connection).drop_staging(intent)
 
     def explain(self, error: Exception) -> StepError | None:
-        from_client = type(error).__module__.partition(".")[0] in ("sqlalchemy", "pymysql", "ssl")
+        from_client = type(error).__module__.partition(".")[0] in ("sqlalchemy", "pymysql", "sqlite3", "ssl")
         return self._refusal(error) if from_client else None
 
     def _refusal(self, error: Any, place: str = "") -> StepError:

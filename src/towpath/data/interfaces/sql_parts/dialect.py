@@ -1,7 +1,9 @@
 """What differs between databases. This class serves those that have none of their own, through SQLAlchemy alone."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -101,6 +103,9 @@ class Dialect:
     def fetch(self, connection: sa.Connection, query: str) -> sa.CursorResult[Any]:
         return connection.exec_driver_sql(query, execution_options={"stream_results": True, "no_parameters": True})
 
+    def cursor_of(self, result: sa.CursorResult[Any]) -> Any:
+        return result
+
     def read(self, connection: sa.Connection, query: str, source: str, step: Step) -> Rows:
         """Only the values tell a column's type, so no row leaves before the last is fetched."""
         for batch in one_schema(self._batches(connection, query, source, step), lambda: step.scratch):
@@ -109,7 +114,7 @@ class Dialect:
     def _batches(self, connection: sa.Connection, query: str, source: str, step: Step) -> Rows:
         result = self.fetch(connection, query)
         check_distinct(names := list(result.keys()), source)
-        for columns, numbers in transposed(result, len(names), step.origin(source)):
+        for columns, numbers in transposed(self.cursor_of(result), len(names), step.origin(source)):
             yield pl.DataFrame(
                 [*(_series(each).alias(name) for name, each in zip(names, columns, strict=True)), numbers]
             )
@@ -139,12 +144,16 @@ def transposed(cursor: Any, width: int, origin: int) -> Iterator[tuple[list[Sequ
     if not rows:
         yield [()] * width, origins([])
     while rows:
-        yield list(zip(*rows, strict=True)), origins(range(position, position := position + len(rows)))
+        columns: list[Sequence[Any]] = [list(map(itemgetter(index), rows)) for index in range(width)]
+        yield columns, origins(range(position, position := position + len(rows)))
         rows = cursor.fetchmany(FETCHED_ROWS)
 
 
 def _series(values: Sequence[Any]) -> pl.Series:
     """Text for whatever no one type holds exactly."""
+    if values and isinstance(values[0], str):
+        with suppress(TypeError):
+            return pl.Series(values, dtype=pl.String)
     kinds = set(map(type, values)) - {type(None)}
     if kinds & {dict, list}:
         encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode

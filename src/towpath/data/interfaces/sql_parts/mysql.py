@@ -60,14 +60,20 @@ class MySql(DirectDialect):
         session += f", sql_mode = '{_STRICT}' /*M! , join_cache_level = 4 */" if writing else ""
         encrypted = self.url.host not in _LOCAL or bool(own.ca_file) if own.tls is None else own.tls
         arguments: dict[str, Any] = {"init_command": session, "connect_timeout": patience, "charset": "utf8mb4"}
+        arguments["read_timeout"] = patience
         arguments["password"] = (own.password or "").encode()  # The driver would take text for Latin-1.
         arguments |= {"ssl": ssl.create_default_context(cafile=own.ca_file)} if encrypted else {"ssl_disabled": True}
         return {"connect_args": arguments, "paramstyle": "format"}
 
     def engine(self, *, writing: bool) -> sa.Engine:
         engine = super().engine(writing=writing)
-        if not writing:
-            sa.event.listen(engine, "connect", lambda driver, _: driver.query("SET SESSION TRANSACTION READ ONLY"))
+
+        def logged_in(driver: Any, _: object) -> None:
+            driver._read_timeout = None  # It was for the login. A query may be at work for longer.
+            if not writing:
+                driver.query("SET SESSION TRANSACTION READ ONLY")
+
+        sa.event.listen(engine, "connect", logged_in)
         return engine
 
     def reflect(self, connection: sa.Connection, table: str) -> dict[str, ReflectedColumn]:

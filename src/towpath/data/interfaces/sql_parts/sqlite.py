@@ -42,6 +42,9 @@ class Sqlite(DirectDialect):
         sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
         return engine
 
+    def cursor_of(self, result: sa.CursorResult[Any]) -> Any:
+        return result.cursor  # It saves an object for each row.
+
     def refusal(self, error: BaseException) -> tuple[str, bool] | None:
         name = "_".join(getattr(error, "sqlite_errorname", "SQLITE_ERROR").split("_")[:2])
         return f"{name}. {_ADVICE.get(name, '')}".strip(), name == "SQLITE_BUSY"
