@@ -4,9 +4,9 @@ from contextlib import closing
 import polars as pl
 import pytest
 from confluent_kafka import KafkaError
-from in_process import reached
 from fronts import TlsFront
 from harness import PASSWORD
+from in_process import reached
 from site_under_test import READ, completed, failure
 
 from towpath.data.interfaces.kafka_parts.transfer import fetch
