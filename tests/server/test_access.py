@@ -23,7 +23,7 @@ PASSWORD = "a password that is long enough"
 # Written out, so that a change to an operation's role has to be made twice.
 LEAST_ROLE = {
     "operator": [
-        r"POST /(workflows/.*|runs/.*/(cancel|retry)|uploads|events/.*|hooks/.*|contracts/.*/transfers)",
+        r"POST /(workflows/.*|runs/.*/(cancel|retry)|uploads|events/.*|hooks/.*|contracts/.*/transfers|transfers/.*)",
         r"GET /pull/.*",
         r"DELETE /workflows/.*/deployment",
     ],
@@ -34,7 +34,7 @@ LEAST_ROLE = {
     ],
     "admin": [
         r"\w+ /(users.*|tokens.*|audit|alerts/.*|secrets/.*|releases.*)",
-        r"PUT /identity",
+        r"PUT /identity|DELETE /contracts/.*",
         r"POST /(offerings/.*|contracts/.*/(sign|revoke|pull-addresses))",
     ],
 }

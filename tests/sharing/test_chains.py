@@ -151,3 +151,13 @@ def test_verify_checks_the_whole_chain_offline(space, project):
     whole = json.loads(receipt)
     assert "A hop was skipped" in verdict(content, json.dumps(whole | {"receipts": whole["receipts"][1:]}), *trust)
     assert "has not signed" in verdict(content, json.dumps(whole | {"signatures": whole["signatures"][1:]}), *trust)
+
+
+@pytest.mark.parametrize(
+    ("kept", "data"), [("1", '[{"id":1},{"id":2,"at":"x"}]'), ("0", '[{"id":1,"at":"x"}]'), ("2", "[]")]
+)
+def test_columns_without_a_value_pass_a_hop(space, project, kept, data):
+    steps = [{"uses": "filter", "with": {"where": f"id = {kept}"}}]
+    space.offer(f"sparse-{kept}", steps, data=data, file="json")
+    space.agree(f"sparse-{kept}", chain=[space.process("through")])
+    assert space.text(space.consume(f"sparse-{kept}", format="csv")) == project.transform(steps, data, input="in.json")

@@ -7,7 +7,7 @@ import pytest
 from dataspaces import DATES_HOP, PEOPLE, held, spooled
 from support import eventually
 
-from towpath.errors import Conflict, Invalid, Stale
+from towpath.errors import Conflict, Forbidden, Invalid, Stale
 
 PSEUDONYMISE = {"uses": "pseudonymise", "with": {"columns": ["email"]}}
 
@@ -198,3 +198,61 @@ def test_a_release_starts_no_follower(space):
     space.agree("followed")
     assert space.consume("followed").status == "completed"
     assert space.hospital.client.runs("follower") == []
+
+
+def test_a_pull_address_ends_with_its_terms(space):
+    space.offer("repulled", columns=["id"])
+    space.agree("repulled", consumer="hospital")
+    address = space.hospital.client.pull_address("repulled")
+    space.offer("repulled")
+    space.agree("repulled", consumer="hospital")
+    assert "has changed or ended" in httpx2.get(address.url).json()["detail"]
+    space.hospital.client.delete("contract", "repulled")
+    assert httpx2.get(address.url).json()["detail"] == "There is no contract 'repulled'."
+
+
+def test_rolling_an_offering_back_does_not_move_its_pin(space):
+    hospital = space.hospital
+    space.offer("rolled", [PSEUDONYMISE])
+    space.agree("rolled")
+    hospital.apply({"name": "rolled", "steps": [{"uses": "input"}, {"uses": "output"}]})
+    [change] = hospital.apply({"kind": "offering", "name": "rolled", "resource": "rolled", "columns": "all"})
+    assert "No workflow prepares the rows" in change.note
+    hospital.client.rollback("offering", "rolled", 1)
+    assert "@" not in space.text(space.consume("rolled"))
+
+
+def test_what_another_workflow_hands_over_is_never_the_latest_result(space):
+    space.offer("upstream")
+    follower = {"name": "handed", "triggers": [{"after": "upstream"}], "steps": [{"uses": "input"}, {"uses": "output"}]}
+    offering = {"kind": "offering", "name": "handed", "workflow": "handed", "latest": True, "columns": "all"}
+    with pytest.raises(Invalid, match="reads its own source"):
+        space.hospital.apply(follower, offering)
+
+
+def test_a_resource_s_allow_holds_through_a_transfer_and_stays_private(space):
+    hospital, designer = space.hospital, space.hospital.as_role("designer")
+    space.offer("narrowed")
+    designer.put(designer.get("workflow", "narrowed") | {"description": "A designer's"})
+    hospital.client.move_pin(hospital.client.pin("narrowed"))
+    space.agree("narrowed", consumer="hospital")
+    transfer = designer.consume("narrowed", wait=True)
+    hospital.client.put(hospital.client.get("resource", "narrowed") | {"allow": []})
+    with pytest.raises(Forbidden, match="does not list designer"):
+        designer.download_transfer(transfer.id, io.BytesIO())
+    assert space.university.client.catalogues("hospital")[0].error is None
+
+
+@pytest.mark.parametrize("how", ["delete", "cancel"])
+def test_what_is_under_way_can_be_stopped(space, how):
+    space.offer(how, [held(f"{how}-gate")])
+    space.agree(how)
+    transfer = space.university.client.consume(how)
+    if how == "delete":
+        space.hospital.client.delete("offering", how, force=True)
+        space.hospital.write("delete-gate", "")
+    else:
+        space.university.cli("cancel", transfer.id)
+    assert space.university.client.transfer(transfer.id, wait=True).status == "failed"
+    assert space.hospital.client.transfer(transfer.id, wait=True).status == "failed"
+    assert space.hospital.client.releases(how) == []

@@ -1,3 +1,4 @@
+import json
 import signal
 
 import pytest
@@ -158,3 +159,44 @@ def test_sharing_is_for_admins(space):
 def test_mistakes_in_definitions(space, document, message):
     with pytest.raises(Invalid, match=message):
         space.hospital.apply({"name": "mistaken"} | document)
+
+
+def test_a_revoked_contract_never_comes_back(space):
+    space.offer("final")
+    space.agree("final")
+    space.university.client.revoke("final")
+    space.university.apply(space.contract("final", purpose="In between"))
+    space.university.apply(space.contract("final"))
+    with pytest.raises(Conflict, match="university has revoked"):
+        space.sign("university", "final")
+    assert state(space.hospital, "final") == "revoked"
+
+
+def test_a_stranger_s_version_is_dismissed_and_can_be_proposed_again(space):
+    space.offer("clash")
+    space.agree("clash")
+    broker = space.nodes["broker"]
+    for _ in range(2):
+        broker.apply(space.contract("clash", purpose="Another"))
+        eventually(lambda: space.hospital.client.contract("clash").proposals)
+        space.hospital.cli("dismiss", "clash", "broker")
+        status = space.hospital.client.contract("clash")
+        assert (status.state, status.awaits_us) == ("in_force", False)
+        broker.client.delete("contract", "clash")
+
+
+def test_what_waited_to_be_sent_does_not_leave_under_a_contract_that_changed_meanwhile(space):
+    space.offer("meanwhile", columns=["id", "email"])
+    space.agree("meanwhile", chain=[space.process("onward")])
+    space.formatter.down(signal.SIGKILL)
+    transfer = space.university.client.consume("meanwhile")
+    eventually(lambda: space.hospital.client.transfer(transfer.id).reason)
+    space.hospital.down()
+    space.hospital.define(
+        json.dumps({"kind": "offering", "name": "meanwhile", "resource": "meanwhile", "columns": ["id"]})
+    )
+    space.hospital.cli("apply", "workflow.yaml")
+    space.formatter.up()
+    space.hospital.up()
+    assert "not in force" in space.university.client.transfer(transfer.id, wait=True).error
+    assert space.formatter.client.runs("onward") == []

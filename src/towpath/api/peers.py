@@ -35,4 +35,5 @@ class Peers:
             named = operation if operation in space.desk.operations else "unknown"
             space.gate.audit_refusal(sender, request.client.host if request.client else "", named, str(error))
             response = problem_response(error)
+        response.headers[HEADER] = "checked"
         await response(scope, receive, send)

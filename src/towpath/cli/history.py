@@ -9,7 +9,7 @@ import typer
 from towpath.cli.connection import connect
 from towpath.cli.output import Json, duration, harmless, print_json, save, say, table
 from towpath.cli.watching import headline, show_steps
-from towpath.errors import Invalid
+from towpath.errors import Invalid, NotFound
 
 commands = typer.Typer()
 
@@ -115,13 +115,20 @@ def cancel(
     backfill: Annotated[bool, typer.Option("--backfill", help="And the rest of its backfill.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Stop a run, with its processes and sub-workflows."""
+    """Stop a run, with its processes and sub-workflows, or a transfer."""
+    ended: object
     with connect() as client:
-        ended = client.cancel(run, backfill=backfill)
+        try:
+            text = headline(ended := client.cancel(run, backfill=backfill))
+        except NotFound as error:
+            try:
+                ended, text = client.cancel_transfer(run), f"Transfer {run} is cancelled."
+            except NotFound:
+                raise error from None
     if as_json:
         print_json(ended)
     else:
-        say(headline(ended))
+        say(text)
 
 
 @commands.command()

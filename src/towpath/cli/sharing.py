@@ -110,6 +110,8 @@ def contracts(as_json: Json = False) -> None:
     """List contracts and partners' proposals, and whether each is in force."""
     with connect() as client:
         found = client.contracts()
+        if found and not client.transport.outlives_command:
+            say("No server is running, so what partners have said since it stopped is not here yet.")
     if as_json:
         print_json(found)
     elif found:
@@ -117,13 +119,17 @@ def contracts(as_json: Json = False) -> None:
             (
                 *(each.name, each.state.replace("_", " "), " → ".join([*each.contract.route, each.contract.consumer])),
                 each.uses,
-                " ".join([each.reason or "", *(f"{p.by} proposes a change." for p in each.proposals if each.stored)]),
+                " ".join([each.reason or "", *(_proposing(p.by, each.parties) for p in each.proposals if each.stored)]),
             )
             for each in found
         )
         table(("Contract", "State", "Route", "Uses", ""), rows, right=["Uses"])
     else:
         say("There are no contracts.")
+
+
+def _proposing(proposer: str, parties: list[str]) -> str:
+    return f"{proposer}{'' if proposer in parties else ', who is no party,'} proposes another version."
 
 
 @commands.command()
@@ -167,12 +173,19 @@ def _present(terms: "TermsToSign") -> None:
 
 @commands.command()
 def revoke(contract: ContractName) -> None:
-    """End a contract and its transfers for all parties, or decline a proposal."""
+    """End a contract and its transfers, for all parties and for good."""
     with connect() as client:
         unaware = client.revoke(contract)
     print(f"contract {contract} is revoked")
     if unaware:
         say(f"{', '.join(unaware)} could not be told yet. This node's server goes on trying.")
+
+
+@commands.command()
+def dismiss(contract: ContractName, proposer: Annotated[str, typer.Argument(metavar="PARTICIPANT")]) -> None:
+    """Set aside the version of a contract that a partner proposes. The stored one stays as it is."""
+    with connect() as client:
+        client.dismiss(contract, proposer)
 
 
 @commands.command()

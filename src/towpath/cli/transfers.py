@@ -15,6 +15,7 @@ from towpath.cli.output import Json, duration, harmless, print_json, save, say, 
 from towpath.cli.running import Params, key_values
 from towpath.cli.sharing import ContractName
 from towpath.errors import Invalid, TowpathError, Unauthenticated, Unavailable
+from towpath.views.protocol import RECEIPT_SUFFIX
 
 if TYPE_CHECKING:
     from towpath.client import Client
@@ -26,7 +27,6 @@ Output = Annotated[
     str | None,
     typer.Option("--output", "-o", metavar="FILE", help="Its extension chooses the format. - is standard output."),
 ]
-_RECEIPT_SUFFIX = ".receipt.json"
 _RECONNECT_SECONDS = 120
 
 
@@ -45,6 +45,8 @@ def consume(
     """Get the data of a contract. The receipts are saved beside it."""
     if as_json and output == "-":
         raise Invalid("--json and `--output -` both need standard output. Give the output a file.")
+    if output and os.path.splitext(output)[1] and not (_extension(output) or format):
+        raise Invalid(f"The name {output} does not tell a format. Add --format, as in --format csv.")
     with connect() as client:
         direct = client.transport.shares_files and output is not None and _is_ordinary(output)
         transfer = client.consume(
@@ -65,7 +67,9 @@ def consume(
         print(transfer.id)
     if transfer.status != "running":
         _conclude(transfer, fetched=bool(output) and not direct)
-    elif not direct and not workflow:
+    elif not transfer.acknowledged:
+        say(f"{transfer.reason} The provider has not taken its snapshot yet.")
+    if transfer.status == "running" and not direct and not workflow:
         say(f"When it has arrived: towpath fetch {transfer.id} --output {output or 'FILE'}")
     if transfer.status == "failed" or any(note.level == "error" for note in transfer.notes):
         raise typer.Exit(1)
@@ -157,7 +161,7 @@ def _fetch(client: "Client", transfer: "Transfer", file: str) -> None:
     save(file, partial(client.download_transfer, transfer.id))
     if _is_ordinary(file):
         receipt = json.dumps(client.receipt(transfer.id), indent=2).encode() + b"\n"
-        save(file + _RECEIPT_SUFFIX, lambda stream: stream.writelines([receipt]))
+        save(file + RECEIPT_SUFFIX, lambda stream: stream.writelines([receipt]))
         say(f"Wrote {file}, and its receipts beside it.")
 
 
@@ -238,7 +242,7 @@ def verify(
 
     from towpath.dataspace.evidence import Evidence, prove
 
-    receipt = receipt or file.with_name(file.name + _RECEIPT_SUFFIX)
+    receipt = receipt or file.with_name(file.name + RECEIPT_SUFFIX)
     try:
         evidence = msgspec.json.decode(receipt.read_bytes().removeprefix(b"\xef\xbb\xbf"), type=Evidence)
     except (msgspec.DecodeError, RecursionError):

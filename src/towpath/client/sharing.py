@@ -51,6 +51,9 @@ class SharingCalls(Calls):
         """Return the parties that have not heard of it yet."""
         return self._call("POST /contracts/{name}/revoke", list[str], name=contract)
 
+    def dismiss(self, contract: str, proposed_by: str) -> None:
+        self._call("DELETE /contracts/{name}/proposals/{participant}", object, name=contract, participant=proposed_by)
+
     def pull_address(self, contract: str, name: str | None = None, expires: str | None = "90d") -> PullAddress:
         body = NewPullAddress(name=name, expires=expires)
         return self._call("POST /contracts/{name}/pull-addresses", PullAddress, name=contract, body=body)
@@ -73,6 +76,9 @@ class SharingCalls(Calls):
 
     def transfer(self, transfer: str, *, wait: bool = False, after: int | None = None) -> Transfer:
         return self._call("GET /transfers/{id}", Transfer, id=transfer, wait=wait, after=after)
+
+    def cancel_transfer(self, transfer: str) -> Transfer:
+        return self._call("POST /transfers/{id}/cancel", Transfer, id=transfer)
 
     def download_transfer(self, transfer: str, file: BinaryIO) -> None:
         self.transport.download("GET /transfers/{id}/file", file, id=transfer)

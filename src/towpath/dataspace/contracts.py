@@ -22,7 +22,7 @@ from towpath.dataspace.statements import Stance, Terms, read, verified
 from towpath.dataspace.terms import as_signed
 from towpath.dataspace.wire import Wire
 from towpath.definitions.sharing import Contract, owner_of
-from towpath.errors import Conflict, Forbidden, Invalid, NotFound, TowpathError, suggest
+from towpath.errors import Conflict, Forbidden, Invalid, NotFound, TowpathError
 from towpath.store import Store
 from towpath.store.sharing import Signed
 from towpath.views.sharing import ContractState
@@ -96,8 +96,7 @@ class Contracts:
         elif proposals:
             standing = Standing(proposals[0].contract, stored=False)
         else:
-            known = self._library.names("contract")
-            raise NotFound(f"There is no contract '{name}'.{suggest(name, known, noun='contracts')}")
+            raise NotFound(f"There is no contract '{name}'.")
         document = standing.contract.canonical()
         standing.proposals = [each for each in proposals if each.stance.terms.document != document or not stored]
         alike = {by: each for by, each in heard.items() if each.stance.terms.document == document}
@@ -112,8 +111,8 @@ class Contracts:
             if self._still_true(terms, contract):
                 standing.terms = terms
                 standing.signatures = [each.signed for each in signers.values() if each.stance.terms == terms]
-        if revokers := [by for by, each in stances.items() if each.stance.verdict == "revoked"]:
-            standing.state, standing.reason = "revoked", f"{revokers[0]} has revoked it."
+        if revoker := self.revoker_of(contract):
+            standing.state, standing.reason = "revoked", f"{revoker} has revoked it."
         elif now >= contract.period[1]:
             standing.state, standing.reason = "expired", f"It was valid until {contract.valid_until}."
         elif lacking := [name for name in contract.parties if name not in standing.signed]:
@@ -124,6 +123,14 @@ class Contracts:
         elif standing.stored:
             standing.state = "in_force"
 
+    def revoker_of(self, contract: Contract) -> str | None:
+        return self._store.sharing.revoker_of(Terms(contract.canonical()).digest)
+
+    def _record(self, signed: Signed, stance: Stance, contract: Contract) -> bool:
+        if stance.verdict == "revoked" and signed.by in contract.parties:
+            self._store.sharing.add_revocation(Terms(contract.canonical()).digest, signed.by)
+        return self._store.sharing.set_stance_if_newer(contract.name, signed, stance.at)
+
     def _still_true(self, terms: Terms, contract: Contract) -> bool:
         keys = {name: found.key for name in contract.parties if (found := self._directory.find(name))}
         if keys != terms.keys:
@@ -131,7 +138,7 @@ class Contracts:
         for reference in (each for each in contract.route if owner_of(each) == self._directory.own.name):
             try:
                 promise = self._offerings.get(reference.partition("/")[2]).promise
-            except (NotFound, Invalid, Forbidden):
+            except (NotFound, Invalid):
                 continue  # Its runs fail, and that tells a partner less about this node.
             if as_signed(promise) != terms.offerings.get(reference):
                 return False
@@ -169,7 +176,8 @@ class Contracts:
 
     def propose(self, contract: Contract) -> None:
         own = self.heard(contract.name).get(self._directory.own.name)
-        if not own or own.stance.terms.document != contract.canonical():
+        withdrawn = own and own.stance.verdict == "revoked" and own.signed.by not in contract.parties
+        if not own or withdrawn or own.stance.terms.document != contract.canonical():
             self.declare("proposed", Terms(contract.canonical()))
 
     def declare(self, verdict: Literal["proposed", "signed", "revoked"], terms: Terms) -> None:
@@ -185,8 +193,8 @@ class Contracts:
                 contract,
                 self._directory.sign(Stance("revoked", Terms(before.stance.terms.document), at - 0.001)),
             )
-        signed = self._directory.sign(Stance(verdict, terms, at))
-        self._store.sharing.set_stance_if_newer(contract.name, signed, at)
+        signed = self._directory.sign(stance := Stance(verdict, terms, at))
+        self._record(signed, stance, contract)
         proposers = {by for by, each in heard.items() if each.stance.terms.document == terms.document}
         for party in sorted({*contract.parties, *proposers} - {own}):
             self._tell(party, contract, signed)
@@ -223,7 +231,7 @@ class Contracts:
                 and len(self._store.sharing.contracts_with_stances(sender)) >= MAX_CONTRACTS_OF_A_PARTNER
             ):
                 raise Forbidden(f"A partner may propose {MAX_CONTRACTS_OF_A_PARTNER:,} contracts.")
-            if self._store.sharing.set_stance_if_newer(name, signed, stance.at):
+            if self._record(signed, stance, contract):
                 action = {"proposed": "propose", "signed": "sign", "revoked": "revoke"}[stance.verdict]
                 self._store.access.audit(f"participant/{sender}", action, f"contract/{name}", stance.terms.digest[:16])
                 self.on_change(name)

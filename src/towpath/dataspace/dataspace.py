@@ -70,7 +70,7 @@ class Dataspace:
             case Participant():
                 self.directory.check(document)
             case Offering():
-                keys = (key.partition("/") for key in self.offerings.plan(document, catalog).uses)
+                keys = (key.partition("/") for key in self.offerings.check(document, catalog).uses)
                 return {(kind, name) for kind, _, name in keys}
             case Contract() as contract:
                 return self._check_contract(document, contract, catalog)
@@ -84,12 +84,11 @@ class Dataspace:
             raise Invalid(*problems)
         return uses
 
-    def stored(self, document: Document, by: str) -> None:
-        """Inside the transaction that stores it."""
-        if isinstance(document.model, Offering):
-            self.offerings.pin(document, by)
-        elif isinstance(document.model, Contract):
+    def stored(self, document: Document, by: str) -> str:
+        """Inside the transaction that stores it. Return a note for whoever did."""
+        if isinstance(document.model, Contract):
             self.contracts.propose(document.model)
+        return self.offerings.pin(document, by) if isinstance(document.model, Offering) else ""
 
     def deleted(self, document: Document, by: str) -> None:
         if isinstance(document.model, Offering):

@@ -16,6 +16,7 @@ from towpath.dataspace.messages import Ending, Handover, Nothing, Progress, Stan
 from towpath.dataspace.receiver import delivered_key
 from towpath.dataspace.statements import Order, read
 from towpath.dataspace.wire import Chunks
+from towpath.definitions.sharing import MAX_HOPS
 from towpath.errors import Conflict, Forbidden, Invalid, NotFound
 from towpath.jobs import Place
 from towpath.planning.catalog import format_of
@@ -165,7 +166,10 @@ class Desk:
         try:
             agreement = space.contracts.agreement(claimed.contract, claimed.terms)
         except (Conflict, NotFound):
-            return Nothing()  # Late rows would be refused anyway.
+            # Late rows would be refused anyway, but part of a hand-over may be here.
+            for lineage in (lineage_of(claimed.transfer, n) for n in range(1, MAX_HOPS + 1) if n not in legs):
+                space.spool.remove(f"runs/{lineage}")
+            return Nothing()
         check_order(ending.order, agreement.contract, agreement.terms, agreement.digest)
         for position in range(len(route := agreement.contract.route)) if ending.error else ():
             if position not in legs and holder_of(position, route, ending.order) == space.directory.own.name:

@@ -14,10 +14,9 @@ from towpath.dataspace.messages import Ending, Handover, Progress, Whereabouts
 from towpath.dataspace.offerings import Offerings
 from towpath.dataspace.post import Post
 from towpath.dataspace.results import Result, empty_rejects, result_of
-from towpath.dataspace.statements import Order, Receipt, Stance, digest_of, read
+from towpath.dataspace.statements import Order, Receipt, digest_of, read
 from towpath.dataspace.wire import Unreachable, Wire, pause_before_try
 from towpath.definitions.fields import seconds
-from towpath.definitions.sharing import Contract
 from towpath.engine.engine import Engine
 from towpath.errors import Conflict, Forbidden, NotFound, TowpathError, Unauthenticated
 from towpath.jobs import Place
@@ -104,7 +103,7 @@ class Hops:
             leg.error, leg.culprit = ending.error, ending.culprit
             self._ledger.note(leg, "error", ending.error)
         else:
-            keys = read(self._store.sharing.agreement(leg.terms)[0], Stance).terms.keys
+            keys = self._ledger.terms(leg).keys
             check_receipts(ending.receipts, leg.order, leg.route, keys)
             if len(ending.receipts) <= len(leg.route):
                 raise Forbidden("A receipt is missing.")
@@ -113,12 +112,13 @@ class Hops:
         self.resume(leg)
 
     async def _drive(self, leg: Leg) -> None:
-        contract = Contract.model_validate(read(self._store.sharing.agreement(leg.terms)[0], Stance).terms.document)
+        contract = self._ledger.contract(leg)
         try:
             async with asyncio.timeout(leg.created_at + seconds(contract.deadline) + _GRACE_SECONDS - time.time()):
                 self._tell(leg)
+                fresh = leg.state != "sending"
                 result = await self._result(leg, await self._run_ended(leg))
-                if result and await self._hand_over(leg, result):
+                if result and await self._hand_over(leg, result, fresh=fresh):
                     self._set(leg, "sent")
                     await self._forget(leg)
         except TimeoutError:
@@ -143,9 +143,9 @@ class Hops:
     async def _result(self, leg: Leg, run: RunRecord) -> str | None:
         """Its key in the spool. The receipt is on disk before a byte leaves, so the provider's account is whole."""
         if run.status != "completed" or not (result := result_of(self._engine, run.id)):
-            doing = "process" if leg.position else "prepare"
-            public = f"{leg.route[leg.position]} could not {doing} the data. Its node knows why."
-            self.fail(leg, f"Run {run.id}: {run.error or 'Its output was skipped.'}", public=public)
+            self.fail(
+                leg, f"Run {run.id}: {run.error or 'Its output was skipped.'}", public=_all_that_others_learn(leg)
+            )
             return None
         if len(leg.receipts) == leg.position:
             receipt = await self._receipt(leg, run, result)
@@ -182,18 +182,20 @@ class Hops:
         except (Conflict, NotFound) as error:
             self.fail(leg, str(error))
             return False
-        return True
+        if deleted := self._offerings.deleted_part(leg.route[leg.position].partition("/")[2], leg.versions):
+            self.fail(leg, deleted, public=_all_that_others_learn(leg))
+        return not deleted
 
-    async def _hand_over(self, leg: Leg, key: str) -> bool:
+    async def _hand_over(self, leg: Leg, key: str, *, fresh: bool) -> bool:
+        """`fresh` says that no earlier process can have begun it."""
         successor = holder_of(leg.position + 1, leg.route, leg.order)
         there, path = Whereabouts(leg.transfer, leg.position + 1), self._engine.spool.path(key)
-        fresh = read(leg.receipts[-1], Receipt).at > time.time() - 1
         for attempt in count():
             try:
                 has = None if fresh and not attempt else await self._wire.ask(successor, "status", there, Progress)
                 if has and has.state not in (None, "ordering", "awaiting"):
                     return True
-                if attempt and not self._is_in_force(leg):
+                if not self._is_in_force(leg):
                     return False
                 handover = Handover(leg.order, leg.receipts, leg.natural, has.received if has else 0)
                 await self._wire.ask(
@@ -253,9 +255,14 @@ class Hops:
             await asyncio.to_thread(spool.remove, doomed)
 
 
+def _all_that_others_learn(leg: Leg) -> str:
+    return (
+        f"{leg.route[leg.position]} could not {'process' if leg.position else 'prepare'} the data. Its node knows why."
+    )
+
+
 def _extension(leg: Leg, order: Order) -> str:
     """Between hops, a format that needs no guessing and gives back every value as it was."""
-    exact = "jsonl" if leg.natural in ("json", "jsonl") else "parquet"
     if leg.position < len(leg.route) - 1:
-        return exact
-    return order.extension or (exact if order.for_workflow else leg.natural)
+        return "exact"
+    return order.extension or ("exact" if order.for_workflow else leg.natural)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
+from towpath.dataspace.statements import Stance, Terms, read
+from towpath.definitions.sharing import Contract
 from towpath.store import Store, StoreError
 from towpath.store.legs import Leg, State
 
@@ -23,6 +25,13 @@ class Ledger:
     def get(self, transfer: str, position: int) -> Leg | None:
         """The very object that its task works on, if it has one."""
         return (stored := self._store.legs.get(transfer, position)) and self._driven.get(stored.lineage, (stored,))[0]
+
+    def terms(self, leg: Leg) -> Terms:
+        """Those that it was begun under, whatever has become of the contract."""
+        return read(self._store.sharing.agreement(leg.terms)[0], Stance).terms
+
+    def contract(self, leg: Leg) -> Contract:
+        return Contract.model_validate(self.terms(leg).document)
 
     def active(self) -> list[Leg]:
         return [leg for leg, _ in self._driven.values() if leg.is_active]

@@ -76,17 +76,32 @@ class Offerings:
         return cached[1]
 
     def plan(self, document: Document, current: Catalog, *, pinned: bool = True) -> ReleasePlan:
-        """What its pin holds stays as it is, also when the offering itself is edited."""
-        pin = self._store.sharing.pin(document.name) if pinned else None
-        release = plan_offering(document, _Pinned(pin.versions if pin else {}, self._store, self._library, current))
+        """Whatever it has once pinned stays as it was, also when the offering is edited, or deleted and made again."""
+        versions = self._store.sharing.last_pinned(document.name) if pinned else {}
+        return plan_offering(document, _Pinned(versions, self._store, self._library, current))
+
+    def check(self, document: Document, current: Catalog) -> ReleasePlan:
+        """One that fits only the current versions is taken too. It releases nothing until its pin is moved."""
+        try:
+            release = self.plan(document, current)
+        except Invalid:
+            release = self.plan(document, current, pinned=False)
         self._library.permitted_resources(release.plan, None)
         return release
 
-    def pin(self, document: Document, by: str, *, move: bool = False) -> None:
-        uses = self.plan(document, self._library, pinned=not move).uses
+    def pin(self, document: Document, by: str, *, move: bool = False) -> str:
+        """Return what an admin should know about it."""
+        try:
+            uses = self.plan(document, self._library, pinned=not move).uses
+        except Invalid:
+            return f"It does not fit its pinned versions, and releases nothing until `towpath pin {document.name}`."
         versions = {key: version for key, version in uses.items() if version}
-        if not (pin := self._store.sharing.pin(document.name)) or pin.versions != versions:
-            self._store.sharing.add_pin(document.name, versions, by)
+        if (pin := self._store.sharing.pin(document.name)) and pin.versions == versions:
+            return ""
+        self._store.sharing.add_pin(document.name, versions, by)
+        parts = ", ".join(f"{key.replace('/', ' ')} (version {number})" for key, number in versions.items())
+        raw = "" if any(key.startswith("workflow/") for key in versions) else " No workflow prepares the rows."
+        return f"It releases with {parts}.{raw}"
 
     def catalogue(self, participant: str) -> list[CatalogueEntry]:
         entries, latest = [], self._store.sharing.latest_runs()
@@ -123,11 +138,17 @@ class Offerings:
         self._store.access.audit(record.started_by, "run", f"workflow/{record.workflow}", f"{record.id} {TRIGGER}")
         return record
 
+    def deleted_part(self, offering: str, versions: Iterable[str]) -> str | None:
+        """What to say if the offering, or a definition behind it, is gone."""
+        for kind, _, name in (key.partition("/") for key in (f"offering/{offering}", *versions)):
+            if not self._library.find(kind, name):
+                return f"It needs the {kind} '{name}', which was deleted."
+        return None
+
     def _fill(self, request: Request, offered: Offered, config: dict[str, Any], given: Place | None) -> None:
         offering, release = offered.offering, offered.release
-        for kind, _, name in (key.partition("/") for key in offered.pin.versions):
-            if not self._library.find(kind, name):
-                raise NotFound(f"The offering '{offering.name}' needs the {kind} '{name}', which was deleted.")
+        if deleted := self.deleted_part(offering.name, offered.pin.versions):
+            raise NotFound(deleted)
         for secret in release.plan.secrets:
             self._engine.secrets.get(secret)
         fixed = dict(offering.params)
@@ -159,7 +180,7 @@ class Offerings:
         self._engine.on_finish.append(self._offer_result)
 
     def _served_by(self, record: RunRecord) -> list[Offered]:
-        """Only a run of the pinned versions counts, and only one that no person has given data or parameters."""
+        """Only a run of the pinned versions counts, and only on its own source, without a person's parameters."""
         request, served = record.request, list[Offered]()
         if record.version and not (record.parent or request.dry_run or request.audience):
             for name in (
@@ -174,8 +195,9 @@ class Offerings:
         if record.request.retry_of:
             return self._untouched(self._store.runs.get(record.request.retry_of), plan)
         defaults = {name: param.default for name, param in plan.params.items()}
-        plain = not (record.request.inputs or record.request.lent_secrets) and record.request.params == defaults
-        return record.trigger in ("cron", "at", "change", "after") or (plain and record.trigger != "backfill")
+        triggered = record.trigger in ("cron", "at", "change", "after")
+        plain = record.request.params == defaults and record.trigger != "backfill"
+        return (triggered or plain) and not (record.request.inputs or record.request.lent_secrets)
 
     def _keep_result(self, record: RunRecord) -> None:
         for offered in self._served_by(record):

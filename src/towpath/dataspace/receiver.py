@@ -15,7 +15,7 @@ from towpath.dataspace.evidence import Evidence, holder_of
 from towpath.dataspace.ledger import Ledger
 from towpath.dataspace.messages import Ending, Progress, Whereabouts
 from towpath.dataspace.post import Post
-from towpath.dataspace.statements import Order, Receipt, Stance, read
+from towpath.dataspace.statements import Order, Receipt, read
 from towpath.dataspace.wire import Silent, Unreachable, Wire, pause_before_try
 from towpath.definitions.fields import seconds
 from towpath.definitions.sharing import Contract, owner_of
@@ -29,8 +29,8 @@ from towpath.store import StoreError
 from towpath.store.legs import Leg, Wish
 from towpath.store.runs import Request, RunRecord, new_run_id
 from towpath.store.sharing import Signed
+from towpath.views.protocol import RECEIPT_SUFFIX
 
-RECEIPT_SUFFIX = ".receipt.json"
 _ASKING_SECONDS = 3
 _RANKS = {"running": 0, "waiting": 0, "sending": 1, "sent": 2}
 
@@ -80,6 +80,11 @@ class Receiver:
 
     def evidence(self, leg: Leg) -> Evidence:
         return Evidence(self._store.sharing.agreement(leg.terms), leg.order, leg.receipts)
+
+    def own_resources(self, leg: Leg) -> list[str]:
+        """Those of this node whose rows are in the result. Going round by a contract must not open them up."""
+        runs = (each.run for each in self._store.legs.of_transfer(leg.transfer) if each.run and not each.is_receiver)
+        return [name for run in runs for name in self._store.runs.get(run).request.resources]
 
     def hear(self, leg: Leg, news: Progress) -> None:
         if leg.state not in ("ordering", "awaiting") or news.state is None:
@@ -149,14 +154,15 @@ class Receiver:
             raise Forbidden("Naming a file on the node's machine needs the role admin.")
         request = Request(leg.lineage, leg.lineage, bind_params(plan.params, wish.params), {needy[0]: given})
         request.priority = plan.priority
-        request.resources = self._library.permitted_resources(plan, None if wish.by_admin else wish.started_by)
+        user = None if wish.by_admin else wish.started_by
+        request.resources = self._library.permitted_resources(plan, user, self.own_resources(leg))
         keep_unclaimed_outputs(plan, request)
         record = RunRecord(new_run_id(), plan.workflow, plan_id, request, self._engine.owner, time.time(), plan.version)
         record.trigger, record.started_by = "delivery", wish.started_by
         return record
 
     async def _await_result(self, leg: Leg) -> None:
-        contract = Contract.model_validate(read(self._store.sharing.agreement(leg.terms)[0], Stance).terms.document)
+        contract = self._ledger.contract(leg)
         ordering = asyncio.create_task(self._place_order(leg))
         try:
             await self._keep_deadline(leg, contract)

@@ -79,16 +79,17 @@ class Wire:
             async with self._client(to).stream(
                 "POST", to.url + PREFIX + operation, headers=headers, content=content
             ) as response:
-                body = bytearray()
-                async for chunk in response.aiter_raw():
-                    if len(body := body + chunk) > _MAX_REPLY_BYTES:
-                        raise Unreachable(f"{to.name}'s answer is too large.")
-                return response.status_code, bytes(body)
+                body = await reply_of(response, to.name)
+                if response.status_code != 200 and HEADER not in response.headers:
+                    # A proxy's answer, or that of a server with the wrong address, may be another tomorrow.
+                    raise Unreachable(
+                        f"{to.url} answered HTTP {response.status_code}, and not as {to.name}'s node does."
+                    )
+                return response.status_code, body
         except httpx2.ReadTimeout:
             raise Silent(f"{to.name} does not answer.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
-            cause = "its certificate is not trusted" if "CERTIFICATE" in str(error) else type(error).__name__
-            raise Unreachable(f"{to.name} cannot be reached at {to.url} ({cause}).") from None
+            raise not_reached(to.name, to.url, error) from None
 
     def _client(self, partner: Participant) -> "httpx2.AsyncClient":
         import httpx2
@@ -111,6 +112,20 @@ class Wire:
     async def close(self) -> None:
         while self._clients:
             await self._clients.popitem()[1].aclose()
+
+
+async def reply_of(response: "httpx2.Response", sender: str) -> bytes:
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += chunk
+        if len(body) > _MAX_REPLY_BYTES:
+            raise Unreachable(f"The answer of {sender} is too large.")
+    return bytes(body)
+
+
+def not_reached(name: str, url: str, error: Exception) -> Unreachable:
+    cause = "its certificate is not trusted" if "CERTIFICATE" in str(error) else type(error).__name__
+    return Unreachable(f"{name} cannot be reached at {url} ({cause}).")
 
 
 async def _after(head: bytes, rest: bytes | Chunks) -> Chunks:

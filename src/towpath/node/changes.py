@@ -48,8 +48,10 @@ def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> 
             changes.append(change)
         for change in (each for each in changes if (each.kind, each.name) in shared and each.action != "none"):
             if not dry_run:
-                call.node.dataspace.stored(call.node.library.get(change.kind, change.name), call.actor.name)
-        for change in (each for each in changes if each.action == "update"):
+                change.note = call.node.dataspace.stored(
+                    call.node.library.get(change.kind, change.name), call.actor.name
+                )
+        for change in (each for each in changes if each.action == "update" and each.kind not in SHARING_KINDS):
             change.note = _pin_note(call, change)
     call.node.definitions_changed()
     return changes
@@ -57,7 +59,7 @@ def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> 
 
 def _pin_note(call: Call, change: Change) -> str:
     users = call.node.store.definitions.dependants(change.kind, change.name)
-    offerings = [name for kind, name in users if kind == "offering"] if change.kind != "offering" else []
+    offerings = [name for kind, name in users if kind == "offering"]
     return " ".join(
         f"The offering '{name}' keeps its pinned version until an admin runs `towpath pin {name}`."
         for name in offerings

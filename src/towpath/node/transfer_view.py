@@ -3,7 +3,7 @@
 from typing import Any
 
 from towpath.dataspace.receiver import current_hop, delivered_key, delivered_name
-from towpath.dataspace.statements import Receipt, Stance, read
+from towpath.dataspace.statements import Receipt, read
 from towpath.definitions.sharing import Contract
 from towpath.errors import NotFound
 from towpath.node.node import Node
@@ -84,7 +84,7 @@ def _hop(position: int, legs: list[Leg], receipts: list[Receipt], failed: Leg | 
 
 
 def release_view(node: Node, leg: Leg) -> Release:
-    terms = read(node.store.sharing.agreement(leg.terms)[0], Stance).terms
+    terms = node.dataspace.ledger.terms(leg)
     receipts = [read(each, Receipt) for each in leg.receipts]
     lineages = [leg.lineage, *([node.store.runs.get(leg.source_run).request.lineage] if leg.source_run else [])]
     approvals = [

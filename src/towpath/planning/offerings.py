@@ -14,7 +14,7 @@ from towpath.planning.plan import Plan, PlannedParam, PlannedStep
 from towpath.planning.planner import Planner
 
 _AUTOMATION = ("triggers", "suspend", "expect_every")
-_CHOSEN_BY_THE_ORDER = ("path", "resource", "format", "compression", "encoding")
+_CHOSEN_BY_THE_ORDER = ("path", "resource", "format", "compression", "encoding", "delimiter", "decimal", "header")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ def _plan(offering: Offering, base: str, catalog: Catalog) -> ReleasePlan:
     source = planner.plan(workflow) if workflow else None
     if source and len(source.outputs) != 1:
         raise Invalid(f"'{source.workflow}' needs exactly one `output` step, to give what is released.")
+    if source and offering.latest and not all(source.inputs.values()):
+        raise Invalid(f"With `latest`, '{source.workflow}' reads its own source: what others hand it is not pinned.")
     if workflow is None or offering.latest:
         rekeyed = _rekeying(offering, source) if source else []
         steps = [{"uses": "input"}, *rekeyed, {"uses": "output"}]

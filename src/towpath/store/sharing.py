@@ -53,6 +53,11 @@ class Sharing:
         row = self._db.row(sql, (offering,))
         return PinRecord(row[0], msgspec.json.decode(row[1]), row[2], row[3]) if row else None
 
+    def last_pinned(self, offering: str) -> dict[str, int]:
+        """Of everything that any of its pins has held."""
+        rows = self._db.rows("SELECT versions FROM pins WHERE offering = ? ORDER BY number", (offering,))
+        return {key: version for row in rows for key, version in msgspec.json.decode(row[0]).items()}
+
     def add_pin(self, offering: str, versions: dict[str, int], by: str) -> None:
         self._db.write(
             "INSERT INTO pins SELECT ?, coalesce(max(number), 0) + 1, ?, ?, ? FROM pins WHERE offering = ?",
@@ -88,6 +93,19 @@ class Sharing:
             (contract, statement.by, _json(statement), stated_at, time.time()),
         )
         return bool(changed)
+
+    def dismiss_stance(self, contract: str, participant: str) -> None:
+        """It still counts, but is no longer news."""
+        self._db.write(
+            "UPDATE stances SET received_at = 0 WHERE contract = ? AND participant = ?", (contract, participant)
+        )
+
+    def add_revocation(self, document: str, participant: str) -> None:
+        self._db.write("INSERT INTO revocations VALUES (?, ?) ON CONFLICT DO NOTHING", (document, participant))
+
+    def revoker_of(self, document: str) -> str | None:
+        row = self._db.row("SELECT participant FROM revocations WHERE document = ?", (document,))
+        return str(row[0]) if row else None
 
     def keep_agreement(self, digest: str, signatures: list[Signed]) -> None:
         self._db.write("INSERT INTO agreements VALUES (?, ?) ON CONFLICT DO NOTHING", (digest, _json(signatures)))

@@ -3,6 +3,8 @@
 from towpath import errors
 
 PREFIX = "/api/v1"
+RECEIPT_SUFFIX = ".receipt.json"
+"""Of the file that is saved beside a delivered one."""
 HEADERS = {"idempotency_key": "Idempotency-Key", "if_match": "If-Match", "content_type": "Content-Type"}
 """The arguments that travel as headers."""
 

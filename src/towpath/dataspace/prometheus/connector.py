@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from towpath.dataspace.prometheus.messages import resumption
-from towpath.dataspace.wire import SILENCE_SECONDS, Unreachable
+from towpath.dataspace.wire import SILENCE_SECONDS, Unreachable, not_reached, reply_of
 from towpath.store.prometheus import Call
 
 if TYPE_CHECKING:
     import httpx2
-
-_MAX_REPLY_BYTES = 2**22
 
 
 class _Hop(msgspec.Struct):
@@ -57,15 +55,9 @@ class Connector:
                 if not response.is_success:
                     advice = " Redirects are not followed." * response.is_redirect
                     raise Unreachable(f"{method} {address}{path} was answered HTTP {response.status_code}.{advice}")
-                reply = bytearray()
-                async for chunk in response.aiter_raw():
-                    reply += chunk
-                    if len(reply) > _MAX_REPLY_BYTES:
-                        raise Unreachable(f"The answer of the connector at {address} is too large.")
-                return bytes(reply)
+                return await reply_of(response, f"the connector at {address}")
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
-            cause = "its certificate is not trusted" if "CERTIFICATE" in str(error) else type(error).__name__
-            raise Unreachable(f"The connector cannot be reached at {address} ({cause}).") from None
+            raise not_reached("The connector", address, error) from None
 
     def _client(self, address: str) -> "httpx2.AsyncClient":
         import httpx2

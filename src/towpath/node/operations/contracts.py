@@ -7,7 +7,7 @@ from towpath.dataspace.statements import Terms
 from towpath.dataspace.terms import draw_up
 from towpath.definitions.document import Document
 from towpath.definitions.sharing import Contract, owner_of
-from towpath.errors import Conflict, NotFound, Stale
+from towpath.errors import Conflict, NotFound, Stale, suggest
 from towpath.node.changes import difference, save
 from towpath.node.drafts import Drafts
 from towpath.node.operation import Call, moment, operation
@@ -58,7 +58,11 @@ def standing_of(call: Call, name: str) -> Standing:
     call.node.library.refresh()
     if not call.node.dataspace.directory.identity:
         raise NotFound(f"There is no contract '{name}'. Sharing starts with `towpath identity --name NAME --url URL`.")
-    return call.node.dataspace.contracts.standing(name)
+    try:
+        return call.node.dataspace.contracts.standing(name)
+    except NotFound as error:
+        hint = "" if call.actor.hook else suggest(name, call.node.library.names("contract"), noun="contracts")
+        raise NotFound(f"{error}{hint}") from None
 
 
 def _chosen(call: Call, name: str, proposed_by: str | None) -> tuple[Standing, Contract, str | None]:
@@ -77,11 +81,9 @@ async def _terms(call: Call, contract: Contract) -> Terms:
     space = call.node.dataspace
     if space.directory.own.name not in contract.parties:
         raise Conflict(f"This node is no party to '{contract.name}', so it does not sign.")
-    terms = await draw_up(contract, space.directory, space.wire)
-    for by, each in space.contracts.heard(contract.name).items():
-        if each.stance.verdict == "revoked" and each.stance.terms.document == terms.document and by in contract.parties:
-            raise Conflict(f"{by} has revoked '{contract.name}'. Change it, such as its validity, to propose it anew.")
-    return terms
+    if revoker := space.contracts.revoker_of(contract):
+        raise Conflict(f"{revoker} has revoked '{contract.name}'. Change it, such as its validity, to propose it anew.")
+    return await draw_up(contract, space.directory, space.wire)
 
 
 @operation("GET /contracts/{name}/terms", Role.VIEWER)
@@ -120,9 +122,17 @@ async def sign_contract(call: Call, name: str, body: Signing) -> ContractStatus:
     return await get_contract(call, name)
 
 
+@operation("DELETE /contracts/{name}/proposals/{participant}", Role.ADMIN, status=204)
+async def dismiss_proposal(call: Call, name: str, participant: str) -> None:
+    """Set a partner's other version aside. The stored contract stays as it is."""
+    _chosen(call, name, participant)
+    call.node.store.sharing.dismiss_stance(name, participant)
+    call.audit("dismiss", f"contract/{name}", f"proposed by {participant}")
+
+
 @operation("POST /contracts/{name}/revoke", Role.ADMIN)
 async def revoke_contract(call: Call, name: str) -> list[str]:
-    """End a contract and its transfers, or decline a proposal. The answer lists who has not heard of it yet."""
+    """End a contract for good, signed or not, and its transfers. The answer lists who has not heard of it yet."""
     space, contract = call.node.dataspace, standing_of(call, name).contract
     if space.directory.own.name not in contract.parties:
         raise Conflict(f"This node is no party to '{name}'. To withdraw its proposal, delete the contract.")

@@ -43,7 +43,9 @@ async def consume(call: Call, name: str, body: TransferRequest | None = None, wa
         wish.save_to = _writable(call.node, body.save_to)
     leg = await _order(call, name, wish, body.format)
     await _until(
-        call.node, leg.transfer, lambda: not leg.is_active if wait else leg.state != "ordering" or bool(leg.reason)
+        call.node,
+        leg.transfer,
+        lambda: not leg.is_active if wait else leg.state != "ordering" or (bool(leg.reason) and leg.late is None),
     )
     return transfer_view(call.node, legs_of(call.node, leg.transfer))
 
@@ -119,6 +121,22 @@ async def get_transfer(call: Call, id: str, wait: bool = False, after: int | Non
     return view()
 
 
+@operation("POST /transfers/{id}/cancel", Role.OPERATOR)
+async def cancel_transfer(call: Call, id: str) -> Transfer:
+    """End a transfer on all its nodes, if this node's part in it is not over yet."""
+    node, space = call.node, call.node.dataspace
+    legs = (space.ledger.get(id, each.position) for each in legs_of(node, id))
+    if not (active := [leg for leg in legs if leg and leg.is_active and leg.state != "storing"]):
+        raise Conflict(f"This node's part in transfer {id} is over.")
+    error = f"{space.directory.own.name} has cancelled it."
+    if active[-1].is_receiver:
+        space.receiver.fail(active[-1], error, None)
+    else:
+        space.hops.fail(active[-1], error)
+    call.audit("cancel", f"contract/{active[-1].contract}", id)
+    return transfer_view(node, legs_of(node, id))
+
+
 def _delivered(call: Call, transfer: str) -> Leg:
     leg = legs_of(call.node, transfer)[-1]
     if not (leg.is_receiver and leg.state == "completed"):
@@ -129,8 +147,10 @@ def _delivered(call: Call, transfer: str) -> Leg:
 def _download(call: Call, leg: Leg) -> Download:
     if leg.saved_to or not call.node.spool.exists(delivered_key(leg.lineage)):
         raise NotFound(f"The result was saved to {leg.saved_to}." if leg.saved_to else "The result has expired.")
-    if leg.position == 1 and leg.order.by != leg.consumer and not call.actor.hook:
-        call.actor.require(Role.ADMIN, "Reading what was released to another")
+    if not call.actor.hook:
+        if leg.order.by != leg.consumer:
+            call.actor.require(Role.ADMIN, "Reading what was released to another")
+        call.node.library.require_allowed(call.node.dataspace.receiver.own_resources(leg), [call.actor.unless_admin])
     call.audit("download", f"contract/{leg.contract}", leg.transfer)
     return Download([call.node.spool.path(delivered_key(leg.lineage))], delivered_name(leg))
 
@@ -148,13 +168,21 @@ async def get_receipt(call: Call, id: str) -> dict[str, Any]:
     return dict(msgspec.to_builtins(call.node.dataspace.receiver.evidence(leg)))
 
 
+def _scope(contract: str, digest: str) -> str:
+    return f"{PULL_SCOPE}{contract}/{digest[:32]}"
+
+
 @operation("POST /contracts/{name}/pull-addresses", Role.ADMIN, status=201)
 async def create_pull_address(call: Call, name: str, body: NewPullAddress | None = None) -> PullAddress:
-    """An address at which a plain GET consumes the contract. Its token can do nothing else, and is shown only now."""
+    """An address at which a plain GET consumes the contract. Its token is shown only now, and ends with these terms."""
     node, body = call.node, body or NewPullAddress()
-    _require_receiver(call, standing_of(call, name).contract, pulled=True)
+    _require_receiver(call, (standing := standing_of(call, name)).contract, pulled=True)
+    if not standing.terms or standing.state not in ("in_force", "not_yet_valid"):
+        raise Conflict(f"The contract '{name}' is not in force. {standing.reason}")
     token_name, lifetime = body.name or f"{name}-pull", seconds(body.expires) if body.expires else None
-    token, _ = node.accounts.issue("api", token_name, call.actor.name, lifetime, Role.OPERATOR, PULL_SCOPE + name)
+    token, _ = node.accounts.issue(
+        "api", token_name, call.actor.name, lifetime, Role.OPERATOR, _scope(name, standing.terms.digest)
+    )
     call.audit("create", f"token/{token_name}", f"pulls contract/{name}")
     url = f"{node.dataspace.directory.own.url}{PREFIX}/pull/{name}.csv?token={token}"
     return PullAddress(url=url, token=token, token_name=token_name)
@@ -164,11 +192,13 @@ async def create_pull_address(call: Call, name: str, body: NewPullAddress | None
 async def pull(call: Call, file: str) -> Download:
     """Consume a contract and answer with the result. `file` is its name, and perhaps a format's extension."""
     name, _, extension = file.partition(".")
-    if call.actor.hook not in (None, PULL_SCOPE + name):
+    if call.actor.hook and not call.actor.hook.startswith(_scope(name, "")):
         raise Forbidden("This token is for another address.")
-    standing_of(call, name)
+    terms = standing_of(call, name).terms
     if not call.actor.hook:  # A browser sends its cookie with any link, and a GET must not spend a use unasked.
         raise Forbidden("This address takes only its own token. `towpath pull-address CONTRACT` makes one.")
+    if not terms or call.actor.hook != _scope(name, terms.digest):
+        raise Forbidden("The contract that this address was made for has changed or ended. Ask for a new one.")
     if extension and not (
         extension.isascii() and extension.islower() and extension.count(".") < 2 and len(extension) < 12
     ):

@@ -27,6 +27,12 @@ CREATE TABLE stances (
     PRIMARY KEY (contract, participant)
 );
 
+-- A revocation outlasts its stance, so that the same contract never comes back.
+CREATE TABLE revocations (
+    document TEXT PRIMARY KEY,  -- a digest
+    participant TEXT NOT NULL
+) WITHOUT ROWID;
+
 -- The signatures that transfers were made under. They stay when a contract changes.
 CREATE TABLE agreements (
     digest TEXT PRIMARY KEY,
