@@ -28,11 +28,13 @@ LEAST_ROLE = {
         r"DELETE /workflows/.*/deployment",
     ],
     "designer": [
+        r"GET /(runs/.*/charts|dashboards|service-catalogue/.*/export)|POST /tests",
         r"POST /(runs|runs/.*/(approve|decline)|apply|previews|drafts/tidy|definitions/.*|resources/.*)",
         r"(PUT|DELETE) /(definitions|drafts|runs)/.*",
         r"GET /(secrets|.*/(rejects|sample|outputs/.*)|transfers/.*/file)",
     ],
     "admin": [
+        r"POST /service-catalogue/imports",
         r"\w+ /(users.*|tokens.*|audit|alerts/.*|secrets/.*|releases.*)",
         r"PUT /identity|DELETE /contracts/.*",
         r"POST /(offerings/.*|contracts/.*/(sign|revoke|pull-addresses))",

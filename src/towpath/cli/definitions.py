@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from towpath.cli.catalogue import print_catalogue
 from towpath.cli.connection import connect
 from towpath.cli.output import Json, harmless, print_json, say, table
 from towpath.errors import Invalid, TowpathError, suggest
@@ -68,15 +69,18 @@ def _report(changes: "list[Change]", words: dict[str, str], as_json: bool) -> No
 def list_(kind: Kind, as_json: Json = False) -> None:
     """List the definitions of a kind. For services, the built-in ones too."""
     with connect() as client:
-        if kind == "service" and as_json:
-            print_json(client.services())
+        if kind == "service":
+            entries = {each.name: each for each in client.service_catalogue()}
+            if as_json:
+                origins = {name: each.model_dump(include={"origin", "source"}) for name, each in entries.items()}
+                print_json([spec.model_dump() | origins[spec.name] for spec in client.services()])
+            else:
+                print_catalogue(list(entries.values()))
+                say("\nFor a service's settings: towpath show service NAME")
             return
         found = client.definitions(kind)
     if as_json:
         print_json(found)
-    elif kind == "service":
-        table(("Service", "What it does"), ((each.name, each.description) for each in found))
-        say("\nFor a service's settings and limitations: towpath show service NAME")
     elif found:
         rows = ((each.name, each.version, each.updated_at, each.author, each.description) for each in found)
         table(("Name", "Version", "Changed", "By", "Description"), rows, right=["Version"])
@@ -91,7 +95,7 @@ def show(
     """Print a definition, or a service's settings and limitations."""
     with connect() as client:
         spec = client.service(name) if kind == "service" and not version else None
-        is_built_in = spec and spec.function
+        is_built_in = spec and (spec.function or spec.package)
         if as_json:
             print_json(spec if is_built_in else client.get(kind, name, version))
             return

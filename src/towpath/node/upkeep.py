@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from towpath.errors import Invalid, NotFound
+from towpath.node.charts import preserve_dashboard
 from towpath.spool import work_key
 from towpath.store.runs import id_at
 
@@ -38,6 +39,7 @@ async def expire(node: "Node", now: float) -> None:
     in_use |= {leg.lineage for leg in node.store.legs.active()}
     in_use |= {exchange.lineage for exchange in node.store.prometheus.active()}
     in_use |= {node.store.runs.get(run).request.lineage for run in node.store.sharing.latest_runs().values()}
+    preserve_dashboard(node)
     for area, days in (("runs", spool_days), ("uploads", 1)):
         for name in set(node.spool.names(area)) - in_use:
             if node.spool.last_change(f"{area}/{name}") < now - days * _DAY:

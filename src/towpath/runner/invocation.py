@@ -39,11 +39,6 @@ class Invocation:
     def __init__(self, step: RunningStep) -> None:
         job = step.job
         self.step = step
-        if job.real_runs_only and step.dry_run:
-            raise StepError(
-                "Its service acts on another system, which previews, dry runs and tests leave alone unless its"
-                " definition allows them. A test can put rows in its place with `given`."
-            )
         self.signature = functions.own(job.code, job.function) if job.code else functions.builtin(job.function)
         self.declared = self.signature.declared
         if job.code and job.code.package:

@@ -69,6 +69,8 @@ def _reason_to_skip(step: RunningStep, steps: dict[str, RunningStep], job: RunSt
         giver = port.partition(".")[0]
         if steps[giver].result.status == "skipped" if giver in steps else port not in job.tables:
             return f"It needs the rows of '{giver}'."
+    if job.dry_run and step.job.real_runs_only:
+        return "It acts on another system, which previews, dry runs and tests leave alone."
     if step.job.when:
         condition = expression(step.job.when)
         assert isinstance(condition, Condition)

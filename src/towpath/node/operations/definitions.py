@@ -10,6 +10,7 @@ from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.spec import ServiceSpec
 from towpath.errors import Conflict, Invalid, NotFound, Stale
 from towpath.node.changes import difference, save, text_of
+from towpath.node.describing import describe_packages
 from towpath.node.drafts import Drafts, owner_of, require_authorship
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
@@ -34,11 +35,11 @@ async def apply(call: Call, body: Application) -> list[Change]:
 @operation("GET /definitions/{kind}", Role.VIEWER)
 async def list_definitions(call: Call, kind: str) -> list[Listed]:
     """The current definitions of a kind. Services include the built-in ones."""
-    specs = {spec.name: spec for spec in call.node.library.services()} if kind == "service" else {}
+    specs = {spec.name: spec for spec in await list_services(call)} if kind == "service" else {}
     listed = [
         Listed(kind=kind, name=spec.name, description=spec.summary, version=None, limitations=spec.limitations)
         for spec in specs.values()
-        if spec.function
+        if spec.function or spec.package
     ]
     for each in call.node.store.definitions.all_current(known_kind(kind)):
         spec, written = specs.get(each.name), each.content.document.get("description", "") if each.content else ""
@@ -60,19 +61,23 @@ async def list_definitions(call: Call, kind: str) -> list[Listed]:
 @operation("GET /services", Role.VIEWER)
 async def list_services(call: Call) -> list[ServiceSpec]:
     """Every service's settings, ports and limitations."""
+    await describe_packages(call.node)
     return call.node.library.services()
 
 
 @operation("GET /services/{name}", Role.VIEWER)
 async def get_service(call: Call, name: str) -> ServiceSpec:
     """One service's settings, ports and limitations."""
-    return builtin_services().get(name) or service_spec(call.node.library.get("service", name))
+    found = builtin_services().get(name) or next(
+        (each for each in await list_services(call) if each.name == name), None
+    )
+    return found or service_spec(call.node.library.get("service", name))
 
 
 @operation("GET /schema", Role.VIEWER)
 async def get_schema(call: Call) -> dict[str, Any]:
     """A JSON Schema of all definitions, with the settings of this node's services."""
-    return definitions_schema(call.node.library.services())
+    return definitions_schema(await list_services(call))
 
 
 @operation("GET /definitions/{kind}/{name}", Role.VIEWER)
