@@ -79,6 +79,7 @@ class StepJob(Message):
     """Each path in its settings, and the folder that the path may not leave."""
     given: Place | None = None
     real_runs_only: bool = False
+    skipped_because: str | None = None
 
 
 class RunStage(Message, tag=True):
@@ -249,6 +250,12 @@ class Progress(Message, tag=True):
     rows: int
 
 
+class Health(Message, tag=True):
+    """Of a step that keeps running."""
+
+    healthy: bool
+
+
 class Born(Message, tag=True):
     pid: int
 
@@ -258,7 +265,7 @@ class Died(Message, tag=True):
     """The exit status, or minus the signal's number."""
 
 
-Event = Started | Log | Progress
+Event = Started | Log | Progress | Health
 
 
 class Executor(Protocol):

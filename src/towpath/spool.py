@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,6 +22,11 @@ def staged_key(lineage: str, run: str, *names: str) -> str:
 def outbox_key(lineage: str, run: str, *names: str) -> str:
     """What a run has staged for other systems."""
     return work_key(lineage, "outbox", run, *names)
+
+
+def stop_key(lineage: str, stage: str, attempt: int) -> str:
+    """Exists once a stage that keeps running is asked to end."""
+    return work_key(lineage, "stop", f"{attempt}-{sha256(stage.encode()).hexdigest()[:12]}")
 
 
 def result_key(lineage: str, *names: str) -> str:

@@ -48,8 +48,10 @@ class Email(Model):
 
 class Alert(Definition):
     kind: Literal["alert"]
-    on: OneOrMore[Literal["failed", "late", "silent"]] = Field(
-        ["failed", "late", "silent"], description="A run failed, missed its `deadline`, or `expect_every` passed."
+    on: OneOrMore[Literal["failed", "late", "silent", "unhealthy", "approval"]] = Field(
+        ["failed", "late", "silent", "unhealthy"],
+        description="A run failed or missed its `deadline`, `expect_every` passed, a deployment is in trouble, or a run"
+        " awaits approval.",
     )
     workflows: OneOrMore[Name] = Field([], description="Default: all.")
     webhook: Annotated[Text, AfterValidator(_address)] | None = Field(None, description="Gets a JSON POST.")

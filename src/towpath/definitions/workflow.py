@@ -41,6 +41,8 @@ class Step(Model):
         None, alias="from", description="Whose rows it takes, as `ID` or `ID.port`. Default: the step above."
     )
     after: OneOrMore[Text] | None = Field(None, description="Steps to wait for. `[]` starts it at once.")
+    inputs: OneOrMore[Text | dict[str, Text]] | None = Field(None, description="The resources that a command reads.")
+    outputs: OneOrMore[Text | dict[str, Text]] | None = Field(None, description="The resources that a command writes.")
     when: Text | None = Field(None, description="A SQL condition, or `failure`, or `always`.")
     retries: int = Field(0, ge=0, le=1000, description="How often to try again after a failure.")
     retry_delay: Duration = Field("1s", description="The wait before the first retry. It doubles, up to an hour.")

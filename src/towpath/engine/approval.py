@@ -27,9 +27,10 @@ async def await_approval(
     if not job.dry_run:
         question = Question(step.settings.get("message", ""), step.settings.get("approvers"), report.rows_in)
         question.sample, outcome.key = outcome.key, None
-        run.engine.store.approvals.ask_once(run.record.id, step.id, job.lineage, question)
         wait(reason := f"It waits for someone else to approve: towpath approve {run.record.id}")
-        run.log(Log(reason, step.id, "warning"))
+        if run.engine.store.approvals.ask_once(run.record.id, step.id, job.lineage, question):
+            run.log(Log(reason, step.id, "warning"))
+            run.announce("run.approval", reason)
         decided = await _decision(run, step.id, stage.timeout)
         for key in filter(None, (question.sample, decided.question.sample)):
             run.engine.spool.path(key).unlink(missing_ok=True)

@@ -9,15 +9,17 @@ from typing import Any
 from towpath.engine.approval import await_approval
 from towpath.engine.calls import claim_files, run_calls
 from towpath.engine.context import ActiveRun
+from towpath.engine.deployment import run_until_stopped
 from towpath.engine.publishing import check_clashes, publish
 from towpath.engine.stage_jobs import UnusableSettings, stage_job
 from towpath.errors import TowpathError
-from towpath.jobs import Event, Log, Outcome, Progress, Started, StepReport
+from towpath.jobs import Event, Health, Log, Outcome, Progress, Started, StepReport
 from towpath.planning.plan import Stage
 from towpath.store import StoreError
 from towpath.store.runs import LostRun, Status
 
 MAX_RETRY_DELAY = 3600.0
+MAX_RESTART_DELAY = 60.0
 MAX_KILLS = 3
 """A worker that is killed from outside says nothing about the stage, so the first few do not count as failures."""
 MAX_INTERRUPTIONS = 25
@@ -25,8 +27,14 @@ MAX_INTERRUPTIONS = 25
 
 
 class StageDriver:
-    def __init__(self, run: ActiveRun, stage: Stage, note_waiting: Callable[[str, bool], None]) -> None:
-        self._run, self._stage, self._note_waiting = run, stage, note_waiting
+    def __init__(
+        self,
+        run: ActiveRun,
+        stage: Stage,
+        note_waiting: Callable[[str, bool], None] = lambda stage, waiting: None,
+        note_healthy: Callable[[Stage], None] = lambda stage: None,
+    ) -> None:
+        self._run, self._stage, self._note_waiting, self._note_healthy = run, stage, note_waiting, note_healthy
         self._engine, self._record = run.engine, run.stages[stage.id]
         self._limit: asyncio.Timeout | None = None
 
@@ -35,20 +43,28 @@ class StageDriver:
         try:
             outcome = await self._attempts()
         except asyncio.CancelledError:
-            if self._engine.giving_up or not self._run.ending or self._stage.publishes:
+            if self._engine.giving_up or not (self._run.ending or self._stage.endless) or self._stage.publishes:
                 raise
-            self._end("cancelled", None)
+            if self._has_been_up:
+                seconds = time.time() - (self._record.started_at or time.time())
+                self._end("completed", Outcome(steps={self._stage.id: StepReport("completed", seconds=seconds)}))
+            else:
+                self._end("cancelled", None)
         else:
             skipped = all(report.status == "skipped" for report in outcome.steps.values()) and self._stage.steps
             self._end("failed" if outcome.error else "skipped" if skipped else "completed", outcome)
 
+    @property
+    def _has_been_up(self) -> bool:
+        return self._stage.endless and (self._stage.id in self._run.health or self._run.is_deployed)
+
     async def _attempts(self) -> Outcome:
-        record, stage, kills = self._record, self._stage, 0
+        record, stage, kills, crashes = self._record, self._stage, 0, 0
         record.interruptions += record.status == "running"
-        if record.interruptions >= MAX_INTERRUPTIONS and not stage.publishes:
+        if record.interruptions >= MAX_INTERRUPTIONS and not (stage.publishes or stage.endless):
             return self._failure(f"It was interrupted {MAX_INTERRUPTIONS} times.")
         while True:
-            record.attempt += 1
+            record.attempt, since = record.attempt + 1, time.monotonic()
             try:
                 outcome = await (self._publish() if stage.publishes else self._attempt())
             except (StoreError, LostRun):
@@ -62,6 +78,10 @@ class StageDriver:
             if not outcome.steps:
                 details = {"retryable": outcome.retryable, "killed": outcome.killed, "published": outcome.published}
                 outcome = self._failure(outcome.error, None, **details)
+            if self._has_been_up:
+                crashes = 0 if time.monotonic() - since > MAX_RESTART_DELAY else crashes
+                await self._pause_before_restart(str(outcome.error), crashes := crashes + 1)
+                continue
             if outcome.killed and (kills := kills + 1) < MAX_KILLS:
                 self._run.log(Log("Its worker was killed. Trying again.", self._culprit(outcome), "warning"))
                 continue
@@ -74,6 +94,22 @@ class StageDriver:
             self.wait(reason)
             await asyncio.sleep(delay)
             self._note_waiting(stage.id, False)
+
+    async def _pause_before_restart(self, error: str, crashes: int) -> None:
+        delay = min(self._stage.retry_delay * 2 ** min(crashes - 1, 30), MAX_RESTART_DELAY)
+        self._record.failures += 1
+        self._set_health("restarting", reason := f"{error} It is started again in {delay:g} s.")
+        self._run.save(self._record, "waiting", reason)
+        await asyncio.sleep(delay)
+
+    def _set_health(self, health: str, text: str) -> None:
+        run, name = self._run, self._stage.id
+        before, run.health[name] = run.health.get(name), health
+        run.log(Log(text, name, "info" if health == "healthy" else "warning"))
+        if health == "healthy":
+            self._note_healthy(self._stage)
+        elif before in (None, "healthy"):
+            run.announce("run.unhealthy", text)
 
     def wait(self, reason: str) -> None:
         self._run.save(self._record, "waiting", reason)
@@ -103,7 +139,10 @@ class StageDriver:
             job = stage_job(run, stage, self._record.attempt)
             # The attempt's number, and all that the stage builds on, are on disk before anything runs.
             await self._engine.store.durable()
-            outcome = await self._engine.executor.run(job, self._on_event, priority=priority)
+            if stage.endless:
+                outcome = await run_until_stopped(run, job, self._on_event)
+            else:
+                outcome = await self._engine.executor.run(job, self._on_event, priority=priority)
         finally:
             if pool and ticket:
                 pool.give_back(ticket)
@@ -149,6 +188,9 @@ class StageDriver:
                 run.save(self._record, "running")
                 if self._limit and self._stage.timeout:
                     self._limit.reschedule(asyncio.get_running_loop().time() + self._stage.timeout)
+            elif isinstance(event, Health):
+                text = f"'{self._stage.id}' {'is healthy' if event.healthy else 'fails its health check'}."
+                self._set_health("healthy" if event.healthy else "unhealthy", text)
             elif isinstance(event, Progress):
                 run.progress[event.step] = event
                 self._engine.changed(run.record.id)

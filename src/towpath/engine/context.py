@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from towpath.errors import StepError
 from towpath.jobs import Log, Progress, StepReport
-from towpath.planning.plan import Plan, Stage
+from towpath.planning.plan import DEPLOYED, Plan, Stage
 from towpath.planning.resolve import TrustedPath, part_of
 from towpath.store.logs import LogRecord
 from towpath.store.runs import RunRecord, StageRecord, Status
@@ -51,6 +51,9 @@ class ActiveRun:
     claimed: dict[tuple[str, str], str] = field(default_factory=dict)
     """By calling step and path, the call that has published there."""
     masked: set[str] = field(default_factory=set)
+    health: dict[str, str] = field(default_factory=dict)
+    """Of each stage that keeps running, once it has been healthy."""
+    stopped: asyncio.Event = field(default_factory=asyncio.Event)
 
     def __post_init__(self) -> None:
         for value in self.params.values() if self.record.request.private else ():
@@ -58,8 +61,15 @@ class ActiveRun:
                 self.keep_secret(str(cell or ""))
 
     @property
+    def is_deployed(self) -> bool:
+        """Whether it has once been up, also before a restart."""
+        return DEPLOYED in self.stages and self.stages[DEPLOYED].status == "running"
+
+    @property
     def is_busy(self) -> bool:
         """Whether it gets on without waiting for a turn, a retry or a person."""
+        if self.is_deployed and not self.ending:
+            return False
         if self.record.status != "waiting":
             return self.record.status != "queued"
         return any(other.record.parent == self.record.id and other.is_busy for other in self.engine.active.values())
@@ -68,7 +78,12 @@ class ActiveRun:
         """End what runs. Handlers still get their turn, unless it is `at_once` or the second time."""
         self.skips_handlers = at_once or bool(self.ending) or not self.record.started_at
         self.ending = self.ending or (status, why)
+        self.stopped.set()
         self.on_stop()
+
+    def announce(self, event: str, text: str) -> None:
+        for listener in self.engine.on_news:
+            listener(self, event, self.mask(text))
 
     def set_status(self, status: Status, reason: str | None = None) -> None:
         if (self.record.status, self.record.reason) != (status, reason):
@@ -83,7 +98,10 @@ class ActiveRun:
 
     def log(self, entry: Log) -> None:
         self.last_line += 1
-        if self.last_line == MAX_LOG_LINES:
+        if self.plan.is_deployment:
+            if self.last_line % (MAX_LOG_LINES // 100) == 0:
+                self.engine.store.logs.delete_lines_before(self.record.id, self.last_line - MAX_LOG_LINES)
+        elif self.last_line == MAX_LOG_LINES:
             entry = Log(f"The log has {MAX_LOG_LINES:,} lines. From here on, only errors are kept.", level="warning")
         elif self.last_line > MAX_LOG_LINES and entry.level != "error":
             return

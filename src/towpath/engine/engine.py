@@ -38,6 +38,8 @@ class Engine:
         self.on_start: list[Callable[[RunRecord], None]] = []
         """Called before a run is recorded, and may add to its request."""
         self.on_publish: list[Callable[[ActiveRun, list[str]], None]] = []
+        self.on_news: list[Callable[[ActiveRun, str, str], None]] = []
+        """Take an event of the system about a run that goes on, and its text."""
         self.holds: list[Callable[[ActiveRun], tuple[float | None, str] | None]] = []
         """Each may keep a run from starting, and says until when and why."""
         self.lent_secrets: dict[str, dict[str, str]] = {}

@@ -8,15 +8,17 @@ from functools import partial
 from towpath.engine.admission import admitted
 from towpath.engine.attempts import StageDriver
 from towpath.engine.context import ActiveRun
+from towpath.engine.deployment import stay_deployed
 from towpath.engine.publishing import discard
 from towpath.engine.reuse import take_over_stages
 from towpath.jobs import Log
-from towpath.planning.plan import Stage
+from towpath.planning.plan import DEPLOYED, Stage
 from towpath.spool import work_key
 from towpath.store.runs import ACTIVE, StageRecord, Status
 
 HANDLER_GRACE_SECONDS = 60
 """How long handlers may take once the run is cancelled or out of time."""
+TEARDOWN_SECONDS = 900
 
 
 class Execution:
@@ -32,6 +34,8 @@ class Execution:
         """For each stage that failed or follows a failure, the stage that failed."""
         self._idle: asyncio.Future[None] | None = None
         self._waiting: set[str] = set()
+        self._up: set[str] = set()
+        """The stages that keep running, and have let their successors start."""
         self._cut_short = False
         self._grace: asyncio.TimerHandle | None = None
 
@@ -40,7 +44,7 @@ class Execution:
         deadline = None
         try:
             for stage in (stage for stage in run.plan.stages if stage.first and self._begin(stage)):
-                task = asyncio.create_task(StageDriver(run, stage, lambda *_: None).drive())
+                task = asyncio.create_task(StageDriver(run, stage).drive())
                 run.on_stop = partial(loop.call_soon, task.cancel)
                 await task
             async with admitted(run):
@@ -79,12 +83,12 @@ class Execution:
 
     def _interrupt(self) -> None:
         if self._run.ending and not self._run.skips_handlers:
-            self._grace = asyncio.get_running_loop().call_later(
-                HANDLER_GRACE_SECONDS, self._run.stop, *self._run.ending
-            )
+            grace = TEARDOWN_SECONDS if self._run.plan.is_deployment else HANDLER_GRACE_SECONDS
+            self._grace = asyncio.get_running_loop().call_later(grace, self._run.stop, *self._run.ending)
         # Soon, not now: a task that is cancelled before its first step never gets to record that.
         for stage, task in self._tasks.values():
-            if not stage.publishes:
+            ends_in_turn = (stage.id in self._up or stage.id == DEPLOYED) and not self._run.skips_handlers
+            if not (stage.publishes or ends_in_turn):
                 asyncio.get_running_loop().call_soon(task.cancel)
 
     def _advance(self, ready: deque[Stage]) -> None:
@@ -109,6 +113,8 @@ class Execution:
         record = run.stages[stage.id] = record or StageRecord(stage.id)
         if run.ending and (run.skips_handlers or not self._handles(stage)):
             run.save(record, "cancelled")
+        elif stage.undoes and not _has_started(run.stages[stage.undoes]):
+            run.save(record, "skipped", f"'{stage.undoes}' has deployed nothing.")
         elif failed and stage.on == "success":
             run.save(record, "skipped", f"It follows '{failed}', which failed.")
         elif not failed and stage.on == "failure" and not (run.ending and run.ending[0] == "failed"):
@@ -124,15 +130,27 @@ class Execution:
     async def _drive(self, stage: Stage) -> None:
         assert self._idle
         try:
-            await StageDriver(self._run, stage, self._note_waiting).drive()
+            if stage.id == DEPLOYED:
+                running = [task for each, task in self._tasks.values() if each.endless]
+                await stay_deployed(self._run, running, failed=DEPLOYED in self._behind_failure)
+            else:
+                await StageDriver(self._run, stage, self._note_waiting, self._note_healthy).drive()
             del self._tasks[stage.id]
             self._note_waiting(stage.id, False)
-            self._settled(stage, ready := deque[Stage]())
+            ready = deque[Stage]()
+            if stage.id not in self._up:
+                self._settled(stage, ready)
             if not self._idle.done():
                 self._advance(ready)
         except Exception as error:
             if not self._idle.done():
                 self._idle.set_exception(error)
+
+    def _note_healthy(self, stage: Stage) -> None:
+        if stage.id not in self._up and not self._run.ending and not self._engine.giving_up:
+            self._up.add(stage.id)
+            self._settled(stage, ready := deque[Stage]())
+            self._advance(ready)
 
     def _settled(self, stage: Stage, ready: deque[Stage]) -> None:
         record = self._run.stages[stage.id]
@@ -175,3 +193,7 @@ class Execution:
         await engine.store.durable()
         if status == "completed" and not record.parent and engine.spool.exists(work_key(lineage)):
             await asyncio.to_thread(engine.spool.remove, work_key(lineage))
+
+
+def _has_started(record: StageRecord) -> bool:
+    return bool(record.started_at) and record.status != "skipped"

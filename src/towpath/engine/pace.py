@@ -25,6 +25,8 @@ def warn_of_slow_steps(run: ActiveRun) -> None:
         record = run.stages.get(stage.id)
         if not (record and record.status == "running" and record.started_at) or record.warning or stage.publishes:
             continue
+        if stage.endless:
+            continue
         taken = now - record.started_at
         if stage.warn_after and taken > stage.warn_after:
             record.warning = f"It has run for longer than its `warn_after` of {stage.warn_after:g} s."

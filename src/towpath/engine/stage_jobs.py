@@ -93,4 +93,5 @@ def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
         calls=bool(step.calls),
         given=given,
         real_runs_only=step.real_runs_only,
+        skipped_because=step.skipped_because,
     )

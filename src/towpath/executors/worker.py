@@ -9,11 +9,11 @@ from typing import cast
 
 import msgspec
 
-from towpath.jobs import Born, Died, Event, Job, Log, Outcome, Progress, Started
+from towpath.jobs import Born, Died, Event, Health, Job, Log, Outcome, Progress, Started
 
 _LONGEST_PRINTED_LINE = 2**20
 _encoder = msgspec.json.Encoder()
-_decoder = msgspec.json.Decoder(Born | Died | Log | Progress | Outcome)
+_decoder = msgspec.json.Decoder(Born | Died | Health | Log | Progress | Outcome)
 _STARTED = Started()
 
 

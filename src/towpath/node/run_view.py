@@ -8,7 +8,7 @@ from towpath.home import SERVER
 from towpath.jobs import Progress
 from towpath.node.node import Node
 from towpath.node.operation import moment
-from towpath.planning.plan import Plan, PlannedStep, Stage
+from towpath.planning.plan import DEPLOYED, Plan, PlannedStep, Stage
 from towpath.store.runs import ACTIVE, RunRecord, StageRecord
 from towpath.views.runs import Run
 
@@ -71,6 +71,7 @@ def _not_begun(step: PlannedStep, stage: Stage, stages: dict[str, StageRecord], 
         return {"id": step.id, "service": step.service, "status": "skipped", "reason": run.reason}
     awaited = next((name for name in stage.after if name not in stages or stages[name].status in ACTIVE), None)
     reason = run.reason if awaited is None else f"It waits for '{awaited}'."
+    reason = "It runs when the deployment is stopped." if awaited == DEPLOYED or stage.undoes else reason
     return {"id": step.id, "service": step.service, "status": "queued", "reason": reason}
 
 

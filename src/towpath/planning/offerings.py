@@ -51,6 +51,8 @@ def _plan(offering: Offering, base: str, catalog: Catalog) -> ReleasePlan:
         raise Invalid(f"'{source.workflow}' needs exactly one `output` step, to give what is released.")
     if source and offering.latest and not all(source.inputs.values()):
         raise Invalid(f"With `latest`, '{source.workflow}' reads its own source: what others hand it is not pinned.")
+    if source and source.is_deployment:
+        raise Invalid(f"'{source.workflow}' keeps running, so it never has a result.")
     if workflow is None or offering.latest:
         rekeyed = _rekeying(offering, source) if source else []
         steps = [{"uses": "input"}, *rekeyed, {"uses": "output"}]

@@ -5,6 +5,8 @@ from typing import Any, Literal
 from towpath.jobs import Code, Location, Message, Sql
 
 Trigger = Literal["success", "failure", "always"]
+DEPLOYED = "deployed:"
+"""The stage of a deployment that lasts until it is stopped. No step can have this id."""
 
 
 class Binding(Message):
@@ -64,6 +66,7 @@ class PlannedStep(Message):
     awaits_approval: bool = False
     real_runs_only: bool = False
     """It acts on another system, so previews and dry runs leave it out."""
+    skipped_because: str | None = None
 
 
 class Stage(Message):
@@ -85,6 +88,10 @@ class Stage(Message):
     warn_after: float | None = None
     first: bool = False
     """It runs at once, even while its run waits for a turn."""
+    endless: bool = False
+    """It runs until the run is stopped. What follows it starts once it is healthy."""
+    undoes: str | None = None
+    """It is skipped unless that stage has started."""
 
 
 class Plan(Message):
@@ -112,6 +119,7 @@ class Plan(Message):
     concurrency: int | None = None
     priority: int = 0
     under_test: bool = False
+    is_deployment: bool = False
 
     def step(self, name: str) -> PlannedStep:
         return next(step for stage in self.stages for step in stage.steps if step.id == name)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from towpath.definitions.alert import Alert
+from towpath.definitions.command import DIRECTIONS, EXISTING
 from towpath.definitions.document import Document, field_name
 from towpath.definitions.fields import seconds
 from towpath.definitions.kinds import Pool, Resource
@@ -14,6 +15,8 @@ from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem, suggest
 from towpath.expressions import lookups
 from towpath.planning.catalog import Catalog, builtin_services, interface_schemas, missing
+from towpath.planning.commands import check_bindings
+from towpath.planning.deployments import add_deployment
 from towpath.planning.files import check_files, remote_resource
 from towpath.planning.params import plan_param
 from towpath.planning.plan import Plan, PlannedStep, Settings, SubWorkflow, port_of
@@ -155,6 +158,10 @@ class _Compilation:
             vertex.planned.is_read_again = vertex.id in read_again
         stage_of = {step.id: stage.id for stage in plan.stages for step in stage.steps}
         plan.steps = {name: stage_of[name] for name in self.vertices}
+        add_deployment(plan, ordered, self.complain)
+        if plan.is_deployment and workflow.triggers:
+            self.complain(("triggers",), "It keeps running once it is deployed, so nothing triggers it.")
+        self._raise_problems()
         plan.secrets = sorted(self.scope.secrets.union(*(child.secrets for child in plan.children.values())))
         plan.uses = [(kind, name, version) for (kind, name), version in sorted(self.uses.items())]
         plan.timeout = seconds(workflow.timeout) if workflow.timeout else None
@@ -218,6 +225,7 @@ class _Compilation:
         step, checker = vertex.written, self._checker(vertex)
         calls = bool(spec.function) and spec.name == "workflow"
         given = {key: value for key, value in step.settings.items() if not (calls and key == "params")}
+        given |= self._bound(vertex, spec)
         own_field = field_name(vertex.at) + "."
         watched = {trigger.change for trigger in self.workflow.triggers if trigger.change}
         if step.uses == "input" and len(watched) == 1 and not given.keys() & {"path", "resource"}:
@@ -236,6 +244,15 @@ class _Compilation:
         own_rules = step.retries or step.timeout or step.pool or "worker" in step.model_fields_set
         planned.awaits_approval = bool(spec.function) and spec.name == "approve"
         vertex.alone = bool(own_rules or calls or planned.awaits_approval or not (spec.function or spec.rowwise))
+        if spec.binds:
+            check_bindings(planned.settings, self.below(*vertex.at, "with"))
+            vertex.has_effects |= bool(given.get("outputs"))
+            planned.real_runs_only = vertex.has_effects
+            if spec.settings["properties"].get(EXISTING) and planned.settings.values.get(EXISTING):
+                if planned.settings.values[EXISTING] is not True:
+                    self.complain((*vertex.at, "with", EXISTING), "This cannot be looked up. Use `when` for that.")
+                planned.skipped_because = "It uses existing infrastructure."
+        vertex.alone |= spec.binds or spec.keeps_running
         if service := self.services[step.uses]:
             planned.settings = service.with_fixed(planned.settings)
         if spec.admin_only:
@@ -246,6 +263,16 @@ class _Compilation:
             self._configure_call(vertex, planned)
         elif spec.function and spec.name in ("input", "output", "read", "write") and not misspelt_with:
             self._configure_place(vertex, spec.name, given)
+
+    def _bound(self, vertex: Vertex, spec: ServiceSpec) -> dict[str, Any]:
+        """A command's resources may stand beside `with` as well as in it."""
+        bound = {key: value for key in DIRECTIONS if (value := getattr(vertex.written, key)) is not None}
+        for key in bound:
+            if not (spec.binds and key in spec.settings["properties"]):
+                self.complain((*vertex.at, key), f"`{spec.name}` has no `{key}`. `from` names the steps whose rows it takes.")
+            elif key in vertex.written.settings:
+                self.complain((*vertex.at, key), f"`{key}` stands in `with` too. Keep one of the two.")
+        return bound if spec.binds else {}
 
     def _only_for_admins(self, at: Location, doing: str) -> None:
         self.plan.admin_only = True
@@ -296,6 +323,8 @@ class _Compilation:
         if child is None:
             vertex.spec = None
             return
+        if child.is_deployment:
+            self.complain((*at, "name"), f"'{name}' keeps running, so it cannot be called. Deploy it instead.")
         if child.admin_only:
             self._only_for_admins((*at, "name"), f"call '{name}', which has a step for admins only")
         for_each = values.get("for_each")

@@ -36,11 +36,13 @@ class Approvals:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def ask_once(self, run_id: str, step: str, lineage: str, question: Question) -> None:
-        self._db.write(
+    def ask_once(self, run_id: str, step: str, lineage: str, question: Question) -> bool:
+        """False if it was asked before."""
+        added = self._db.write(
             "INSERT INTO approvals VALUES (?, ?, ?, ?, ?, 'pending', NULL, NULL, '') ON CONFLICT DO NOTHING",
             (run_id, step, lineage, msgspec.json.encode(question).decode(), time.time()),
         )
+        return bool(added)
 
     def decide_if_pending(self, run_id: str, step: str, verdict: Verdict, by: str | None, comment: str = "") -> bool:
         changed = self._db.write(

@@ -34,6 +34,9 @@ class Logs:
         )
         return list(map(LogRecord._make, rows))
 
+    def delete_lines_before(self, run_id: str, line: int) -> None:
+        self._db.write("DELETE FROM logs WHERE run_id = ? AND line < ?", (run_id, line))
+
     def delete_before(self, run_id: str) -> None:
         self._db.write(
             "DELETE FROM logs WHERE run_id < ? AND run_id NOT IN"

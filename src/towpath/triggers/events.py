@@ -32,6 +32,7 @@ class Events:
         self._engine, self._registry, self._starter, self._alerts = engine, registry, starter, alerts
         engine.on_start.append(self._keep_outputs_for_followers)
         engine.on_finish.append(self._run_ended)
+        engine.on_news.append(self._news)
 
     def emit(
         self,
@@ -62,6 +63,10 @@ class Events:
         }
         self._alerts.raise_for(event.partition(".")[2], payload)
         self.emit(event, payload, cause=run)
+
+    def _news(self, run: ActiveRun, event: str, text: str) -> None:
+        if (record := run.record).version:
+            self.happened(event, record.workflow, f"Run {record.id} of '{record.workflow}': {text}", record)
 
     def _keep_outputs_for_followers(self, record: RunRecord) -> None:
         if _has_followers(record) and any(

@@ -43,7 +43,9 @@ async def start_run(
         if record.request.digest != digest:
             raise Conflict(f"This idempotency key started run {record.id}, with other parameters.")
     else:
-        record = new_record(call, node.library.plan_id(name), body)
+        if node.store.runs.plan(plan_id := node.library.plan_id(name)).is_deployment and not body.dry_run:
+            raise Conflict(f"'{name}' keeps running, so it is deployed: towpath deploy {name}")
+        record = new_record(call, plan_id, body)
         record.unique_key, record.request.digest = key or None, digest
         start(call, record)
     return await answer(node, record, wait)
@@ -240,6 +242,8 @@ async def retry_run(call: Call, id: str, body: RetryRequest | None = None, wait:
         raise Conflict(f"Run {old.id} is {old.status}. Only a failed or cancelled run can be retried.")
     if not node.store.runs.plan(old.plan_id).steps:
         raise Conflict(f"Run {old.id} never started, so it kept nothing to go on from. Trigger it again.")
+    if node.store.runs.plan(plan_id).is_deployment:
+        raise Conflict(f"'{old.workflow}' keeps running, and starts afresh each time. Deploy it again.")
     if old.parent:
         raise Conflict(f"Run {old.id} was called by run {old.parent}. Retry that one.")
     if later := node.store.runs.with_unique_key(f"retry/{old.id}"):

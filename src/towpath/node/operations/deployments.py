@@ -1,0 +1,113 @@
+"""Deploying and stopping workflows that keep running."""
+
+import asyncio
+from contextlib import suppress
+
+from towpath.errors import Conflict, Invalid, NotFound, Unavailable
+from towpath.home import SERVER
+from towpath.node.node import Node
+from towpath.node.operation import Call, moment, operation
+from towpath.node.operations.runs import ended
+from towpath.node.requests import new_record
+from towpath.store.runs import RunRecord
+from towpath.views.access import Role
+from towpath.views.deployments import DeployedStep, Deployment, DeploymentRequest, Health
+from towpath.views.runs import RunRequest
+
+TRIGGER = "deploy"
+_WORST_FIRST: tuple[Health, ...] = ("restarting", "unhealthy", "starting")
+
+
+def _deployed(node: Node, workflow: str | None = None) -> list[RunRecord]:
+    """Oldest first. While one replaces another, a workflow has two."""
+    return [run for run in node.store.runs.active() if run.trigger == TRIGGER and workflow in (None, run.workflow)]
+
+
+@operation("POST /workflows/{name}/deployment", Role.OPERATOR)
+async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, wait: bool = False) -> Deployment:
+    """Start the current version, after stopping any other. Asking again changes nothing. `wait` is until it is up."""
+    node = call.node
+    if not node.store.runs.plan(plan_id := node.library.plan_id(name)).is_deployment:
+        raise Invalid(f"Nothing in '{name}' keeps running. Use `towpath run {name}`.")
+    if node.owner != SERVER:
+        raise Unavailable("A deployment needs a server to keep it running. Start one with `towpath serve`.")
+    node.require_open()
+    record = new_record(call, plan_id, RunRequest(params=body.params if body else {}))
+    record.trigger, record.request.lane = TRIGGER, (f"deployment/{name}", 1)
+    standing = [run for run in _deployed(node, name) if not run.cancelled_by]
+    if standing and (standing[-1].plan_id, standing[-1].request.params) == (plan_id, record.request.params):
+        record = standing[-1]
+    else:
+        _stop(call, standing)
+        node.engine.start(record)
+        call.audit("deploy", f"workflow/{name}", record.id)
+    with node.engine.watching(record.id) as changed:
+        while wait and (run := node.engine.active.get(record.id)) and not (run.is_deployed and not run.ending):
+            changed.clear()
+            await changed.wait()
+    return _view(node, node.store.runs.get(record.id))
+
+
+def _stop(call: Call, runs: list[RunRecord]) -> None:
+    for record in runs:
+        call.node.store.runs.ask_to_cancel(record.id, call.actor.name)
+        call.node.engine.resume(record).stop("cancelled", f"Stopped by {call.actor.name}.")
+        call.audit("stop", f"workflow/{record.workflow}", record.id)
+
+
+@operation("DELETE /workflows/{name}/deployment", Role.OPERATOR)
+async def stop(call: Call, name: str) -> Deployment:
+    """End its programs and run its teardown. The answer comes when that is done."""
+    node = call.node
+    if not (runs := _deployed(node, name)):
+        raise NotFound(f"'{name}' is not deployed. `towpath deployments` lists what is.")
+    if node.owner != SERVER and node.home.is_locked(SERVER):
+        raise Conflict("A server has just started. Ask again.")
+    await asyncio.sleep(0)
+    _stop(call, [run for run in runs if not (run.cancelled_by and run.id in node.engine.active)])
+    return [_view(node, await ended(node, run.id)) for run in runs][-1]
+
+
+@operation("GET /deployments", Role.VIEWER)
+async def list_deployments(call: Call, workflow: str | None = None) -> list[Deployment]:
+    """What is deployed, and how healthy it is."""
+    return [_view(call.node, run) for run in _deployed(call.node, workflow)]
+
+
+def _view(node: Node, record: RunRecord) -> Deployment:
+    plan, run = node.store.runs.plan(record.plan_id), node.engine.active.get(record.id)
+    stages, overall = run.stages if run else node.store.runs.stages(record.id), None
+    if record.finished_at or not run:
+        overall = "down"
+    elif run.ending:
+        overall = "stopping"
+    steps = [
+        DeployedStep.model_validate(
+            {
+                "id": stage.id,
+                "service": stage.steps[0].service,
+                "health": overall or (run and run.health.get(stage.id)) or "starting",
+                "restarts": stages[stage.id].failures if stage.id in stages else 0,
+            }
+        )
+        for stage in plan.stages
+        if stage.endless and not (stage.id in stages and stages[stage.id].status == "skipped")
+    ]
+    worst = next((each for each in _WORST_FIRST if any(step.health == each for step in steps)), None)
+    outdated = True
+    with suppress(NotFound, Invalid):
+        outdated = node.library.plan_id(record.workflow) != record.plan_id
+    return Deployment.model_validate(
+        {
+            "workflow": record.workflow,
+            "run": record.id,
+            "version": record.version,
+            "outdated": outdated,
+            "health": overall or worst or ("healthy" if run and run.is_deployed else "starting"),
+            "error": record.error,
+            "steps": steps,
+            "params": record.request.params,
+            "deployed_by": record.started_by,
+            "since": moment(record.created_at),
+        }
+    )

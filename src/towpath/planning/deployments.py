@@ -1,0 +1,45 @@
+"""A workflow with a step that keeps running, or that has to be undone, is deployed and stopped."""
+
+from copy import deepcopy
+
+from msgspec.structs import replace
+
+from towpath.planning.plan import DEPLOYED, Plan, PlannedStep, Stage
+from towpath.planning.wiring import Complain, Vertex
+
+
+def add_deployment(plan: Plan, ordered: list[Vertex], complain: Complain) -> None:
+    """After all ordinary stages comes one that lasts until the stop, then teardowns in reverse, then the handlers."""
+    deployed = [each for each in ordered if each.spec and (each.spec.keeps_running or each.spec.tears_down)]
+    if not deployed:
+        return
+    by_id = {stage.id: stage for stage in plan.stages}
+    ordinary = {stage.id for stage in plan.stages if stage.on == "success"}
+    for stage in reversed(plan.stages):
+        ordinary.update(stage.after if stage.id in ordinary else ())
+    closing = [stage for stage in plan.stages if stage.id not in ordinary]
+    ending = [Stage(DEPLOYED, after=sorted(ordinary), on="always")]
+    for vertex in reversed(deployed):
+        assert vertex.spec
+        stage = by_id[vertex.id]
+        stage.endless = vertex.spec.keeps_running
+        if stage.on != "success":
+            complain((*vertex.at, "when"), "A step that is deployed cannot be a handler.")
+        if stage.endless and stage.timeout:
+            complain((*vertex.at, "timeout"), "It keeps running, so it has no `timeout`. See `start_within`.")
+        if vertex.spec.tears_down:
+            step = _undoing(stage.steps[0], plan)
+            ending.append(Stage(step.id, [step], after=[ending[-1].id], on="always", undoes=stage.id))
+            plan.steps[step.id] = step.id
+    for stage in closing:
+        stage.after = [*stage.after, ending[-1].id]
+    plan.stages = [*(stage for stage in plan.stages if stage.id in ordinary), *ending, *closing]
+    plan.is_deployment = True
+
+
+def _undoing(step: PlannedStep, plan: Plan) -> PlannedStep:
+    name, settings = f"{step.id}_teardown", deepcopy(step.settings)
+    while name in plan.steps:
+        name += "_"
+    settings.values["undo"] = True
+    return replace(step, id=name, settings=settings, when=None)
