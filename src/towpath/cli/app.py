@@ -11,6 +11,7 @@ from towpath.cli import (
     catalogue,
     charts,
     definitions,
+    deployments,
     history,
     project,
     running,

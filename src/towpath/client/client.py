@@ -6,6 +6,7 @@ from towpath.client.approvals import ApprovalCalls
 from towpath.client.catalogue import CatalogueCalls
 from towpath.client.charts import ChartCalls
 from towpath.client.definitions import DefinitionCalls
+from towpath.client.deployments import DeploymentCalls
 from towpath.client.sharing import SharingCalls
 from towpath.client.testing import TestCalls
 from towpath.client.transport import Transport
@@ -14,7 +15,7 @@ from towpath.errors import Invalid
 
 
 class Client(
-    DefinitionCalls, CatalogueCalls, ChartCalls, TestCalls, ApprovalCalls, SharingCalls, TriggerCalls, AccessCalls
+    DefinitionCalls, CatalogueCalls, ChartCalls, TestCalls, ApprovalCalls, DeploymentCalls, SharingCalls, TriggerCalls, AccessCalls
 ):
     """Failures are raised as the errors of `towpath.errors`."""
 

@@ -1,6 +1,7 @@
 """Field types that several kinds share."""
 
 import re
+from ipaddress import ip_address
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
@@ -21,6 +22,13 @@ class Model(BaseModel):
 
 def seconds(duration: str) -> float:
     return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_DURATION_PART, duration))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _text(value: Any) -> Any:

@@ -8,14 +8,12 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from towpath.definitions.fields import Definition, Model, Name, Text
+from towpath.definitions.command import CommandKeys
+from towpath.definitions.fields import Definition, Model, Name, Text, is_loopback
 from towpath.definitions.workflow import Param
 
 PYTHON_REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<function>\w+)")
-SORTS = (
-    "python",
-    "http",
-)
+SORTS = ("python", "http", "command")
 """The keys that say what does the work. A service has exactly one."""
 
 
@@ -45,12 +43,10 @@ class Http(Model):
 def _is_private(url: str) -> bool:
     """Whether it is encrypted, or stays on this machine."""
     parts = urlsplit(url)
-    with suppress(ValueError):
-        return parts.scheme != "http" or parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback
-    return False
+    return parts.scheme != "http" or is_loopback(parts.hostname or "")
 
 
-class Service(Definition):
+class Service(CommandKeys, Definition):
     kind: Literal["service"]
     python: Text | None = Field(None, description="`FILE.py:FUNCTION`. It is stored with the modules that it imports.")
     http: Http | None = Field(None, description="A remote service, which takes and gives rows as JSON.")

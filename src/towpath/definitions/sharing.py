@@ -9,16 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from towpath.definitions.alert import secret_name
-from towpath.definitions.fields import Definition, Duration, Model, Name, Text
+from towpath.definitions.fields import Definition, Duration, Model, Name, is_loopback, Text
 
 MAX_HOPS = 20
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _web_address(url: str) -> str:
@@ -30,7 +23,7 @@ def _web_address(url: str) -> str:
 
 def _is_exposed(url: str) -> bool:
     parts = urlsplit(url)
-    return parts.scheme == "http" and not _is_loopback(parts.hostname or "")
+    return parts.scheme == "http" and not is_loopback(parts.hostname or "")
 
 
 def _has_extras(url: str) -> bool:

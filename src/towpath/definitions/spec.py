@@ -31,6 +31,10 @@ class ServiceSpec(Model):
     passes_rows: bool = False
     reports: list[str] = []
     admin_only: bool = False
+    binds: bool = False
+    """It runs a program, which gets the resources in its `inputs` and `outputs` as environment variables."""
+    keeps_running: bool = False
+    tears_down: bool = False
 
     @property
     def has_effects(self) -> bool:

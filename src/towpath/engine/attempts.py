@@ -73,6 +73,8 @@ class StageDriver:
                 outcome = self._failure(str(error), error.step)
             except TowpathError as error:
                 outcome = self._failure(str(error))
+            if stage.endless and not outcome.error and outcome.steps[stage.id].status == "completed":
+                outcome = self._failure("It has returned, though it should keep running.", retryable=True)
             if not outcome.error:
                 return outcome
             if not outcome.steps:
@@ -189,8 +191,9 @@ class StageDriver:
                 if self._limit and self._stage.timeout:
                     self._limit.reschedule(asyncio.get_running_loop().time() + self._stage.timeout)
             elif isinstance(event, Health):
-                text = f"'{self._stage.id}' {'is healthy' if event.healthy else 'fails its health check'}."
-                self._set_health("healthy" if event.healthy else "unhealthy", text)
+                health = "healthy" if event.healthy else "unhealthy"
+                if self._stage.endless and run.health.get(self._stage.id, "unhealthy") != health:
+                    self._set_health(health, f"'{self._stage.id}' is {health}.")
             elif isinstance(event, Progress):
                 run.progress[event.step] = event
                 self._engine.changed(run.record.id)

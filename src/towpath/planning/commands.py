@@ -16,7 +16,7 @@ from towpath.expressions import lookups
 from towpath.planning.conform import Schema
 from towpath.planning.plan import Binding, PlannedStep, Settings
 
-FUNCTION = "towpath.services.commands:run_command"
+FUNCTION = "towpath.services.defined.command:run_command"
 MASKED = "***"
 _RESOURCE = {"type": "string", "format": "resource"}
 _ALIASED = {

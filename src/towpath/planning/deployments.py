@@ -25,6 +25,8 @@ def add_deployment(plan: Plan, ordered: list[Vertex], complain: Complain) -> Non
         stage.endless = vertex.spec.keeps_running
         if stage.on != "success":
             complain((*vertex.at, "when"), "A step that is deployed cannot be a handler.")
+        if vertex.ports:
+            complain((*vertex.at, "uses"), "A step that keeps running never has all its rows, so it can give none.")
         if stage.endless and stage.timeout:
             complain((*vertex.at, "timeout"), "It keeps running, so it has no `timeout`. See `start_within`.")
         if vertex.spec.tears_down:

@@ -247,12 +247,13 @@ class _Compilation:
         if spec.binds:
             check_bindings(planned.settings, self.below(*vertex.at, "with"))
             vertex.has_effects |= bool(given.get("outputs"))
-            planned.real_runs_only = vertex.has_effects
+            vertex.alone, planned.real_runs_only = True, vertex.has_effects
             if spec.settings["properties"].get(EXISTING) and planned.settings.values.get(EXISTING):
                 if planned.settings.values[EXISTING] is not True:
                     self.complain((*vertex.at, "with", EXISTING), "This cannot be looked up. Use `when` for that.")
                 planned.skipped_because = "It uses existing infrastructure."
-        vertex.alone |= spec.binds or spec.keeps_running
+        if spec.keeps_running:
+            vertex.alone = planned.real_runs_only = True
         if service := self.services[step.uses]:
             planned.settings = service.with_fixed(planned.settings)
         if spec.admin_only:

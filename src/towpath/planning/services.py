@@ -19,6 +19,7 @@ from towpath.definitions.spec import ServiceSpec
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem
 from towpath.jobs import Code
+from towpath.planning import commands
 from towpath.planning.catalog import PACKAGED, Catalog, builtin_services, interface_schemas, missing
 from towpath.planning.conform import Schema, violations
 from towpath.planning.params import plan_param
@@ -180,4 +181,10 @@ def _http(document: Document, service: Service) -> Implementation:
     )
 
 
-_SORTS: dict[str, Callable[[Document, Service], Implementation | None]] = {"python": _python, "http": _http}
+def _command(document: Document, service: Service) -> Implementation:
+    declared = declared_settings(document, service)
+    spec, fixed = commands.command_spec(document, service, declared), commands.command_settings(document, service, declared)
+    return Implementation(spec, commands.FUNCTION, fixed=fixed)
+
+
+_SORTS: dict[str, Callable[[Document, Service], Implementation | None]] = {"python": _python, "http": _http, "command": _command}

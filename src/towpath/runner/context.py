@@ -21,13 +21,13 @@ from towpath.data.columns import all_as_text
 from towpath.data.formats import EXTENSIONS
 from towpath.data.formats.compression import inner_extension
 from towpath.errors import StepError, suggest
-from towpath.jobs import Call, Log, Look, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
+from towpath.jobs import Call, Health, Log, Look, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
 from towpath.runner import resources, staging, watching
 from towpath.runner.origins import Origins
 from towpath.runner.tables import read_table
 from towpath.sdk import ORIGIN
 from towpath.sdk.step import Given, Intent
-from towpath.spool import Spool, result_key, work_key
+from towpath.spool import Spool, stop_key, result_key, work_key
 
 MAX_CALLS = 100_000
 MAX_ATTRIBUTE_BYTES = 256 * 2**10
@@ -95,6 +95,14 @@ class RunningStep:
     @cached_property
     def scratch(self) -> Path:
         return self.context.scratch(self.id)
+
+    @property
+    def stopping(self) -> bool:
+        job = self.context.job
+        return self.context.workplace.spool.exists(stop_key(job.lineage, job.stage, job.attempt))
+
+    def health(self, healthy: bool) -> None:
+        self.context.workplace.send(Health(bool(healthy)))
 
     def log(self, message: str, *, level: str = "info") -> None:
         self.context.workplace.send(Log(str(message), self.id, str(level)))

@@ -67,8 +67,6 @@ def _run(context: StageContext, steps: dict[str, RunningStep]) -> None:
 def _reason_to_skip(step: RunningStep, steps: dict[str, RunningStep], job: RunStage) -> str | None:
     if step.job.skipped_because:
         return step.job.skipped_because
-    if job.dry_run and step.job.real_runs_only and not step.job.outputs:
-        return "A dry run leaves out what only has effects."
     for port in step.inputs:
         giver = port.partition(".")[0]
         if steps[giver].result.status == "skipped" if giver in steps else port not in job.tables:

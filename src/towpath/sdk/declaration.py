@@ -27,6 +27,7 @@ class Declaration:
     passes_rows: bool = False
     reports: Sequence[str] = ()
     admin_only: bool = False
+    keeps_running: bool = False
 
 
 def service(
@@ -41,6 +42,7 @@ def service(
     passes_rows: bool = False,
     reports: Sequence[str] = (),
     admin_only: bool = False,
+    keeps_running: bool = False,
 ) -> Callable[[Function], Function]:
     """Say more about a service than its signature does. A plain function is a service too.
 
@@ -62,11 +64,13 @@ def service(
         passes_rows: The function returns None, and the step hands on the rows that it got.
         reports: The attributes that it records with `Step.report`.
         admin_only: Only an admin can put it in a workflow, call such a workflow from another, or see its runs' rows.
+        keeps_running: Its workflow is deployed. The function calls `Step.health` once it is up, and returns when
+            `Step.stopping` is true.
     """
 
     def declare(function: Function) -> Function:
         function.__dict__["__towpath__"] = Declaration(
-            name, limitations, example or {}, rowwise, raw, outputs, publishes, passes_rows, reports, admin_only
+            name, limitations, example or {}, rowwise, raw, outputs, publishes, passes_rows, reports, admin_only, keeps_running
         )
         return function
 

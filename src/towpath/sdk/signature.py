@@ -133,6 +133,7 @@ class Signature:
             "passes_rows": declared.passes_rows,
             "reports": list(declared.reports),
             "admin_only": declared.admin_only,
+            "keeps_running": declared.keeps_running,
         }
 
 

@@ -75,6 +75,13 @@ class Step(Protocol):
     def scratch(self) -> Path:
         """A private folder, removed when the step ends."""
 
+    @property
+    def stopping(self) -> bool:
+        """For a service that keeps running: whether it has been asked to end."""
+
+    def health(self, healthy: bool) -> None:
+        """For a service that keeps running. The steps after it start when it is first healthy."""
+
     def log(self, message: str, *, level: str = "info") -> None:
         """Add a line to the step's log. Every role can read it, so keep cell values out."""
 

@@ -50,6 +50,7 @@ class OutlinedStep(Model):
     resource: str | None = Field(description="The resource that it reads or writes.")
     reads: bool = Field(description="It can read a resource.")
     writes: bool = Field(description="It can write a resource.")
+    variables: dict[str, str] = Field({}, description="What a program would get, with secrets masked.")
 
 
 class Outline(Model):

@@ -61,9 +61,6 @@ async def stop(call: Call, name: str) -> Deployment:
     node = call.node
     if not (runs := _deployed(node, name)):
         raise NotFound(f"'{name}' is not deployed. `towpath deployments` lists what is.")
-    if node.owner != SERVER and node.home.is_locked(SERVER):
-        raise Conflict("A server has just started. Ask again.")
-    await asyncio.sleep(0)
     _stop(call, [run for run in runs if not (run.cancelled_by and run.id in node.engine.active)])
     return [_view(node, await ended(node, run.id)) for run in runs][-1]
 

@@ -17,6 +17,7 @@ from towpath.node.drafts import owner_of
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.definitions import replace, stored_content
+from towpath.planning.commands import preview_variables
 from towpath.planning.outline import survey, tidy
 from towpath.planning.planner import Planner
 from towpath.planning.wiring import Vertex
@@ -132,6 +133,7 @@ def _outlined(vertex: Vertex) -> OutlinedStep:
         resource=None if resource is None else str(resource),
         reads=has_place and vertex.most_inputs == 0,
         writes=has_place and vertex.most_inputs != 0,
+        variables=preview_variables(vertex.planned) if spec and spec.binds and vertex.planned else {},
     )
 
 

@@ -1,4 +1,4 @@
-"""What a `kind: service` with a `command` runs. It is no service of its own, so no step can name it."""
+"""What a `kind: service` with a `command` runs."""
 
 from contextlib import ExitStack
 from dataclasses import replace
