@@ -7,11 +7,19 @@ from support import eventually, is_gone, statuses
 from towpath.errors import Invalid
 
 FILE = {"kind": "resource", "interface": "file"}
-DUMP = [sys.executable, "-c", "import json, os, sys; json.dump([dict(os.environ), sys.argv[1:]], open('seen.json', 'w'))"]
+DUMP = [
+    sys.executable,
+    "-c",
+    "import json, os, sys; json.dump([dict(os.environ), sys.argv[1:]], open('seen.json', 'w'))",
+]
 
 
 def define(service, *steps, also=()):
-    documents = [{"kind": "workflow", "name": "test", "steps": steps}, {"kind": "service", "name": "own"} | service, *also]
+    documents = [
+        {"kind": "workflow", "name": "test", "steps": steps},
+        {"kind": "service", "name": "own"} | service,
+        *also,
+    ]
     return "\n---\n".join(map(json.dumps, documents))
 
 
@@ -21,7 +29,9 @@ def test_rows_go_through_standard_input_and_output(project):
     steps = ({"uses": "input"}, {"uses": "own"}, {"uses": "output"})
     run = project.run(define(service, *steps), input="in.csv", output="out.csv")
     assert project.read("out.csv") == "ID,TOWN\n007,GHENT\n1.10,\n"
-    assert [(line.step, line.printed) for line in project.client.logs(run.id) if line.text == "working"] == [("own", True)]
+    assert [(line.step, line.printed) for line in project.client.logs(run.id) if line.text == "working"] == [
+        ("own", True)
+    ]
 
 
 def test_the_example_of_a_script_bound_to_resources(project):
@@ -39,8 +49,18 @@ def test_the_example_of_a_script_bound_to_resources(project):
 
 
 def test_it_gets_its_settings_and_nothing_of_the_server(project):
-    database = {"kind": "resource", "interface": "postgres", "host": "db.example", "database": "d", "table": "t", "user": "u"}
-    resources = [database | {"name": "one", "password": "${secrets.db}"}, database | {"name": "two", "host": "other.example"}]
+    database = {
+        "kind": "resource",
+        "interface": "postgres",
+        "host": "db.example",
+        "database": "d",
+        "table": "t",
+        "user": "u",
+    }
+    resources = [
+        database | {"name": "one", "password": "${secrets.db}"},
+        database | {"name": "two", "host": "other.example"},
+    ]
     service = {
         "command": [*DUMP, "--size=${settings.size}", "${settings.path}", "${settings.none}", "${HOME}"],
         "params": {"size": {"type": "integer", "default": 3}, "path": {}, "none": {"default": None}},
@@ -52,13 +72,19 @@ def test_it_gets_its_settings_and_nothing_of_the_server(project):
     seen, arguments = json.loads(project.read("seen.json"))
     assert arguments == ["--size=3", "a b; $(c)", "${HOME}"]
     expected = {"SETTING_SIZE": "3", "SETTING_PATH": "a b; $(c)", "OLD_DB_HOST_INPUT": "other.example"}
-    expected |= {"POSTGRES_HOST_INPUT": "db.example", "POSTGRES_PASSWORD_INPUT": "a planted secret", "TOKEN": "a planted secret"}
+    expected |= {
+        "POSTGRES_HOST_INPUT": "db.example",
+        "POSTGRES_PASSWORD_INPUT": "a planted secret",
+        "TOKEN": "a planted secret",
+    }
     assert expected.items() <= seen.items()
     assert not seen.keys() & {"PLANTED", "TOWPATH_SECRET_DB", "TOWPATH_HOME"}
 
 
 def test_a_secret_that_it_prints_is_masked(project):
-    project.define(define({"command": ["sh", "-c", "echo it is $KEY"], "env": {"KEY": "${secrets.key}"}}, {"uses": "own"}))
+    project.define(
+        define({"command": ["sh", "-c", "echo it is $KEY"], "env": {"KEY": "${secrets.key}"}}, {"uses": "own"})
+    )
     assert "it is ***" in project.cli("run", "workflow.yaml", env={"TOWPATH_SECRET_KEY": "a planted secret"}).stderr
 
 
@@ -77,7 +103,9 @@ def test_failures(project, command, message):
     assert message in project.run(define(service, {"uses": "own"})).error
 
 
-@pytest.mark.parametrize("script", ["sleep 100 & echo $! > pid", "sleep 100 & echo $! > pid; wait"], ids=["ends", "times out"])
+@pytest.mark.parametrize(
+    "script", ["sleep 100 & echo $! > pid", "sleep 100 & echo $! > pid; wait"], ids=["ends", "times out"]
+)
 def test_it_leaves_no_process(project, script):
     project.run(define({"command": ["sh", "-c", script]}, {"uses": "own", "timeout": "2s"}))
     eventually(lambda: is_gone(project.read("pid")))

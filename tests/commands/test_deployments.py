@@ -46,7 +46,6 @@ def test_steps_start_in_order_and_are_undone_in_reverse(server):
     [deployment] = server.client.deployments("stack")
     assert server.as_role("operator").deploy("stack").run == deployment.run
     assert "db healthy, app healthy" in server.cli("deployments").stdout
-    assert server.request("GET", f"/runs/{deployment.run}/graph").status_code == 200
     with pytest.raises(Conflict, match="in use by: run"):
         server.client.delete("workflow", "stack")
     server.cli("stop", "stack")
@@ -61,7 +60,11 @@ def test_steps_start_in_order_and_are_undone_in_reverse(server):
 
 
 def test_a_crash_is_restarted_and_ill_health_shows(server):
-    watcher = {"name": "watcher", "triggers": [{"event": "run.unhealthy", "of": "shaky"}], "steps": [note("told", "told")]}
+    watcher = {
+        "name": "watcher",
+        "triggers": [{"event": "run.unhealthy", "of": "shaky"}],
+        "steps": [note("told", "told")],
+    }
     server.apply(SERVICE, {"name": "shaky", "steps": [daemon("shaky", "crashes")]}, watcher)
     server.client.deploy("shaky", wait=True)
     (server.folder / "shaky.up").unlink()

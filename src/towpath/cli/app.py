@@ -37,6 +37,7 @@ for group in (
     history,
     charts,
     approvals,
+    deployments,
     definitions,
     catalogue,
     serving,

@@ -31,7 +31,8 @@ def _protection(found: dict[str, Any]) -> str:
     ]
     if isinstance(loss := found.get("information_loss"), int | float):
         facts += [_counted(found["suppressed"], "row suppressed", "rows suppressed"), f"{loss:.1%} of information lost"]
-    return f"{measures}; {', '.join(facts)}"
+    others = ", ".join(found.get("unprotected", ())[:20])
+    return f"{measures}; {', '.join(facts)}" + f". Not protected: {others}" * bool(others)
 
 
 def _counted(count: int, one: str, several: str) -> str:

@@ -237,7 +237,7 @@ def _ask(name: str, param: "ParamInfo") -> str:
 def _finish(client: "Client", start: "Callable[[], Run]", files: dict[str, str], as_json: bool) -> None:
     ended = watch(client, start)
     conclude(ended)
-    for step in () if ended.dry_run else ended.outputs:
+    for step in ended.outputs:
         file = files.get(step, files.get(""))
         if file is None and (
             as_json

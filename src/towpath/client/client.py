@@ -15,7 +15,15 @@ from towpath.errors import Invalid
 
 
 class Client(
-    DefinitionCalls, CatalogueCalls, ChartCalls, TestCalls, ApprovalCalls, DeploymentCalls, SharingCalls, TriggerCalls, AccessCalls
+    DefinitionCalls,
+    CatalogueCalls,
+    ChartCalls,
+    TestCalls,
+    ApprovalCalls,
+    DeploymentCalls,
+    SharingCalls,
+    TriggerCalls,
+    AccessCalls,
 ):
     """Failures are raised as the errors of `towpath.errors`."""
 

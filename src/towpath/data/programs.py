@@ -58,7 +58,8 @@ class Program:
                 _end_gently(process, stop_within)
 
     def _watch(self, process: subprocess.Popen[bytes], check: Check, at_once: bool) -> None:
-        started, healthy, misses = time.monotonic(), None, 0
+        healthy: bool | None = None
+        started, misses = time.monotonic(), 0
         due = started + (0 if at_once else _SURVIVAL_SECONDS)
         while not self.step.stopping:
             if (status := process.poll()) is not None:
@@ -73,10 +74,16 @@ class Program:
                 due = time.monotonic() + (_STARTING_CHECK_SECONDS if healthy is None else check.every)
             time.sleep(_TICK_SECONDS)
 
-    def _start(self, stdin: IO[bytes] | None, stdout: IO[bytes] | int | None, stderr: int | None = None) -> subprocess.Popen[bytes]:
+    def _start(
+        self, stdin: IO[bytes] | None, stdout: IO[bytes] | int | None, stderr: int | None = None
+    ) -> subprocess.Popen[bytes]:
         step, name = self.step, self.arguments[0]
         environment = {"PATH": _PATH, "HOME": str(step.scratch), "TMPDIR": str(step.scratch), "LANG": "C.UTF-8"}
-        environment |= {"TOWPATH_RUN_ID": step.run_id, "TOWPATH_IDEMPOTENCY_KEY": step.idempotency_key, **self.variables}
+        environment |= {
+            "TOWPATH_RUN_ID": step.run_id,
+            "TOWPATH_IDEMPOTENCY_KEY": step.idempotency_key,
+            **self.variables,
+        }
         # The worker's own PATH finds the program, and is not passed on.
         path = self.variables.get("PATH") or os.environ.get("PATH")
         if not (found := shutil.which(os.path.join(self.folder, name) if "/" in name else name, path=path)):

@@ -1,8 +1,6 @@
 """`kind: service`."""
 
 import re
-from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 

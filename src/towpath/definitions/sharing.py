@@ -2,14 +2,13 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
 from towpath.definitions.alert import secret_name
-from towpath.definitions.fields import Definition, Duration, Model, Name, is_loopback, Text
+from towpath.definitions.fields import Definition, Duration, Model, Name, Text, is_loopback
 
 MAX_HOPS = 20
 

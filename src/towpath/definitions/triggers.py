@@ -7,7 +7,15 @@ from pydantic import Field, model_validator
 from towpath.definitions.fields import Duration, Model, Name, OneOrMore, Text
 
 SOURCES = ("cron", "at", "change", "after", "webhook", "event")
-SYSTEM_EVENTS = ("run.completed", "run.failed", "run.cancelled", "run.late", "run.unhealthy", "run.approval", "workflow.silent")
+SYSTEM_EVENTS = (
+    "run.completed",
+    "run.failed",
+    "run.cancelled",
+    "run.late",
+    "run.unhealthy",
+    "run.approval",
+    "workflow.silent",
+)
 EVENT_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}$"
 
 Overlap = Literal["allow", "queue", "skip", "replace"]

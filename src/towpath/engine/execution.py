@@ -112,7 +112,7 @@ class Execution:
             return record.status in ACTIVE  # A recorded intent to publish is carried out, whatever else happens.
         record = run.stages[stage.id] = record or StageRecord(stage.id)
         if run.ending and (run.skips_handlers or not self._handles(stage)):
-            run.save(record, "cancelled")
+            run.save(record, "completed" if stage.endless and run.is_deployed else "cancelled")
         elif stage.undoes and not _has_started(run.stages[stage.undoes]):
             run.save(record, "skipped", f"'{stage.undoes}' has deployed nothing.")
         elif failed and stage.on == "success":

@@ -53,7 +53,8 @@ def _details(node: Node, record: RunRecord) -> dict[str, Any]:
         for stage in plan.stages
         for step in stage.steps
     }
-    files = (stage.outcome.files for stage in stages.values() if stage.outcome and record.status == "completed")
+    gives = record.status == "completed" and not record.request.dry_run
+    files = (stage.outcome.files for stage in stages.values() if stage.outcome and gives)
     return {
         "uses": {f"{kind}/{name}": version for kind, name, version in plan.uses},
         "published": []

@@ -42,7 +42,9 @@ def command_spec(document: Document, service: Service, declared: Schema) -> Serv
     for key, arguments in (("command", service.command), ("teardown", service.teardown), ("health", checks)):
         for name in (match["name"] for each in arguments or () if (match := SETTING_IN_ARGUMENT.fullmatch(each))):
             if name not in own:
-                raise Invalid(document.problem((key,), f"There is no setting '{name}'.{suggest(name, own, noun='settings')}"))
+                raise Invalid(
+                    document.problem((key,), f"There is no setting '{name}'.{suggest(name, own, noun='settings')}")
+                )
             if own[name].get("format") == "secret":
                 raise Invalid(document.problem((key,), f"'{name}' is a secret. Read it from its variable instead."))
     common: Schema = {
@@ -102,4 +104,6 @@ def preview_variables(step: PlannedStep) -> dict[str, str]:
         holder[binding.location[-1]] = MASKED if binding.kind == "secret" else os.path.join(binding.base, binding.text)
     if step.function != FUNCTION:
         return dict(variables({key: values.get(key) for key in DIRECTIONS}))
-    return dict(values["fixed"]["keys"].get("env", {}) | dict(variables(values["fixed"]["defaults"] | values["settings"])))
+    return dict(
+        values["fixed"]["keys"].get("env", {}) | dict(variables(values["fixed"]["defaults"] | values["settings"]))
+    )

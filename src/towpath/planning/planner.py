@@ -270,7 +270,9 @@ class _Compilation:
         bound = {key: value for key in DIRECTIONS if (value := getattr(vertex.written, key)) is not None}
         for key in bound:
             if not (spec.binds and key in spec.settings["properties"]):
-                self.complain((*vertex.at, key), f"`{spec.name}` has no `{key}`. `from` names the steps whose rows it takes.")
+                self.complain(
+                    (*vertex.at, key), f"`{spec.name}` has no `{key}`. `from` names the steps whose rows it takes."
+                )
             elif key in vertex.written.settings:
                 self.complain((*vertex.at, key), f"`{key}` stands in `with` too. Keep one of the two.")
         return bound if spec.binds else {}

@@ -183,8 +183,15 @@ def _http(document: Document, service: Service) -> Implementation:
 
 def _command(document: Document, service: Service) -> Implementation:
     declared = declared_settings(document, service)
-    spec, fixed = commands.command_spec(document, service, declared), commands.command_settings(document, service, declared)
+    spec, fixed = (
+        commands.command_spec(document, service, declared),
+        commands.command_settings(document, service, declared),
+    )
     return Implementation(spec, commands.FUNCTION, fixed=fixed)
 
 
-_SORTS: dict[str, Callable[[Document, Service], Implementation | None]] = {"python": _python, "http": _http, "command": _command}
+_SORTS: dict[str, Callable[[Document, Service], Implementation | None]] = {
+    "python": _python,
+    "http": _http,
+    "command": _command,
+}

@@ -27,7 +27,7 @@ from towpath.runner.origins import Origins
 from towpath.runner.tables import read_table
 from towpath.sdk import ORIGIN
 from towpath.sdk.step import Given, Intent
-from towpath.spool import Spool, stop_key, result_key, work_key
+from towpath.spool import Spool, result_key, stop_key, work_key
 
 MAX_CALLS = 100_000
 MAX_ATTRIBUTE_BYTES = 256 * 2**10

@@ -70,7 +70,17 @@ def service(
 
     def declare(function: Function) -> Function:
         function.__dict__["__towpath__"] = Declaration(
-            name, limitations, example or {}, rowwise, raw, outputs, publishes, passes_rows, reports, admin_only, keeps_running
+            name,
+            limitations,
+            example or {},
+            rowwise,
+            raw,
+            outputs,
+            publishes,
+            passes_rows,
+            reports,
+            admin_only,
+            keeps_running,
         )
         return function
 

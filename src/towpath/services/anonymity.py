@@ -29,7 +29,18 @@ AsText = Annotated[
     list[Column], Field(description="Columns of codes, to take as categories though they look like numbers or dates.")
 ]
 
-_REPORTS = ["k", "l", "t", "classes", "unique_rows", "suppressed", "class_sizes"]
+_REPORTS = [
+    "k",
+    "l",
+    "t",
+    "classes",
+    "unique_rows",
+    "suppressed",
+    "class_sizes",
+    "quasi_identifiers",
+    "sensitive",
+    "unprotected",
+]
 _SHARED_LIMITS = [
     "It takes each row for one person. Someone with k rows can fill a class alone, so aggregate or deduplicate first.",
     "A blank does not count towards l. Values that differ in case, such as Flu and flu, count as two.",
@@ -111,7 +122,12 @@ def anonymise(
     if protection.sizes.len() == 1 and result.information_loss:
         step.log("All rows are in one class, so the quasi-identifiers tell nothing. Ask for less.", level="warning")
     loss = round(result.information_loss, 6)
-    step.report(**protection.attributes(), suppressed=result.suppressed, information_loss=loss)
+    step.report(
+        **protection.attributes(),
+        **_columns(result.rows.columns, demand),
+        suppressed=result.suppressed,
+        information_loss=loss,
+    )
     return result.rows
 
 
@@ -143,7 +159,7 @@ def assess(
     protection = recount(
         rows.select(_by_position(names, {*demand.quasi_identifiers, *demand.sensitive})).collect(), demand
     )
-    step.report(**protection.attributes(), suppressed=0)
+    step.report(**protection.attributes(), **_columns(names, demand), suppressed=0)
     with _minding_samples(step):
         if shortfalls := protection.shortfalls(demand):
             raise StepError(f"The table is not protected enough: {'; '.join(shortfalls)}. `anonymise` can mend that.")
@@ -166,6 +182,13 @@ def _demand(
     )
     _refuse_overlap(demand.quasi_identifiers, demand.sensitive, "sensitive")
     return demand
+
+
+def _columns(leaving: Sequence[str], demand: Demand) -> dict[str, list[str]]:
+    """A k means nothing to its reader without the columns that it is about, and those that it is not."""
+    covered = {"quasi_identifiers": demand.quasi_identifiers, "sensitive": demand.sensitive}
+    named = {*demand.quasi_identifiers, *demand.sensitive, ORIGIN}
+    return covered | {"unprotected": [name for name in leaving if name not in named]}
 
 
 def _refuse_overlap(quasi_identifiers: list[str], others: list[str], setting: str) -> None:

@@ -12,8 +12,10 @@ from towpath.sdk import Field, Rows, service
         "Whoever started the run, or a run that it retries, cannot decide. Towpath tells people apart by their account,"
         " so it cannot know that one person holds two.",
         "The approver sees the first 100 rows and what the steps before it reported, not every row.",
-        "It holds back the steps that follow it and whatever publishes when the run ends. A branch beside it goes on.",
-        "It waits for ever unless the step has a `timeout`. Previews and dry runs do not wait.",
+        "It holds back the steps that follow it and whatever publishes when the run ends. A branch beside it goes on,"
+        " and a sub-workflow before it has published already.",
+        "It waits for ever unless the step has a `timeout`. Previews and dry runs do not wait: they publish nothing,"
+        " but do call your own functions that give rows.",
     ],
     example={"message": "Check k before this goes to the university.", "approvers": ["privacy-officer"]},
     reports=["approved_by", "approved_at", "comment"],

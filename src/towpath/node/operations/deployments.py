@@ -1,9 +1,8 @@
 """Deploying and stopping workflows that keep running."""
 
-import asyncio
 from contextlib import suppress
 
-from towpath.errors import Conflict, Invalid, NotFound, Unavailable
+from towpath.errors import Invalid, NotFound, Unavailable
 from towpath.home import SERVER
 from towpath.node.node import Node
 from towpath.node.operation import Call, moment, operation
@@ -51,7 +50,9 @@ async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, w
 def _stop(call: Call, runs: list[RunRecord]) -> None:
     for record in runs:
         call.node.store.runs.ask_to_cancel(record.id, call.actor.name)
-        call.node.engine.resume(record).stop("cancelled", f"Stopped by {call.actor.name}.")
+        # A second stop would skip the teardown.
+        if not (run := call.node.engine.resume(record)).ending:
+            run.stop("cancelled", f"Stopped by {call.actor.name}.")
         call.audit("stop", f"workflow/{record.workflow}", record.id)
 
 
@@ -61,7 +62,7 @@ async def stop(call: Call, name: str) -> Deployment:
     node = call.node
     if not (runs := _deployed(node, name)):
         raise NotFound(f"'{name}' is not deployed. `towpath deployments` lists what is.")
-    _stop(call, [run for run in runs if not (run.cancelled_by and run.id in node.engine.active)])
+    _stop(call, runs)
     return [_view(node, await ended(node, run.id)) for run in runs][-1]
 
 

@@ -104,6 +104,8 @@ def _kept_output(call: Call, run_id: str, step: str, action: str) -> Download:
     run = find_run(call, run_id)
     outcomes = (stage.outcome for stage in call.node.store.runs.stages(run.id).values())
     files = {name: file for each in outcomes if each and run.status == "completed" for name, file in each.files.items()}
+    if run.request.dry_run:
+        raise NotFound("A dry run gives no output, since it does not wait for approvals.")
     if step not in files:
         raise NotFound(f"Run {run.id} has kept no output '{step}'.{suggest(step, files, noun='outputs')}")
     if not call.node.spool.exists(files[step].key or ""):

@@ -14,7 +14,9 @@ from towpath.definitions.fields import seconds
 from towpath.sdk import Rows, Step, StepError
 
 
-def run_command(*rows: Rows, fixed: dict[str, Any], settings: dict[str, Any], undo: bool = False, step: Step) -> Rows | None:
+def run_command(
+    *rows: Rows, fixed: dict[str, Any], settings: dict[str, Any], undo: bool = False, step: Step
+) -> Rows | None:
     keys, settings = CommandKeys.model_validate(fixed["keys"]), fixed["defaults"] | settings
     arguments = _filled((keys.teardown if undo else keys.command) or [], settings)
     program = Program(arguments, fixed["folder"], keys.env | dict(variables(settings)), step)
@@ -54,5 +56,11 @@ def _check(keys: CommandKeys, program: Program, settings: dict[str, Any]) -> Che
     if not (health := keys.health):
         return None
     passes = replace(program, arguments=_filled(health.command or [], settings)).succeeds
-    probe = partial(port_is_open, health.port) if health.port else partial(url_answers, health.url) if health.url else passes
+    probe = (
+        partial(port_is_open, health.port)
+        if health.port
+        else partial(url_answers, health.url)
+        if health.url
+        else passes
+    )
     return Check(probe, seconds(health.every), seconds(health.start_within))
