@@ -213,8 +213,8 @@ def test_a_dry_run_reports_and_a_preview_says_that_it_is_a_sample(project):
 def test_the_example_runs_and_reports(project):
     shutil.copytree(ROOT / "examples/anonymise", project.folder, dirs_exist_ok=True)
     said = project.cli("run", "anonymise.yaml").stderr
-    assert "before: k = 1, l = 1, t = 0.855; 185 classes, 172 unique rows\n" in said
-    assert "16 classes, 0 unique rows, 17 rows suppressed, 26.8% of information lost\n" in said
+    assert "before: k = 1, l = 1, t = 0.855; 185 classes, 172 unique rows. Not protected: " in said
+    assert "16 classes, 0 unique rows, 17 rows suppressed, 26.8% of information lost" in said
     assert project.read("out/ranges.csv").startswith("age,sex,postcode,diagnosis\n")
 
 
