@@ -84,3 +84,10 @@ def test_a_resource_may_name_the_file_alone(site):
     site.settings["table"] = None
     assert reached(site).ping().endswith(": 1.")
     assert "give the resource a `table`" in failure(site.read())
+
+
+def test_a_preview_frees_the_file(site):
+    site.remote.sql(site.place, f"CREATE TABLE {site.place} AS SELECT range::TEXT AS id FROM range(900000)")
+    assert len(site.project.client.preview(site.apply(), rows=3).rows) == 3
+    site.settings["timeout"] = "1ms"
+    completed(site.write(ONE))

@@ -26,7 +26,7 @@ def read(database: duckdb.DuckDBPyConnection, query: str, source: str, step: Ste
     check_distinct(names, source)
     selected = ", ".join(f"{_exported(f'#{number}', each)} AS c{number}" for number, each in enumerate(types, 1))
     position = step.origin(source) + 1
-    for batch in _batches(database.execute(f"SELECT {selected} FROM ({query})"), len(names)):
+    for batch in _batches(database.sql(f"SELECT {selected} FROM ({query})"), len(names)):
         columns = [
             (values.ext.to(JSON) if _is_json(type_name) else values).alias(name)
             for values, name, type_name in zip(batch, names, types, strict=True)
@@ -47,13 +47,16 @@ def _exported(column: str, type_name: str) -> str:
     return f"{column}::VARCHAR" if _FOREIGN.search(type_name) else column
 
 
-def _batches(result: duckdb.DuckDBPyConnection, width: int) -> Iterator[pl.DataFrame]:
+def _batches(result: duckdb.DuckDBPyRelation, width: int) -> Iterator[pl.DataFrame]:
+    """A relation streams, whereas `execute` would hold the whole result."""
     reader: Any = result.to_arrow_reader(rows_per_batch(width) // 2 + 1)
     try:
         first = next(reader, None)
         yield from map(pl.DataFrame, [reader.schema.empty_table()] if first is None else chain([first], reader))
     except OSError as error:  # This is how Arrow passes on DuckDB's errors.
         raise (duckdb.OutOfMemoryException if "Out of Memory" in str(error) else duckdb.DataError)() from None
+    finally:
+        reader.close()  # It would keep the file locked.
 
 
 def _finite(rows: pl.DataFrame, step: Step) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Staged rows into a table, in one transaction with their receipt."""
 
 import re
+from itertools import chain
 from typing import cast
 
 import duckdb
@@ -65,13 +66,15 @@ class Table:
         return True
 
     def _load(self, rows: Rows, table: str, columns: list[str], exists: bool) -> None:
-        names = ", ".join(columns)
-        for batch in rows:
-            self._database.register("towpath_batch", ArrowBatch(batch))
-            start = f"INSERT INTO {table} ({names})" if exists else f"CREATE TABLE {table} AS"
-            self._database.execute(f"{start} FROM temp.main.towpath_batch AS batch({names})")
-            self._database.unregister("towpath_batch")
-            exists = True
+        """As one stream, since a transaction keeps in memory whatever was registered in it."""
+        import pyarrow as pa  # type: ignore[import-untyped, unused-ignore]
+
+        first, names = pa.table(ArrowBatch(next(rows))), ", ".join(columns)
+        later = (part for batch in rows for part in pa.RecordBatchReader.from_stream(ArrowBatch(batch)))
+        stream = pa.RecordBatchReader.from_batches(first.schema, chain(first.to_batches(), later))
+        self._database.register("towpath_rows", stream)
+        start = f"INSERT INTO {table} ({names})" if exists else f"CREATE TABLE {table} AS"
+        self._database.execute(f"{start} FROM temp.main.towpath_rows AS given({names})")
 
     def _merge(self, rows: Rows, columns: list[str], keys: list[str], exists: bool) -> None:
         run, names = self._database.execute, ", ".join(columns)
