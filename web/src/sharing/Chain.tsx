@@ -31,11 +31,16 @@ export function Chain({ stops }: { stops: Stop[] }) {
       {stops.map(({ name, color, detail }, position) => {
         const { role, Icon } = roleAt(position, stops.length);
         const [participant, offering] = name.split("/");
-        const accent = color && { "--accent": `var(--mantine-color-${color}-filled)` };
+        const accent = color && color !== "gray" && { "--accent": `var(--mantine-color-${color}-filled)` };
         return (
           <li key={role} className={classes.link} aria-label={role}>
             {position > 0 && <IconArrowNarrowRight className={classes.arrow} size={26} aria-hidden />}
-            <Stack gap={6} align="flex-start" className={classes.stop} style={accent as CSSProperties | undefined}>
+            <Stack
+              gap={6}
+              align="flex-start"
+              className={classes.stop}
+              style={accent ? (accent as CSSProperties) : undefined}
+            >
               <Group gap={6} c="dimmed">
                 <Icon size={15} aria-hidden />
                 <Text size="xs" fw={600} tt="uppercase">

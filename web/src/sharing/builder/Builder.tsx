@@ -1,4 +1,4 @@
-import { Alert, Button, Group, List, Paper, Select, Text, TextInput } from "@mantine/core";
+import { Alert, Box, Button, Group, List, Paper, Select, Text, TextInput } from "@mantine/core";
 import { IconAlertTriangle, IconSignature } from "@tabler/icons-react";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
@@ -19,6 +19,9 @@ import { HopList } from "./HopList";
 import { useContractDraft } from "./useContractDraft";
 
 type Props = { start: Schemas["Editable"]; catalogues: Schemas["Catalogue"][]; changing?: string };
+
+/** A chain stays in view while the form scrolls, unless it would fill the window. */
+const MOST_STOPS_IN_A_ROW = 5;
 
 const inWords = (field: string) =>
   field.replace(/^chain\[(\d+)\]\.?(config\.?|offering)?/, (_, index) => `Hop ${Number(index) + 1} `).trim();
@@ -67,7 +70,15 @@ export function Builder({ start, catalogues, changing }: Props) {
           After a change, all parties must sign again. Nothing moves under this contract until they have.
         </Alert>
       )}
-      <Chain stops={stops} />
+      <Box
+        pos={stops.length > MOST_STOPS_IN_A_ROW ? undefined : "sticky"}
+        top={0}
+        py="xs"
+        bg="var(--mantine-color-body)"
+        style={{ zIndex: 3 }}
+      >
+        <Chain stops={stops} />
+      </Box>
       <Split
         aside={
           <Section title="Conditions">

@@ -1,5 +1,5 @@
 import { Text } from "@mantine/core";
-import { IconListDetails, IconPlus, IconSignature } from "@tabler/icons-react";
+import { IconListDetails, IconPencil, IconPlus } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { useCan } from "../../api/session";
 import { nameColumn, Quiet, textColumn } from "../../ui/cells";
@@ -36,7 +36,7 @@ const COLUMNS: Column<ContractStatus>[] = [
     sortBy: (row) => Number(!row.awaits_us),
     cell: ({ awaits_us, stored, proposals }) =>
       awaits_us ? (
-        <StateBadge color="violet" icon={IconSignature}>
+        <StateBadge color="violet" icon={IconPencil}>
           {stored && proposals.length ? "Change" : "Signature"}
         </StateBadge>
       ) : (

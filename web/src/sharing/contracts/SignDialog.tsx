@@ -50,6 +50,9 @@ function Terms({ terms: { contract, keys, offerings, signed, diff, proposed_by }
           <Diff text={diff} />
         </Section>
       )}
+      <Section title="Conditions">
+        <Conditions contract={contract} />
+      </Section>
       <Section title="Parties">
         {Object.entries(keys).map(([party, key]) => (
           <Group key={party} justify="space-between" wrap="nowrap">
@@ -75,9 +78,6 @@ function Terms({ terms: { contract, keys, offerings, signed, diff, proposed_by }
             </Stack>
           </Paper>
         ))}
-      </Section>
-      <Section title="Conditions">
-        <Conditions contract={contract} />
       </Section>
     </Stack>
   );

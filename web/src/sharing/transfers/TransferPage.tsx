@@ -83,10 +83,11 @@ function Progress({ transfer }: { transfer: Transfer }) {
       )}
       {late && (
         <Alert color="orange" icon={<IconAlarm />} py="sm">
-          <b>{late.name}</b> is late. The transfer goes on until the contract's deadline.
+          {reason?.includes(late.name) ? reason : `${late.name} is late. ${reason ?? ""}`} The transfer goes on until
+          the deadline.
         </Alert>
       )}
-      {reason && (
+      {reason && !late && (
         <Alert color="gray" icon={<IconInfoCircle />} py="sm">
           {reasonOf(transfer)}
         </Alert>
