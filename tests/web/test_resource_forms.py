@@ -36,3 +36,10 @@ def test_every_interface_shows_what_its_example_sets(server, visit):
             dialog.get_by_role("combobox", name="password").fill("in the clear")
             expect(dialog).to_contain_text("Do not type the secret itself")
             assert serious_findings(page) == []
+
+
+def test_only_an_admin_tries_unsaved_settings(server):
+    server.write("there.csv", "a\n1\n")
+    body = {"document": {"name": "there", "interface": "file", "path": "there.csv"}}
+    assert server.request("POST", "/resources/test", "designer", json=body).status_code == 403
+    assert "there.csv" in server.request("POST", "/resources/test", json=body).json()["found"]

@@ -71,7 +71,7 @@ function ResourceFields({
             // An answer says nothing about other settings.
             key={JSON.stringify(value)}
             test={() =>
-              ask(api.POST("/api/v1/drafts/connection", { body: { document: { ...value, name: name || "draft" } } }))
+              ask(api.POST("/api/v1/resources/test", { body: { document: { ...value, name: name || "draft" } } }))
             }
           />
         </>

@@ -14,7 +14,7 @@ from towpath.views.lab import Draft, DraftMistake
 from towpath.views.resources import Reached
 
 
-@operation("POST /drafts/terms", Role.ADMIN)
+@operation("POST /drafts/terms", Role.VIEWER)
 async def check_contract_draft(call: Call, body: Draft) -> list[DraftMistake]:
     """What would keep the parties from signing this contract, by field. Nothing is stored or proposed."""
     space = call.node.dataspace
@@ -27,9 +27,9 @@ async def check_contract_draft(call: Call, body: Draft) -> list[DraftMistake]:
     return []
 
 
-@operation("POST /drafts/connection", Role.ADMIN)
+@operation("POST /resources/test", Role.DESIGNER)
 async def test_resource_draft(call: Call, body: Draft) -> Reached:
-    """Connect with a resource's unsaved settings. If that fails, the answer is 409 with the reason."""
+    """Connect with unsaved settings, which only admins may give. If that fails, the answer is 409."""
     resource, drafts = _document(call, "resource", body), Drafts(call)
     await drafts.add(resource, {})
     drafts.check()
