@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from towpath.errors import Invalid
+
 
 def extracted(project, pattern, *lines, **settings):
     step = {"uses": "extract", "with": {"column": "Line", "pattern": pattern, "keep": False} | settings}
@@ -47,8 +49,18 @@ def test_a_row_that_does_not_match_is_a_row_error(project):
         ("%{INT:n:int}", "add a `cast`"),
         ("(?<n>a))(b", "not a usable regular expression"),
         ("(?<=a)(?<n>b)", "look-around"),
-        ("(?<A>.)", "a column 'A' already"),
+        ("(?<n>a)(?<n>b)", "duplicate capture group"),
     ],
 )
-def test_a_mistake_in_the_pattern_is_named(project, pattern, message):
-    assert message in project.error([{"uses": "extract", "with": {"column": "a", "pattern": pattern}}], "a\n1\n")
+def test_apply_finds_a_mistake_in_the_pattern(project, pattern, message):
+    steps = [{"uses": "input"}, {"uses": "extract", "with": {"column": "a", "pattern": pattern}}]
+    with pytest.raises(Invalid, match=message) as raised:
+        project.client.apply(project.define(steps), dry_run=True)
+    assert raised.value.problems[0].field.endswith("with.pattern")
+
+
+@pytest.mark.parametrize(("pattern", "message"), [("(?<A>.)", "a column 'A' already"), ("(?<n>", "unclosed group")])
+def test_a_run_finds_what_apply_cannot(project, pattern, message):
+    project.write("in.csv", "a\n1\n")
+    steps = [{"uses": "input"}, {"uses": "extract", "with": {"column": "a", "pattern": "${params.p}"}}]
+    assert message in project.run({"params": {"p": {}}, "steps": steps}, {"p": pattern}, input="in.csv").error

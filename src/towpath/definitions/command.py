@@ -15,6 +15,15 @@ EXISTING = "existing"
 SETTING_IN_ARGUMENT = re.compile(r"(?P<option>(?:-[\w.-]*=?)?)\$\{settings\.(?P<name>[\w-]+)\}")
 """A whole argument or an option's value, so that a setting cannot become part of a shell line."""
 
+RUNS_CODE = "x-runs-code"
+"""In a setting's schema: only an admin's workflow may give it, and it is taken as written, with no look-ups."""
+INTERFACES = "x-interfaces"
+"""In the schema of a setting that names a resource: the interfaces that it may have."""
+HONOURED = "x-honoured"
+"""Likewise: by interface, all the settings that the resource may have."""
+NEEDED = "x-needed"
+"""Likewise: the settings that the resource must have."""
+
 
 def _arguments(value: list[str]) -> list[str]:
     if any("${settings." in each and not SETTING_IN_ARGUMENT.fullmatch(each) for each in value):
@@ -73,6 +82,21 @@ class CommandKeys(Model):
         if seconds(self.stop_within) > 300:
             raise ValueError("`stop_within` may be up to 5m")
         return self
+
+
+def bindings_schema(description: str, demands: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """For `inputs` or `outputs`. `demands` go into the schema of each resource."""
+    resource = {"type": "string", "format": "resource", **(demands or {})}
+    aliased = {
+        "type": "object",
+        "properties": {
+            "resource": resource | {"description": "The resource."},
+            "as": {"type": "string", "pattern": r"^[A-Za-z][\w-]*$", "description": "Its variables start with this."},
+        },
+        "required": ["resource", "as"],
+        "additionalProperties": False,
+    }
+    return {"type": "array", "items": {"anyOf": [resource, aliased]}, "description": description}
 
 
 def bound(settings: Mapping[str, Any]) -> Iterator[tuple[str, int, str, dict[str, Any]]]:

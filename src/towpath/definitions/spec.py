@@ -32,7 +32,7 @@ class ServiceSpec(Model):
     reports: list[str] = []
     admin_only: bool = False
     binds: bool = False
-    """It runs a program, which gets the resources in its `inputs` and `outputs` as environment variables."""
+    """It reaches the resources in its `inputs` and `outputs` by itself. A program gets them as variables."""
     keeps_running: bool = False
     tears_down: bool = False
 

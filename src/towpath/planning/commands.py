@@ -6,7 +6,15 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
-from towpath.definitions.command import DIRECTIONS, EXISTING, SETTING_IN_ARGUMENT, CommandKeys, bound, variables
+from towpath.definitions.command import (
+    DIRECTIONS,
+    EXISTING,
+    SETTING_IN_ARGUMENT,
+    CommandKeys,
+    bindings_schema,
+    bound,
+    variables,
+)
 from towpath.definitions.document import Document
 from towpath.definitions.service import Service
 from towpath.definitions.spec import ServiceSpec
@@ -18,16 +26,6 @@ from towpath.planning.plan import Binding, PlannedStep, Settings
 
 FUNCTION = "towpath.services.defined.command:run_command"
 MASKED = "***"
-_RESOURCE = {"type": "string", "format": "resource"}
-_ALIASED = {
-    "type": "object",
-    "properties": {
-        "resource": _RESOURCE | {"description": "The resource."},
-        "as": {"type": "string", "pattern": r"^[A-Za-z][\w-]*$", "description": "Its variables start with this."},
-    },
-    "required": ["resource", "as"],
-    "additionalProperties": False,
-}
 _LIMITATIONS = [
     "It runs under the worker's account and is not sandboxed. The program and its files are not stored with a version.",
     "What it writes to a bound resource is not staged, so it stays when the run fails, and a retry writes it again.",
@@ -48,7 +46,7 @@ def command_spec(document: Document, service: Service, declared: Schema) -> Serv
             if own[name].get("format") == "secret":
                 raise Invalid(document.problem((key,), f"'{name}' is a secret. Read it from its variable instead."))
     common: Schema = {
-        key: {"type": "array", "items": {"anyOf": [_RESOURCE, _ALIASED]}, "description": f"Resources that it {verb}."}
+        key: bindings_schema(f"Resources that it {verb}.")
         for key, verb in zip(DIRECTIONS, ("reads", "writes"), strict=True)
     }
     if service.stores_data:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from towpath.definitions.alert import Alert
-from towpath.definitions.command import DIRECTIONS, EXISTING
+from towpath.definitions.command import DIRECTIONS, EXISTING, RUNS_CODE
 from towpath.definitions.document import Document, field_name
 from towpath.definitions.fields import seconds
 from towpath.definitions.kinds import Pool, Resource
@@ -258,6 +258,9 @@ class _Compilation:
             planned.settings = service.with_fixed(planned.settings)
         if spec.admin_only:
             self._only_for_admins((*vertex.at, "uses"), f"use `{spec.name}`")
+        for key, schema in spec.settings.get("properties", {}).items():
+            if given.get(key) is not None and isinstance(schema, dict) and schema.get(RUNS_CODE):
+                self._only_for_admins((*vertex.at, "with", key), f"set `{key}`, since it can run code")
         if planned.awaits_approval:
             vertex.fewest_inputs, vertex.most_inputs = 0, 1
         elif calls:

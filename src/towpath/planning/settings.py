@@ -6,10 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from towpath.definitions.command import HONOURED, INTERFACES, NEEDED, RUNS_CODE
 from towpath.definitions.document import Document
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid
-from towpath.expressions import date_patterns, lookups, sql
+from towpath.expressions import date_patterns, grok, lookups, sql
 from towpath.jobs import Sql
 from towpath.planning.conform import Conformer, Schema
 from towpath.planning.plan import Binding, Settings
@@ -49,6 +50,8 @@ class SettingsChecker(Conformer):
         return self._found
 
     def conform(self, value: Any, schema: Schema | bool, at: Location = ()) -> Any:
+        if isinstance(schema, dict) and schema.get(RUNS_CODE):
+            return Conformer(self.complain).conform(value, schema, at)
         try:
             if isinstance(value, dict) and any("${" in key for key in value):
                 raise Invalid("A key cannot hold a look-up.")
@@ -76,11 +79,13 @@ class SettingsChecker(Conformer):
             case "remote-path":
                 self._bind("remote-path", value, {}, at)
             case "resource":
-                return self._resource(value, at)
+                return self._resource(value, schema, at)
             case "date-pattern":
                 date_patterns.parse(value)
             case "regex":
                 _check_regex(value)
+            case "text-pattern":
+                grok.regex_of(value)
         return super().scalar(value, schema, at)
 
     def _looked_up(self, text: str, schema: Schema, at: Location) -> Any:
@@ -105,10 +110,26 @@ class SettingsChecker(Conformer):
             raise Invalid("A secret can only go into a setting of the type `Secret`, which keeps it out of logs.")
         self._check_lookup(name)
 
-    def _resource(self, name: str, at: Location) -> dict[str, Any]:
+    def _resource(self, name: str, schema: Schema, at: Location) -> dict[str, Any]:
         resource = self._find_resource(name)
+        if resource.values:
+            _check_demands(name, resource.values, schema)
         self._found.bindings += [replace(each, location=[*at, *each.location]) for each in resource.bindings]
         return resource.values
+
+
+def _check_demands(name: str, resource: dict[str, Any], schema: Schema) -> None:
+    interface = resource["interface"]
+    written = [key for key, value in resource.items() if value is not None and key != "interface"]
+    if interface not in (allowed := schema.get(INTERFACES, [interface])):
+        raise Invalid(f"'{name}' has the interface `{interface}`. This service takes only `{'`, `'.join(allowed)}`.")
+    if stray := [key for key in written if key not in schema.get(HONOURED, {}).get(interface, written)]:
+        raise Invalid(
+            f"The resource '{name}' sets `{'`, `'.join(stray)}`, which this service cannot honour here."
+            " Give it a resource without that."
+        )
+    if lacking := [key for key in schema.get(NEEDED, ()) if key not in written]:
+        raise Invalid(f"This service needs `{'`, `'.join(lacking)}` in the resource '{name}'. An admin can add that.")
 
 
 def _holds_guarded_settings(schema: Schema) -> bool:

@@ -28,6 +28,7 @@ class Declaration:
     reports: Sequence[str] = ()
     admin_only: bool = False
     keeps_running: bool = False
+    binds: bool = False
 
 
 def service(
@@ -43,6 +44,7 @@ def service(
     reports: Sequence[str] = (),
     admin_only: bool = False,
     keeps_running: bool = False,
+    binds: bool = False,
 ) -> Callable[[Function], Function]:
     """Say more about a service than its signature does. A plain function is a service too.
 
@@ -66,6 +68,8 @@ def service(
         admin_only: Only an admin can put it in a workflow, call such a workflow from another, or see its runs' rows.
         keeps_running: Its workflow is deployed. The function calls `Step.health` once it is up, and returns when
             `Step.stopping` is true.
+        binds: Its settings `inputs` and `outputs`, of which it may lack one, list resources that it reaches by itself.
+            A step gives them as it does for a command.
     """
 
     def declare(function: Function) -> Function:
@@ -81,6 +85,7 @@ def service(
             reports,
             admin_only,
             keeps_running,
+            binds,
         )
         return function
 

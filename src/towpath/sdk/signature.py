@@ -134,6 +134,7 @@ class Signature:
             "reports": list(declared.reports),
             "admin_only": declared.admin_only,
             "keeps_running": declared.keeps_running,
+            "binds": declared.binds,
         }
 
 

@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
-import polars as pl
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from towpath.errors import StepError, suggest
+from towpath.errors import Invalid, suggest
 
 WHOLE = "__towpath_match"
 """The group around all of a pattern. It tells a miss from a match in which no field takes part."""
@@ -47,37 +47,38 @@ LINES = {
     r" (?<program>[^\s\[:]+)(?:\[%{POSINT:pid}\])?: %{GREEDYDATA:message}",
 }
 _NAMED = PARTS | LINES
+_NAMED_GROUP = re.compile(r"(?<!\\)(?:\\\\)*\(\?P?<")
 _REFERENCE = re.compile(r"%\{([A-Za-z]\w*)(?::([^}]*))?\}")
 
 
 @lru_cache(256)
-def compiled(pattern: str) -> tuple[str, list[str]]:
-    """A regular expression for Polars, and the fields that it names."""
+def regex_of(pattern: str) -> str:
+    """A regular expression for Polars, with the group `WHOLE` around it."""
     inner = _expanded(pattern)
     # Alone too, or a stray bracket would close the group that goes around it.
-    _groups(inner)
-    regex = f"(?<{WHOLE}>{inner})"
-    fields = [name for name in _groups(regex) if name != WHOLE and not name.isdecimal()]
-    if not fields:
-        raise StepError("`pattern` names no field. Write (?<field>…) or %{NAME:field} around what you want.")
-    return regex, fields
+    _check(inner)
+    _check(regex := f"(?<{WHOLE}>{inner})")
+    if not _NAMED_GROUP.search(inner):
+        raise Invalid("The pattern names no field. Write (?<field>…) or %{NAME:field} around what you want.")
+    return regex
 
 
-def _groups(regex: str) -> list[str]:
+def _check(regex: str) -> None:
+    """Pydantic has the same engine as Polars, Rust's, whose syntax differs from Python's."""
     try:
-        return list(pl.Series([""]).str.extract_groups(regex).struct.fields)
-    except pl.exceptions.PolarsError as error:
-        reason = re.search(r"^error: (.*)", str(error), re.MULTILINE)
-        raise StepError(f"`pattern` is not a usable regular expression: {reason[1] if reason else error}.") from None
+        SchemaValidator(core_schema.str_schema(pattern=regex, regex_engine="rust-regex"))
+    except SchemaError as error:
+        reason = str(error).rpartition("rror: ")[2].strip().rstrip(".")
+        raise Invalid(f"The pattern is not a usable regular expression: {reason}.") from None
 
 
 def _expanded(pattern: str) -> str:
     def expand(reference: re.Match[str]) -> str:
         name, field = reference.groups()
         if name not in _NAMED:
-            raise StepError(f"`pattern`: there is no %{{{name}}}.{suggest(name, _NAMED, noun='names')}")
+            raise Invalid(f"There is no %{{{name}}}.{suggest(name, _NAMED, noun='names')}")
         if field is not None and not field.isidentifier():
-            raise StepError(f"`pattern`: in {reference[0]}, give the field a plain name. For a type, add a `cast`.")
+            raise Invalid(f"In {reference[0]}, give the field a plain name. For a type, add a `cast`.")
         return f"(?{f'<{field}>' if field else ':'}{_expanded(_NAMED[name])})"
 
     return _REFERENCE.sub(expand, pattern)
