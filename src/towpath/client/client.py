@@ -7,6 +7,7 @@ from towpath.client.catalogue import CatalogueCalls
 from towpath.client.charts import ChartCalls
 from towpath.client.definitions import DefinitionCalls
 from towpath.client.deployments import DeploymentCalls
+from towpath.client.kibana import KibanaCalls
 from towpath.client.sharing import SharingCalls
 from towpath.client.testing import TestCalls
 from towpath.client.transport import Transport
@@ -21,6 +22,7 @@ class Client(
     TestCalls,
     ApprovalCalls,
     DeploymentCalls,
+    KibanaCalls,
     SharingCalls,
     TriggerCalls,
     AccessCalls,
