@@ -74,6 +74,7 @@ class RunningStep:
         self.id, self.inputs = job.id, job.inputs
         self.run_id, self.attempt, self.dry_run = stage.job.run, stage.job.attempt, stage.job.dry_run
         self.audience = stage.job.audience
+        self.sample = stage.job.sample if not job.inputs and job.outputs == [""] else None
         self.result = StepReport("cancelled")
         self.calls: list[Call] = []
         self.current = CurrentCall()

@@ -56,6 +56,10 @@ class Step(Protocol):
     def dry_run(self) -> bool: ...
 
     @property
+    def sample(self) -> int | None:
+        """For a source in a preview: how many of its rows are used. One more shows that there are others."""
+
+    @property
     def idempotency_key(self) -> str:
         """The same for every attempt of this step, also when the run is retried. Pass it to outside systems."""
 
