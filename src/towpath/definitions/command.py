@@ -22,7 +22,7 @@ INTERFACES = "x-interfaces"
 HONOURED = "x-honoured"
 """Likewise: by interface, all the settings that the resource may have."""
 NEEDED = "x-needed"
-"""Likewise: the settings that the resource must have."""
+"""Likewise: by interface, the settings that the resource must have."""
 
 
 def _arguments(value: list[str]) -> list[str]:

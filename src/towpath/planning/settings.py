@@ -128,7 +128,7 @@ def _check_demands(name: str, resource: dict[str, Any], schema: Schema) -> None:
             f"The resource '{name}' sets `{'`, `'.join(stray)}`, which this service cannot honour here."
             " Give it a resource without that."
         )
-    if lacking := [key for key in schema.get(NEEDED, ()) if key not in written]:
+    if lacking := [key for key in schema.get(NEEDED, {}).get(interface, ()) if key not in written]:
         raise Invalid(f"This service needs `{'`, `'.join(lacking)}` in the resource '{name}'. An admin can add that.")
 
 
