@@ -134,6 +134,7 @@ def test_triggers_suspension_and_a_schema_have_forms(server, visit):
     expect(page.get_by_role("group", name="Trigger 1").locator("time")).to_have_count(1)
     button(form, "Options").click()
     field(page, "of").fill("earlier")
+    page.keyboard.press("Enter")
     field(page, "JSON Schema").fill('{"required": ["id"]}')
     button(page, "Suspension").click()
     button(page, "Add window").click()
@@ -145,7 +146,7 @@ def test_triggers_suspension_and_a_schema_have_forms(server, visit):
     assert serious_findings(page) == []
     save(page, 2)
     saved = stored(server, "started")
-    assert saved["triggers"] == [*(each for *_, each in triggers[:-1]), {"event": "run.failed", "of": "earlier"}]
+    assert saved["triggers"] == [*(each for *_, each in triggers[:-1]), {"event": "run.failed", "of": ["earlier"]}]
     assert saved["suspend"] == [{"cron": "0 22 * * 6", "for": "4h"}]
     assert saved["params"]["shape"]["schema"] == {"required": ["id"]}
 

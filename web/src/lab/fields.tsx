@@ -16,12 +16,15 @@ type KeysProps = {
 
 /** A form for some keys of a workflow, a step or a trigger, generated from the server's schema. */
 export function KeysForm({ model, keys, value, errors, onChange }: KeysProps) {
+  const schema = useModelSchema(model, keys);
+  const { readOnly } = useLab();
+  if (!schema) return null;
   return (
     <SchemaForm
-      schema={useModelSchema(model, keys)}
+      schema={schema}
       value={pick(value, keys)}
       errors={errors}
-      readOnly={useLab().readOnly}
+      readOnly={readOnly}
       onChange={(part) => onChange(withPart(value, keys, part))}
     />
   );

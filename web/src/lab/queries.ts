@@ -32,6 +32,8 @@ export function useModelSchema(model: "Workflow" | "Step" | "Trigger", keys: str
     queryFn: () => ask(api.GET("/api/v1/schema")),
     staleTime: Number.POSITIVE_INFINITY,
   });
-  const properties = pick(mappingOf(mappingOf(mappingOf(data?.$defs)[model]).properties), keys);
+  // Until it has come, a field would take a list or a number as text.
+  if (!data) return undefined;
+  const properties = pick(mappingOf(mappingOf(mappingOf(data.$defs)[model]).properties), keys);
   return { properties: Object.fromEntries(keys.map((key) => [key, properties[key] ?? {}])) };
 }
