@@ -106,16 +106,16 @@ def bound(settings: Mapping[str, Any]) -> Iterator[tuple[str, int, str, dict[str
             aliased = isinstance(entry, dict) and "interface" not in entry
             resource = entry.get("resource") if aliased else entry
             if isinstance(resource, dict) and "interface" in resource:
-                yield key, index, _variable((aliased and entry.get("as")) or resource["interface"]), resource
+                yield key, index, variable_name((aliased and entry.get("as")) or resource["interface"]), resource
 
 
 def variables(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
     """What a step's settings and resources become. A name that stands twice is a collision."""
     own = {name: value for name, value in settings.items() if name not in (*DIRECTIONS, EXISTING)}
-    found = [(_variable(f"setting_{name}"), as_text(value)) for name, value in own.items() if value is not None]
+    found = [(variable_name(f"setting_{name}"), as_text(value)) for name, value in own.items() if value is not None]
     for key, _, prefix, resource in bound(settings):
         flat = _flattened({name: value for name, value in resource.items() if name != "interface"}, prefix)
-        found += [(_variable(f"{name}_{DIRECTIONS[key]}"), as_text(value)) for name, value in flat]
+        found += [(variable_name(f"{name}_{DIRECTIONS[key]}"), as_text(value)) for name, value in flat]
     return found
 
 
@@ -131,5 +131,5 @@ def _flattened(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def _variable(name: str) -> str:
+def variable_name(name: str) -> str:
     return re.sub(r"[^A-Z0-9]", "_", name.upper())

@@ -21,6 +21,7 @@ from towpath.definitions.spec import ServiceSpec
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, suggest
 from towpath.expressions import lookups
+from towpath.planning.catalog import builtin_services
 from towpath.planning.conform import Schema
 from towpath.planning.plan import Binding, PlannedStep, Settings
 
@@ -94,6 +95,8 @@ def check_bindings(settings: Settings, complain: Callable[[Location, str], None]
 
 def preview_variables(step: PlannedStep) -> dict[str, str]:
     """As the program will get them, with secrets masked and other look-ups still open."""
+    if not step.code and (builtin := builtin_services().get(step.service)) and not builtin.keeps_running:
+        return {}  # It starts no program.
     values = deepcopy(step.settings.values)
     for binding in (each for each in step.settings.bindings if each.kind in ("secret", "path")):
         holder: Any = values

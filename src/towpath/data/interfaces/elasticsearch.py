@@ -20,14 +20,13 @@ from towpath.data.values import as_json
 from towpath.sdk import ORIGIN, Field, Rows, Secret, Step, StepError
 from towpath.sdk.step import Intent
 
+_URL = r"^https?://[^@?#\s]+$"
 _LONGEST_ID = 512
 _MOST_INDEXES = 10_000
 
 
 class ElasticsearchSettings(TableSettings):
-    url: Annotated[
-        str, Field(pattern=r"^https?://[^@?#\s]+$", description="The server. With `http://`, nothing is encrypted.")
-    ]
+    url: Annotated[str, Field(pattern=_URL, description="The server. With `http://`, nothing is encrypted.")]
     index: Annotated[
         str,
         Field(
@@ -45,6 +44,11 @@ class ElasticsearchSettings(TableSettings):
     id_column: Annotated[str | None, Field(description="For reading: a column to add, with each `_id`.")] = None
     page_size: Annotated[int, Field(ge=1, le=10_000, description="The documents that one request reads.")] = 5000
     request_mb: Annotated[int, Field(ge=1, le=100, description="The size of one request that writes.")] = 5
+    kibana_url: Annotated[
+        str | None,
+        Field(pattern=_URL, description="For `kibana` steps, which send it this login. For a space, add `/s/SPACE`."),
+    ] = None
+    kibana_ca_file: CaFile = None
 
     @model_validator(mode="after")
     def _has_one_login(self) -> Self:

@@ -1,9 +1,7 @@
 """The requests that Elasticsearch and OpenSearch have in common, over plain HTTP."""
 
-import logging
 import random
 import re
-import ssl
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import httpx2
 import msgspec
 
+from towpath.data.interfaces.base.network import keep_out_of_logs, verifying_context
 from towpath.definitions.fields import seconds
 from towpath.sdk import StepError
 
@@ -35,18 +34,23 @@ class Refused(StepError):
         self.kind = kind
 
 
+def logged_in(settings: "ElasticsearchSettings", url: str, ca_file: str | None) -> httpx2.Client:
+    """For the server or its Kibana, which take the same login."""
+    keep_out_of_logs("httpx2")
+    return httpx2.Client(
+        base_url=url,
+        auth=(settings.user, settings.password or "") if settings.user else None,
+        headers={"Authorization": f"ApiKey {settings.api_key.strip()}"} if settings.api_key else None,
+        verify=url.startswith("https:") and verifying_context(ca_file),
+        timeout=seconds(settings.timeout),
+        trust_env=False,
+    )
+
+
 class Client:
     def __init__(self, settings: "ElasticsearchSettings", address: str) -> None:
-        logging.getLogger("httpx2").setLevel(logging.WARNING)  # Or each request is a line in the step's log.
         self.address, self._patience = address, seconds(settings.timeout)
-        self._http = httpx2.Client(
-            base_url=settings.url,
-            auth=(settings.user, settings.password or "") if settings.user else None,
-            headers={"Authorization": f"ApiKey {settings.api_key.strip()}"} if settings.api_key else None,
-            verify=settings.url.startswith("https:") and ssl.create_default_context(cafile=settings.ca_file),
-            timeout=self._patience,
-            trust_env=False,
-        )
+        self._http = logged_in(settings, settings.url, settings.ca_file)
 
     def close(self) -> None:
         self._http.close()

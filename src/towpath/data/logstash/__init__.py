@@ -1,0 +1,1 @@
+"""Writing a Logstash pipeline from resources, and running the user's Logstash on it."""

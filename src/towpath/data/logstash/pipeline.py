@@ -1,0 +1,61 @@
+"""From a step's resources and filter to a pipeline's text, and the environment that it refers to."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from towpath.data.interfaces import interface
+from towpath.data.interfaces.base.contract import ResourceSettings
+from towpath.data.logstash.plugins import TRANSLATIONS
+from towpath.data.logstash.syntax import Plugin, References, section, written
+from towpath.definitions.command import DIRECTIONS, bound, variables
+from towpath.errors import StepError
+
+_STARTS_AS_SECTION = re.compile(r"(\s|#.*\n)*filter\s*\{")
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    text: str
+    environment: dict[str, str]
+
+
+def pipeline_of(resources: Mapping[str, Any], filters: str | None, schedule: str | None) -> Pipeline:
+    """`resources` has the step's `inputs` and `outputs`."""
+    environment = dict(variables(resources))
+    plugins: dict[str, list[str]] = {key: [] for key in DIRECTIONS}
+    for key, index, prefix, resource in bound(resources):
+        refer = References(environment, prefix, DIRECTIONS[key])
+        try:
+            plugin = TRANSLATIONS[key][resource["interface"]].plugin(_settings(resource), refer)
+            plugins[key].append(written(_scheduled(plugin, schedule) if key == "inputs" else plugin))
+        except StepError as error:
+            raise StepError(f"Resource {index + 1} of `{key}` ({resource['interface']}): {error}") from None
+    if lacking := [key for key, found in plugins.items() if not found]:
+        raise StepError(f"Give the step a resource in `{'` and in `'.join(lacking)}`.")
+    sections = [section("input", "\n".join(plugins["inputs"])), section("output", "\n".join(plugins["outputs"]))]
+    if filters and filters.strip():
+        # Not indented, which would change a text that spans lines.
+        sections.insert(1, filters if _STARTS_AS_SECTION.match(filters) else f"filter {{\n{filters}\n}}")
+    return Pipeline("\n".join(sections) + "\n", environment)
+
+
+def _settings(resource: dict[str, Any]) -> ResourceSettings:
+    """Not through `reach`, which asks for a client library that Logstash does not use."""
+    own = dict(resource)
+    try:
+        return interface(own.pop("interface")).model.model_validate(own)
+    except ValidationError as error:
+        raise StepError(f"{error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+
+
+def _scheduled(plugin: Plugin, schedule: str | None) -> Plugin:
+    if plugin.name == "kafka":
+        return plugin
+    if not schedule:
+        raise StepError('Logstash reads all of it each time. Say when, such as `schedule: "0 * * * *"` in the step.')
+    cron = f"{schedule} UTC"
+    return Plugin(plugin.name, plugin.options | {"schedule": {"cron": cron} if plugin.name == "http_poller" else cron})
