@@ -4,7 +4,6 @@ from decimal import Decimal
 
 import polars as pl
 import pytest
-from in_process import reached
 from site_under_test import READ, completed, failure
 
 INTERFACES = ["postgres", "sql", "sqlite", "duckdb"]
@@ -79,9 +78,9 @@ def test_odd_names_are_quoted_and_a_table_is_read_and_replaced_in_one_run(site):
 @pytest.mark.parametrize("watch", [None, "id"])
 def test_a_look_changes_with_the_rows(site, watch):
     site.settings["watch"] = watch
-    assert not reached(site).look().digest
+    assert not site.reach().look().digest
     digests = []
     for rows in (people(a="1", b="2"), people(b="2", a="1"), people(a="1", c="2")):
         site.put(rows)
-        digests.append(reached(site).look().digest)
+        digests.append(site.reach().look().digest)
     assert digests[0] == digests[1] != digests[2]

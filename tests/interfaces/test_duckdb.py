@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import duckdb
 import polars as pl
-from in_process import reached
 from site_under_test import READ, completed, failure
 
 INTERFACES = ["duckdb"]
@@ -82,7 +81,7 @@ def test_another_program_is_waited_for_until_the_timeout(site):
 def test_a_resource_may_name_the_file_alone(site):
     site.put(ONE)
     site.settings["table"] = None
-    assert reached(site).ping().endswith(": 1.")
+    assert site.reach().ping().endswith(": 1.")
     assert "give the resource a `table`" in failure(site.read())
 
 

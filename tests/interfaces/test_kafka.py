@@ -6,7 +6,6 @@ import pytest
 from confluent_kafka import KafkaError
 from fronts import TlsFront
 from harness import PASSWORD
-from in_process import reached
 from site_under_test import READ, completed, failure
 
 from towpath.data.interfaces.kafka_parts.transfer import fetch
@@ -43,7 +42,7 @@ def test_a_bad_message_is_a_row_error(site):
 
 def test_a_read_ends_where_the_topic_did_at_its_start(site):
     site.remote.produce(site.place, [("1", None), ("2", None)])
-    cluster = reached(site).cluster()
+    cluster = site.reach().cluster()
     with cluster.consumer({"enable.partition.eof": True}) as consumer:
         offsets = cluster.offsets(consumer)
         site.remote.produce(site.place, [("3", None)])

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import polars as pl
 import pytest
-from in_process import reached
 from site_under_test import READ, Site, completed, failure
 
 from towpath.errors import Conflict, Invalid, StepError
@@ -114,7 +113,7 @@ def test_a_url_with_a_password_is_never_stored(site, url):
 def test_a_missing_driver_is_named(site, name, message):
     site.settings["url"] = site.settings["url"].replace("mysql", name)
     with pytest.raises(StepError, match=message):
-        reached(site).ping()
+        site.reach().ping()
 
 
 def test_the_certificate_is_verified(site):
@@ -127,7 +126,7 @@ def test_the_certificate_is_verified(site):
 
 def test_a_remote_server_is_verified_by_default(site):
     site.settings["url"] = "mysql://towpath@db.example.org/billing"
-    context = reached(site)._dialect.engine_options(writing=False)["connect_args"]["ssl"]  # Nothing connects.
+    context = site.reach()._dialect.engine_options(writing=False)["connect_args"]["ssl"]  # Nothing connects.
     assert (context.verify_mode, context.check_hostname) == (ssl.CERT_REQUIRED, True)
 
 

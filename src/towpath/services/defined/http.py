@@ -16,7 +16,7 @@ from towpath.data import formats
 from towpath.data.interfaces.http_parts.failures import BadStatus
 from towpath.data.interfaces.http_parts.session import Session
 from towpath.data.interfaces.http_parts.settings import HttpSettings
-from towpath.data.interfaces.http_parts.writing import _of_one_size
+from towpath.data.interfaces.http_parts.writing import of_one_size
 from towpath.sdk import ORIGIN, Rows, Settings, Step, StepError, service
 
 MAX_ANSWER_BYTES = 256 * 2**20
@@ -42,12 +42,12 @@ def call(rows: Rows, *, given: CallSettings, step: Step) -> Rows:
     origins = first[ORIGIN].clear()
     # Any answer may bring a new column or type, so all are read as one file.
     answers = step.scratch / "answers.json"
-    with closing(_Calls(fixed)) as calls, calls.explaining(), answers.open("wb") as file:
+    with closing(Session(fixed)) as session, session.explaining(), answers.open("wb") as file:
         file.write(b"[")
         for index, batch in enumerate(
-            _of_one_size(batches, fixed.batch_rows) if fixed.rowwise else [pl.concat(batches)]
+            of_one_size(batches, fixed.batch_rows) if fixed.rowwise else [pl.concat(batches)]
         ):
-            records = calls.exchange(_request(batch, given.settings), f"{step.idempotency_key}/{index}")
+            records = _exchange(session, _request(batch, given.settings), f"{step.idempotency_key}/{index}")
             if fixed.rowwise and len(records) != batch.height:
                 raise StepError(
                     f"{fixed.shown_url} answered {batch.height:,} rows with {len(records):,}. A row-wise service"
@@ -76,32 +76,29 @@ def _request(rows: pl.DataFrame, settings: dict[str, Any]) -> bytes:
     return body.getvalue()
 
 
-class _Calls(Session):
-    def exchange(self, body: bytes, key: str) -> list[msgspec.Raw]:
-        place = self.settings.shown_url
-        # With other rows, a retry must not reuse a key: the server would give the answer to the earlier ones.
-        digest = sha256(json.dumps(key).encode() + body).digest()
-        headers = {"Content-Type": "application/json", "Accept": "application/json"}
-        headers["Idempotency-Key"] = str(uuid.UUID(bytes=digest[:16], version=4))
-        content = bytearray()
+def _exchange(session: Session, body: bytes, key: str) -> list[msgspec.Raw]:
+    place = session.settings.shown_url
+    # With other rows, a retry must not reuse a key: the server would give the answer to the earlier ones.
+    digest = sha256(json.dumps(key).encode() + body).digest()
+    headers = {"Content-Type": "application/json", "Accept": "application/json"}
+    headers["Idempotency-Key"] = str(uuid.UUID(bytes=digest[:16], version=4))
+    content = bytearray()
 
-        def send(url: str) -> httpx2.Response:
-            content.clear()
-            with closing(self._send("POST", url, headers, lambda: body)) as response:
-                for piece in response.iter_bytes() if response.is_success else ():
-                    content.extend(piece)
-                    if len(content) > MAX_ANSWER_BYTES:
-                        raise StepError(f"{place} answered with over {MAX_ANSWER_BYTES >> 20} MB. Use smaller batches.")
-            return response
+    def receive(response: httpx2.Response) -> None:
+        content.clear()
+        for piece in response.iter_bytes():
+            content.extend(piece)
+            if len(content) > MAX_ANSWER_BYTES:
+                raise StepError(f"{place} answered with over {MAX_ANSWER_BYTES >> 20} MB. Use smaller batches.")
 
-        status = self._follow(self.settings.url, send, redirects=()).status_code
-        if 300 <= status < 400:
-            raise StepError(f"{place} answered with a redirect, which is never followed. Put its address in `url`.")
-        if status not in (200, 201):
-            error = BadStatus(status, place)
-            raise StepError(str(error).replace("resource's", "service's"), retryable=error.retryable)
-        try:
-            answer = msgspec.json.decode(content, type=_Answer | list[msgspec.Raw])
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            raise StepError(f'{place} must answer with JSON: {{"rows": [...]}}, or the list alone.') from None
-        return answer.rows if isinstance(answer, _Answer) else list(answer)
+    status = session.post(body, headers, receive)
+    if 300 <= status < 400:
+        raise StepError(f"{place} answered with a redirect, which is never followed. Put its address in `url`.")
+    if status not in (200, 201):
+        error = BadStatus(status, place)
+        raise StepError(str(error).replace("resource's", "service's"), retryable=error.retryable)
+    try:
+        answer = msgspec.json.decode(content, type=_Answer | list[msgspec.Raw])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise StepError(f'{place} must answer with JSON: {{"rows": [...]}}, or the list alone.') from None
+    return answer.rows if isinstance(answer, _Answer) else list(answer)

@@ -20,18 +20,19 @@ _PARSING_SHARE = 0.7
 
 
 def read_document(source: Source, settings: ReadSettings) -> Rows:
-    return _rows(from_document(_chunks(source, settings), source, settings), source, "record")
+    return settle_types(from_document(_chunks(source, settings), source, settings), source, "record")
 
 
 def read_lines(source: Source, settings: ReadSettings) -> Rows:
-    return _rows(from_lines(_chunks(source, settings), source, settings), source, "line")
+    return settle_types(from_lines(_chunks(source, settings), source, settings), source, "line")
 
 
 def _chunks(source: Source, settings: ReadSettings) -> Iterator[bytes]:
     return utf8_chunks(replace(source, progress=lambda done: source.progress(done * _PARSING_SHARE)), settings)
 
 
-def _rows(parsed: Rows, source: Source, unit: str) -> Rows:
+def settle_types(parsed: Rows, source: Source, unit: str) -> Rows:
+    """From columns of JSON source text to rows whose columns have one type throughout."""
     kinds: dict[str, Kind] = {}
     with closing(Backlog(source.scratch)) as backlog:
         for sources in parsed:

@@ -8,7 +8,7 @@ import polars as pl
 
 from towpath.data.formats.batches import origins
 from towpath.data.formats.contract import ReadSettings, Source, Target, WriteSettings
-from towpath.data.formats.json.reader import _rows as settle_types
+from towpath.data.formats.json.reader import settle_types
 from towpath.data.formats.json.records import from_lines
 from towpath.data.formats.json.writer import write_lines
 from towpath.sdk import ORIGIN, Rows, Step, StepError

@@ -69,6 +69,17 @@ class Session:
                 raise BadStatus(response.status_code, own.shown_url)
             _skip_body(response)
 
+    def post(self, body: bytes, headers: dict[str, str], receive: Callable[[httpx2.Response], None]) -> int:
+        """The status. `receive` reads each successful answer, and starts anew after a cut. No redirect is followed."""
+
+        def send(url: str) -> httpx2.Response:
+            with closing(self._send("POST", url, headers, lambda: body)) as response:
+                if response.is_success:
+                    receive(response)
+            return response
+
+        return self._follow(self.settings.url, send, redirects=()).status_code
+
     def next_url(self, response: httpx2.Response, reference: str, what: str) -> str:
         url = response.url.join(reference).copy_with(fragment=None)
         if _origin(url) != _origin(response.url):

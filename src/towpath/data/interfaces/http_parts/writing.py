@@ -35,12 +35,12 @@ def stage(rows: Rows, settings: HttpSettings, intent: Intent, step: Step) -> Non
             _encode(cells, file, settings, step)
             return
         file.write(bytes(_NUMBER_BYTES))
-        for batch in _of_one_size(cells, settings.batch_rows):
+        for batch in of_one_size(cells, settings.batch_rows):
             _encode(iter([batch]), body := io.BytesIO(), settings, step)
             file.writelines([len(encoded := body.getbuffer()).to_bytes(_NUMBER_BYTES), encoded])
 
 
-def _of_one_size(batches: Rows, size: int) -> Rows:
+def of_one_size(batches: Rows, size: int) -> Rows:
     """However the rows arrive, a retry then sends the same requests under the same keys."""
     rest = pl.DataFrame()
     for batch in batches:
