@@ -72,6 +72,7 @@ def test_an_empty_table_keeps_its_columns(site):
 def test_preview(site):
     site.put(MANY)
     shown = site.project.client.preview(site.apply(), rows=3)
+    assert shown.sampled
     assert [column.name for column in shown.columns] == MANY.columns
     assert len(shown.rows) == 3
     assert set(map(tuple, shown.rows)) <= set(MANY.rows())

@@ -150,3 +150,12 @@ def test_a_new_index_knows_dates_and_fractions(site):
     completed(site.write(pl.DataFrame({"at": [datetime(2027, 1, 31, tzinfo=UTC)], "amount": [Decimal(5)]})))
     fields = site.remote.http.get(site.place).json()[site.place]["mappings"]["properties"]
     assert fields == {"at": {"type": "date"}, "amount": {"type": "double"}}
+
+
+def test_a_preview_asks_only_for_the_pages_that_it_needs(site, front):
+    paths = []
+    site.put(people(**dict.fromkeys("abcdefgh", "1")))
+    front.meddle, site.settings["page_size"] = lambda path, body, forward: paths.append(path) or forward(body), 2
+    shown = site.project.client.preview(site.apply(), sample=2)
+    assert (shown.total, shown.sampled) == (2, True)
+    assert len(paths) == 3  # The last frees the scroll.

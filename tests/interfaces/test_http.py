@@ -328,3 +328,9 @@ def test_the_environment_lends_no_proxy(site, monkeypatch):
         requests = script(site, page(ONE))
         site.reach().ping()
     assert len(requests) == 1
+
+
+def test_a_preview_asks_only_for_the_pages_that_it_needs(site):
+    requests = script(site, lambda request: page([{"id": request.query["page"]}] * 2), paging="page", max_pages=20)
+    shown = site.project.client.preview(site.apply(), sample=4)
+    assert (shown.total, shown.sampled, len(requests)) == (4, True, 3)

@@ -155,3 +155,10 @@ def test_a_server_that_never_answers_is_given_up(site):
         site.settings = site.remote.resource(site.place, silent.getsockname()[1]) | {"timeout": "1s"}
         with pytest.raises(Conflict, match="connection"):
             site.project.client.ping(site.apply())
+
+
+def test_a_preview_fetches_only_the_first_rows(sqlite):
+    sqlite.put(ONE)
+    numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
+    sqlite.settings |= {"table": None, "query": f"{numbers} SELECT json(iif(i < 30000, i, 'no JSON')) AS i FROM n"}
+    assert sqlite.project.client.preview(sqlite.apply(), sample=5).total == 5

@@ -77,7 +77,8 @@ class Elasticsearch(RemoteTable[ElasticsearchSettings]):
         " analysis are carried over. The user needs the right to manage `INDEX-towpath-*`.",
         "A document that the mapping refuses fails the run as it publishes, whatever `on_error` says.",
         "In a new index, text is never taken for a date. Set `types` for the columns that are dates.",
-        "All documents are fetched before the first row is handed on, also for a preview. Narrow it with `query`.",
+        "All documents are fetched before the first row is handed on, since any may bring a new column. A preview"
+        " takes only the first, and has their columns.",
         "A data stream can be read, but not written.",
     ]
 

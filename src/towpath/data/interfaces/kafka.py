@@ -35,8 +35,8 @@ class Kafka(RemoteTable[KafkaSettings]):
         "Each read starts at the oldest message. Order is kept within a partition only.",
         "A message that is not UTF-8, or for `json` is empty or no object, is a row error. Errors count a partition's"
         " messages from 1, so message 8 has offset 7.",
-        "Of `json`, all messages are fetched before the first row is handed on, also for a preview. An empty topic has"
-        " no columns.",
+        "Of `json`, all messages are fetched before the first row is handed on. A preview takes only the first, and"
+        " has their columns. An empty topic has no columns.",
         "Of `text`, a null is a tombstone.",
         "Reading never creates a topic. Writing does if the brokers are set up so.",
         "The client connects to whichever brokers the cluster names, not only to those in `brokers`.",

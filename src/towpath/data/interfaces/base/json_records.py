@@ -11,6 +11,7 @@ from towpath.data.formats.contract import ReadSettings, Source, Target, WriteSet
 from towpath.data.formats.json.reader import settle_types
 from towpath.data.formats.json.records import from_lines
 from towpath.data.formats.json.writer import write_lines
+from towpath.data.interfaces.base.sampling import enough_for
 from towpath.sdk import ORIGIN, Rows, Step, StepError
 
 
@@ -31,9 +32,8 @@ def split(documents: Sequence[bytes], numbers: pl.Series, name: str, step: Step)
 
 def typed(batches: Rows, name: str, step: Step) -> Rows:
     """Any document may bring a new key or type, so no row leaves before the last batch has come."""
-    return settle_types(
-        batches, Source(Path(), name, lambda: step.scratch, lambda done: None, lambda *bad: None), "line"
-    )
+    source = Source(Path(), name, lambda: step.scratch, lambda done: None, lambda *bad: None)
+    return settle_types(enough_for(step, batches, len), source, "line")
 
 
 def with_column(sources: pl.DataFrame, name: str, source_text: pl.Series, setting: str) -> pl.DataFrame:

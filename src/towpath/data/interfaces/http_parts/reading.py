@@ -13,6 +13,7 @@ from towpath.data.formats.batches import origins
 from towpath.data.formats.contract import Download
 from towpath.data.interfaces.base.read_ahead import PIECE_BYTES, read_ahead
 from towpath.data.interfaces.base.remote import digest
+from towpath.data.interfaces.base.sampling import enough_for
 from towpath.data.interfaces.http_parts.checksum import Checksum
 from towpath.data.interfaces.http_parts.media import file_name, format_of, is_compressed, stated_format
 from towpath.data.interfaces.http_parts.page import Page
@@ -48,8 +49,9 @@ class Content:
 def fetch(session: Session, step: Step | None = None) -> Iterator[Content]:
     own = session.settings
     if own.paging:
+        pages = enough_for(step, Pager(session, step), lambda page: page.count) if step else Pager(session)
         # One page's tag says nothing about the others.
-        yield Content(_one_array(Pager(session, step)), httpx2.Headers())
+        yield Content(_one_array(pages), httpx2.Headers())
         return
     with closing(session.get(own.filled_url)) as response:
         pieces = _one_array(_only_page(session, response)) if own.records else response.iter_bytes()

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from towpath.data.casting import text_of
 from towpath.data.formats.batches import origins
 from towpath.data.interfaces.base.database_table import check_distinct
+from towpath.data.interfaces.base.sampling import enough_for
 from towpath.data.interfaces.base.target_columns import Kind, Target
 from towpath.data.several_files import one_schema
 from towpath.data.values import JSON
@@ -108,7 +109,8 @@ class Dialect:
 
     def read(self, connection: sa.Connection, query: str, source: str, step: Step) -> Rows:
         """Only the values tell a column's type, so no row leaves before the last is fetched."""
-        for batch in one_schema(self._batches(connection, query, source, step), lambda: step.scratch):
+        batches = enough_for(step, self._batches(connection, query, source, step), len)
+        for batch in one_schema(batches, lambda: step.scratch):
             yield batch.cast({pl.Null: pl.String})
 
     def _batches(self, connection: sa.Connection, query: str, source: str, step: Step) -> Rows:
