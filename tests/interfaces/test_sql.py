@@ -162,3 +162,22 @@ def test_a_preview_fetches_only_the_first_rows(sqlite):
     numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
     sqlite.settings |= {"table": None, "query": f"{numbers} SELECT json(iif(i < 30000, i, 'no JSON')) AS i FROM n"}
     assert sqlite.project.client.preview(sqlite.apply(), sample=5).total == 5
+
+
+@pytest.mark.parametrize("link", ["id text REFERENCES {}", "id text, FOREIGN KEY (id) REFERENCES {}"])
+def test_replace_never_empties_another_sqlite_table(sqlite, link):
+    sqlite.put(ONE)
+    sql(sqlite, "CREATE UNIQUE INDEX ids ON $t (id)")
+    sql(sqlite, f"CREATE TABLE other ({link.format(sqlite.place.upper())} (id) ON DELETE CASCADE)")
+    sql(sqlite, "INSERT INTO other VALUES ('a')")
+    assert "mode: merge" in failure(sqlite.write(ONE, mode="replace"))
+    assert sql(sqlite, "SELECT * FROM other") == [("a",)]
+
+
+def test_a_sqlite_column_without_a_type_takes_values_as_they_are(sqlite):
+    sql(sqlite, "CREATE TABLE $t (id, bytes, ratio, day)")
+    sql(sqlite, "INSERT INTO $t (id) VALUES (1)")
+    rows = TYPED.head(1).select("bytes", "ratio", "day", id=1)
+    completed(sqlite.write(rows, mode="merge", keys="id"))
+    assert sql(sqlite, "SELECT * FROM $t") == [(1, b"\0\xff", 0.1 + 0.2, "2027-01-31")]
+    assert "NaN" in failure(sqlite.write(rows.with_columns(ratio=float("nan"))))

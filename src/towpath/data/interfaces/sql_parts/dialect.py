@@ -67,6 +67,15 @@ class Dialect:
     def check_transactional(self, connection: sa.Connection, table: str) -> None:
         pass
 
+    def delete_actions(self, connection: sa.Connection, table: str) -> list[str]:
+        """The ON DELETE of each foreign key that leads here from another table."""
+        return [
+            link.get("options", {}).get("ondelete") or ""
+            for (_, other), links in sa.inspect(connection).get_multi_foreign_keys(self.settings.schema_name).items()
+            for link in links
+            if link["referred_table"] == table != other
+        ]
+
     def refusal(self, error: BaseException) -> tuple[str, bool] | None:
         """What to say of a driver's error, and whether it may pass. None leaves it to the error's class."""
         return None

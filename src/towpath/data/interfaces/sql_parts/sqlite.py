@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from towpath.data.casting import text_of
 from towpath.data.interfaces.base import database_table as shared
 from towpath.data.interfaces.base.target_columns import Target
 from towpath.data.interfaces.sql_parts.dialect import DirectDialect, SqlType
@@ -14,6 +15,7 @@ from towpath.definitions.fields import seconds
 from towpath.sdk import Step
 
 _FLOAT_DIGITS = 15
+_STORED_AS_THEY_ARE = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.Float64, pl.Binary)
 _ADVICE = {
     "SQLITE_BUSY": "Another program has held a lock for longer than `timeout`.",
     "SQLITE_CANTOPEN": "The file cannot be opened. Check `path` and its permissions.",
@@ -45,11 +47,21 @@ class Sqlite(DirectDialect):
     def cursor_of(self, result: sa.CursorResult[Any]) -> Any:
         return result.cursor  # It saves an object for each row.
 
+    def delete_actions(self, connection: sa.Connection, table: str) -> list[str]:
+        """SQLAlchemy misses an ON DELETE that stands with its column, and that names have no case here."""
+        links = sa.text(
+            "SELECT link.on_delete FROM sqlite_master other, pragma_foreign_key_list(other.name) link"
+            " WHERE other.type = 'table' AND lower(link.`table`) = lower(:name) AND lower(other.name) <> lower(:name)"
+        )
+        return list(connection.scalars(links, {"name": table}))
+
     def refusal(self, error: BaseException) -> tuple[str, bool] | None:
         name = "_".join(getattr(error, "sqlite_errorname", "SQLITE_ERROR").split("_")[:2])
         return f"{name}. {_ADVICE.get(name, '')}".strip(), name == "SQLITE_BUSY"
 
     def target(self, sql_type: SqlType) -> Target:
+        if isinstance(sql_type, sa.types.NullType):
+            return Target()  # Such a column converts nothing, so the key '1' would not match the 1 that is there.
         target = super().target(sql_type)
         return replace(target, size=None) if target.kind == "text" else target  # It keeps text of any length.
 
@@ -62,4 +74,9 @@ class Sqlite(DirectDialect):
             long = significant_digits(rows[name].alias("value")).str.len_bytes() > _FLOAT_DIGITS
             reason = f"SQLite keeps {_FLOAT_DIGITS} digits of a decimal. Make the table's column TEXT"
             rows = step.reject(rows, long, column=name, reason=reason)
-        return super().for_driver(rows, targets, step)
+        untyped = {name: rows.schema[name] for name, each in targets.items() if each.kind == "other"}
+        floats = {name: Target("float") for name, dtype in untyped.items() if dtype == pl.Float64}
+        rows = rows.with_columns(
+            text_of(rows[name]).alias(name) for name, dtype in untyped.items() if dtype not in _STORED_AS_THEY_ARE
+        )
+        return super().for_driver(rows, targets | floats, step)

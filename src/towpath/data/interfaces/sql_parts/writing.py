@@ -155,12 +155,9 @@ class Table:
         return True
 
     def _empty(self, table: sa.Table) -> None:
-        for (_, other), links in sa.inspect(self._connection).get_multi_foreign_keys(self._schema).items():
-            actions = [
-                link.get("options", {}).get("ondelete") for link in links if link["referred_table"] == self._name
-            ]
-            if other != self._name and any(str(each).upper().startswith(("CASCADE", "SET")) for each in actions):
-                raise cascades(self._name)
+        actions = self._dialect.delete_actions(self._connection, self._name)
+        if any(each.upper().startswith(("CASCADE", "SET")) for each in actions):
+            raise cascades(self._name)
         self._connection.execute(sa.delete(table))
 
     def _load(self, table: sa.Table, rows: Rows) -> None:
