@@ -84,3 +84,10 @@ def test_a_look_changes_with_the_rows(site, watch):
         site.put(rows)
         digests.append(site.reach().look().digest)
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_time_of_day_is_neither_rounded_nor_stripped_of_its_zone(site):
+    site.remote.sql(site.place, f"CREATE TABLE {site.place} (t time)")
+    rows = pl.DataFrame({"t": ["10:00:00.9999999", "10:00:00+02", "10:00:00"]})
+    source, write = site.writing(rows)
+    assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 2

@@ -198,3 +198,13 @@ def test_ping_is_for_designers_whom_the_resource_allows(site, server):
     for role, name in (("operator", "open"), ("designer", "closed")):
         with pytest.raises(Forbidden):
             server.as_role(role).ping(name)
+
+
+@pytest.mark.parametrize("dtype", [pl.Time, pl.Datetime("ns"), pl.Datetime("ns", "Europe/Brussels")])
+def test_a_new_table_rounds_no_nanoseconds(site, dtype):
+    def at(nanoseconds):
+        return pl.DataFrame({"at": [nanoseconds]}).cast(dtype)
+
+    assert "6 decimals of a second" in failure(site.write(at(123_456_789)))
+    completed(site.write(at(123_456_000)))
+    assert site.result(site.read()).cast(dtype).equals(at(123_456_000))

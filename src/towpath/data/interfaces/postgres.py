@@ -14,7 +14,7 @@ from towpath.data.interfaces.base.database_table import RECEIPTS, DatabaseTable,
 from towpath.data.interfaces.base.remote import CaFile, State, digest, without_variables
 from towpath.data.interfaces.base.remote_table import TableSettings
 from towpath.data.interfaces.base.target_columns import Target
-from towpath.data.interfaces.postgres_parts.cells import column_type, spelled
+from towpath.data.interfaces.postgres_parts.cells import column_type, existing_column, spelled
 from towpath.definitions.fields import seconds
 from towpath.sdk import Field, Rows, Secret, Step, StepError
 from towpath.sdk.step import Intent
@@ -179,6 +179,8 @@ class Postgres(DatabaseTable[PostgresSettings]):
         if len(name.encode()) > _LONGEST_NAME:
             raise StepError(f"A column's name must have 1 to {_LONGEST_NAME} bytes in PostgreSQL. Use `rename`.")
         type_name = column_type(dtype)
+        if dtype == pl.Time or getattr(dtype, "time_unit", "") == "ns":  # The server would round nanoseconds.
+            return existing_column(type_name, -1, required=False)
         return Target("json" if type_name == "json" else "other", type_name=type_name)
 
     def same_name(self, name: str) -> str:

@@ -60,7 +60,8 @@ def _fit(values: pl.Series, target: Target) -> Converted:
             return _timestamp(values, target)
         case "time":
             long = _VALUE.str.contains(rf"\.[0-9]{{{target.scale or 0}}}0*[1-9]")
-            return _unless(text_of(values), {_too_fine(target): long})
+            zoned = _VALUE.str.contains(r":[0-9.]+ ?(Z|[+-][0-9:]+)$")
+            return _unless(text_of(values), {_too_fine(target): long, "the table's column holds no time zone": zoned})
         case "bytes" if values.dtype != pl.Binary:
             text = text_of(values)
             decoded = text.str.decode("base64", strict=False)

@@ -66,8 +66,8 @@ def existing_column(type_name: str, modifier: int, required: bool) -> Target:
             return column("decimal", packed >> 16, packed & 0xFFFF) if modifier >= 0 else column("decimal")
         case "varchar" | "bpchar" if modifier >= 0:
             return column("text", packed)
-        case "timestamp" | "timestamptz":
-            return column("timestamp", scale=modifier if modifier >= 0 else 6)
+        case "timestamp" | "timestamptz" | "time":
+            return column("time" if type_name == "time" else "timestamp", scale=modifier if modifier >= 0 else 6)
     return column(_KINDS.get(type_name, "other"))
 
 
