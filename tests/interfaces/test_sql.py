@@ -181,3 +181,10 @@ def test_a_sqlite_column_without_a_type_takes_values_as_they_are(sqlite):
     completed(sqlite.write(rows, mode="merge", keys="id"))
     assert sql(sqlite, "SELECT * FROM $t") == [(1, b"\0\xff", 0.1 + 0.2, "2027-01-31")]
     assert "NaN" in failure(sqlite.write(rows.with_columns(ratio=float("nan"))))
+
+
+def test_a_folder_that_only_looks_like_a_home_is_none(sqlite):
+    for name in ("spool", "locks", "keys"):
+        (sqlite.project.folder / "data" / name).mkdir(parents=True)
+    sqlite.settings["path"] = "data/rows.db"
+    completed(sqlite.write(ONE))

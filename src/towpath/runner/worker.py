@@ -15,6 +15,7 @@ from typing import NoReturn
 
 import msgspec
 
+from towpath.data.interfaces.base.home import keep_out_of
 from towpath.jobs import Born, Deliver, Describe, Discard, Job, Look, Message, Outcome, Ping, Poll, Publish, RunStage
 from towpath.runner import functions, resources, staging, watching
 from towpath.runner.context import Workplace
@@ -69,6 +70,7 @@ def main(jobs: socket.socket, output: int, home: Path) -> NoReturn:
 
 
 def do(job: Job, workplace: Workplace) -> Outcome:
+    keep_out_of(workplace.home)
     try:
         match job:
             case RunStage():

@@ -13,6 +13,7 @@ from pydantic import model_validator
 
 from towpath.data.interfaces.base import database_table as shared
 from towpath.data.interfaces.base.database_table import DatabaseTable, QueryText, TableName, WatchedColumn
+from towpath.data.interfaces.base.home import outside_home
 from towpath.data.interfaces.base.remote import State, digest
 from towpath.data.interfaces.base.remote_table import TableSettings
 from towpath.data.interfaces.base.target_columns import Target
@@ -75,7 +76,7 @@ class DuckDb(DatabaseTable[DuckDbSettings]):
 
     @cached_property
     def file(self) -> Path:
-        return shared.database_file(self.settings.path)
+        return outside_home(self.settings.path)
 
     @property
     def address(self) -> str:

@@ -12,6 +12,7 @@ from pydantic import model_validator
 
 from towpath.data.interfaces.base import database_table as shared
 from towpath.data.interfaces.base.database_table import DatabaseTable, QueryText, TableName, WatchedColumn
+from towpath.data.interfaces.base.home import outside_home
 from towpath.data.interfaces.base.remote import CaFile, State, digest, without_variables
 from towpath.data.interfaces.base.remote_table import TableSettings
 from towpath.data.interfaces.base.target_columns import Target
@@ -116,7 +117,7 @@ class Sql(DatabaseTable[SqlSettings]):
             path = self.settings.path or url.database or ""
             if url.query or not Path(path).is_absolute():
                 raise StepError("Name a SQLite file with `path`, in place of `url`.")
-            return sa.URL.create("sqlite", database=str(shared.database_file(path)))
+            return sa.URL.create("sqlite", database=str(outside_home(path)))
         if url.get_backend_name() == "duckdb":
             raise StepError("For a DuckDB file, use `interface: duckdb`.")
         if url.get_backend_name() in ("mysql", "mariadb"):

@@ -1,10 +1,8 @@
 """What SQL databases share: a table or a query, matching rows to a table's columns, and receipts."""
 
-import os
 from abc import abstractmethod
 from collections.abc import Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Annotated, TypeVar
 
 import polars as pl
@@ -118,11 +116,3 @@ def same_keys(table: str) -> StepError:
 
 def cascades(table: str) -> StepError:
     return StepError(f"Replacing '{table}' would change the tables that refer to it. Use `mode: merge`.")
-
-
-def database_file(path: str) -> Path:
-    """Jobs outside a run are not told where the home is, so it is known by its folders. That guards any node's."""
-    real = Path(os.path.realpath(path))
-    if any(all(os.path.isdir(folder / each) for each in ("spool", "locks", "keys")) for folder in real.parents):
-        raise StepError(f"{path} is inside Towpath's home, which no step may read or write.")
-    return real
