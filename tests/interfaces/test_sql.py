@@ -107,6 +107,7 @@ def test_a_url_with_a_password_is_never_stored(site, url):
     with pytest.raises(Invalid, match="password does not belong") as refusal:
         site.apply()
     assert "planted" not in str(refusal.value)
+    assert "pattern" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(("name", "message"), [("mssql+pyodbc", "provides `pyodbc`"), ("nonesuch", "no driver")])

@@ -134,4 +134,10 @@ def violations(value: Any, schema: Schema) -> list[tuple[Location, str]]:
         raise ValueError("A schema may not refer to another document")
 
     errors = jsonschema_rs.validator_for(schema, retriever=refuse, mask="This").iter_errors(value)
-    return [(tuple(error.instance_path), error.message.rstrip(".") + ".") for error in errors]
+    return [(tuple(error.instance_path), _wording(error).rstrip(".") + ".") for error in errors]
+
+
+def _wording(error: Any) -> str:
+    """A `not` is best explained by its own description, where the library would print the whole schema."""
+    forbidden = getattr(error.kind, "schema", None)
+    return str((isinstance(forbidden, dict) and forbidden.get("description")) or error.message)
