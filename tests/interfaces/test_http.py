@@ -334,3 +334,13 @@ def test_a_preview_asks_only_for_the_pages_that_it_needs(site):
     requests = script(site, lambda request: page([{"id": request.query["page"]}] * 2), paging="page", max_pages=20)
     shown = site.project.client.preview(site.apply(), sample=4)
     assert (shown.total, shown.sampled, len(requests)) == (4, True, 3)
+
+
+def test_a_cut_right_after_the_headers_is_neither_an_empty_file_nor_the_last_page(site):
+    cut = 200, b"", {"Content-Length": None, "Connection": "close"}
+    script(site, cut)
+    assert "a cut connection" in failure(site.read())
+    script(site, page(ONE), cut, paging="page")
+    assert "a cut connection" in failure(site.read())
+    script(site, page(ONE), (204, *cut[1:]))
+    assert ids(site) == [1, 2]

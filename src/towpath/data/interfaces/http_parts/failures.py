@@ -5,6 +5,7 @@ import ssl
 import httpx2
 
 from towpath.data.interfaces.base.network import connection_failed, explain_connection
+from towpath.data.interfaces.http_parts.settings import HttpSettings
 from towpath.errors import StepError
 
 _ADVICE = {
@@ -27,6 +28,16 @@ class BadStatus(StepError):
         answer = f"{status} {httpx2.codes.get_reason_phrase(status)}".strip()
         super().__init__(f"{place} answered {answer}. {advice}", retryable=passing)
         self.status = status
+
+
+def check_framed(response: httpx2.Response, settings: HttpSettings) -> None:
+    """For a body that does not show by itself where it ends. An empty one never does."""
+    is_framed = response.status_code == 204 or response.headers.keys() & {"content-length", "transfer-encoding"}
+    if not (is_framed or settings.allow_unframed):
+        raise StepError(
+            f"{settings.shown_url} sends neither a length nor chunks, so a cut connection would pass for the end of"
+            " the data. To read it all the same, set `allow_unframed: true`."
+        )
 
 
 def distrust(error: BaseException | None) -> ssl.SSLCertVerificationError | None:

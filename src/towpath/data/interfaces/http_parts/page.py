@@ -8,6 +8,7 @@ from typing import Any
 import httpx2
 import msgspec
 
+from towpath.data.interfaces.http_parts.failures import check_framed
 from towpath.data.interfaces.http_parts.settings import HttpSettings
 from towpath.errors import StepError
 
@@ -28,6 +29,8 @@ class Page:
                     raise StepError(f"{what} Ask for smaller pages in `query`.")
                 pieces.append(piece)
         self._body = b"".join(pieces).removeprefix(codecs.BOM_UTF8).strip()
+        if not self._body:
+            check_framed(response, self._settings)
 
     @cached_property
     def _top(self) -> Any:

@@ -15,6 +15,7 @@ from towpath.data.interfaces.base.read_ahead import PIECE_BYTES, read_ahead
 from towpath.data.interfaces.base.remote import digest
 from towpath.data.interfaces.base.sampling import enough_for
 from towpath.data.interfaces.http_parts.checksum import Checksum
+from towpath.data.interfaces.http_parts.failures import check_framed
 from towpath.data.interfaces.http_parts.media import file_name, format_of, is_compressed, stated_format
 from towpath.data.interfaces.http_parts.page import Page
 from towpath.data.interfaces.http_parts.paging import Pager
@@ -27,9 +28,10 @@ from towpath.sdk import Rows, Step
 class Content:
     """It can be read once."""
 
-    def __init__(self, pieces: Iterable[bytes], headers: httpx2.Headers) -> None:
-        self.headers, self._checksum = headers, Checksum()
-        self._tag = headers.get("etag") or headers.get("last-modified")
+    def __init__(self, pieces: Iterable[bytes], response: httpx2.Response | None = None) -> None:
+        self.response, self._checksum = response, Checksum()
+        self.headers = response.headers if response else httpx2.Headers()
+        self._tag = self.headers.get("etag") or self.headers.get("last-modified")
         self.pieces = self._summed(filter(None, pieces))
 
     def _summed(self, pieces: Iterable[bytes]) -> Generator[bytes]:
@@ -51,11 +53,11 @@ def fetch(session: Session, step: Step | None = None) -> Iterator[Content]:
     if own.paging:
         pages = enough_for(step, Pager(session, step), lambda page: page.count) if step else Pager(session)
         # One page's tag says nothing about the others.
-        yield Content(_one_array(pages), httpx2.Headers())
+        yield Content(_one_array(pages))
         return
     with closing(session.get(own.filled_url)) as response:
         pieces = _one_array(_only_page(session, response)) if own.records else response.iter_bytes()
-        yield Content(pieces, response.headers)
+        yield Content(pieces, response)
 
 
 def _only_page(session: Session, response: httpx2.Response) -> Iterator[Page]:
@@ -90,6 +92,8 @@ def read(session: Session, address: str, step: Step) -> Rows:
             size = int(content.headers.get("content-length", 0)) if is_plain else 0
             rows = read_files([(file_name(own), Download(size, lambda: read_ahead(pieces)))], settings, step)
         else:
+            if content.response:
+                check_framed(content.response, own)
             rows = iter([origins([]).to_frame()])
         for batch in rows:
             # A day without records must not fail the steps that name a column.
@@ -106,11 +110,7 @@ def _format(session: Session, content: Content) -> str:
     if content_type.lower().startswith("text/html") and not (own.format or own.is_api):
         raise StepError(f"{own.shown_url} answered with a web page, perhaps to log in. If it is data, set `format`.")
     # The other formats, and compression, show by themselves where they end.
-    is_framed = "content-length" in headers or "transfer-encoding" in headers
     is_packed = is_compressed(own) or headers.get("content-encoding") == "gzip"
-    if found in ("csv", "tsv", "jsonl") and not (is_framed or is_packed or own.allow_unframed):
-        raise StepError(
-            f"{own.shown_url} sends neither a length nor chunks, so a cut connection would pass for the end of the"
-            " file. To read it all the same, set `allow_unframed: true`."
-        )
+    if content.response and found in ("csv", "tsv", "jsonl") and not is_packed:
+        check_framed(content.response, own)
     return found

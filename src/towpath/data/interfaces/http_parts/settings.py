@@ -61,7 +61,7 @@ class HttpSettings(ReadSettings, WriteSettings, RemoteSettings):
     ] = None
     max_pages: Annotated[int, Field(ge=1, description="A read that needs more requests fails.")] = 10_000
     allow_unframed: Annotated[
-        bool, Field(description="Read CSV or JSON Lines that comes with no length or chunks, so that a cut is unseen.")
+        bool, Field(description="Read CSV, JSON Lines or an empty body without a length or chunks. A cut is unseen.")
     ] = False
 
     method: Annotated[
