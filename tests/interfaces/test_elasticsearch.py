@@ -43,6 +43,8 @@ def test_logins_and_the_certificate(site, front):
     assert "no index" in ping()
     with pytest.raises(Conflict, match="not trusted"):
         ping(ca_file=None)
+    with pytest.raises(Conflict, match="`ca_file` must be a PEM file"):
+        ping(ca_file=__file__)
 
 
 def test_json_comes_out_as_it_went_in(site):
@@ -159,3 +161,15 @@ def test_a_preview_asks_only_for_the_pages_that_it_needs(site, front):
     shown = site.project.client.preview(site.apply(), sample=2)
     assert (shown.total, shown.sampled) == (2, True)
     assert len(paths) == 3  # The last frees the scroll.
+
+
+def test_a_swap_whose_answer_a_proxy_gave_up_on_is_finished(site, front):
+    def meddle(path, body, forward):
+        status, content = forward(body)
+        return (504, b"") if path.endswith("/_aliases") and status == 200 else (status, content)
+
+    site.put(people(a="1"))
+    front.meddle = meddle
+    completed(site.write(people(b="2"), mode="replace"))
+    assert site.get().rows() == [("b", "2")]
+    assert len(site.remote.http.get(f"{site.place}-towpath-*").json()) == 1  # It is hidden no longer.

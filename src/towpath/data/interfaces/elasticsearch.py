@@ -16,6 +16,7 @@ from towpath.data.interfaces.base.remote_table import RemoteTable, TableSettings
 from towpath.data.interfaces.elasticsearch_parts.client import Client
 from towpath.data.interfaces.elasticsearch_parts.reading import scroll, search
 from towpath.data.interfaces.elasticsearch_parts.writing import COLUMNS, Index, field_type
+from towpath.data.interfaces.http_parts import failures
 from towpath.data.values import as_json
 from towpath.sdk import ORIGIN, Field, Rows, Secret, Step, StepError
 from towpath.sdk.step import Intent
@@ -72,7 +73,9 @@ class Elasticsearch(RemoteTable[ElasticsearchSettings]):
     limitations = [
         "It is tested against OpenSearch, not Elasticsearch. Logins and TLS are tested against a stand-in before it.",
         "`keys` make the `_id` in every mode, and must be distinct. `append` then overwrites a document of that id;"
-        " `merge` updates its fields, and the server may respell its numbers, as in 1.1 for 1.10.",
+        " `merge` updates its fields, and the server may respell its numbers, as in 1.1 for 1.10. An object is merged too, so it"
+        " keeps the keys that the new one lacks.",
+        "A `change` trigger misses an index that is deleted and filled anew with as many documents between two looks.",
         "`replace` turns `index` into an alias, and deletes the index that it stood for. Mappings, aliases, shards and"
         " analysis are carried over. The user needs the right to manage `INDEX-towpath-*`.",
         "A document that the mapping refuses fails the run as it publishes, whatever `on_error` says.",
@@ -168,11 +171,9 @@ class Elasticsearch(RemoteTable[ElasticsearchSettings]):
                 Index(client, self.settings.index, intent).discard()
 
     def explain(self, error: Exception) -> StepError | None:
-        if not isinstance(error, httpx2.HTTPError | httpx2.InvalidURL):
-            return None
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            return StepError(f"The certificate of {self.address} is not trusted. Check `url`, or set `ca_file`.")
-        return StepError(f"The connection to {self.address} failed. Check `url` and the network.", retryable=True)
+        if isinstance(error, httpx2.InvalidURL):
+            return StepError(f"{self.address} is no valid URL. Check `url` and `index`.")
+        return failures.explain(error, self.address) if isinstance(error, httpx2.HTTPError) else None
 
 
 def _ids(rows: pl.DataFrame, keys: list[str]) -> pl.Series:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import httpx2
 import msgspec
 
-from towpath.data.interfaces.base.network import keep_out_of_logs, verifying_context
+from towpath.data.interfaces.http_parts.session import http_client
 from towpath.definitions.fields import seconds
 from towpath.sdk import StepError
 
@@ -36,14 +36,13 @@ class Refused(StepError):
 
 def logged_in(settings: "ElasticsearchSettings", url: str, ca_file: str | None) -> httpx2.Client:
     """For the server or its Kibana, which take the same login."""
-    keep_out_of_logs("httpx2")
-    return httpx2.Client(
+    return http_client(
+        [url],
+        ca_file,
         base_url=url,
         auth=(settings.user, settings.password or "") if settings.user else None,
         headers={"Authorization": f"ApiKey {settings.api_key.strip()}"} if settings.api_key else None,
-        verify=url.startswith("https:") and verifying_context(ca_file),
         timeout=seconds(settings.timeout),
-        trust_env=False,
     )
 
 
@@ -66,12 +65,17 @@ class Client:
 
     def call(self, method: str, path: str, body: Any = None, *, into: Any = dict, **params: str) -> Any:
         """A `body` of bytes is JSON Lines."""
+        return self._call(method, path, body, into, params, again_after=BUSY)
+
+    def _call(
+        self, method: str, path: str, body: Any, into: Any, params: dict[str, str], again_after: tuple[int, ...]
+    ) -> Any:
         lines = isinstance(body, bytes)
         content = body if lines or body is None else msgspec.json.encode(body)
         headers = {"Content-Type": "application/x-ndjson" if lines else "application/json"}
         for _ in self.attempts():
             response = self._http.request(method, path, content=content, params=params, headers=headers)
-            if response.status_code not in BUSY:
+            if response.status_code not in again_after:
                 break
         if not response.is_success:
             raise Refused(self.address, response.status_code, _kind(response.content))
@@ -81,7 +85,8 @@ class Client:
             raise StepError(f"{self.address} does not answer as Elasticsearch does. Check `url`.") from None
 
     def change(self, method: str, path: str, body: Any = None) -> None:
-        answer = self.call(method, path, body)
+        """After a proxy's 502 or 504 it may be done, and a repeat refused. Publishing again looks first."""
+        answer = self._call(method, path, body, dict, {}, again_after=(429, 503))
         if not answer.get("acknowledged") or answer.get("errors"):
             raise StepError(f"{self.address} has not confirmed a change. Check the cluster's health.", retryable=True)
 

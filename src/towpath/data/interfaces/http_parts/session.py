@@ -4,6 +4,7 @@ import ssl
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from typing import Any
 
 import httpx2
 
@@ -23,16 +24,20 @@ _MOST_REDIRECTS = 10
 _MOST_ANSWER_BYTES = 1 << 20
 
 
+def http_client(urls: Iterable[str], ca_file: str | None, **options: Any) -> httpx2.Client:
+    """It verifies certificates, follows no redirect, logs nothing and takes nothing from the environment."""
+    for logger in ("httpx2", "httpcore2"):
+        keep_out_of_logs(logger)
+    # Loading the system's authorities takes a while. A context without any trusts nobody.
+    encrypts = any(url.startswith("https:") for url in urls)
+    context = verifying_context(ca_file) if encrypts else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return httpx2.Client(verify=context, trust_env=False, **options)
+
+
 class Session:
     def __init__(self, settings: HttpSettings) -> None:
-        for logger in ("httpx2", "httpcore2"):
-            keep_out_of_logs(logger)
-        # Loading the system's authorities takes a while. A context without any trusts nobody.
-        encrypts = any(url.startswith("https:") for url in (settings.url, settings.token_url or ""))
-        context = verifying_context(settings.ca_file) if encrypts else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self._client = httpx2.Client(
-            verify=context, trust_env=False, timeout=seconds(settings.timeout), headers={"User-Agent": "towpath"}
-        )
+        urls, patience = (settings.url, settings.token_url or ""), seconds(settings.timeout)
+        self._client = http_client(urls, settings.ca_file, timeout=patience, headers={"User-Agent": "towpath"})
         self.settings, self._login = settings, Login(self._client, settings)
 
     def close(self) -> None:

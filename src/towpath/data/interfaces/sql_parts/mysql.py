@@ -1,6 +1,5 @@
 """MySQL and MariaDB, through PyMySQL."""
 
-import ssl
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +9,7 @@ from sqlalchemy.dialects import mysql
 from sqlalchemy.engine.interfaces import ReflectedColumn
 
 from towpath.data.interfaces.base import database_table as shared
+from towpath.data.interfaces.base.network import verifying_context
 from towpath.data.interfaces.base.target_columns import Target
 from towpath.data.interfaces.base.text_cells import parsed
 from towpath.data.interfaces.sql_parts.dialect import DirectDialect, SqlType, transposed
@@ -62,7 +62,7 @@ class MySql(DirectDialect):
         arguments: dict[str, Any] = {"init_command": session, "connect_timeout": patience, "charset": "utf8mb4"}
         arguments["read_timeout"] = patience
         arguments["password"] = (own.password or "").encode()  # The driver would take text for Latin-1.
-        arguments |= {"ssl": ssl.create_default_context(cafile=own.ca_file)} if encrypted else {"ssl_disabled": True}
+        arguments |= {"ssl": verifying_context(own.ca_file)} if encrypted else {"ssl_disabled": True}
         return {"connect_args": arguments, "paramstyle": "format"}
 
     def engine(self, *, writing: bool) -> sa.Engine:
