@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from site_under_test import READ, Site, completed, failure
 
+from towpath.data.interfaces import reach
 from towpath.errors import Conflict, Invalid, StepError
 
 INTERFACES = ["sql"]
@@ -189,3 +190,19 @@ def test_a_folder_that_only_looks_like_a_home_is_none(sqlite):
         (sqlite.project.folder / "data" / name).mkdir(parents=True)
     sqlite.settings["path"] = "data/rows.db"
     completed(sqlite.write(ONE))
+
+
+@pytest.mark.parametrize(
+    ("place", "mode"),
+    [
+        ("db.example.org/a", "verify-full"),
+        ("/a?host=db.example.org", "verify-full"),
+        ("db.example.org/a?sslmode=disable", None),
+        ("localhost/a", None),
+    ],
+)
+def test_libpq_verifies_a_remote_server_and_reads_no_password_file(place, mode):
+    resource = {"interface": "sql", "url": f"postgresql+psycopg://towpath@{place}", "table": "t"}
+    options = reach({"resource": resource})._dialect.engine_options(writing=False)["connect_args"]  # Nothing connects.
+    assert options.get("sslmode") == mode
+    assert options["passfile"].startswith("/dev/null/")

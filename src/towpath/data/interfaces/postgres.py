@@ -2,7 +2,6 @@
 
 import os
 import re
-import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
@@ -11,6 +10,7 @@ import polars as pl
 
 from towpath.data.interfaces.base import database_table as shared
 from towpath.data.interfaces.base.database_table import RECEIPTS, DatabaseTable, QueryText, TableName, WatchedColumn
+from towpath.data.interfaces.base.network import authorities
 from towpath.data.interfaces.base.remote import CaFile, State, digest, without_variables
 from towpath.data.interfaces.base.remote_table import TableSettings
 from towpath.data.interfaces.base.target_columns import Target
@@ -106,7 +106,7 @@ class Postgres(DatabaseTable[PostgresSettings]):
         import psycopg
 
         own, patience = self.settings, max(round(seconds(self.settings.timeout)), 2)
-        authority = own.ca_file or ssl.get_default_verify_paths().cafile or "system"
+        authority = authorities(own.ca_file) or "system"
         with without_variables(r"PG.*"):
             connection = psycopg.connect(
                 host=own.host,

@@ -82,7 +82,8 @@ class Sql(DatabaseTable[SqlSettings]):
         "Install the database's driver yourself. For MySQL and MariaDB that is `pymysql`.",
         "It is tested against MariaDB and SQLite, and what serves all other databases against PostgreSQL alone.",
         "For those others, `url` sets TLS and time-outs, and the driver decides whether a read streams. Give a `query`"
-        " a login that can only read.",
+        " a login that can only read. With psycopg, a server that is not on loopback is verified unless `url` sets"
+        " `sslmode`. Any other driver has its own defaults, which may verify nothing.",
         "A `query` must be valid as a subquery.",
         "`timeout` bounds connecting and waiting for a lock, not a query that is at work.",
         shared.CHECKED_EARLY,
@@ -128,9 +129,11 @@ class Sql(DatabaseTable[SqlSettings]):
 
     @cached_property
     def _dialect(self) -> "Dialect":
-        from towpath.data.interfaces.sql_parts import dialect, mysql, sqlite
+        from towpath.data.interfaces.sql_parts import dialect, libpq, mysql, sqlite
 
         own: dict[str, type[Dialect]] = {"mysql": mysql.MySql, "sqlite": sqlite.Sqlite}
+        if self._url.get_backend_name() == "postgresql" and self._url.get_driver_name() in libpq.DRIVERS:
+            return libpq.Libpq(self._url, self.settings)
         return own.get(self._url.get_backend_name(), dialect.Dialect)(self._url, self.settings)
 
     @property

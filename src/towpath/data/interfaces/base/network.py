@@ -7,6 +7,7 @@ import ssl
 
 from towpath.errors import StepError
 
+LOCAL_HOSTS = (None, "localhost", "127.0.0.1", "::1")
 _NO_WAY = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN, errno.EADDRNOTAVAIL, errno.ENOTCONN)
 
 
@@ -15,6 +16,11 @@ def verifying_context(ca_file: str | None) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=ca_file)
     except OSError:
         raise StepError(f"`ca_file` must be a PEM file with a certificate, and {ca_file} is none.") from None
+
+
+def authorities(ca_file: str | None) -> str | None:
+    """For a client with a TLS library of its own, which may not know where the system keeps them."""
+    return ca_file or ssl.get_default_verify_paths().cafile
 
 
 def explain_connection(error: BaseException, server: str, settings: str) -> StepError | None:

@@ -1,6 +1,5 @@
 """Configured clients, and our own words for their errors."""
 
-import ssl
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +7,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
+from towpath.data.interfaces.base.network import authorities
 from towpath.data.interfaces.kafka_parts.settings import KafkaSettings
 from towpath.definitions.fields import seconds
 from towpath.sdk import StepError
@@ -41,7 +41,7 @@ class Cluster:
             chosen |= {
                 "enable.ssl.certificate.verification": True,
                 "ssl.endpoint.identification.algorithm": "https",
-                "ssl.ca.location": own.ca_file or ssl.get_default_verify_paths().cafile or "probe",
+                "ssl.ca.location": authorities(own.ca_file) or "probe",
             }
         if own.certificate_file:
             chosen |= {"ssl.certificate.location": own.certificate_file, "ssl.key.pem": own.private_key}

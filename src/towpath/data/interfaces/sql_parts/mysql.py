@@ -9,7 +9,7 @@ from sqlalchemy.dialects import mysql
 from sqlalchemy.engine.interfaces import ReflectedColumn
 
 from towpath.data.interfaces.base import database_table as shared
-from towpath.data.interfaces.base.network import verifying_context
+from towpath.data.interfaces.base.network import LOCAL_HOSTS, verifying_context
 from towpath.data.interfaces.base.target_columns import Target
 from towpath.data.interfaces.base.text_cells import parsed
 from towpath.data.interfaces.sql_parts.dialect import DirectDialect, SqlType, transposed
@@ -17,7 +17,6 @@ from towpath.data.values import JSON
 from towpath.definitions.fields import seconds
 from towpath.sdk import Rows, Step, StepError
 
-_LOCAL = (None, "localhost", "127.0.0.1", "::1")
 _STRICT = "STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
 _KEY_CHARACTERS = 768
 """What InnoDB can index, for all keys together."""
@@ -58,7 +57,7 @@ class MySql(DirectDialect):
         )
         # MariaDB needs leave to join by hash, without which a merge on columns without an index would never end.
         session += f", sql_mode = '{_STRICT}' /*M! , join_cache_level = 4 */" if writing else ""
-        encrypted = self.url.host not in _LOCAL or bool(own.ca_file) if own.tls is None else own.tls
+        encrypted = self.url.host not in LOCAL_HOSTS or bool(own.ca_file) if own.tls is None else own.tls
         arguments: dict[str, Any] = {"init_command": session, "connect_timeout": patience, "charset": "utf8mb4"}
         arguments["read_timeout"] = patience
         arguments["password"] = (own.password or "").encode()  # The driver would take text for Latin-1.
