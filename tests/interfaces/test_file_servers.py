@@ -48,3 +48,9 @@ def test_a_retry_reads_a_changed_file_again(site):
     assert "AssertionError" in failure(run)
     site.put(ROWS.head(1))
     completed(site.retry(run))
+
+
+def test_a_look_up_cannot_climb_by_backslashes(site):
+    site.settings["path"] += "/${params.name}.csv"
+    run = site.run([READ], {"name": "..\\..\\other"}, {"name": {"type": "string"}})
+    assert "out of the folder" in failure(run)

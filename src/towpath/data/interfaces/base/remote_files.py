@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from typing import Annotated, BinaryIO, TypeVar
 
-from pydantic import WithJsonSchema
+from pydantic import WithJsonSchema, field_validator
 
 from towpath.data import formats
 from towpath.data.formats import ReadSettings, WriteSettings
@@ -25,6 +25,14 @@ RemotePath = Annotated[str, WithJsonSchema({"type": "string", "format": "remote-
 
 class RemoteFileSettings(ReadSettings, WriteSettings, RemoteSettings):
     path: Annotated[RemotePath, Field(description="A file, or for reading a glob such as `in/*.csv`.")]
+
+    @field_validator("path")
+    @classmethod
+    def _climbs_by_no_backslash(cls, path: str) -> str:
+        """A server on Windows would follow it, and a look-up is only kept from climbing by slashes."""
+        if any(part != ".." and ".." in part.split("\\") for part in path.split("/")):
+            raise ValueError("`..` beside a backslash could lead out of the folder")
+        return path
 
 
 S = TypeVar("S", bound=RemoteFileSettings)
