@@ -73,8 +73,8 @@ class Elasticsearch(RemoteTable[ElasticsearchSettings]):
     limitations = [
         "It is tested against OpenSearch, not Elasticsearch. Logins and TLS are tested against a stand-in before it.",
         "`keys` make the `_id` in every mode, and must be distinct. `append` then overwrites a document of that id;"
-        " `merge` updates its fields, and the server may respell its numbers, as in 1.1 for 1.10. An object is merged too, so it"
-        " keeps the keys that the new one lacks.",
+        " `merge` updates its fields, and the server may respell its numbers, as in 1.1 for 1.10. An object is merged"
+        " too, so it keeps the keys that the new one lacks.",
         "A `change` trigger misses an index that is deleted and filled anew with as many documents between two looks.",
         "`replace` turns `index` into an alias, and deletes the index that it stood for. Mappings, aliases, shards and"
         " analysis are carried over. The user needs the right to manage `INDEX-towpath-*`.",

@@ -35,7 +35,8 @@ class Http(Remote[HttpSettings]):
         "Pages are no snapshot: if the data changes between two, a record may be missed or read twice.",
         "Redirects and next pages are followed only on the scheme, host and port of `url`.",
         "JSON is read to its last page before the first row goes on, since any record may bring a new column. A"
-        " preview takes only the first pages, and has their columns. With `records` or `paging`, one answer may have 256 MB.",
+        " preview takes only the first pages, and has their columns.",
+        "With `records` or `paging`, one answer may have 256 MB.",
         "An answer without records has only the columns that `types` names.",
         "With `paging`, or without ETag and Last-Modified, each look of a `change` trigger fetches everything.",
         "Reading uses `GET`. A write goes by the answer's status alone, and its body is never shown.",

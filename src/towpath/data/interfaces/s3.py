@@ -130,6 +130,7 @@ class S3(RemoteFiles[S3Settings]):
         "If a crash follows the upload at once, and the object is moved or replaced before recovery, it is sent again.",
         "An upload that is killed or cut off may leave unfinished parts. Give the bucket a rule that removes those.",
         "Parquet, Arrow and xlsx are copied to the spool before they are read, also for a preview.",
+        "The client follows a store's redirect, also to another host, which gets `session_token` but no signature.",
         "It is tested against MinIO, not against Amazon's own service.",
     ]
 
