@@ -94,9 +94,9 @@ def _pieces(path: Path) -> Iterator[bytes]:
 def _headers(settings: HttpSettings, intent: Intent, index: int, content: Checksum) -> dict[str, str]:
     # With other rows, a retry must not reuse a key: the server would refuse them, or drop them as a repeat.
     key = digest((intent.key, settings.filled_url, index, str(content)))
-    media_type = MEDIA_TYPES[stated_format(settings) or "json"][0]
+    media_types = None if is_compressed(settings) else MEDIA_TYPES.get(stated_format(settings) or "json")
     return {
-        "Content-Type": "application/octet-stream" if is_compressed(settings) else media_type,
+        "Content-Type": media_types[0] if media_types else "application/octet-stream",
         "Content-Length": str(content.size),
         "Idempotency-Key": str(uuid.UUID(key, version=4)),
     }
