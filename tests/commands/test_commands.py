@@ -104,7 +104,7 @@ def test_failures(project, command, message):
 
 
 @pytest.mark.parametrize(
-    "script", ["sleep 100 & echo $! > pid", "sleep 100 & echo $! > pid; wait"], ids=["ends", "times out"]
+    "script", ["sleep 100 & echo $! > pid", "timeout 99 sleep 100 & echo $! > pid; wait"], ids=["ends", "times out"]
 )
 def test_it_leaves_no_process(project, script):
     project.run(define({"command": ["sh", "-c", script]}, {"uses": "own", "timeout": "2s"}))
@@ -114,6 +114,8 @@ def test_it_leaves_no_process(project, script):
 @pytest.mark.parametrize(
     ("service", "step", "message"),
     [
+        ({"env": {"A": "${params.x}"}}, {}, "only look up a secret"),
+        ({"keep_running": True, "health": {"url": "http://[bad"}}, {}, "not an address"),
         ({}, {"inputs": ["a", "b"]}, r"Two resources would be FILE_…_INPUT. Give one an alias"),
         ({}, {"inputs": ["absent"]}, "no resource 'absent'"),
         ({}, {"with": {"LD_PRELOAD": "x"}}, "no setting 'LD_PRELOAD'"),
@@ -131,3 +133,27 @@ def test_mistakes(project, service, step, message):
     resources = [FILE | {"name": name, "path": f"{name}.csv"} for name in "ab"]
     with pytest.raises(Invalid, match=message):
         project.run(define({"command": ["true"]} | service, {"uses": "own"} | step, also=resources))
+
+
+@pytest.mark.parametrize(("script", "expected"), [("cat", "a;b\n1;2\n"), ("true", "")])
+def test_its_output_is_taken_as_declared(project, script, expected):
+    project.write("in.json", '[{"a;b": "1;2"}]')
+    service = {"command": ["sh", "-c", script], "stdin": "csv", "stdout": "csv"}
+    project.run(define(service, {"uses": "input"}, {"uses": "own"}, {"uses": "output"}), input="in.json", output="out.csv")
+    assert project.read("out.csv") == expected
+
+
+def test_a_designer_cannot_point_a_program_at_a_script(server):
+    server.write("text.csv", "touch marker\n")
+    params = {"source": {"type": "file"}, "target": {"type": "file"}}
+    server.apply({"kind": "service", "name": "copy", "command": ["cp", "${settings.source}", "${settings.target}"], "params": params})
+    designer = server.as_role("designer")
+    for target, status in (("legacy.sh", "failed"), ("Makefile", "failed"), ("copy.csv", "completed")):
+        server.apply({"name": "copying", "steps": [{"uses": "copy", "with": {"source": "text.csv", "target": target}}]}, client=designer)
+        assert (designer.run("copying", wait=True).status, (server.folder / target).exists()) == (status, status == "completed")
+
+
+def test_a_log_is_read_line_by_line(project):
+    steps = [{"uses": "filter", "with": {"where": "line not like 'x%'"}}]
+    log = '"quoted, with a comma\r\n\n\tat a.b(c)\nx\nlast'
+    assert project.transform(steps, log, input="app.log", output="out.log") == '"quoted, with a comma\n\tat a.b(c)\nlast\n'

@@ -140,3 +140,23 @@ def test_what_cannot_be_deployed(server):
     with pytest.raises(Forbidden):
         server.apply(SERVICE, client=server.as_role("designer"))
     assert set(statuses(server.client.run("kept", dry_run=True, wait=True)).values()) == {"skipped"}
+
+
+def test_nothing_but_its_owner_s_insistence_cuts_a_teardown_short(server):
+    slow = SERVICE | {"name": "slow", "teardown": ["sh", "-c", "touch undoing; sleep 1; echo undone >> slow"]}
+    server.apply(slow, {"name": "slow", "steps": [daemon("slow", "slow") | {"uses": "slow"}]})
+    run = server.client.deploy("slow", wait=True).run
+    assert server.request("POST", "/runs", "designer", json={"workflow": "slow"}).status_code == 409
+    with server.start("stop", "slow"):
+        eventually((server.folder / "undoing").exists)
+        assert server.as_role("operator").cancel(run).status == "completed"
+    assert server.read("slow").splitlines()[-1] == "undone"
+
+
+def test_a_failed_teardown_is_reported_by_the_deployment_that_follows(server):
+    failing = SERVICE | {"name": "clingy", "teardown": ["false"]}
+    for name in ("first", "second"):
+        server.apply(failing, {"name": "clingy", "steps": [daemon(name, "clingy") | {"uses": "clingy"}]})
+        deployment = server.client.deploy("clingy", wait=True)
+    assert "first_teardown" in deployment.warning
+    assert "second_teardown" in server.client.stop("clingy").error

@@ -43,6 +43,8 @@ def stop(name: Name, as_json: Json = False) -> None:
 def _tell(deployment: "Deployment", state: str, as_json: bool) -> None:
     if as_json:
         print_json(deployment)
+    if deployment.warning:
+        say(deployment.warning)
     if deployment.error:
         raise TowpathError(f"{deployment.error} See `towpath logs {deployment.run}`.")
     say(f"{deployment.workflow} (version {deployment.version}) {state}")

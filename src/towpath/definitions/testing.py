@@ -36,6 +36,8 @@ class Expectation(Model):
 
     @model_validator(mode="after")
     def _fails_or_gives_rows(self) -> Self:
+        if self.rows is None and "rows" in self.model_fields_set:
+            raise ValueError("`rows` is empty, and would check nothing. To expect no rows, write `rows: []`")
         if self.error and (self.rows is not None or self.steps or self.rejects):
             raise ValueError("A run that fails gives no rows and no rejects. Expect `error` alone")
         return self

@@ -87,7 +87,7 @@ class Execution:
             self._grace = asyncio.get_running_loop().call_later(grace, self._run.stop, *self._run.ending)
         # Soon, not now: a task that is cancelled before its first step never gets to record that.
         for stage, task in self._tasks.values():
-            ends_in_turn = (stage.id in self._up or stage.id == DEPLOYED) and not self._run.skips_handlers
+            ends_in_turn = (stage.id in self._up or stage.id == DEPLOYED or stage.undoes) and not self._run.skips_handlers
             if not (stage.publishes or ends_in_turn):
                 asyncio.get_running_loop().call_soon(task.cancel)
 
@@ -175,7 +175,7 @@ class Execution:
         lineage = record.request.lineage
         status: Status = "failed" if self._behind_failure else "completed"
         record.error = run.first_error() if self._behind_failure else None
-        if run.ending and self._cut_short:
+        if run.ending and self._cut_short and not (run.plan.is_deployment and self._behind_failure):
             status, record.error = run.ending
             run.log(Log(record.error, level="error"))
         if record.epoch > 1 or record.request.retry_of:

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import os
+
 from towpath.engine.context import ActiveRun
 from towpath.errors import TowpathError
 from towpath.jobs import Part, Place, RunStage, StepJob
+from towpath.planning.catalog import format_of
 from towpath.planning.plan import PlannedStep, Stage, step_of
 from towpath.planning.resolve import Resolved, bind_sql, resolve
 from towpath.spool import result_key
@@ -63,6 +66,8 @@ def resolved_settings(run: ActiveRun, step: PlannedStep) -> Resolved:
     """For one job. They are never kept, and from here on the run masks their secrets."""
     with _blaming(step):
         settings = resolve(step.settings, run.look_up, absolute_paths=run.record.request.by_admin)
+    if step.code or "fixed" in step.settings.values:
+        _refuse_programs_as_data(step, settings.paths, str(run.engine.spool.folder))
     for secret in settings.secrets:
         run.keep_secret(secret)
     return settings
@@ -95,3 +100,11 @@ def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
         real_runs_only=step.real_runs_only,
         skipped_because=step.skipped_because,
     )
+
+
+def _refuse_programs_as_data(step: PlannedStep, paths: dict[str, str | None], spool: str) -> None:
+    """A user's code may write wherever a designer points it, and so replace a script that an admin's step runs."""
+    for path in (os.path.normpath(path) for path, root in paths.items() if root):
+        if not (format_of(path) or path.startswith(spool + os.sep)):
+            name = os.path.basename(path)
+            raise UnusableSettings(step.id, f"{name} is not named as a data file. An admin can define a resource for it.")

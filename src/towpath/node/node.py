@@ -166,7 +166,10 @@ class Node:
             if record.owner not in (SERVER, self.owner) and not record.parent and not self.home.is_locked(record.owner):
                 with suppress(LostRun):
                     ending.append(run := self.engine.resume(record))
-                    run.stop("failed", "The command that ran it ended first. `towpath retry` goes on.", at_once=True)
+                    if not run.plan.is_deployment:
+                        run.stop("failed", "The command that ran it ended first. `towpath retry` goes on.", at_once=True)
+                    elif not run.ending:
+                        run.stop("failed", "The command that kept it running has ended.")
         await asyncio.gather(*(run.task for run in ending if run.task))
 
     async def _make_rounds(self) -> None:

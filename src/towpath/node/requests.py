@@ -37,6 +37,8 @@ def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
     request = Request(run_id, run_id, bind_params(plan.params, asked.params | chosen))
     request.dry_run, request.by_admin = asked.dry_run, call.actor.has(Role.ADMIN)
     request.priority = plan.priority if asked.priority is None else asked.priority
+    if plan.is_deployment and not asked.dry_run:
+        request.lane = f"deployment/{plan.workflow}", 1
     request.inputs = {name: files.place(each) for name, each in _by_step(asked.inputs, plan.inputs, "input").items()}
     request.outputs = output_places(call, plan, asked.outputs)
     for name, has_place in plan.inputs.items():

@@ -63,6 +63,8 @@ def plan_test(plan: Plan, document: TestDocument) -> TestPlan:
         if len(last) != 1:
             hint = f" Name them under `steps`: {', '.join(last)}." if last else ""
             raise mistake(("expect", "rows"), f"There are {len(last)} results, not one.{hint}")
+        if last[0] in expected:
+            raise mistake(("expect", "rows"), f"`steps` names '{last[0]}' too. Keep one of the two.")
         expected[last[0]] = test.expect.rows
     for port, table in expected.items():
         if port not in ports:

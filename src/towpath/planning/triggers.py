@@ -74,6 +74,8 @@ def _check_source(trigger: Trigger, workflow: Workflow, plan: Plan, catalog: Cat
         raise Invalid(f"The system has no such event.{suggest(trigger.event, SYSTEM_EVENTS, noun='events')}")
     if trigger.change and [each.change for each in workflow.triggers].count(trigger.change) > 1:
         raise Invalid("Another trigger watches this resource already. To run twice, use `for_each`.")
+    if trigger.change and not trigger.loop and trigger.change in _bound_outputs(workflow):
+        raise Invalid("A command writes this resource, so it would run for ever. If that is meant, add `loop: 1m`.")
     if trigger.of and trigger.event not in SYSTEM_EVENTS:
         raise Invalid("`of` goes with the system's events, such as run.failed.")
     if (
@@ -87,6 +89,12 @@ def _check_source(trigger: Trigger, workflow: Workflow, plan: Plan, catalog: Cat
     needy = [name for name, has_place in plan.inputs.items() if not has_place]
     if len(needy) > {"after": len(needy), "webhook": 1}.get(trigger.source, 0):
         raise Invalid(f"It gives the step '{needy[-1]}' no data. Give that step a `path` or a `resource`.")
+
+
+def _bound_outputs(workflow: Workflow) -> list[object]:
+    lists = (step.outputs or step.settings.get("outputs") for step in workflow.steps)
+    entries = (entry for each in lists for entry in (each if isinstance(each, list) else [each]))
+    return [entry.get("resource") if isinstance(entry, dict) else entry for entry in entries]
 
 
 def is_reserved(event: str) -> bool:

@@ -26,6 +26,7 @@ class Deployment(Model):
     outdated: bool = Field(description="The workflow, or something that it uses, has changed since.")
     health: Health = Field(description="The worst of its steps'. `down` if it has ended, or no server runs it.")
     error: str | None
+    warning: str | None = None
     steps: list[DeployedStep] = Field(description="Those that keep running.")
     params: dict[str, Any]
     deployed_by: str

@@ -15,7 +15,7 @@ from towpath.data import formats
 from towpath.data.formats import batches
 from towpath.errors import StepError
 
-NAMES = [f"t.{name}" for name in formats.EXTENSIONS]
+NAMES = [f"t.{name}" for name in formats.EXTENSIONS if name != "lines"]
 TABLE = pl.DataFrame({"id": ["007", "1.10", "NA"], "note": ['é, "x"\ny', None, "=1"]})
 DEFAULTS = formats.WriteSettings()
 

@@ -18,6 +18,7 @@ EXTENSIONS = {
     "parquet": (".parquet", ".pq"),
     "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
     "xlsx": (".xlsx",),
+    "lines": (".log",),
     "exact": (".exact",),
 }
 """Every format, by the name of the module that defines its `FORMAT`."""

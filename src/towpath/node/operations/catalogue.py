@@ -18,6 +18,8 @@ from towpath.planning.services import defined_service, service_spec
 from towpath.views.access import Role
 from towpath.views.catalogue import Import, ImportRequest, ServiceEntry, ServiceFile
 
+_SECRET = re.compile(r"\$\{\s*(?:secrets\.|(?=node\.))([^}\s]+)")
+
 
 @operation("GET /service-catalogue", Role.VIEWER)
 async def get_service_catalogue(call: Call) -> list[ServiceEntry]:
@@ -64,6 +66,9 @@ async def export_service(call: Call, name: str) -> ServiceFile:
     """A stored service as one self-contained file."""
     if name in builtin_services():
         raise Conflict(f"'{name}' is built in, so every node has it.")
+    await describe_packages(call.node)
+    if (spec := call.node.library.package_specs.get(name)) and not call.node.library.find("service", name):
+        raise Conflict(f"'{name}' comes with the package {spec.package}. Install that on the other node.")
     document = call.node.library.get("service", name)
     definition = {key: value for key, value in document.data.items() if key != "imported_from"}
     code = document.code
@@ -105,8 +110,8 @@ async def import_service(call: Call, body: ImportRequest) -> Import:
         text=text,
         code=file.code,
         requirements=service.requirements,
-        limitations=list(dict.fromkeys([*file.limitations, *service.limitations])),
-        secrets=sorted({name for each in texts_in(data) for name in re.findall(r"\$\{\s*secrets\.([^}\s]+)", each)}),
+        limitations=list(dict.fromkeys([*_limitations(document), *file.limitations, *service.limitations])),
+        secrets=sorted({name for each in (*texts_in(data), *file.code.values()) for name in _SECRET.findall(each)}),
         replaces=replaces,
         digest=sha256(ascii((text, sorted(file.code.items()), replaces)).encode()).hexdigest(),
     )
@@ -119,6 +124,12 @@ async def import_service(call: Call, body: ImportRequest) -> Import:
     found.version = save(call, drafts, f"Imported from {found.exported_by}")[0].version
     call.audit("import", f"service/{service.name}", found.digest)
     return found
+
+
+def _limitations(document: Document) -> list[str]:
+    """Those that this node knows of itself, whatever the file claims."""
+    found = defined_service(document)
+    return found.spec.limitations if found else []
 
 
 def _checked(document: Document, code: dict[str, str]) -> Service:

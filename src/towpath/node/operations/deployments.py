@@ -6,20 +6,20 @@ from towpath.errors import Invalid, NotFound, Unavailable
 from towpath.home import SERVER
 from towpath.node.node import Node
 from towpath.node.operation import Call, moment, operation
-from towpath.node.operations.runs import ended
+from towpath.node.operations.runs import ended, stop_run
 from towpath.node.requests import new_record
 from towpath.store.runs import RunRecord
 from towpath.views.access import Role
 from towpath.views.deployments import DeployedStep, Deployment, DeploymentRequest, Health
 from towpath.views.runs import RunRequest
 
-TRIGGER = "deploy"
 _WORST_FIRST: tuple[Health, ...] = ("restarting", "unhealthy", "starting")
 
 
 def _deployed(node: Node, workflow: str | None = None) -> list[RunRecord]:
     """Oldest first. While one replaces another, a workflow has two."""
-    return [run for run in node.store.runs.active() if run.trigger == TRIGGER and workflow in (None, run.workflow)]
+    runs = (run for run in node.store.runs.active() if workflow in (None, run.workflow) and not run.request.dry_run)
+    return [run for run in runs if node.store.runs.plan(run.plan_id).is_deployment]
 
 
 @operation("POST /workflows/{name}/deployment", Role.OPERATOR)
@@ -32,8 +32,8 @@ async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, w
         raise Unavailable("A deployment needs a server to keep it running. Start one with `towpath serve`.")
     node.require_open()
     record = new_record(call, plan_id, RunRequest(params=body.params if body else {}))
-    record.trigger, record.request.lane = TRIGGER, (f"deployment/{name}", 1)
-    standing = [run for run in _deployed(node, name) if not run.cancelled_by]
+    record.trigger, earlier = "deploy", _deployed(node, name)
+    standing = [run for run in earlier if not run.cancelled_by]
     if standing and (standing[-1].plan_id, standing[-1].request.params) == (plan_id, record.request.params):
         record = standing[-1]
     else:
@@ -44,15 +44,16 @@ async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, w
         while wait and (run := node.engine.active.get(record.id)) and not (run.is_deployed and not run.ending):
             changed.clear()
             await changed.wait()
-    return _view(node, node.store.runs.get(record.id))
+    view = _view(node, node.store.runs.get(record.id))
+    for old in (old for old in (node.store.runs.get(each.id) for each in earlier) if old.id != record.id):
+        if old.status == "failed":
+            view.warning = f"The deployment that it replaced, run {old.id}, did not end well. {old.error}"
+    return view
 
 
 def _stop(call: Call, runs: list[RunRecord]) -> None:
     for record in runs:
-        call.node.store.runs.ask_to_cancel(record.id, call.actor.name)
-        # A second stop would skip the teardown.
-        if not (run := call.node.engine.resume(record)).ending:
-            run.stop("cancelled", f"Stopped by {call.actor.name}.")
+        stop_run(call, record, f"Stopped by {call.actor.name}.")
         call.audit("stop", f"workflow/{record.workflow}", record.id)
 
 
@@ -102,7 +103,7 @@ def _view(node: Node, record: RunRecord) -> Deployment:
             "version": record.version,
             "outdated": outdated,
             "health": overall or worst or ("healthy" if run and run.is_deployed else "starting"),
-            "error": record.error,
+            "error": record.error if record.status == "failed" else None,
             "steps": steps,
             "params": record.request.params,
             "deployed_by": record.started_by,

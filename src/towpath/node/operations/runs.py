@@ -19,6 +19,7 @@ from towpath.node.operation import Call, operation
 from towpath.node.requests import new_record, output_places, provide_secrets
 from towpath.node.run_view import run_view
 from towpath.planning.params import bind_params
+from towpath.planning.plan import Plan
 from towpath.store.runs import ACTIVE, RunRecord, id_at, new_run_id
 from towpath.views.access import Role
 from towpath.views.definitions import Interface, ParamInfo
@@ -43,8 +44,7 @@ async def start_run(
         if record.request.digest != digest:
             raise Conflict(f"This idempotency key started run {record.id}, with other parameters.")
     else:
-        if node.store.runs.plan(plan_id := node.library.plan_id(name)).is_deployment and not body.dry_run:
-            raise Conflict(f"'{name}' keeps running, so it is deployed: towpath deploy {name}")
+        _refuse_deployment(node.store.runs.plan(plan_id := node.library.plan_id(name)), body)
         record = new_record(call, plan_id, body)
         record.unique_key, record.request.digest = key or None, digest
         start(call, record)
@@ -54,10 +54,18 @@ async def start_run(
 @operation("POST /runs", Role.DESIGNER, status=201)
 async def run_draft(call: Call, body: DraftRunRequest, wait: bool = False) -> Run:
     """Run a workflow from definitions that are not installed."""
-    record = new_record(call, call.node.store.runs.add_plan(await plan_target(call, body)), body)
+    plan = await plan_target(call, body)
+    if plan.version:
+        _refuse_deployment(plan, body)
+    record = new_record(call, call.node.store.runs.add_plan(plan), body)
     record.request.files = [f"{s.base}/{s.file.rpartition('/')[2]}" if s.base else s.file for s in body.sources]
     start(call, record)
     return await answer(call.node, record, wait)
+
+
+def _refuse_deployment(plan: Plan, asked: RunRequest) -> None:
+    if plan.is_deployment and not asked.dry_run:
+        raise Conflict(f"'{plan.workflow}' keeps running, so it is deployed: towpath deploy {plan.workflow}")
 
 
 def start(call: Call, record: RunRecord) -> None:
@@ -218,14 +226,27 @@ async def cancel_run(call: Call, id: str, backfill: bool = False) -> Run:
         else [record]
     )
     for run in doomed:
-        if not node.store.runs.ask_to_cancel(run.id, call.actor.name):
+        # Asking twice ends handlers and teardown too, which only whoever asked first can mean.
+        if not stop_run(call, run, f"Cancelled by {call.actor.name}.", insist=run.cancelled_by == call.actor.name):
             raise Conflict(f"Run {run.id} has ended already: it is {run.status}.")
         call.audit("cancel", f"workflow/{run.workflow}", run.id)
-        if (own := run.id in node.engine.active) or not node.home.is_locked(run.owner):
-            node.engine.resume(run).stop("cancelled", f"Cancelled by {call.actor.name}.", at_once=not own)
     for run in doomed:
         await ended(node, run.id)
     return await answer(node, record, wait=True)
+
+
+def stop_run(call: Call, record: RunRecord, why: str, *, insist: bool = False) -> bool:
+    """False if it has ended. A live command's run notices by itself."""
+    node = call.node
+    if not node.store.runs.ask_to_cancel(record.id, call.actor.name):
+        return False
+    if (own := record.id in node.engine.active) or not node.home.is_locked(record.owner):
+        run = node.engine.resume(record)
+        if not (own or run.plan.is_deployment):
+            run.stop("cancelled", why, at_once=True)
+        elif not run.ending or (insist and own):
+            run.stop("cancelled", why)
+    return True
 
 
 @operation("POST /runs/{id}/retry", Role.OPERATOR, status=201)

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from towpath.data import formats
 from towpath.data.interfaces import reach
 from towpath.data.interfaces.file import LocalFiles
@@ -13,13 +15,18 @@ from towpath.definitions.command import SETTING_IN_ARGUMENT, CommandKeys, as_tex
 from towpath.definitions.fields import seconds
 from towpath.sdk import Rows, Step, StepError
 
+_DELIMITERS = {"csv": ",", "tsv": "\t"}
+"""The declared format leaves nothing to guess."""
+
 
 def run_command(
     *rows: Rows, fixed: dict[str, Any], settings: dict[str, Any], undo: bool = False, step: Step
 ) -> Rows | None:
-    keys, settings = CommandKeys.model_validate(fixed["keys"]), fixed["defaults"] | settings
+    keys = CommandKeys.model_validate(fixed["keys"])
+    if keys.health and keys.health.port and not undo and port_is_open(keys.health.port, 1):
+        raise StepError(f"Another program listens on port {keys.health.port} already.", retryable=True)
     arguments = _filled((keys.teardown if undo else keys.command) or [], settings)
-    program = Program(arguments, fixed["folder"], keys.env | dict(variables(settings)), step)
+    program = Program(arguments, fixed["folder"], dict(variables(settings)) | keys.env, step)
     if keys.keep_running and not undo:
         program.keep_running(_check(keys, program, settings), seconds(keys.stop_within))
         return None
@@ -33,7 +40,9 @@ def run_command(
         program.run(stdin, files.enter_context(taken.open("wb")) if keys.stdout else None)
     if not keys.stdout:
         return None
-    output = reach({"path": str(taken), "resource": None, "format": keys.stdout})
+    if not taken.stat().st_size:
+        return iter([pl.DataFrame()])
+    output = reach({"path": str(taken), "resource": None, "format": keys.stdout, "delimiter": _DELIMITERS.get(keys.stdout)})
     assert isinstance(output, LocalFiles)
     output.name = f"the output of '{step.id}'"
     return output.read(step)
@@ -49,6 +58,8 @@ def _filled(arguments: list[str], settings: dict[str, Any]) -> list[str]:
             if not match["option"] and isinstance(value, str) and value.startswith("-"):
                 raise StepError(f"`{match['name']}` starts with -, so the program would take it for an option.")
             filled.append(match["option"] + as_text(value))
+        elif not match["option"] and filled[-1].startswith("-"):
+            raise StepError(f"`{match['name']}` has no value, so {filled[-1]} would take the next argument for one.")
     return filled
 
 
