@@ -139,21 +139,38 @@ def test_mistakes(project, service, step, message):
 def test_its_output_is_taken_as_declared(project, script, expected):
     project.write("in.json", '[{"a;b": "1;2"}]')
     service = {"command": ["sh", "-c", script], "stdin": "csv", "stdout": "csv"}
-    project.run(define(service, {"uses": "input"}, {"uses": "own"}, {"uses": "output"}), input="in.json", output="out.csv")
+    project.run(
+        define(service, {"uses": "input"}, {"uses": "own"}, {"uses": "output"}), input="in.json", output="out.csv"
+    )
     assert project.read("out.csv") == expected
 
 
 def test_a_designer_cannot_point_a_program_at_a_script(server):
     server.write("text.csv", "touch marker\n")
     params = {"source": {"type": "file"}, "target": {"type": "file"}}
-    server.apply({"kind": "service", "name": "copy", "command": ["cp", "${settings.source}", "${settings.target}"], "params": params})
+    server.apply(
+        {
+            "kind": "service",
+            "name": "copy",
+            "command": ["cp", "${settings.source}", "${settings.target}"],
+            "params": params,
+        }
+    )
     designer = server.as_role("designer")
     for target, status in (("legacy.sh", "failed"), ("Makefile", "failed"), ("copy.csv", "completed")):
-        server.apply({"name": "copying", "steps": [{"uses": "copy", "with": {"source": "text.csv", "target": target}}]}, client=designer)
-        assert (designer.run("copying", wait=True).status, (server.folder / target).exists()) == (status, status == "completed")
+        server.apply(
+            {"name": "copying", "steps": [{"uses": "copy", "with": {"source": "text.csv", "target": target}}]},
+            client=designer,
+        )
+        assert (designer.run("copying", wait=True).status, (server.folder / target).exists()) == (
+            status,
+            status == "completed",
+        )
 
 
 def test_a_log_is_read_line_by_line(project):
     steps = [{"uses": "filter", "with": {"where": "line not like 'x%'"}}]
     log = '"quoted, with a comma\r\n\n\tat a.b(c)\nx\nlast'
-    assert project.transform(steps, log, input="app.log", output="out.log") == '"quoted, with a comma\n\tat a.b(c)\nlast\n'
+    assert (
+        project.transform(steps, log, input="app.log", output="out.log") == '"quoted, with a comma\n\tat a.b(c)\nlast\n'
+    )

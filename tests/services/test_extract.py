@@ -19,6 +19,8 @@ def extracted(project, pattern, *lines, **settings):
         ("%{TIMESTAMP_ISO8601:at} %{LOGLEVEL:level}", "2027-01-31T10:00:00.5Z WARNING", {"level": "WARNING"}),
         ("from %{IP:ip}", "from 2001:db8::8a2e:370:7334 port", {"ip": "2001:db8::8a2e:370:7334"}),
         ("%{IP:ip}", "at 10:00:00 from 192.0.2.1", {"ip": "192.0.2.1"}),
+        ("%{IP:ip}", "std::bad_alloc in Net::HTTP at 192.0.2.2", {"ip": "192.0.2.2"}),
+        ("%{LOGLEVEL:level}", "terraform userinfo WARN", {"level": "WARN"}),
         ("%{IP:ip}", "1:2:3:4:5:6:7:8", {"ip": "1:2:3:4:5:6:7:8"}),
         (
             "%{COMBINEDAPACHELOG}",

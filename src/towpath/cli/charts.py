@@ -84,7 +84,11 @@ def _lines(chart: "Chart") -> None:
         low, high, line = min(known), max(known), ""
         for start in range(0, len(values), stride):
             peak = max((value for value in values[start : start + stride] if value is not None), default=None)
-            line += " " if peak is None else _LEVELS[round((peak / 2 - low / 2) / (high / 2 - low / 2 or 1) * (len(_LEVELS) - 1))]
+            line += (
+                " "
+                if peak is None
+                else _LEVELS[round((peak / 2 - low / 2) / (high / 2 - low / 2 or 1) * (len(_LEVELS) - 1))]
+            )
         rows.append((name, f"{low:g}", f"{high:g}", line))
     span = f"{chart.columns[0]}: {chart.rows[0][0] or ''} to {chart.rows[-1][0] or ''}"
     table(("", "Lowest", "Highest", span), rows, right=["Lowest", "Highest"])

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO
 
+from towpath.processes import others_in_session, signal_others
 from towpath.sdk import Step, StepError
 
 _PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -97,6 +98,7 @@ class Program:
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
+                process_group=0,  # A script's `kill 0` must not reach the worker.
             )
         except OSError as error:
             raise StepError(f"{name} cannot be started: {error.strerror}.") from None
@@ -122,22 +124,14 @@ def url_answers(url: str, seconds: float) -> bool:
     return False
 
 
-def _others_in_group() -> list[int]:
-    """A worker leads its process group, so these are all that its job has started, orphans too."""
+def _some_are_left() -> bool:
     import psutil
 
-    found = []
-    for pid in psutil.pids() if os.getpgid(0) == os.getpid() else ():
-        with suppress(OSError, psutil.Error):
-            if pid != os.getpid() and os.getpgid(pid) == os.getpid() and psutil.Process(pid).status() != "zombie":
-                found.append(pid)
-    return found
-
-
-def _signal_others(number: int) -> None:
-    for pid in _others_in_group():
-        with suppress(OSError):
-            os.kill(pid, number)
+    for pid in others_in_session(os.getpid()):
+        with suppress(psutil.Error):
+            if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                return True
+    return False
 
 
 @contextmanager
@@ -146,13 +140,13 @@ def _leaving_no_process() -> Iterator[None]:
     try:
         yield
     finally:
-        _signal_others(signal.SIGKILL)
+        signal_others(os.getpid(), signal.SIGKILL)
 
 
 def _end_gently(process: subprocess.Popen[bytes], seconds: float) -> None:
-    _signal_others(signal.SIGTERM)
+    signal_others(os.getpid(), signal.SIGTERM)
     deadline = time.monotonic() + seconds
-    while _others_in_group() and time.monotonic() < deadline:
+    while _some_are_left() and time.monotonic() < deadline:
         time.sleep(_TICK_SECONDS / 2)
     process.kill()
     process.wait()

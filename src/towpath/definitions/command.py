@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -53,6 +54,11 @@ class HealthCheck(Model):
     def _has_one_check(self) -> Self:
         if sum(each is not None for each in (self.port, self.url, self.command)) != 1:
             raise ValueError("A health check has exactly one of `port`, `url` and `command`")
+        try:
+            if self.url and not (urlsplit(self.url).hostname and urlsplit(self.url).port != 0):
+                raise ValueError
+        except ValueError:
+            raise ValueError("`url` is not an address") from None
         return self
 
 

@@ -87,7 +87,9 @@ class Execution:
             self._grace = asyncio.get_running_loop().call_later(grace, self._run.stop, *self._run.ending)
         # Soon, not now: a task that is cancelled before its first step never gets to record that.
         for stage, task in self._tasks.values():
-            ends_in_turn = (stage.id in self._up or stage.id == DEPLOYED or stage.undoes) and not self._run.skips_handlers
+            ends_in_turn = (
+                stage.id in self._up or stage.id == DEPLOYED or stage.undoes
+            ) and not self._run.skips_handlers
             if not (stage.publishes or ends_in_turn):
                 asyncio.get_running_loop().call_soon(task.cancel)
 
@@ -170,12 +172,18 @@ class Execution:
         elif self._run.record.status == "waiting":
             self._run.set_status("running")
 
+    def _ends_as_told(self, status: Status) -> bool:
+        """A stop is how a deployment completes, and it hides no failure."""
+        if self._run.plan.is_deployment:
+            return not self._behind_failure and (self._cut_short or status == "failed")
+        return self._cut_short
+
     async def _finish(self) -> None:
         run, engine, record = self._run, self._engine, self._run.record
         lineage = record.request.lineage
         status: Status = "failed" if self._behind_failure else "completed"
         record.error = run.first_error() if self._behind_failure else None
-        if run.ending and self._cut_short and not (run.plan.is_deployment and self._behind_failure):
+        if run.ending and self._ends_as_told(run.ending[0]):
             status, record.error = run.ending
             run.log(Log(record.error, level="error"))
         if record.epoch > 1 or record.request.retry_of:

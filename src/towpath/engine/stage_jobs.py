@@ -1,9 +1,8 @@
 """The job for one attempt of a stage."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import os
 
 from towpath.engine.context import ActiveRun
 from towpath.errors import TowpathError
@@ -107,4 +106,6 @@ def _refuse_programs_as_data(step: PlannedStep, paths: dict[str, str | None], sp
     for path in (os.path.normpath(path) for path, root in paths.items() if root):
         if not (format_of(path) or path.startswith(spool + os.sep)):
             name = os.path.basename(path)
-            raise UnusableSettings(step.id, f"{name} is not named as a data file. An admin can define a resource for it.")
+            raise UnusableSettings(
+                step.id, f"{name} is not named as a data file. An admin can define a resource for it."
+            )

@@ -24,15 +24,17 @@ PARTS = {
     "USER": r"[\w.@-]+",
     "EMAILADDRESS": r"[\w.+-]+@%{HOSTNAME}",
     "IPV4": r"\b[0-9]{1,3}(?:\.[0-9]{1,3}){3}\b",
-    "IPV6": r"(?:(?:[[:xdigit:]]{1,4}:){6}|(?:[[:xdigit:]]{1,4}(?::[[:xdigit:]]{1,4})*)?::(?:[[:xdigit:]]{1,4}:)*)"
-    r"(?:%{IPV4}|[[:xdigit:]]{1,4}(?::[[:xdigit:]]{1,4})?)?",
+    # \B beside :: keeps it from being found in std::bad_alloc.
+    "IPV6": r"(?:\b(?:[[:xdigit:]]{1,4}:){6}|(?:\b[[:xdigit:]]{1,4}(?::[[:xdigit:]]{1,4})*|\B)::(?:[[:xdigit:]]{1,4}:)*)"
+    r"(?:%{IPV4}|[[:xdigit:]]{1,4}(?::[[:xdigit:]]{1,4})?\b|\B)",
     "IP": r"%{IPV6}|%{IPV4}",
     "HOSTNAME": r"[[:alnum:]][[:alnum:]_-]*(?:\.[[:alnum:]][[:alnum:]_-]*)*",
     "IPORHOST": r"%{IP}|%{HOSTNAME}",
     "URIPATH": r"/[^\s?#]*",
     "URIPATHPARAM": r"/\S*",
     "URI": r"[[:alpha:]][[:alnum:]+.-]*://\S+",
-    "LOGLEVEL": r"(?i:trace|debug|info|notice|warn(?:ing)?|err(?:or)?|crit(?:ical)?|fatal|severe|alert|emerg(?:ency)?)",
+    "LOGLEVEL": r"\b(?i:trace|debug|info|notice|warn(?:ing)?|err(?:or)?|crit(?:ical)?|fatal|severe|alert"
+    r"|emerg(?:ency)?)\b",
     "TIME": r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?",
     "TIMESTAMP_ISO8601": r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ]%{TIME}(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)?",
     "HTTPDATE": r"[0-9]{2}/[[:alpha:]]{3}/[0-9]{4}:%{TIME} [+-][0-9]{4}",

@@ -167,7 +167,9 @@ class Node:
                 with suppress(LostRun):
                     ending.append(run := self.engine.resume(record))
                     if not run.plan.is_deployment:
-                        run.stop("failed", "The command that ran it ended first. `towpath retry` goes on.", at_once=True)
+                        run.stop(
+                            "failed", "The command that ran it ended first. `towpath retry` goes on.", at_once=True
+                        )
                     elif not run.ending:
                         run.stop("failed", "The command that kept it running has ended.")
         await asyncio.gather(*(run.task for run in ending if run.task))

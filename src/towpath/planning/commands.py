@@ -1,6 +1,7 @@
 """Planning a step whose service is a program."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
@@ -67,16 +68,15 @@ def command_spec(document: Document, service: Service, declared: Schema) -> Serv
     )
 
 
-def command_settings(document: Document, service: Service, declared: Schema) -> Settings:
+def command_settings(document: Document, service: Service) -> Settings:
     """Only `env` looks anything up, so that a script's own ${VARIABLE} stays as it is."""
     keys = service.model_dump(include=set(CommandKeys.model_fields), exclude_unset=True)
-    defaults = {name: schema["default"] for name, schema in declared["properties"].items() if "default" in schema}
-    settings = Settings({"keys": keys, "folder": document.base, "defaults": defaults})
+    settings = Settings({"keys": keys, "folder": document.base})
     for name, value in service.env.items():
-        if "${secrets." in value and not lookups.whole(value):
-            raise Invalid(document.problem(("env", name), "A secret is the whole value of a variable."))
-        if "${secrets." in value:
+        if (lookups.whole(value) or "").startswith("secrets."):
             settings.bindings.append(Binding(["keys", "env", name], "secret", value))
+        elif re.search(r"\$\{\s*\w+\.", value):
+            raise Invalid(document.problem(("env", name), "A variable can only look up a secret, as its whole value."))
     return settings
 
 
@@ -105,6 +105,4 @@ def preview_variables(step: PlannedStep) -> dict[str, str]:
         holder[binding.location[-1]] = MASKED if binding.kind == "secret" else os.path.join(binding.base, binding.text)
     if step.function != FUNCTION:
         return dict(variables({key: values.get(key) for key in DIRECTIONS}))
-    return dict(
-        values["fixed"]["keys"].get("env", {}) | dict(variables(values["fixed"]["defaults"] | values["settings"]))
-    )
+    return dict(dict(variables(values["settings"])) | values["fixed"]["keys"].get("env", {}))

@@ -29,9 +29,12 @@ def add_deployment(plan: Plan, ordered: list[Vertex], complain: Complain) -> Non
             complain((*vertex.at, "uses"), "A step that keeps running never has all its rows, so it can give none.")
         if stage.endless and stage.timeout:
             complain((*vertex.at, "timeout"), "It keeps running, so it has no `timeout`. See `start_within`.")
+        if stage.endless and stage.pool:
+            complain(vertex.at, f"It keeps running, and would never give back its slot of the pool '{stage.pool}'.")
         if vertex.spec.tears_down:
             step = _undoing(stage.steps[0], plan)
             ending.append(Stage(step.id, [step], after=[ending[-1].id], on="always", undoes=stage.id))
+            ending[-1].retries, ending[-1].retry_delay = stage.retries, stage.retry_delay
             plan.steps[step.id] = step.id
     for stage in closing:
         stage.after = [*stage.after, ending[-1].id]

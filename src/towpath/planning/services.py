@@ -185,7 +185,7 @@ def _command(document: Document, service: Service) -> Implementation:
     declared = declared_settings(document, service)
     spec, fixed = (
         commands.command_spec(document, service, declared),
-        commands.command_settings(document, service, declared),
+        commands.command_settings(document, service),
     )
     return Implementation(spec, commands.FUNCTION, fixed=fixed)
 

@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from towpath.processes import signal_others
+
 
 def serve(control: socket.socket) -> NoReturn:
     gc.disable()
@@ -60,6 +62,7 @@ def serve(control: socket.socket) -> NoReturn:
 def _end_group(leader: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
+    signal_others(leader, signal.SIGKILL)
 
 
 if __name__ == "__main__":

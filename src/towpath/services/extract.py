@@ -20,7 +20,7 @@ _Pattern = Annotated[str, WithJsonSchema({"type": "string", "format": "text-patt
     rowwise=True,
     limitations=[
         "The first match counts, anywhere in the text. Put ^ and $ around a pattern that must fit all of it.",
-        "A row that does not match, or is blank, is a row error. A group that takes no part in the match is blank.",
+        "A row that does not match, or has no value, is a row error. A group that takes no part in the match is blank.",
         "Fields are text: `cast` and `format_dates` make numbers and dates of them.",
         "Patterns have no look-around and no back-references, so that none can take for ever.",
         f"The names for `%{{NAME:field}}` are {', '.join(grok.PARTS)}. They check the shape, not the range.",

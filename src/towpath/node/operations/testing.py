@@ -122,7 +122,11 @@ def _judge(node: Node, run: RunRecord, document: TestDocument, planned: TestPlan
         result.failures.append(f"The run completed, and was expected to fail with '{expect.error}'.")
     else:
         if document.test.service:
-            own = [report for name, report in reports.items() if name not in (*planned.tables, *planned.comparisons.values())]
+            own = [
+                report
+                for name, report in reports.items()
+                if name not in (*planned.tables, *planned.comparisons.values())
+            ]
             result.failures += [f"The service did not run. {each.reason}" for each in own if each.status == "skipped"]
         for port, step in planned.comparisons.items():
             if step not in reports or reports[step].status != "completed":

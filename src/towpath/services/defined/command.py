@@ -42,7 +42,9 @@ def run_command(
         return None
     if not taken.stat().st_size:
         return iter([pl.DataFrame()])
-    output = reach({"path": str(taken), "resource": None, "format": keys.stdout, "delimiter": _DELIMITERS.get(keys.stdout)})
+    output = reach(
+        {"path": str(taken), "resource": None, "format": keys.stdout, "delimiter": _DELIMITERS.get(keys.stdout)}
+    )
     assert isinstance(output, LocalFiles)
     output.name = f"the output of '{step.id}'"
     return output.read(step)
