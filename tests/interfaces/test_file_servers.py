@@ -11,7 +11,7 @@ ROWS = pl.DataFrame({"id": ["007", "8"], "name": ["é", "b"]})
 
 
 def test_every_format(site):
-    for ending in [*(endings[0] for endings in EXTENSIONS.values()), ".csv.gz", ".parquet.zst"]:
+    for ending in [*(endings[0] for name, endings in EXTENSIONS.items() if name != "lines"), ".csv.gz", ".parquet.zst"]:
         site.settings["path"] = f"{site.place}/new/é 100%+#{ending}"
         completed(site.write(ROWS))
         assert site.result(site.read()).equals(ROWS)

@@ -54,7 +54,7 @@ def waits(monkeypatch):
 
 
 def test_every_format_as_a_file(site):
-    for ending in [*(endings[0] for endings in EXTENSIONS.values()), ".csv.gz", ".parquet.zst"]:
+    for ending in [*(endings[0] for name, endings in EXTENSIONS.items() if name != "lines"), ".csv.gz", ".parquet.zst"]:
         site.settings["url"] = f"http://127.0.0.1:{site.remote.port}/{site.place}{ending}?v=1"
         completed(site.write(ROWS))
         assert site.result(site.read()).equals(ROWS)

@@ -25,7 +25,8 @@ PARTS = {
     "EMAILADDRESS": r"[\w.+-]+@%{HOSTNAME}",
     "IPV4": r"\b[0-9]{1,3}(?:\.[0-9]{1,3}){3}\b",
     # \B beside :: keeps it from being found in std::bad_alloc.
-    "IPV6": r"(?:\b(?:[[:xdigit:]]{1,4}:){6}|(?:\b[[:xdigit:]]{1,4}(?::[[:xdigit:]]{1,4})*|\B)::(?:[[:xdigit:]]{1,4}:)*)"
+    "IPV6": r"(?:\b(?:[[:xdigit:]]{1,4}:){6}|"
+    r"(?:\b[[:xdigit:]]{1,4}(?::[[:xdigit:]]{1,4})*|\B)::(?:[[:xdigit:]]{1,4}:)*)"
     r"(?:%{IPV4}|[[:xdigit:]]{1,4}(?::[[:xdigit:]]{1,4})?\b|\B)",
     "IP": r"%{IPV6}|%{IPV4}",
     "HOSTNAME": r"[[:alnum:]][[:alnum:]_-]*(?:\.[[:alnum:]][[:alnum:]_-]*)*",

@@ -17,6 +17,7 @@ import msgspec
 
 from towpath.data.interfaces.base.home import keep_out_of
 from towpath.jobs import Born, Deliver, Describe, Discard, Job, Look, Message, Outcome, Ping, Poll, Publish, RunStage
+from towpath.processes import signal_others
 from towpath.runner import functions, resources, staging, watching
 from towpath.runner.context import Workplace
 from towpath.runner.failures import explain
@@ -40,7 +41,7 @@ def preload() -> None:
 
 
 def main(jobs: socket.socket, output: int, home: Path) -> NoReturn:
-    os.setpgid(0, 0)
+    os.setsid()
     jobs.set_inheritable(False)
     os.dup2(output, 1)
     os.dup2(output, 2)
@@ -106,5 +107,6 @@ def _end_with_control(jobs: socket.socket) -> None:
 
 
 def _end_everything() -> NoReturn:
+    signal_others(os.getpid(), signal.SIGKILL)
     os.killpg(0, signal.SIGKILL)
     os._exit(0)
