@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from towpath.definitions.alert import Alert
 from towpath.definitions.fields import Definition, OneOrMore, Text
+from towpath.definitions.format import Format
 from towpath.definitions.service import Service
 from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.workflow import Workflow
@@ -66,6 +67,7 @@ KINDS: dict[str, type[Definition]] = {
     "workflow": Workflow,
     "resource": Resource,
     "service": Service,
+    "format": Format,
     "pool": Pool,
     "alert": Alert,
     "template": Template,

@@ -1,12 +1,13 @@
 """Checking definitions against each other, and compiling a workflow to a plan."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from towpath.definitions.alert import Alert
 from towpath.definitions.command import DIRECTIONS, EXISTING, RUNS_CODE
 from towpath.definitions.document import Document, field_name
 from towpath.definitions.fields import seconds
+from towpath.definitions.format import Format
 from towpath.definitions.kinds import Pool, Resource
 from towpath.definitions.service import Service
 from towpath.definitions.spec import ServiceSpec
@@ -26,6 +27,9 @@ from towpath.planning.settings import SettingsChecker, parse_sql
 from towpath.planning.stages import build_stages
 from towpath.planning.triggers import check_triggers, watched_by
 from towpath.planning.wiring import Vertex, step_ids, wire
+
+if TYPE_CHECKING:
+    from towpath.planning.records import RecordSteps
 
 MAX_NESTING = 20
 
@@ -49,6 +53,10 @@ class Planner:
                     problems.append(document.problem(("workflows", index), problem))
         if isinstance(model, Resource):
             resource_settings(document, problems, lambda name: None)
+        if isinstance(model, Format):
+            from towpath.planning.formats import checked_format
+
+            checked_format(document)
         if isinstance(model, Service) and not problems:
             defined_service(document)
         if problems:
@@ -131,10 +139,15 @@ class _Compilation:
         self._check_pool(workflow.pool, ("pool",))
         for vertex in self.vertices.values():
             self._find_service(vertex)
+        records = self._find_formats()
         for vertex in self.vertices.values():
             if vertex.spec and vertex.planned:
                 self._configure(vertex, vertex.spec, vertex.planned)
+        if records:
+            records.configure()
         ordered = wire(self.vertices, self.complain)
+        if records:
+            records.connect(ordered)
         check_triggers(workflow, plan, self.planner.catalog, self.complain)
         self._raise_problems()
         connected = {port for vertex in ordered for port in vertex.inputs}
@@ -207,6 +220,19 @@ class _Compilation:
         for binding in service.fixed.bindings if service.fixed else ():
             for name in lookups.names(binding.text):
                 self.scope.check(name, vertex, items=False)
+
+    def _find_formats(self) -> "RecordSteps | None":
+        if not (users := [vertex for vertex in self.vertices.values() if vertex.builtin in ("decode", "encode")]):
+            return None
+        from towpath.planning.records import RecordSteps
+
+        records = RecordSteps(self.vertices, self.complain)
+        for vertex in users:
+            try:
+                records.find_format(vertex, self.document, self._use)
+            except Invalid as error:
+                self._blame((*vertex.at, "with", "format"), error)
+        return records
 
     def _blame(self, at: Location, error: Invalid) -> None:
         """A mistake in another definition keeps its own place."""
@@ -351,6 +377,11 @@ class _Compilation:
             self.complain(at, f"A sub-workflow takes one input, and '{child.workflow}' needs {', '.join(needy)}.")
         receiver = next(iter(needy or child.inputs), None)
         outputs = {"" if len(child.outputs) == 1 else name: name for name in child.outputs}
+        takes_rows = [] if isinstance(for_each, dict) or receiver not in needy else [receiver]
+        for end in (*takes_rows, *child.outputs):
+            if end and child.step(end).settings.values.get("as_bytes"):
+                what = f"'{end}' of '{name}' deals in bytes, and workflows pass each other rows."
+                self.complain((*at, "name"), f"{what} Use `read` or `write` there, or `for_each` with files.")
         parallel = values.get("parallel", 4)
         if not isinstance(parallel, int):
             self.complain((*at, "parallel"), "This must be a whole number.")

@@ -41,6 +41,11 @@ class Vertex:
         return "failure" if when == "failure" else "always" if when == "always" else None
 
     @property
+    def builtin(self) -> str | None:
+        """The name of its service, unless that is a user's own."""
+        return self.spec.name if self.spec and self.spec.function else None
+
+    @property
     def needs(self) -> set[str]:
         return self.waits | self.looks_up | set(map(step_of, self.inputs))
 

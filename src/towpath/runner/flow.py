@@ -21,6 +21,7 @@ from towpath.runner.channel import Aborted, Channel, Overflow
 from towpath.runner.context import RunningStep, StageContext
 from towpath.runner.invocation import Invocation, Ports
 from towpath.sdk import ORIGIN, Rows
+from towpath.sdk.step import BYTES
 
 _TRANSFORM_THREADS = min(os.cpu_count() or 2, 8)
 
@@ -62,6 +63,12 @@ def _port(step: RunningStep, name: str) -> str:
     return f"{step.id}.{name}" if name else step.id
 
 
+def _height(batch: pl.DataFrame) -> int | None:
+    """Bytes count as the records that they hold, which nobody knows before `decode`."""
+    height: int | None = batch["records"][0] if BYTES in batch.columns else batch.height
+    return height
+
+
 class Flow:
     def __init__(self, context: StageContext) -> None:
         self._context = context
@@ -70,7 +77,26 @@ class Flow:
         self._schemas: dict[str, pl.Schema] = {}
         self._threads: list[Callable[[], None]] = []
         self._inputs: dict[RunningStep, list[Channel]] = {}
+        self._records_in_bytes: dict[str, int | None] = {}
+        self._origin_of_source = self._shared_origins()
         self.failure: BaseException | None = None
+
+    def _shared_origins(self) -> dict[str, int]:
+        """Each table of an earlier stage numbers its sources anew. To be put back in order, they need one numbering."""
+        job, origins = self._context.job, self._context.origins
+        if len(job.tables) < 2 or not any(
+            not step.code and step.settings.get("order") == "source" for step in job.steps
+        ):
+            return {}
+        sources = dict.fromkeys(source for parts in job.tables.values() for part in parts for source in part.sources)
+        return {name: origins.register((name, unit)) for name, unit in sources}
+
+    def _renumbered(self, batch: pl.DataFrame) -> pl.DataFrame:
+        if not self._origin_of_source:
+            return batch
+        source, position = self._context.origins.spelled_out(batch[ORIGIN])
+        start = source.replace_strict(self._origin_of_source, return_dtype=pl.UInt64)
+        return batch.with_columns((start + position).alias(ORIGIN))
 
     def add_step(self, call: Invocation, *, muted: bool = False) -> None:
         """A muted step hands on its rows without its function being called."""
@@ -86,17 +112,18 @@ class Flow:
     def add_source(self, port: str, batches: Rows, taker: RunningStep) -> None:
         def feed() -> None:
             with blaming(taker):
-                self._pump(({port: batch} for batch in batches), None)
+                self._pump(({port: self._renumbered(batch)} for batch in batches), None)
             self._end(port)
 
         self._threads.append(feed)
 
     def add_sink(self, port: str, consume: Callable[[Rows], None], giver: RunningStep) -> None:
-        channel = self._listen(port, overflows=False)
+        channel, job = self._listen(port, overflows=False), self._context.job
+        is_shown = bool(job.show and job.show[0] == port and port not in job.exports)
 
         def drain() -> None:
             with blaming(giver):
-                consume(iter(channel))
+                consume(_readable(iter(channel)) if is_shown else iter(channel))
 
         self._threads.append(drain)
 
@@ -110,7 +137,13 @@ class Flow:
         for thread in others:
             thread.join()
         for step, channels in self._inputs.items():
-            step.result.rows_in = sum(channel.rows for channel in channels) if channels else None
+            result, inputs = step.result, zip(step.job.inputs, channels, strict=True)
+            counts = [self._records_in_bytes.get(port, channel.rows) for port, channel in inputs]
+            if None in counts:
+                result.filtered = sum(result.ports.get(name, 0) for name in step.job.discarded)
+                result.rows_in = (result.rows_out or 0) + result.filtered + result.rejected
+            else:
+                result.rows_in = sum(filter(None, counts)) if counts else None
 
     def _listen(self, port: str, *, overflows: bool) -> Channel:
         folder = cache(partial(self._context.scratch, port, str(len(self._channels[port])), "overflow"))
@@ -150,10 +183,10 @@ class Flow:
                 self._end(_port(step, name))
 
     def _pump(self, produced: Iterator[Ports], step: RunningStep | None) -> None:
-        sample = self._context.job.sample if step and not step.job.inputs and step.job.outputs == [""] else None
+        sample = self._context.job.sample
         pending: deque[Future[list[_Passage]]] = deque()
         try:
-            for ports in _first_rows(produced, sample, step) if step and sample else produced:
+            for ports in self._sampled(produced, sample, step) if step and sample else produced:
                 if self.failure:
                     raise Aborted
                 if step:
@@ -172,12 +205,34 @@ class Flow:
             for future in pending:
                 future.exception()
 
+    def _sampled(self, produced: Iterator[Ports], limit: int, step: RunningStep) -> Iterator[Ports]:
+        """The first rows of a source. Where that gives bytes, it is the step that decodes them that stops."""
+        given: set[str] = set()
+        takers = [taker for taker in self._inputs if step.id in taker.job.inputs]
+        for ports in produced:
+            decodes = any(self._records_in_bytes.get(port, 0) is None for port in step.job.inputs)
+            if not (decodes or (not step.job.inputs and step.job.outputs == [""])):
+                yield ports
+                continue
+            ((name, batch),) = ports.items()
+            if BYTES in batch.columns:
+                is_wanted = step.id in self._context.job.exports or not takers
+                if not is_wanted and all(taker.result.status == "completed" for taker in takers):
+                    return
+                yield ports
+                continue
+            yield {name: batch.head(max(limit, 0))}
+            given.add(name)
+            if (limit := limit - batch.height) < 0 and len(given) == len(step.job.outputs):
+                step.report(sampled=True)
+                return
+
     def _descend(self, ports: Ports) -> list[_Passage]:
         passages, waiting = [], deque(ports.items())
         while waiting:
             port, batch = waiting.popleft()
             for step, function in self._rowwise.get(port, ()):
-                passage = _Passage(step, batch.height, {})
+                passage = _Passage(step, _height(batch), {})
                 step.current.rejects, since = passage.rejects, time.perf_counter()
                 with blaming(step):
                     passage.ports = function(batch.clone())
@@ -193,7 +248,8 @@ class Flow:
                 for rejects in passage.rejects:
                     step.store_rejects(rejects)
                 given = sum(self._count(step, name, batch) for name, batch in passage.ports.items())
-                result.rows_out = (result.rows_out or 0) + given
+                if None not in map(_height, passage.ports.values()):
+                    result.rows_out = (result.rows_out or 0) + given
                 if passage.rows_in is not None:
                     result.rows_in = (result.rows_in or 0) + passage.rows_in
                     result.filtered += max(0, passage.rows_in - given - sum(map(len, passage.rejects)))
@@ -203,7 +259,7 @@ class Flow:
 
     def _count(self, step: RunningStep, name: str, batch: pl.DataFrame) -> int:
         if not name:
-            return batch.height
+            return _height(batch) or 0
         step.result.ports[name] = step.result.ports.get(name, 0) + batch.height
         if batch.height and name in step.job.unconnected:
             raise StepError(
@@ -216,6 +272,9 @@ class Flow:
         if channels := self._channels.get(port):
             if self._schemas.setdefault(port, batch.schema) != batch.schema:
                 raise StepError("Its batches differ in their columns or types. Give every batch the same.")
+            if BYTES in batch.columns:
+                before, height = self._records_in_bytes.get(port) or 0, _height(batch)
+                self._records_in_bytes[port] = None if height is None else before + height
             for channel in channels:
                 # Writing a frame locks it, and a second thread that then touches it holds the GIL for ever.
                 channel.put(batch.clone())
@@ -240,11 +299,7 @@ def _timed(produced: Iterator[Ports], step: RunningStep) -> Iterator[Ports]:
     step.result.seconds += time.perf_counter() - since
 
 
-def _first_rows(produced: Iterator[Ports], limit: int, step: RunningStep) -> Iterator[Ports]:
-    for ports in produced:
-        if ports[""].height > limit:
-            step.report(sampled=True)
-            yield {"": ports[""].head(limit)}
-            return
-        limit -= ports[""].height
-        yield ports
+def _readable(batches: Rows) -> Rows:
+    from towpath.runner.byte_streams import as_lines
+
+    return as_lines(batches)

@@ -106,14 +106,18 @@ class Invocation:
             if isinstance(result, pl.DataFrame | pl.LazyFrame | Iterator):
                 raise StepError("The function gave rows, but does not say so. Annotate it with `-> pl.DataFrame`.")
             return
-        for port, table in self._by_port(result).items():
-            position = 1
+        # A stream may feed several ports as it goes.
+        is_dealt_out = isinstance(result, Iterator) and self.step.job.outputs != [""]
+        positions = dict.fromkeys(self.step.job.outputs, 1)
+        for port, table in (
+            each for part in (result if is_dealt_out else [result]) for each in self._by_port(part).items()
+        ):
             if isinstance(table, pl.DataFrame) and whole:
                 table = _with_origins_restored(_with_json_restored(self._checked(table), whole), whole[0])
             for batch in self._batches(table):
                 batch = self._checked(batch)
-                yield {port: batch if ORIGIN in batch.columns else numbered(batch, self._own_origin + position)}
-                position += batch.height
+                yield {port: batch if ORIGIN in batch.columns else numbered(batch, self._own_origin + positions[port])}
+                positions[port] += batch.height
 
     def _argument(self, rows: Rows, shape: InputShape, index: int, whole: list[pl.DataFrame]) -> Any:
         if shape == "frame":

@@ -11,6 +11,9 @@ import polars as pl
 ORIGIN = "__towpath_origin"
 """A hidden UInt64 column that says where each row came from. Only services with `raw=True` see it."""
 
+BYTES = "__towpath_bytes"
+"""The column of a batch that is a piece of a file. Only `decode`, `write` and `output` get such batches."""
+
 Rows = Iterator[pl.DataFrame]
 """A table as a stream of batches: at least one, perhaps empty, and all with the same columns."""
 

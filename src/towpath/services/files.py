@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any
 
+from pydantic.json_schema import SkipJsonSchema
+
 from towpath.data.casting import cast_columns
 from towpath.data.formats import ReadSettings, WriteSettings
 from towpath.data.interfaces import reach
@@ -26,6 +28,8 @@ class Where(Settings):
         Resource | None, Field(description="A resource, in place of `path`. The step's settings override its own.")
     ] = None
     types: Types = None
+    as_bytes: SkipJsonSchema[bool] = False
+    """The planner sets it before `decode` and after `encode`."""
 
 
 class From(ReadSettings, Where):
@@ -40,13 +44,15 @@ class To(WriteSettings, Where):
 
 
 def _place(where: Where, given: Given | None = None) -> Interface[Any]:
-    if not (given and given.path):
-        return reach(vars(where))
-    # A caller's file need not look like the resource that it stands in for.
-    file = reach(vars(where) | {"resource": None, "path": given.path})
-    assert isinstance(file, LocalFiles)
-    file.name = given.name
-    return file
+    if given and given.path:
+        # A caller's file need not look like the resource that it stands in for.
+        place = reach(vars(where) | {"resource": None, "path": given.path})
+        assert isinstance(place, LocalFiles)
+        place.name = given.name
+    else:
+        place = reach(vars(where))
+    place.as_bytes = where.as_bytes
+    return place
 
 
 @service(raw=True, limitations=_READ_LIMITS, example={"path": "in/*.csv"}, reports=["files"])

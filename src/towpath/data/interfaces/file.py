@@ -8,12 +8,11 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
-from towpath.data import formats
 from towpath.data.formats import ReadSettings, WriteSettings
 from towpath.data.interfaces.base.contract import Interface, ResourceSettings
+from towpath.data.interfaces.base.file_content import check_name, read_content, write_content
 from towpath.data.interfaces.base.store import Entry, FileStore
-from towpath.data.several_files import read_files
-from towpath.sdk import ORIGIN, Field, FilePath, Rows, Step
+from towpath.sdk import Field, FilePath, Rows, Step
 
 
 class FileSettings(ResourceSettings, ReadSettings, WriteSettings):
@@ -45,13 +44,13 @@ class LocalFiles(Interface[FileSettings]):
         paths = step.files(self.settings.path)
         folder = os.path.commonpath([path.parent for path in paths])
         files = [(self.name or os.path.relpath(path, folder), path) for path in paths]
-        yield from read_files(files, self.settings, step)
+        yield from read_content(files, self.settings, step, as_bytes=self.as_bytes)
 
     def write(self, rows: Rows, step: Step) -> None:
         name = self.name or os.path.basename(self.settings.path)
-        formats.choose(name, self.settings.format)
+        check_name(name, self.settings, as_bytes=self.as_bytes)
         with step.stage(self.settings.path) as file:
-            formats.write((batch.drop(ORIGIN) for batch in rows), file, name, self.settings, lambda: step.scratch)
+            write_content(rows, file, name, self.settings, step, as_bytes=self.as_bytes)
 
 
 class LocalStore(FileStore):

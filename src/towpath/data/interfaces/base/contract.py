@@ -35,6 +35,8 @@ class Interface(ABC, Generic[S]):
     """What a step may override. Never anything that says where the resource is, or who asks."""
     one_of: ClassVar[Sequence[str]] = ()
     """Settings of which a resource has exactly one."""
+    as_bytes = False
+    """For files: they are read for `decode` or written from `encode`, whatever their names and settings say."""
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
@@ -71,4 +73,4 @@ class Interface(ABC, Generic[S]):
 
     def typed(self, rows: Rows, step: Step) -> Rows:
         types = self.settings.types
-        return (cast_columns(batch, types, step) for batch in rows) if types else rows
+        return (cast_columns(batch, types, step) for batch in rows) if types and not self.as_bytes else rows

@@ -9,14 +9,13 @@ from typing import Annotated, BinaryIO, TypeVar
 
 from pydantic import WithJsonSchema, field_validator
 
-from towpath.data import formats
 from towpath.data.formats import ReadSettings, WriteSettings
 from towpath.data.formats.contract import Download
+from towpath.data.interfaces.base.file_content import check_name, read_content, write_content
 from towpath.data.interfaces.base.read_ahead import read_ahead
 from towpath.data.interfaces.base.remote import Remote, RemoteSettings, State, digest
 from towpath.data.interfaces.base.store import Entry, FileStore
-from towpath.data.several_files import read_files
-from towpath.sdk import ORIGIN, Field, Rows, Step, StepError
+from towpath.sdk import Field, Rows, Step, StepError
 from towpath.sdk.step import Intent
 
 RemotePath = Annotated[str, WithJsonSchema({"type": "string", "format": "remote-path"})]
@@ -83,7 +82,7 @@ class RemoteFiles(Remote[S]):
                 (each.path[start:].lstrip("/"), Download(each.size, partial(self._download, store, each)))
                 for each in found
             ]
-            yield from read_files(files, self.settings, step)
+            yield from read_content(files, self.settings, step, as_bytes=self.as_bytes)
 
     def _download(self, store: FileStore, entry: Entry) -> AbstractContextManager[BinaryIO]:
         return read_ahead(self._content(store, entry))
@@ -109,12 +108,12 @@ class RemoteFiles(Remote[S]):
     def check_writable(self) -> None:
         if {"*", "?"} & set(self.settings.path):
             raise StepError(f"{self.address} is a glob, which can only be read. Write to a resource that is one file.")
-        formats.choose(posixpath.basename(self.settings.path), self.settings.format)
+        check_name(posixpath.basename(self.settings.path), self.settings, as_bytes=self.as_bytes)
 
     def encode(self, rows: Rows, intent: Intent, step: Step) -> None:
         name = posixpath.basename(self.settings.path)
         with intent.file.open("wb") as file:
-            formats.write((batch.drop(ORIGIN) for batch in rows), file, name, self.settings, lambda: step.scratch)
+            write_content(rows, file, name, self.settings, step, as_bytes=self.as_bytes)
 
     def stage(self, rows: Rows, intent: Intent, step: Step) -> None:
         self.encode(rows, intent, step)
