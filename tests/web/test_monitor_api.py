@@ -56,3 +56,12 @@ def test_a_run_keeps_its_graph_and_its_first_rejects_are_audited(server):
     rejects = server.request("GET", f"/runs/{run.id}/first/rejects?limit=1", "designer").json()
     assert [(each["step"], each["row"]) for each in rejects] == [("validate", {"a": "-1"})]
     assert [each.detail for each in server.client.audit() if each.action == "rejects"] == [run.id]
+
+
+def test_a_deployment_has_a_graph(server):
+    daemon = {"kind": "service", "name": "daemon", "command": ["sleep", "600"], "keep_running": True}
+    steps = [own("note"), {"uses": "daemon"}]
+    server.apply(daemon | {"teardown": ["true"]}, {"name": "stack", "steps": steps})
+    edges = server.client.graph(server.client.deploy("stack").run).edges
+    server.client.stop("stack")
+    assert [(each.source, each.target) for each in edges] == [("note", "daemon"), ("daemon", "daemon_teardown")]

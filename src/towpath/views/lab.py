@@ -50,6 +50,9 @@ class OutlinedStep(Model):
     resource: str | None = Field(description="The resource that it reads or writes.")
     reads: bool = Field(description="It can read a resource.")
     writes: bool = Field(description="It can write a resource.")
+    bound: dict[str, list[str]] = Field(
+        {}, description="The resources in a program's `inputs` and `outputs`. One that it cannot have is left out."
+    )
     variables: dict[str, str] = Field({}, description="What a program would get, with secrets masked.")
 
 
@@ -58,3 +61,4 @@ class Outline(Model):
     mistakes: list[DraftMistake]
     fire_times: list[list[datetime]] = Field(description="For each trigger, its next three ticks.")
     services: dict[str, dict[str, Any]] = Field(description="The settings schema of each `FILE.py:FUNCTION`.")
+    is_deployment: bool = Field(False, description="It is deployed and stopped, and not run.")

@@ -30,6 +30,7 @@ class LastRun(Model):
 class WorkflowState(Used):
     paused: bool
     has_code: bool = Field(description="It names a Python file, so only admins may change it.")
+    is_deployment: bool = Field(description="It is deployed and stopped, and not run.")
     triggers: list[TriggerState]
     next_at: datetime | None
     last_run: LastRun | None = Field(description="The newest that was not skipped.")

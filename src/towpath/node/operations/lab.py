@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from towpath.definitions import yaml_edit, yaml_text
+from towpath.definitions.command import DIRECTIONS
 from towpath.definitions.document import Document
 from towpath.definitions.portable import exact, fingerprint, portable, texts_in
 from towpath.definitions.triggers import Trigger
@@ -69,6 +70,7 @@ async def outline_draft(call: Call, body: Draft) -> Outline:
         ],
         fire_times=[_fire_times(each) for each in triggers[:100]] if isinstance(triggers, list) else [],
         services={reference: spec.settings for reference, spec in document.specs.items()},
+        is_deployment=any(each.spec and (each.spec.keeps_running or each.spec.tears_down) for each in vertices),
     )
 
 
@@ -133,8 +135,21 @@ def _outlined(vertex: Vertex) -> OutlinedStep:
         resource=None if resource is None else str(resource),
         reads=has_place and vertex.most_inputs == 0,
         writes=has_place and vertex.most_inputs != 0,
+        bound=_bound(vertex),
         variables=preview_variables(vertex.planned) if spec and spec.binds and vertex.planned else {},
     )
+
+
+def _bound(vertex: Vertex) -> dict[str, list[str]]:
+    """As they are written, so that they are drawn even while the step has mistakes."""
+    offered = vertex.spec.settings["properties"] if vertex.spec and vertex.spec.binds else {}
+    bound = {}
+    for key in (key for key in DIRECTIONS if key in offered):
+        written = getattr(vertex.written, key) or vertex.written.settings.get(key)
+        entries = written if isinstance(written, list) else [written]
+        names = (entry.get("resource") if isinstance(entry, dict) else entry for entry in entries)
+        bound[key] = [name for name in names if name and isinstance(name, str)]
+    return bound
 
 
 def _fire_times(written: Any) -> list[datetime]:

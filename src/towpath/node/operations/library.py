@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from towpath.definitions.sharing import Offering
+from towpath.errors import Invalid, NotFound
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.definitions import list_definitions
@@ -32,12 +33,20 @@ async def list_workflow_states(call: Call) -> list[WorkflowState]:
                 **dict(each),
                 paused=each.name in call.node.registry.paused,
                 has_code=any(call.node.library.get("workflow", each.name).python_references()),
+                is_deployment=_is_deployment(call, each.name),
                 triggers=triggers[each.name],
                 next_at=min((trigger.next_at for trigger in triggers[each.name] if trigger.next_at), default=None),
                 last_run=LastRun(id=run.id, status=run.status, created_at=moment(run.created_at)) if run else None,
             )
         )
     return states
+
+
+def _is_deployment(call: Call, workflow: str) -> bool:
+    try:
+        return call.node.store.runs.plan(call.node.library.plan_id(workflow)).is_deployment
+    except (Invalid, NotFound):
+        return False  # Running it will say what is wrong.
 
 
 @operation("GET /library/resources", Role.VIEWER)

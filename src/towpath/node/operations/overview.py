@@ -94,10 +94,18 @@ def _edges_into(stage: Stage, plan: Plan, stages: dict[str, Stage]) -> Iterator[
         yield from (GraphEdge(source=source, target=step.id, port=port) for source, _, port in ports)
         yield from (GraphEdge(source=name, target=step.id, port=None) for name in step.looks_up if name not in sources)
         linked |= {plan.steps[name] for name in (*sources, *step.looks_up)}
-    # A plan keeps waits between stages only. A stage that publishes is not drawn, so its writers stand for it.
-    awaited = {name for each in stage.after for name in stages[each].publishes or [each]}
+    # A plan keeps waits between stages only.
+    awaited = {name for each in stage.after for name in _drawn_for(stages[each], stages)}
     for name in sorted(awaited - linked):
         yield GraphEdge(source=stages[name].steps[-1].id, target=stage.steps[0].id, port=None)
+
+
+def _drawn_for(stage: Stage, stages: dict[str, Stage]) -> list[str]:
+    """A stage without steps is not drawn. Its writers stand for it, or else the last of those that it waits for."""
+    if stage.steps or stage.publishes:
+        return stage.publishes or [stage.id]
+    earlier = {name for each in stage.after for name in stages[each].after}
+    return [name for each in stage.after if each not in earlier for name in _drawn_for(stages[each], stages)]
 
 
 @operation("GET /runs/{id}/first/rejects", Role.DESIGNER)
