@@ -27,6 +27,12 @@ def browser():
 
 
 @pytest.fixture
+def password():
+    """That of every user whom `visit` logs in."""
+    return PASSWORD
+
+
+@pytest.fixture
 def visit(browser, server):
     """`visit(path, role)` gives a page on which a user is logged in. The role None is nobody.
 

@@ -24,6 +24,7 @@ def test_a_user_is_invited_changes_their_password_and_is_deleted(server, visit):
 
     hers = visit(link, None)
     hers.get_by_label("Choose a password").fill("the first password")
+    hers.get_by_label("Repeat it").fill("the first password")
     hers.get_by_role("button", name="Log in").click()
     expect(hers.get_by_role("link", name="Workflows").first).to_be_visible()
     hers.goto("/admin/users")

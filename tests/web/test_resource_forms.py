@@ -1,5 +1,5 @@
 from accessibility import serious_findings
-from lab_page import button
+from lab_page import button, stored
 from playwright.sync_api import expect
 
 
@@ -43,3 +43,19 @@ def test_only_an_admin_tries_unsaved_settings(server):
     body = {"document": {"name": "there", "interface": "file", "path": "there.csv"}}
     assert server.request("POST", "/resources/test", "designer", json=body).status_code == 403
     assert "there.csv" in server.request("POST", "/resources/test", json=body).json()["found"]
+
+
+def test_only_the_switch_opens_a_resource_to_everyone(server, visit):
+    server.apply({"kind": "resource", "name": "pay", "interface": "file", "path": "pay.csv", "allow": ["steward"]})
+    page = visit("/resources/pay")
+    button(page, "Edit").click()
+    page.get_by_role("combobox", name="Who may use it").press("Backspace")
+    expect(page.get_by_placeholder("Admins only")).to_be_visible()
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert stored(server, "pay", "resource")["allow"] == []
+    button(page, "Edit").click()
+    page.get_by_role("switch", name="Everyone may use it").check()
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert "allow" not in stored(server, "pay", "resource")

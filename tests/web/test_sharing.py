@@ -229,3 +229,24 @@ def test_a_transfer_awaits_approval_and_feeds_a_workflow(space, visit):
     link(stop(page, "Consumer"), "Open its run").click()
     expect(page.get_by_role("status", name="Status of the run")).to_have_text("completed")
     assert "007" in space.university.read("k.csv")
+
+
+def test_a_transfer_is_cancelled_and_a_proposal_dismissed(space, visit):
+    space.offer("stays", [{"uses": "approve"}])
+    space.agree("stays", chain=[DATES_HOP])
+    page = visit("/contracts/stays", on=space.university)
+    button(page, "Consume").click()
+    button(page, "Order the data").click()
+    button(page, "Cancel transfer").click()
+    button(page, "End it").click()
+    expect(page.get_by_text("university has cancelled it").first).to_be_visible()
+
+    link(page, "Open contract").click()
+    link(page, "Change").click()
+    page.get_by_label("outputFormat", exact=True).fill("yyyy")
+    button(page, "Propose the change").click()
+    sign(page)
+    hospital = visit("/contracts/stays", on=space.hospital)
+    button(hospital, "Dismiss").click()
+    expect(hospital.get_by_role("region", name="Proposed changes")).to_have_count(0)
+    expect(state(hospital)).not_to_have_text("revoked")

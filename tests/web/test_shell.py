@@ -10,6 +10,9 @@ PASSWORD = "a password that is long enough"
 def test_the_first_link_logging_out_and_coming_back_to_an_address(server, visit):
     page = visit(re.search(r"/login#\S+", server.read("server.log"))[0], None)
     page.get_by_label("Choose a password").fill(PASSWORD)
+    page.get_by_label("Repeat it").fill("another")
+    expect(page.get_by_role("button", name="Log in")).to_be_disabled()
+    page.get_by_label("Repeat it").fill(PASSWORD)
     page.get_by_role("button", name="Log in").click()
     page.get_by_role("button", name="admin admin").click()
     page.get_by_role("menuitem", name="Log out").click()

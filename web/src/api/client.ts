@@ -15,12 +15,16 @@ export class ApiError extends Error {
 
 export const api = createClient<paths>();
 
+/** Elsewhere than at the login, a 401 means this. */
+export const tellsEndedSession = ({ status, url }: Response) => status === 401 && !url.endsWith("/login");
+
 /** The data of an answer. Anything else is thrown as an ApiError. */
 export async function ask<Data>(call: Promise<{ data?: Data; error?: unknown; response: Response }>): Promise<Data> {
   const { data, error, response } = await call.catch((cause: unknown) => {
     throw cause instanceof TypeError ? new ApiError(0, "The server cannot be reached.") : cause;
   });
   if (response.ok) return data as Data;
+  if (tellsEndedSession(response)) throw new ApiError(401, "Your session had ended. Try again once you are logged in.");
   const problem = error as Partial<Schemas["Problem"]> | undefined;
   throw new ApiError(response.status, problem?.detail ?? `The server answered ${response.status}.`, problem?.problems);
 }

@@ -1,23 +1,21 @@
 import { notifications } from "@mantine/notifications";
-import { MutationCache, QueryCache, QueryClient } from "@tanstack/react-query";
-import { ApiError } from "./client";
+import { MutationCache, QueryClient } from "@tanstack/react-query";
+import { ApiError, api, tellsEndedSession } from "./client";
 
 export const SESSION = ["session"];
 
-function noticeEndedSession(error: Error) {
-  if (error instanceof ApiError && error.status === 401) queries.invalidateQueries({ queryKey: SESSION });
-}
+api.use({
+  onResponse: ({ response }) => void (tellsEndedSession(response) && queries.invalidateQueries({ queryKey: SESSION })),
+});
 
 /** A change refreshes whatever is on screen. Its failure is a notification, unless it has `meta: { inline: true }`. */
 export const queries: QueryClient = new QueryClient({
   defaultOptions: {
     queries: { retry: (count, error) => count < 2 && error instanceof ApiError && [0, 503].includes(error.status) },
   },
-  queryCache: new QueryCache({ onError: noticeEndedSession }),
   mutationCache: new MutationCache({
     onSuccess: () => void queries.invalidateQueries(),
     onError: (error, _variables, _context, mutation) => {
-      noticeEndedSession(error);
       if (!mutation.meta?.inline)
         notifications.show({ color: "red", title: "That did not work", message: error.message });
     },

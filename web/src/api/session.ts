@@ -5,9 +5,19 @@ import { SESSION } from "./queries";
 export type Role = Schemas["Role"];
 export const ROLES: Role[] = ["viewer", "operator", "designer", "admin"];
 
-/** Its data is null while nobody is logged in. */
+type Session = Schemas["Identity"] & { hasEnded?: boolean };
+
+/** Its data is null until somebody logs in. An ended session keeps its user, so that the page keeps its work. */
 export function useSession() {
-  return useQuery({ queryKey: SESSION, queryFn: () => ask(api.GET("/api/v1/login")), staleTime: 60_000 });
+  return useQuery({
+    queryKey: SESSION,
+    queryFn: async ({ client }): Promise<Session | null> => {
+      const user = await ask(api.GET("/api/v1/login"));
+      const before = client.getQueryData<Session | null>(SESSION);
+      return user ?? (before ? { ...before, hasEnded: true } : null);
+    },
+    staleTime: 60_000,
+  });
 }
 
 export function useCan(role: Role): boolean {

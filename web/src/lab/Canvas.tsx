@@ -13,6 +13,7 @@ import {
 import { Background, type EdgeChange, type NodeChange, Panel, ReactFlow, useReactFlow } from "@xyflow/react";
 import { type DragEvent, useMemo } from "react";
 import { Minimap } from "../graph/Minimap";
+import { canBind } from "./bindings";
 import { useLab } from "./context";
 import { type LabEdge, type LabNode, resourceOf, rowsAlong, SIZE } from "./graph";
 import { NODE_TYPES } from "./nodes";
@@ -47,6 +48,8 @@ export function Canvas() {
   const { large, drawn, onMove } = useView({ nodes, edges }, selected, byHand, canvas);
   const ran = useMemo(() => new Map(run?.steps?.map((step) => [step.id, step])), [run]);
 
+  const canWrite = (id: string) =>
+    draft.outlined.outline.steps.some((step) => step.id === id && (step.ports.length || canBind(step, "outputs")));
   const editing = (action: () => void) => () => readOnly || action();
   useHotkeys([
     ["Delete", (event) => onCanvas(event) && editing(actions.remove)()],
@@ -95,7 +98,7 @@ export function Canvas() {
         onViewportChange={onMove}
         onNodesChange={apply}
         onEdgesChange={apply}
-        isValidConnection={({ source, target }) => source !== target && !(resourceOf(source) && resourceOf(target))}
+        isValidConnection={({ source, target }) => source !== target && !(resourceOf(target) && !canWrite(source))}
         onConnect={({ source, sourceHandle, target }) => actions.connect(source, sourceHandle ?? source, target)}
         onDragOver={(event) => event.dataTransfer.types.includes(DRAGGED) && event.preventDefault()}
         onDrop={drop}

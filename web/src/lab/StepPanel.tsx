@@ -1,17 +1,22 @@
-import { Accordion, Alert, Button, CloseButton, Group, List, MultiSelect, Stack, Text, Title } from "@mantine/core";
+import { Accordion, Alert, Button, CloseButton, Group, MultiSelect, Stack, Text, Title } from "@mantine/core";
 import { IconBookmark, IconTable } from "@tabler/icons-react";
 import { useState } from "react";
 import { SchemaForm } from "../library/forms/SchemaForm";
 import { asText, type Settings, unlessEmpty, withSetting } from "../library/forms/schema";
 import { Prose } from "../ui/Prose";
 import { useLab } from "./context";
-import { errorsBelow, mappingOf, type OutlinedStep, omit, pick, portsOf, stepsOf } from "./document";
+import { errorsBelow, mappingOf, type OutlinedStep, omit, pick, portsOf, stepsOf, withPart } from "./document";
 import { KeysForm, NameInput } from "./fields";
+import { Limitations } from "./Limitations";
+import { PROGRAM_KEYS, ProgramFields } from "./ProgramFields";
 import { SaveAsDialog } from "./SaveAsDialog";
 import { ServiceIcon } from "./ServiceIcon";
 import { usePreviews } from "./usePreview";
 
 const RULES = ["description", "when", "on_error", "retries", "retry_delay", "timeout", "warn_after", "pool"];
+
+/** Optional settings that decide what a step protects, and so are never folded away. */
+const PROMINENT: Record<string, string[]> = { anonymise: ["sensitive", "l", "t", "keep"] };
 
 type Props = { step: OutlinedStep; index: number; onPreview: () => void };
 
@@ -31,15 +36,21 @@ export function StepPanel({ step, index, onPreview }: Props) {
   const settings = mappingOf(written.with);
   const errors = errorsBelow(outline.mistakes, `steps[${index}]`);
   const settingErrors = errorsBelow(outline.mistakes, `steps[${index}].with`);
+  const programKeys = spec?.binds ? PROGRAM_KEYS : [];
+  const ownSettings = omit(settings, programKeys);
+  const ownSchema = {
+    ...schema,
+    properties: omit(mappingOf(schema.properties), programKeys),
+    required: [schema.required ?? []].flat().filter((key) => !programKeys.includes(String(key))),
+  };
   const shown = [...Object.keys(mappingOf(schema.properties)), ...Object.keys(settings)];
   const general = [
     run?.steps?.find(({ id }) => id === step.id)?.error,
-    ...Object.values(omit(errors, ["id", "with", "from", "after", ...RULES])),
+    ...Object.values(omit(errors, ["id", "with", "from", "after", ...RULES, ...programKeys])),
     ...Object.values(omit(settingErrors, shown)),
   ].filter(Boolean);
   const asksForColumns = /"format":"(column|sql)/.test(JSON.stringify(schema));
   const others = outline.steps.filter(({ id }) => id !== step.id);
-  const limitations = spec?.limitations ?? [];
   const change = (next: Settings) =>
     draft.change((document) => ({ ...document, steps: stepsOf(document).with(index, next) }), `step ${step.id}`);
   const rewire = (key: "from" | "after") => (names: string[]) =>
@@ -62,6 +73,7 @@ export function StepPanel({ step, index, onPreview }: Props) {
             <Prose text={spec.summary} />
           </Text>
         )}
+        <Limitations texts={spec?.limitations} />
         {!readOnly && (
           <Group gap="xs">
             {step.ports.length > 0 && (
@@ -91,14 +103,28 @@ export function StepPanel({ step, index, onPreview }: Props) {
           error={errors.id}
           onRename={(name) => actions.rename(step.id, name)}
         />
-        <SchemaForm
-          schema={schema}
-          value={settings}
-          columns={columns}
-          errors={settingErrors}
-          readOnly={readOnly}
-          onChange={(next) => change(withSetting(written, "with", unlessEmpty(next)))}
-        />
+        {(!spec?.binds || Object.keys({ ...ownSchema.properties, ...ownSettings }).length > 0) && (
+          <SchemaForm
+            schema={ownSchema}
+            prominent={PROMINENT[uses]}
+            value={ownSettings}
+            columns={columns}
+            errors={settingErrors}
+            readOnly={readOnly}
+            onChange={(next) =>
+              change(withSetting(written, "with", unlessEmpty(withPart(settings, Object.keys(ownSettings), next))))
+            }
+          />
+        )}
+        {spec?.binds && (
+          <ProgramFields
+            step={step}
+            schema={schema}
+            written={written}
+            errors={{ ...settingErrors, ...errors }}
+            onChange={change}
+          />
+        )}
         {asksForColumns && previews.some(({ data, isFetching }) => !data && !isFetching) && (
           <Text size="xs" c="dimmed">
             Columns are offered once the steps above can be previewed. An “input” needs a sample file for that.
@@ -108,7 +134,7 @@ export function StepPanel({ step, index, onPreview }: Props) {
       <Accordion
         multiple
         order={3}
-        defaultValue={["links", "limitations", ...(Object.keys(pick(errors, RULES)).length ? ["rules"] : [])]}
+        defaultValue={["links", ...(Object.keys(pick(errors, RULES)).length ? ["rules"] : [])]}
       >
         <Accordion.Item value="links">
           <Accordion.Control>Links</Accordion.Control>
@@ -140,20 +166,6 @@ export function StepPanel({ step, index, onPreview }: Props) {
             </Stack>
           </Accordion.Panel>
         </Accordion.Item>
-        {limitations.length > 0 && (
-          <Accordion.Item value="limitations">
-            <Accordion.Control>Limitations</Accordion.Control>
-            <Accordion.Panel>
-              <List size="sm" spacing={4}>
-                {limitations.map((text) => (
-                  <List.Item key={text}>
-                    <Prose text={text} />
-                  </List.Item>
-                ))}
-              </List>
-            </Accordion.Panel>
-          </Accordion.Item>
-        )}
         <Accordion.Item value="rules">
           <Accordion.Control>Conditions and retries</Accordion.Control>
           <Accordion.Panel>

@@ -1,5 +1,5 @@
 import { ActionIcon, Button, Drawer, Group, Menu, SegmentedControl, Text, Title } from "@mantine/core";
-import { useHotkeys } from "@mantine/hooks";
+import { getHotkeyHandler, useHotkeys, useWindowEvent } from "@mantine/hooks";
 import {
   IconActivity,
   IconArrowBackUp,
@@ -7,11 +7,17 @@ import {
   IconDots,
   IconHistory,
   IconPlayerPlay,
+  IconPlayerStop,
+  IconRocket,
   IconTemplate,
 } from "@tabler/icons-react";
 import { useState } from "react";
+import { flushSync } from "react-dom";
 import { Link } from "react-router";
 import { useCan } from "../api/session";
+import { HealthOf } from "../deployments/Health";
+import { latestOf, useDeployments } from "../deployments/queries";
+import { StopDialog } from "../deployments/StopDialog";
 import { asText } from "../library/forms/schema";
 import { Versions } from "../library/Versions";
 import { RunDialog } from "../monitor/RunDialog";
@@ -29,12 +35,24 @@ type Props = {
   onStarted: (run: string) => void;
 };
 
+/** A list takes in what was typed only on Enter or when it is left, and a save must not miss that. */
+function finishTyping() {
+  const field = document.activeElement;
+  if (!(field instanceof HTMLInputElement)) return;
+  flushSync(() => field.blur());
+  field.focus();
+}
+
 export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
   const { draft, readOnly } = useLab();
-  const [dialog, setDialog] = useState<"run" | "versions" | "template">();
+  const [dialog, setDialog] = useState<"run" | "stop" | "versions" | "template">();
   const { saved, name, dirty, obstacle } = saving;
   const isWorkflow = saved.kind === "workflow";
   const mayRun = useCan("operator") && isWorkflow;
+  const deploys = draft.outlined.outline.is_deployment;
+  // An edit may have taken out what keeps running, while the old version still does.
+  const deployment = latestOf(useDeployments(isWorkflow && saved.version > 0), name);
+  const verb = deploys ? "Deploy" : "Run";
   const mayDesign = useCan("designer");
   const unsaved = dirty || !saved.version;
   const maySave = !readOnly && unsaved && !obstacle;
@@ -49,6 +67,7 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
     ["mod+shift+Z", draft.redo],
     ["mod+Y", draft.redo],
   ]);
+  useWindowEvent("keydown", getHotkeyHandler([["mod+S", finishTyping]]), { capture: true });
   useHotkeys([["mod+S", () => maySave && !saving.isPending && saving.save()]], []);
 
   return (
@@ -63,6 +82,7 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
           {state}
         </Text>
       </div>
+      {deployment && <HealthOf deployment={deployment} />}
       <SegmentedControl
         size="xs"
         aria-label="View"
@@ -121,14 +141,24 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
           Save
         </Button>
       )}
+      {mayRun && deployment && (
+        <Button
+          size="xs"
+          variant="default"
+          leftSection={<IconPlayerStop size={14} />}
+          onClick={() => setDialog("stop")}
+        >
+          Stop
+        </Button>
+      )}
       {mayRun && (
         <Button
           size="xs"
-          leftSection={<IconPlayerPlay size={14} />}
+          leftSection={deploys ? <IconRocket size={14} /> : <IconPlayerPlay size={14} />}
           disabled={unsaved && (!maySave || saving.isPending)}
           onClick={() => (unsaved ? saving.save(() => setDialog("run")) : setDialog("run"))}
         >
-          {unsaved ? "Save and run" : "Run"}
+          {unsaved ? `Save and ${verb.toLowerCase()}` : verb}
         </Button>
       )}
       {!isWorkflow && mayDesign && (
@@ -139,6 +169,7 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
       {dialog === "run" && (
         <RunDialog
           workflow={name}
+          deploys={deploys}
           onClose={close}
           onStarted={({ id }) => {
             close();
@@ -146,6 +177,7 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
           }}
         />
       )}
+      {dialog === "stop" && <StopDialog workflow={name} onClose={close} />}
       {dialog === "template" && (
         <SaveAsDialog kind="template" content={{ workflow: omit(draft.document, ["kind", "name"]) }} onClose={close} />
       )}

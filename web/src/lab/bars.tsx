@@ -4,6 +4,10 @@ import { IconAlertTriangleFilled, IconDownload } from "@tabler/icons-react";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
 import { useCan } from "../api/session";
+import { HealthOf } from "../deployments/Health";
+import { useDeploymentOf } from "../deployments/queries";
+import { Tag } from "../monitor/RunTable";
+import { isPrivacyReport, privacyInOneLine } from "../monitor/run/PrivacyReport";
 import { duration, reasonOf } from "../ui/format";
 import { Prose } from "../ui/Prose";
 import { StatusBadge } from "../ui/status";
@@ -12,13 +16,17 @@ import { stepsOf } from "./document";
 
 export function RunBar({ run, onClose }: { run: Schemas["Run"]; onClose: () => void }) {
   const outputs = useCan("designer") ? Object.entries(run.outputs ?? {}) : [];
+  const assessed = run.steps?.filter(({ attributes }) => isPrivacyReport(attributes)) ?? [];
+  const deployment = useDeploymentOf(run);
   return (
     <Group component="section" className="lab-run" aria-label="Run" gap="xs" px="sm" py={6} wrap="nowrap">
       <span role="status" style={{ display: "flex" }}>
-        <StatusBadge status={run.status} />
+        {deployment ? <HealthOf deployment={deployment} /> : <StatusBadge status={run.status} />}
       </span>
+      {run.dry_run && <Tag>dry run</Tag>}
       <Text size="sm" flex={1} lineClamp={3}>
         {run.error ?? reasonOf(run) ?? duration(run.seconds)}
+        {assessed.map(({ id, attributes }) => ` · ${id}: ${privacyInOneLine(attributes)}`)}
       </Text>
       {outputs.map(([step, file]) => (
         <Button

@@ -1,5 +1,6 @@
 /** Changes to the graph. They work on steps whose wiring is spelt out, so the order of steps means nothing here. */
 import type { Settings } from "../library/forms/schema";
+import { type Binding, bindingsOf, canBind, type Direction, withBindings } from "./bindings";
 import { mappingOf, type Outlined, type OutlinedStep, omit, pick, stepOfPort, stepsOf, unusedName } from "./document";
 
 export type WiredStep = Settings & { id: string; from: string[]; after: string[] };
@@ -117,10 +118,29 @@ export class Wiring {
     else delete step.with;
   }
 
+  private rebind(id: string, direction: Direction, edit: (bindings: Binding[]) => Binding[]) {
+    const step = this.step(id);
+    const next = withBindings(step, direction, edit(bindingsOf(step, direction)));
+    this.steps[this.steps.indexOf(step)] = next as WiredStep;
+  }
+
+  bind(id: string, direction: Direction, resource: string) {
+    this.rebind(id, direction, (all) =>
+      all.some((each) => each.resource === resource) ? all : [...all, { resource }],
+    );
+  }
+
+  /** The step no longer reads, or no longer writes, this resource. */
+  release(id: string, direction: Direction, resource: string) {
+    if (!canBind(this.outlined.get(id), direction)) this.setResource(id, undefined);
+    else this.rebind(id, direction, (all) => all.filter((each) => each.resource !== resource));
+  }
+
   /** A step that cannot read a resource itself gets a `read` in front of it. */
   readResource(resource: string, target: string) {
     const step = this.outlined.get(target);
-    if (step?.reads) this.setResource(target, resource);
+    if (canBind(step, "inputs")) this.bind(target, "inputs", resource);
+    else if (step?.reads) this.setResource(target, resource);
     else if (step?.most_inputs === 0) throw new Error(`'${target}' takes no rows, so it cannot read a resource.`);
     else this.feed(this.add({ uses: "read", with: { resource } }).id, target);
   }
@@ -129,6 +149,10 @@ export class Wiring {
   writeResource(port: string, resource: string): string {
     const source = stepOfPort(port);
     const step = this.outlined.get(source);
+    if (canBind(step, "outputs")) {
+      this.bind(source, "outputs", resource);
+      return source;
+    }
     if (!step?.ports.length) throw new Error(`'${source}' gives no rows, so it cannot write a resource.`);
     if (step.writes) {
       this.setResource(source, resource);

@@ -3,6 +3,7 @@ import type { Schemas } from "../api/client";
 import { layOut, type Position } from "../graph/layout";
 import { asText } from "../library/forms/schema";
 import { count } from "../ui/format";
+import { DIRECTIONS, resourcesOf } from "./bindings";
 import { mappingOf, mistakesAt, type Outlined, type OutlinedStep, portsOf, stepOfPort, stepsOf } from "./document";
 
 export const SIZE = { width: 232, height: 56 };
@@ -30,7 +31,7 @@ function summaryOf(value: unknown): string {
 export function graphOf({ document, outline }: Outlined, loose: string[]): Graph {
   const written = stepsOf(document);
   const handles = new Map(outline.steps.map((step) => [step.id, handlesOf(step)]));
-  const writes = new Map(outline.steps.map((step) => [step.id, step.writes && step.resource]));
+  const writes = new Map(outline.steps.map((step) => [step.id, resourcesOf(step, "outputs")]));
   const box = { position: { x: 0, y: 0 }, ...SIZE, measured: SIZE };
   const nodes: LabNode[] = [];
   const edges = new Map<string, LabEdge>();
@@ -61,13 +62,15 @@ export function graphOf({ document, outline }: Outlined, loose: string[]): Graph
     for (const [place, port] of step.inputs.entries())
       link("rows", stepOfPort(port), step.id, step.inputs.length > 1 ? `input ${place + 1}` : undefined, port);
     // A wait for the step that writes this one's resource is drawn already, through that resource.
-    const feeds = (id: string) => step.reads && step.resource && writes.get(id) === step.resource;
+    const reads = resourcesOf(step, "inputs");
+    const feeds = (id: string) => reads.some((name) => writes.get(id)?.includes(name));
     for (const id of step.waits) if (!feeds(id)) link("wait", id, step.id, "then");
     for (const id of step.looks_up) if (handles.has(id)) link("look-up", id, step.id, "look-up");
-    if (step.resource && step.reads) link("input", resourceId(step.resource), step.id, "input");
-    if (step.resource && step.writes) link("output", step.id, resourceId(step.resource), "output");
+    for (const name of reads) link("input", resourceId(name), step.id, "input");
+    for (const name of resourcesOf(step, "outputs")) link("output", step.id, resourceId(name), "output");
   }
-  for (const name of new Set([...outline.steps.flatMap(({ resource }) => resource || []), ...loose]))
+  const used = outline.steps.flatMap((step) => DIRECTIONS.flatMap((direction) => resourcesOf(step, direction)));
+  for (const name of new Set([...used, ...loose]))
     nodes.push({ ...box, id: resourceId(name), type: "resource", data: { name }, ariaLabel: `Resource ${name}` });
   return { nodes, edges: [...edges.values()] };
 }

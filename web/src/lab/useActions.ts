@@ -1,6 +1,7 @@
 import { useMemo, useState } from "react";
 import type { Schemas } from "../api/client";
 import type { Position } from "../graph/layout";
+import { canBind, DIRECTIONS, resourcesOf } from "./bindings";
 import { portsOf, stepOfPort, stepsOf } from "./document";
 import { type Blueprint, type WiredStep, Wiring } from "./edits";
 import { arrange, graphOf, resourceId, resourceOf } from "./graph";
@@ -38,7 +39,9 @@ export function useActions(draft: Draft, services: Schemas["ServiceSpec"][]) {
     const anchor = stepOf(stepOfPort(behind));
     const resource = resourceOf(behind);
     const port = anchor && portsOf(anchor).find((each) => each === behind || behind === anchor.id);
-    if (resource && spec?.inputs?.length) step.from = [wiring.add({ uses: "read", with: { resource } }).id];
+    if (resource && spec?.binds && "inputs" in Object(spec.settings.properties))
+      wiring.bind(step.id, "inputs", resource);
+    else if (resource && spec?.inputs?.length) step.from = [wiring.add({ uses: "read", with: { resource } }).id];
     else if (resource && "resource" in Object(spec?.settings.properties)) wiring.setResource(step.id, resource);
     else if (port && spec?.inputs?.length && spec.outputs?.join() === "" && spec.outputs.length)
       wiring.splice(step, port);
@@ -67,26 +70,34 @@ export function useActions(draft: Draft, services: Schemas["ServiceSpec"][]) {
   /** `port` is the handle that the link was drawn from. */
   function connect(source: string, port: string, target: string) {
     const [read, written] = [resourceOf(source), resourceOf(target)];
+    const [from, to] = [stepOf(source), stepOf(target)];
+    const givesRows = !!from?.ports.length;
     if (read) draft.rewire((wiring) => wiring.readResource(read, target));
     else if (written) draft.rewire((wiring) => wiring.writeResource(port, written));
-    else if (stepOf(target)?.reads) setLinking({ port, target });
-    else if (stepOf(source)?.ports.length && stepOf(target)?.most_inputs !== 0)
-      draft.rewire((wiring) => wiring.feed(port, target));
+    else if (givesRows && to?.most_inputs !== 0) draft.rewire((wiring) => wiring.feed(port, target));
+    else if (to?.reads || (canBind(to, "inputs") && (givesRows || canBind(from, "outputs"))))
+      setLinking({ port, target });
     else draft.rewire((wiring) => wiring.wait(source, target));
   }
 
   function remove(ids = selected) {
     const resources = ids.flatMap((id) => resourceOf(id) ?? []);
     const edges = graph.edges.filter(({ id }) => ids.includes(id));
-    const users = steps.filter(({ resource }) => resource && resources.includes(resource));
+    const uses = steps.flatMap((step) =>
+      DIRECTIONS.flatMap((direction) =>
+        resourcesOf(step, direction)
+          .filter((name) => resources.includes(name))
+          .map((name) => ({ id: step.id, direction, name })),
+      ),
+    );
     setLoose(loose.filter((name) => !resources.includes(name)));
-    if (!edges.length && !users.length && !ids.some(stepOf)) return;
+    if (!edges.length && !uses.length && !ids.some(stepOf)) return;
     draft.rewire((wiring) => {
-      for (const { id } of users) wiring.setResource(id, undefined);
+      for (const { id, direction, name } of uses) wiring.release(id, direction, name);
       for (const { source, target, data } of edges) {
         const resource = resourceOf(source) ?? resourceOf(target);
         const step = wiring.step(data?.kind === "output" ? source : target);
-        if (resource) wiring.setResource(step.id, undefined);
+        if (resource) wiring.release(step.id, data?.kind === "output" ? "outputs" : "inputs", resource);
         if (resource && !resources.includes(resource)) keepOnCanvas(resource);
         if (data?.kind === "rows") step.from = step.from.filter((port) => port !== data.port);
         if (data?.kind === "wait") step.after = step.after.filter((id) => id !== source);

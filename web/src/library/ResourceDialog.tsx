@@ -1,12 +1,13 @@
-import { Select, TagsInput } from "@mantine/core";
+import { Select } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { api, ask } from "../api/client";
 import { Loaded } from "../ui/states";
+import { AllowField } from "./AllowField";
 import { ConnectionTest } from "./ConnectionTest";
 import { DefinitionDialog } from "./DefinitionDialog";
 import { interfacesQuery } from "./definitions";
 import { SchemaForm } from "./forms/SchemaForm";
-import { asText, branchesOf, isMapping, type Schema, type Settings, unlessEmpty, withSetting } from "./forms/schema";
+import { asText, branchesOf, isMapping, type Schema, type Settings, withSetting } from "./forms/schema";
 import { InterfaceNotes } from "./InterfaceNotes";
 
 type Props = { name?: string; onClose: () => void; onSaved?: (name: string) => void };
@@ -60,13 +61,7 @@ function ResourceFields({
             lookUps={false}
             onChange={(next) => onChange({ interface: chosen, ...next, allow })}
           />
-          <TagsInput
-            label="Who may use it"
-            description="Names of users and tokens. Admins always may."
-            placeholder={allow ? undefined : "Everyone"}
-            value={[allow ?? []].flat().map(String)}
-            onChange={(names) => onChange(withSetting(value, "allow", unlessEmpty(names)))}
-          />
+          <AllowField allow={allow} onChange={(names) => onChange(withSetting(value, "allow", names))} />
           <ConnectionTest
             // An answer says nothing about other settings.
             key={JSON.stringify(value)}

@@ -111,7 +111,7 @@ function Aside({ service }: { service: Service }) {
           {(all) => <Dependants dependants={all.find((each) => each.name === name)?.used_by ?? []} />}
         </Loaded>
       </Section>
-      {!service.function && (
+      {!service.function && !service.package && (
         <Section title="Versions">
           <Versions kind="service" name={name} />
         </Section>

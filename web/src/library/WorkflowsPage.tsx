@@ -6,12 +6,17 @@ import {
   IconHandClick,
   IconPlayerPause,
   IconPlayerPlay,
+  IconPlayerStop,
+  IconRocket,
   IconRoute,
 } from "@tabler/icons-react";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Link, useNavigate } from "react-router";
 import { api, ask, type Schemas } from "../api/client";
 import { useCan } from "../api/session";
+import { HealthOf } from "../deployments/Health";
+import { type Deployment, latestOf, useDeployments } from "../deployments/queries";
+import { StopDialog } from "../deployments/StopDialog";
 import { RunDialog } from "../monitor/RunDialog";
 import { NewButton, RowActions } from "../ui/actions";
 import { nameColumn, Quiet, timeColumn } from "../ui/cells";
@@ -25,17 +30,21 @@ import { addressOf } from "./definitions";
 import { usedByColumn } from "./UsedBy";
 import { useDefinitionActions } from "./useDefinitionActions";
 
-type Workflow = Schemas["WorkflowState"];
+type Workflow = Schemas["WorkflowState"] & { deployment?: Deployment };
 
 const REFRESH_MS = 5000;
 const STATES = {
   Active: { color: "indigo", icon: IconBolt },
   Paused: { color: "yellow", icon: IconPlayerPause },
   Inactive: { color: "orange", icon: IconAlertTriangle },
+  Deployed: { color: "teal", icon: IconRocket },
+  Stopped: { color: "gray", icon: IconPlayerStop },
   Manual: { color: "gray", icon: IconHandClick },
 };
 
-function stateOf({ paused, triggers }: Workflow): keyof typeof STATES {
+function stateOf({ paused, triggers, is_deployment, deployment }: Workflow): keyof typeof STATES {
+  if (deployment) return "Deployed";
+  if (is_deployment) return "Stopped";
   if (paused) return "Paused";
   if (triggers.length === 0) return "Manual";
   return triggers.every(({ note }) => note) ? "Inactive" : "Active";
@@ -52,7 +61,11 @@ const COLUMNS: Column<Workflow>[] = [
     sortBy: stateOf,
     cell: (row) => (
       <>
-        <StateBadge {...STATES[stateOf(row)]}>{stateOf(row)}</StateBadge>
+        {row.deployment ? (
+          <HealthOf deployment={row.deployment} />
+        ) : (
+          <StateBadge {...STATES[stateOf(row)]}>{stateOf(row)}</StateBadge>
+        )}
         <Text size="xs" c="dimmed" lineClamp={1} title={triggersOf(row)}>
           {triggersOf(row)}
         </Text>
@@ -83,17 +96,30 @@ export function WorkflowsPage() {
   const navigate = useNavigate();
   const [operates, designs, administers] = [useCan("operator"), useCan("designer"), useCan("admin")];
   const { dialog, open, close, remove, versions } = useDefinitionActions("workflow");
+  const deployments = useDeployments();
   const workflows = useQuery({
     queryKey: ["library", "workflows"],
     queryFn: () => ask(api.GET("/api/v1/library/workflows")),
+    select: (rows): Workflow[] => rows.map((row) => ({ ...row, deployment: latestOf(deployments, row.name) })),
     refetchInterval: REFRESH_MS,
   });
   const toggle = useMutation({
     mutationFn: ({ name, paused }: Workflow) =>
       ask(api.POST(`/api/v1/workflows/{name}/${paused ? "resume" : "pause"}`, { params: { path: { name } } })),
   });
-  const run = (name: string) =>
-    open(<RunDialog workflow={name} onClose={close} onStarted={({ id }) => navigate(`/runs/${id}`)} />);
+  const start = ({ name, is_deployment: deploys }: Workflow) => ({
+    label: deploys ? "Deploy" : "Run",
+    icon: deploys ? IconRocket : IconPlayerPlay,
+    onClick: () =>
+      open(
+        <RunDialog workflow={name} deploys={deploys} onClose={close} onStarted={({ id }) => navigate(`/runs/${id}`)} />,
+      ),
+  });
+  const stop = ({ name }: Workflow) => ({
+    label: "Stop",
+    icon: IconPlayerStop,
+    onClick: () => open(<StopDialog workflow={name} onClose={close} />),
+  });
   return (
     <Page
       title="Workflows"
@@ -116,8 +142,9 @@ export function WorkflowsPage() {
         actions={(row) => (
           <RowActions
             name={row.name}
-            main={operates && { label: "Run", icon: IconPlayerPlay, onClick: () => run(row.name) }}
+            main={operates && (row.deployment ? stop(row) : start(row))}
             more={[
+              operates && !!row.deployment && start(row),
               { label: "Open", icon: IconRoute, onClick: () => navigate(addressOf(row)) },
               {
                 label: "Runs",
@@ -126,7 +153,7 @@ export function WorkflowsPage() {
               },
               versions(row.name),
               operates &&
-                stateOf(row) !== "Manual" && {
+                (row.paused || row.triggers.length > 0) && {
                   label: row.paused ? "Resume" : "Pause",
                   icon: row.paused ? IconBolt : IconPlayerPause,
                   onClick: () => toggle.mutate(row),

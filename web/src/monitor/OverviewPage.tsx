@@ -13,6 +13,8 @@ import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { api, ask, type Schemas } from "../api/client";
 import { pendingQuery } from "../approvals/queries";
+import { DeploymentTable } from "../deployments/DeploymentTable";
+import { useDeployments } from "../deployments/queries";
 import { useAwaiting } from "../sharing/queries";
 import { count, When } from "../ui/format";
 import { Page } from "../ui/Page";
@@ -34,6 +36,7 @@ export function OverviewPage() {
     },
     refetchInterval: REFRESH_MS,
   });
+  const deployments = useDeployments();
   return (
     <Page title="Overview" about="What is running, failing and late.">
       <Loaded query={overview}>
@@ -51,6 +54,11 @@ export function OverviewPage() {
                 {silent.map((silence) => (
                   <SilenceNote key={silence.workflow} silence={silence} />
                 ))}
+              </Section>
+            )}
+            {deployments.length > 0 && (
+              <Section title="Deployed">
+                <DeploymentTable deployments={deployments} />
               </Section>
             )}
             {totals.active > 0 && (

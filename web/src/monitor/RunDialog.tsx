@@ -6,32 +6,52 @@ import { ApiError, api, ask, type Schemas } from "../api/client";
 import { ErrorNote, Loaded } from "../ui/states";
 import { type Answer, defaultAnswer, FileField, ParamField } from "./ParamField";
 
-type Props = { workflow: string; onClose: () => void; onStarted: (run: Schemas["Run"]) => void };
+type Props = {
+  workflow: string;
+  onClose: () => void;
+  onStarted: (run: { id: string }) => void;
+  /** The workflow keeps running. */
+  deploys?: boolean;
+};
 type Answers = Record<string, Answer>;
 
 /** Asks for a stored workflow's parameters and files, and starts it. It is open for as long as it is rendered. */
-export function RunDialog({ workflow, onClose, onStarted }: Props) {
+export function RunDialog({ workflow, ...props }: Props) {
   const takes = useQuery({
     queryKey: ["monitor", "interface", workflow],
     queryFn: () => ask(api.POST("/api/v1/interfaces", { body: { workflow } })),
     gcTime: 0,
   });
   return (
-    <Modal opened onClose={onClose} title={<Text fw={650}>Run {workflow}</Text>}>
-      <Loaded query={takes}>{(takes) => <RunForm takes={takes} onClose={onClose} onStarted={onStarted} />}</Loaded>
+    <Modal
+      opened
+      onClose={props.onClose}
+      title={
+        <Text fw={650}>
+          {props.deploys ? "Deploy" : "Run"} {workflow}
+        </Text>
+      }
+    >
+      <Loaded query={takes}>{(takes) => <RunForm takes={takes} {...props} />}</Loaded>
     </Modal>
   );
 }
 
-function RunForm({ takes, onClose, onStarted }: Omit<Props, "workflow"> & { takes: Schemas["Interface"] }) {
+function RunForm({ takes, deploys, onClose, onStarted }: Omit<Props, "workflow"> & { takes: Schemas["Interface"] }) {
   const [params, setParams] = useState<Answers>({});
   const [inputs, setInputs] = useState<Answers>({});
   const [dryRun, setDryRun] = useState(false);
   const [submitted, setSubmitted] = useState(false);
   const start = useMutation({
-    mutationFn: async () => {
-      const body = { params: await sendParams(params, takes), inputs: await sendFiles(inputs), dry_run: dryRun };
-      return ask(api.POST("/api/v1/workflows/{name}/runs", { params: { path: { name: takes.workflow } }, body }));
+    mutationFn: async (): Promise<{ id: string }> => {
+      const address = { path: { name: takes.workflow } };
+      const given = { params: await sendParams(params, takes) };
+      if (deploys)
+        return {
+          id: (await ask(api.POST("/api/v1/workflows/{name}/deployment", { params: address, body: given }))).run,
+        };
+      const body = { ...given, inputs: await sendFiles(inputs), dry_run: dryRun };
+      return ask(api.POST("/api/v1/workflows/{name}/runs", { params: address, body }));
     },
     meta: { inline: true },
     onSuccess: (run) => onStarted(run),
@@ -74,19 +94,23 @@ function RunForm({ takes, onClose, onStarted }: Omit<Props, "workflow"> & { take
           onChange={(value) => setParams({ ...params, [name]: value })}
         />
       ))}
-      <Checkbox
-        label="Dry run"
-        description="Process all rows, and publish nothing."
-        checked={dryRun}
-        onChange={(event) => setDryRun(event.target.checked)}
-      />
+      {deploys ? (
+        <Text size="sm">It runs until it is stopped. An earlier deployment of it is stopped first.</Text>
+      ) : (
+        <Checkbox
+          label="Dry run"
+          description="Process all rows, and publish nothing."
+          checked={dryRun}
+          onChange={(event) => setDryRun(event.target.checked)}
+        />
+      )}
       {!declared.some(([name]) => problemWith(name)) && <ErrorNote error={start.error} />}
       <Group justify="flex-end" gap="xs">
         <Button variant="default" onClick={onClose}>
           Cancel
         </Button>
         <Button type="submit" loading={start.isPending} leftSection={<IconPlayerPlay size={16} />}>
-          Start run
+          {deploys ? "Deploy it" : "Start run"}
         </Button>
       </Group>
     </Stack>

@@ -1,6 +1,5 @@
 import { useEffect, useState } from "react";
 import { ApiError, api, ask, type Schemas } from "../api/client";
-import { queries, SESSION } from "../api/queries";
 import { isActive } from "../ui/status";
 
 /** The server's page of log lines. A full one means that more follow, even if the run has ended. */
@@ -64,8 +63,8 @@ function follow(id: string, show: (live: LiveRun) => void): () => void {
     live = { ...live, error };
     show(live);
     const status = error instanceof ApiError ? error.status : 0;
-    if (status === 401) queries.invalidateQueries({ queryKey: SESSION });
-    if (status >= 400 && status < 500) stop();
+    // After a 401 it goes on, since the user can log in again over this page.
+    if (status >= 400 && status < 500 && status !== 401) stop();
     else timer = window.setTimeout(connect, RECONNECT_MS);
   }
 

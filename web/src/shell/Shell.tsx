@@ -6,6 +6,8 @@ import {
   IconArrowsExchange,
   IconBell,
   IconBook2,
+  IconChartBar,
+  IconChartDots,
   IconContract,
   IconDatabase,
   IconGauge,
@@ -20,14 +22,17 @@ import {
   IconUserCheck,
   IconUsers,
 } from "@tabler/icons-react";
+import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Link, Navigate, Outlet, useLocation } from "react-router";
 import { type Role, useCan, useSession } from "../api/session";
 import { PendingCount } from "../approvals/PendingCount";
+import { dataViewsQuery } from "../charts/queries";
 import { AwaitingCount } from "../sharing/AwaitingCount";
 import { ErrorNote, Loading } from "../ui/states";
 import { AccountMenu } from "./AccountMenu";
 import logo from "./logo.svg";
+import { SessionEnded } from "./SessionEnded";
 
 type Entry = [path: string, label: string, icon: Icon, note?: ReactNode];
 
@@ -36,6 +41,8 @@ const MONITOR: Entry[] = [
   ["/runs", "Runs", IconActivity],
   ["/approvals", "Approvals", IconUserCheck, <PendingCount key="count" />],
 ];
+const DASHBOARDS: Entry = ["/dashboards", "Dashboards", IconChartBar];
+const KIBANA: Entry = ["/kibana", "Kibana", IconChartDots];
 const LIBRARY: Entry[] = [
   ["/workflows", "Workflows", IconRoute],
   ["/services", "Services", IconPuzzle],
@@ -74,7 +81,7 @@ export function Shell() {
           </Text>
         </Group>
         <AppShell.Section grow component={ScrollArea}>
-          <Section title="Monitor" needs="viewer" entries={MONITOR} />
+          <MonitorSection />
           <Section title="Library" needs="viewer" entries={LIBRARY} />
           <Section title="Sharing" needs="viewer" entries={SHARING} />
           <Section title="Admin" needs="admin" entries={ADMIN} />
@@ -84,8 +91,16 @@ export function Shell() {
       <AppShell.Main>
         <Outlet />
       </AppShell.Main>
+      {session.data.hasEnded && <SessionEnded user={session.data.name} />}
     </AppShell>
   );
+}
+
+function MonitorSection() {
+  const seesRows = useCan("designer");
+  const hasKibana = !!useQuery(dataViewsQuery).data?.length;
+  const entries = [...MONITOR, ...(seesRows ? [DASHBOARDS] : []), ...(hasKibana ? [KIBANA] : [])];
+  return <Section title="Monitor" needs="viewer" entries={entries} />;
 }
 
 function Section({ title, needs, entries }: { title: string; needs: Role; entries: Entry[] }) {
@@ -108,7 +123,7 @@ function Section({ title, needs, entries }: { title: string; needs: Role; entrie
             rightSection={note}
             active={active}
             aria-current={active ? "page" : undefined}
-            py={3}
+            py={2}
             bdrs="md"
           />
         );

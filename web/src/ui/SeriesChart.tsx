@@ -1,36 +1,85 @@
-import { Table, VisuallyHidden } from "@mantine/core";
+import { Group, Table, VisuallyHidden } from "@mantine/core";
 import { useElementSize } from "@mantine/hooks";
-import classes from "./BarChart.module.css";
 import { count } from "./format";
+import classes from "./SeriesChart.module.css";
 
-export type Bar = { label: string; value: number /** Shown on hover, and read out. */; note?: string };
-type Props = { title: string; xTitle: string; yTitle: string; bars: Bar[]; height?: number };
+/** Null is a gap. */
+export type Series = { name: string; values: (number | null)[] };
+type Props = {
+  title: string;
+  xTitle: string;
+  labels: string[];
+  series: Series[];
+  /** For each label. Shown on hover, and read out. */
+  notes?: string[];
+  shape?: "bar" | "line";
+  height?: number;
+};
 
-const MARGIN = { top: 18, right: 4, bottom: 38, left: 40 };
+const MARGIN = { top: 18, right: 4, bottom: 38, left: 48 };
 const WIDEST_BAR = 56;
 const CHARACTER = 6.5;
-const short = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const COLORS = ["indigo", "orange", "teal", "grape", "cyan", "pink", "lime", "gray"];
+const DASHES = [undefined, "7 4", "2 3", "9 3 2 3"];
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-/** Round values from 0 that reach past `most`. */
-function ticksUpTo(most: number, whole: boolean): number[] {
-  const rough = Math.max(most / 4, whole ? 1 : 0) || 1;
+const lookOf = (place: number) => ({
+  style: { color: `var(--mantine-color-${COLORS[place % COLORS.length]}-text)` },
+  strokeDasharray: DASHES[place % DASHES.length],
+});
+
+/** At least 0. A chart may have more values than a call can have arguments. */
+const largest = (values: number[]) => values.reduce((a, b) => Math.max(a, b), 0);
+
+/** Round values that reach past all of these, and past zero. */
+function ticksAround(values: number[]): number[] {
+  const [least, most] = [-largest(values.map((value) => -value)), largest(values)];
+  const rough = Math.max((most - least) / 4, values.every(Number.isInteger) ? 1 : 0) || 1;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
-  return Array.from({ length: Math.max(Math.ceil(most / step), 1) + 1 }, (_, index) => index * step);
+  const first = Math.floor(least / step);
+  return Array.from({ length: Math.max(Math.ceil(most / step) - first, 1) + 1 }, (_, index) => (first + index) * step);
 }
 
-/** Values from zero up, as wide as its container. Screen readers get a table instead. */
-export function BarChart({ title, xTitle, yTitle, bars, height = 190 }: Props) {
+/** Bars or lines, as wide as its container. Screen readers get a table instead. */
+export function SeriesChart({ title, xTitle, labels, series, notes, shape = "bar", height = 190 }: Props) {
   const { ref, width } = useElementSize();
-  const values = bars.map(({ value }) => value);
-  const ticks = ticksUpTo(Math.max(0, ...values), values.every(Number.isInteger));
+  const all = series.flatMap(({ values }) => values.filter((value) => value !== null));
+  const ticks = ticksAround(all);
+  const [lowest, highest] = [ticks[0] ?? 0, ticks.at(-1) ?? 1];
   const floor = height - MARGIN.bottom;
-  const y = (value: number) => floor - (value / (ticks.at(-1) ?? 1)) * (floor - MARGIN.top);
-  const band = Math.max(width - MARGIN.left - MARGIN.right, 1) / Math.max(bars.length, 1);
-  const thickness = Math.min(band * 0.72, WIDEST_BAR);
-  const bandsFor = (texts: string[]) => Math.ceil((Math.max(...texts.map(({ length }) => length)) * CHARACTER) / band);
-  const labelEvery = bandsFor(bars.map(({ label }) => `${label} `));
-  const showsValues = bandsFor(values.map(short.format)) <= 1;
+  const band = Math.max(width - MARGIN.left - MARGIN.right, 1) / Math.max(labels.length, 1);
+  const x = (index: number) => MARGIN.left + band * (index + 0.5);
+  const y = (value: number) => floor - ((value - lowest) / (highest - lowest)) * (floor - MARGIN.top);
+  const thickness = Math.min((band * 0.72) / series.length, WIDEST_BAR);
+  const widthOf = (texts: string[]) => largest(texts.map(({ length }) => length)) * CHARACTER;
+  const shown = labels.map((label) => (label.length > 20 ? `${label.slice(0, 19)}…` : label));
+  const labelEvery = Math.ceil((widthOf(shown) + CHARACTER) / band);
+  const showsValues = shape === "bar" && widthOf(all.map(short.format)) <= (series.length > 1 ? thickness : band);
+  const inWords = (value: number | null | undefined, index: number) =>
+    value == null ? "" : count(value) + (notes ? ` (${notes[index]})` : "");
+  const lineThrough = (values: Series["values"]) =>
+    values
+      .map((value, index) => (value === null ? "" : `${values[index - 1] == null ? "M" : "L"}${x(index)} ${y(value)}`))
+      .join("");
+
+  function bar(value: number, place: number) {
+    // A small value must not look like none.
+    const length = value ? Math.max(Math.abs(y(value) - y(0)), 2) : 0;
+    const top = value > 0 ? y(0) - length : y(0);
+    const left = (place - series.length / 2) * thickness;
+    return (
+      <>
+        <rect x={left} y={top} width={thickness * 0.94} height={length} rx={2} />
+        {showsValues && (
+          <text x={left + thickness / 2} y={top - 5} className={classes.value}>
+            {short.format(value)}
+          </text>
+        )}
+      </>
+    );
+  }
+
   return (
     <figure ref={ref} className={classes.chart}>
       <figcaption>{title}</figcaption>
@@ -43,32 +92,51 @@ export function BarChart({ title, xTitle, yTitle, bars, height = 190 }: Props) {
             </text>
           </g>
         ))}
-        {[...bars.entries()].map(([index, { label, value, note }]) => {
-          // A small value must not look like none.
-          const top = value > 0 ? Math.min(y(value), floor - 2) : floor;
-          return (
-            <g key={index} transform={`translate(${MARGIN.left + band * (index + 0.5)} 0)`}>
-              <title>{[`${xTitle}: ${label}`, `${yTitle}: ${count(value)}`, note].filter(Boolean).join("\n")}</title>
-              <rect x={-thickness / 2} y={top} width={thickness} height={floor - top} rx={2} />
-              {showsValues && (
-                <text y={top - 5} className={classes.value}>
-                  {short.format(value)}
-                </text>
-              )}
-              {index % labelEvery === 0 && <text y={floor + 15}>{label}</text>}
-            </g>
-          );
-        })}
+        {[...series.entries()].map(([place, { name, values }]) => (
+          <g key={place} {...lookOf(place)}>
+            {shape === "line" && <path d={lineThrough(values)} />}
+            {[...values.entries()].map(
+              ([index, value]) =>
+                value !== null && (
+                  <g key={index} transform={`translate(${x(index)} 0)`} strokeDasharray="none">
+                    <title>{`${xTitle}: ${labels[index]}\n${name}: ${inWords(value, index)}`}</title>
+                    {shape === "bar" ? bar(value, place) : <circle cy={y(value)} r={band > 8 ? 3 : 1.5} />}
+                  </g>
+                ),
+            )}
+          </g>
+        ))}
+        {[...shown.entries()].map(
+          ([index, label]) =>
+            index % labelEvery === 0 && (
+              <text key={index} x={x(index)} y={floor + 15}>
+                {label}
+              </text>
+            ),
+        )}
         <text x={(MARGIN.left + width) / 2} y={height - 4}>
           {xTitle}
         </text>
       </svg>
+      {/* Beside notes, the title says what the one series is. */}
+      {!notes && (
+        <Group aria-hidden justify="center" gap="md" fz="xs" mt={4}>
+          {[...series.entries()].map(([place, { name }]) => (
+            <Group key={place} gap={6}>
+              <svg aria-hidden="true" width={22} height={10} {...lookOf(place)}>
+                {shape === "bar" ? <rect x={12} width={10} height={10} rx={2} /> : <path d="M0 5H22" />}
+              </svg>
+              {name}
+            </Group>
+          ))}
+        </Group>
+      )}
       <VisuallyHidden component="div">
         <Table
           aria-label={title}
           data={{
-            head: [xTitle, yTitle],
-            body: bars.map(({ label, value, note }) => [label, note ? `${count(value)} (${note})` : count(value)]),
+            head: [xTitle, ...series.map(({ name }) => name)],
+            body: labels.map((label, index) => [label, ...series.map(({ values }) => inWords(values[index], index))]),
           }}
         />
       </VisuallyHidden>

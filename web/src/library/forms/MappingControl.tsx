@@ -3,17 +3,27 @@ import { IconPlus } from "@tabler/icons-react";
 import { type ComponentType, useContext } from "react";
 import { type ControlProps, FormContext, useDraft } from "./control";
 import { TextControl } from "./controls";
-import { asText, asWritten, isMapping, keptInPlace, unlessEmpty, valuesOf } from "./schema";
+import { asText, asWritten, isMapping, keptInPlace, type Schema, takesNull, unlessEmpty, valuesOf } from "./schema";
 
 type Row = { id: number; key: string; value: unknown };
 
 let lastId = 0;
 const newRow = (key = "", value?: unknown): Row => ({ id: ++lastId, key, value });
 
+/** A half-filled row stays in, as a mistake. To drop it would undo, say, the masking of a column without a word. */
 function toMapping(rows: Row[]) {
-  const complete = rows.filter(({ key, value }) => key && value !== undefined);
-  return unlessEmpty(Object.fromEntries(complete.map(({ key, value }) => [keptInPlace(key), value])));
+  const begun = rows.filter(({ key, value }) => key || value !== undefined);
+  return unlessEmpty(Object.fromEntries(begun.map(({ key, value }) => [keptInPlace(key), value ?? null])));
 }
+
+function lackIn({ key, value }: Row, schema: Schema): string | undefined {
+  if (!key) return value === undefined ? undefined : "An entry has no name. Give it one, or remove it.";
+  const lacksValue = value === undefined || (value === null && !takesNull(valuesOf(schema)));
+  return lacksValue ? `“${key}” has no value. Give it one, or remove the entry.` : undefined;
+}
+
+/** Such a value gets a line of its own, since it has columns too. */
+const isNested = (value: unknown) => isMapping(value) || (Array.isArray(value) && value.some(Array.isArray));
 
 type Props = ControlProps & { ValueControl: ComponentType<ControlProps> };
 
@@ -28,11 +38,12 @@ export function MappingControl({ label, schema, value, onChange, ValueControl }:
   };
   const edit = (row: Row, part: Partial<Row>) =>
     change(rows.map((each) => (each === row ? { ...row, ...part } : each)));
+  const lack = rows.map((row) => lackIn(row, schema)).find(Boolean);
   const repeated = rows.find((row, index) => row.key && rows.findIndex(({ key }) => key === row.key) < index);
   return (
     <Stack gap={4} role="group" aria-label={label}>
       {rows.map((row, index) => (
-        <Group key={row.id} gap={4} wrap="nowrap" align="flex-start">
+        <Group key={row.id} gap={4} wrap={isNested(row.value) ? "wrap" : "nowrap"} align="flex-start">
           <div style={{ flex: 2, minWidth: 0 }}>
             <TextControl
               label={`${label} key ${index + 1}`}
@@ -42,7 +53,7 @@ export function MappingControl({ label, schema, value, onChange, ValueControl }:
               onChange={(key) => edit(row, { key: asText(key) })}
             />
           </div>
-          <div style={{ flex: 3, minWidth: 0 }}>
+          <div style={isNested(row.value) ? { order: 1, width: "100%", paddingLeft: 12 } : { flex: 3, minWidth: 0 }}>
             <ValueControl
               label={`${label} value ${index + 1}`}
               schema={valuesOf(schema)}
@@ -59,6 +70,7 @@ export function MappingControl({ label, schema, value, onChange, ValueControl }:
           )}
         </Group>
       ))}
+      {lack && <Input.Error>{lack}</Input.Error>}
       {repeated && <Input.Error>“{repeated.key}” is here twice. Only the last counts.</Input.Error>}
       {!readOnly && (
         <Button

@@ -21,15 +21,19 @@ export const FormContext = createContext({ columns: [] as string[], readOnly: fa
 const DATE_PATTERNS = ["yyyy-MM-dd", "dd/MM/yyyy", "MM/dd/yyyy", "yyyy-MM-dd HH:mm:ss", "yyyy-MM-dd'T'HH:mm:ss'Z'"];
 
 /** What a field of this format offers. Null if it is plain text. */
-export function useSuggestions(format = ""): string[] | null {
+export function useSuggestions({ format = "", "x-interfaces": interfaces }: Schema): string[] | null {
   const { columns } = useContext(FormContext);
   const seesSecrets = useCan("designer");
   const stored = ["resource", "workflow", "secret"].includes(format);
   const names = useQuery({
-    queryKey: ["suggestions", format],
+    queryKey: ["suggestions", format, interfaces],
     enabled: stored && (format !== "secret" || seesSecrets),
     queryFn: async () => {
       if (format === "secret") return (await ask(api.GET("/api/v1/secrets"))).map(({ name }) => secretLookUp(name));
+      if (interfaces) {
+        const resources = await ask(api.GET("/api/v1/library/resources"));
+        return resources.filter((each) => interfaces.includes(each.interface)).map(({ name }) => name);
+      }
       const listed = await ask(api.GET("/api/v1/definitions/{kind}", { params: { path: { kind: format } } }));
       return listed.map(({ name }) => name);
     },

@@ -31,7 +31,7 @@ const matching: OptionsFilter = ({ options, search }) => {
 export function TextControl(props: ControlProps) {
   const { schema, value, onChange } = props;
   const common = { ...useCommon(props), value: asText(value) };
-  const suggestions = useSuggestions(schema.format);
+  const suggestions = useSuggestions(schema);
   const change = (text: string) => onChange(fromText(text, schema));
   const exposed = schema.format === "secret" && /^[^$]/.test(common.value);
   const error = exposed && "Do not type the secret itself. Store it under Secrets, and choose it here.";
@@ -72,7 +72,7 @@ export function ListControl(props: ControlProps) {
   const common = useCommon(props);
   const itemSchema = schema.items ?? {};
   const items: unknown[] = value == null ? [] : Array.isArray(value) ? value : [value];
-  const suggestions = useSuggestions(itemSchema.format) ?? choicesOf(itemSchema).map(String);
+  const suggestions = useSuggestions(itemSchema) ?? choicesOf(itemSchema).map(String);
   const toItem = (text: string) => items.find((item) => asText(item) === text) ?? fromText(text, itemSchema) ?? "";
   return (
     <TagsInput
@@ -81,6 +81,7 @@ export function ListControl(props: ControlProps) {
       data={suggestions}
       limit={200}
       splitChars={[]}
+      styles={{ inputField: { minWidth: 40 } }}
       isDuplicate={(text, texts) => texts.includes(text)}
       value={items.map(asText)}
       onChange={(texts) => onChange(texts.length ? texts.map(toItem) : undefined)}

@@ -12,6 +12,7 @@ export type Schema = {
   additionalProperties?: Schema | boolean;
   propertyNames?: Schema;
   required?: string[];
+  "x-interfaces"?: string[];
 };
 export type Settings = Record<string, unknown>;
 
@@ -39,6 +40,9 @@ export function branchesOf(schema: Schema): Schema[] {
   if (Array.isArray(schema.type)) return schema.type.flatMap((type) => branchesOf({ ...schema, type }));
   return schema.type === "null" ? [] : [schema];
 }
+
+export const takesNull = ({ type, anyOf, enum: choices }: Schema): boolean =>
+  anyOf ? anyOf.some(takesNull) : type ? [type].flat().includes("null") : (choices?.includes(null) ?? true);
 
 function formOf(schema: Schema): Form {
   if (choicesOf(schema).length) return "choice";

@@ -1,6 +1,6 @@
 import { Box, Text } from "@mantine/core";
-import { BarChart } from "../../ui/BarChart";
 import { count } from "../../ui/format";
+import { SeriesChart } from "../../ui/SeriesChart";
 import { Facts } from "./Facts";
 import classes from "./privacy.module.css";
 
@@ -44,6 +44,9 @@ const FIGURES: Record<string, Figure> = {
   information_loss: { label: "Information loss", show: percent.format, about: () => "At 0%, all detail is kept." },
 };
 
+/** A k says nothing without the columns that it is about, and those that it is not. */
+const COLUMNS = { quasi_identifiers: "Quasi-identifiers", sensitive: "Sensitive", unprotected: "Not protected" };
+
 const isBucket = (value: unknown): value is Bucket =>
   ["from", "to", "classes", "rows"].every((key) => typeof Object(value)[key] === "number");
 
@@ -51,12 +54,33 @@ const isBucket = (value: unknown): value is Bucket =>
 export const isPrivacyReport = ({ k, class_sizes: sizes }: Attributes = {}) =>
   typeof k === "number" && Array.isArray(sizes) && sizes.every(isBucket);
 
+export function privacyInOneLine({ k, suppressed, information_loss: loss }: Attributes = {}): string {
+  return [
+    `k = ${count(Number(k))}`,
+    typeof suppressed === "number" && `${plural(suppressed, "row")} suppressed`,
+    typeof loss === "number" && `${percent.format(loss)} of information lost`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
 export function PrivacyReport({ attributes }: { attributes: Attributes }) {
   const { class_sizes: sizes, ...rest } = attributes;
   const buckets = [sizes].flat().filter(isBucket);
-  const others = Object.entries(rest).filter(([name, value]) => !(name in FIGURES && typeof value === "number"));
+  const columns = Object.entries(COLUMNS).flatMap(([name, label]) => {
+    const names = rest[name];
+    return Array.isArray(names) ? [[label, names.join(", ") || "no columns"]] : [];
+  });
+  const others = Object.entries(rest).filter(
+    ([name, value]) => !(name in FIGURES && typeof value === "number") && !(name in COLUMNS && Array.isArray(value)),
+  );
   return (
     <div className={classes.report}>
+      {columns.length > 0 && (
+        <div style={{ gridColumn: "1 / -1" }}>
+          <Facts of={Object.fromEntries(columns)} />
+        </div>
+      )}
       <div className={classes.figures}>
         {Object.entries(FIGURES).map(([name, { label, about, show = count }]) => {
           const value = rest[name];
@@ -78,16 +102,13 @@ export function PrivacyReport({ attributes }: { attributes: Attributes }) {
         })}
       </div>
       {buckets.length > 0 && (
-        <BarChart
+        <SeriesChart
           title="Rows by the size of their class"
           height={230}
           xTitle="Class size"
-          yTitle="Rows"
-          bars={buckets.map(({ from, to, rows, classes }) => ({
-            label: from === to ? count(from) : `${count(from)}–${count(to)}`,
-            value: rows,
-            note: `in ${plural(classes, "class", "classes")}`,
-          }))}
+          labels={buckets.map(({ from, to }) => (from === to ? count(from) : `${count(from)}–${count(to)}`))}
+          series={[{ name: "Rows", values: buckets.map(({ rows }) => rows) }]}
+          notes={buckets.map(({ classes }) => `in ${plural(classes, "class", "classes")}`)}
         />
       )}
       {others.some(([, value]) => value != null) && <Facts of={Object.fromEntries(others)} />}

@@ -3,6 +3,8 @@ import { IconAlertTriangle, IconInfoCircle } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
 import { api, ask, type Schemas } from "../../api/client";
+import { HealthOf, stepsInWords } from "../../deployments/Health";
+import { useDeploymentOf } from "../../deployments/queries";
 import { duration, reasonOf, When } from "../../ui/format";
 import { StatusBadge } from "../../ui/status";
 import { runsOf, stepIn } from "../address";
@@ -13,6 +15,7 @@ import { useElapsed } from "./useElapsed";
 
 export function RunHeader({ run }: { run: Schemas["Run"] }) {
   const seconds = useElapsed(run);
+  const deployment = useDeploymentOf(run);
   const transfer = useQuery({
     queryKey: ["monitor", "transfer", run.id],
     queryFn: () => ask(api.GET("/api/v1/runs/{id}/transfer", { params: { path: { id: run.id } } })),
@@ -26,7 +29,7 @@ export function RunHeader({ run }: { run: Schemas["Run"] }) {
           <Group gap="sm">
             <Title order={1}>{run.workflow}</Title>
             <Group role="status" aria-label="Status of the run">
-              <StatusBadge status={run.status} />
+              {deployment ? <HealthOf deployment={deployment} /> : <StatusBadge status={run.status} />}
             </Group>
             <Tag>{run.version == null ? "draft" : `version ${run.version}`}</Tag>
             {run.dry_run && <Tag>dry run</Tag>}
@@ -45,6 +48,7 @@ export function RunHeader({ run }: { run: Schemas["Run"] }) {
             <Related to={runsOf(run.workflow)}>All its runs</Related>
             {run.version != null && <Related to={`/workflows/${run.workflow}`}>Open workflow</Related>}
           </Group>
+          {deployment && <Text size="sm">{stepsInWords(deployment)}</Text>}
         </div>
         <RunActions run={run} />
       </Group>

@@ -7,6 +7,7 @@ import { api, ask, type Schemas } from "../../api/client";
 import { useCan } from "../../api/session";
 import { ApprovalPanel } from "../../approvals/ApprovalPanel";
 import { keyOf, useApprovalsOf } from "../../approvals/queries";
+import { RunCharts } from "../../charts/Charts";
 import { count } from "../../ui/format";
 import { Page } from "../../ui/Page";
 import { Section } from "../../ui/Section";
@@ -69,6 +70,7 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
   const canSeeRows = useCan("designer");
   const approvals = useApprovalsOf(run);
   const assessed = [...steps.values()].filter(({ attributes }) => isPrivacyReport(attributes));
+  const charted = [...steps.values()].filter(({ service, status }) => service === "chart" && status === "completed");
   // The page turns to a question once, and stays there after the decision.
   const [wasAsked, setAsked] = useState(false);
   if (!wasAsked && !step && approvals.some(({ status }) => status === "pending")) setAsked(true);
@@ -76,6 +78,7 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
     graph: "Graph",
     timeline: "Timeline",
     logs: "Logs",
+    ...(canSeeRows && charted.length > 0 && { charts: "Charts" }),
     ...(canSeeRows && rejected > 0 && { rejects: `Rejected rows (${count(rejected)})` }),
     ...(graph.data?.steps.some((step) => step.calls) && { calls: "Sub-workflows" }),
     ...(assessed.length > 0 && { privacy: "Privacy report" }),
@@ -126,6 +129,7 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
             {tab === "timeline" && <Timeline run={run} selected={selected} onSelect={select} />}
             {["graph", "timeline", "logs"].includes(tab) && <LogView run={run} logs={logs} step={selected} />}
             {tab === "rejects" && <Rejects run={run.id} step={selected} total={step?.rejected ?? rejected} />}
+            {tab === "charts" && <RunCharts run={run.id} steps={charted.map(({ id }) => id)} />}
             {tab === "calls" && <SubRuns run={run} />}
             {tab === "privacy" &&
               assessed.map(({ id, attributes = {} }) => (

@@ -1,5 +1,5 @@
 import { Button, Group, Paper, Stack, Text } from "@mantine/core";
-import { useQuery } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { api, ask, type Schemas } from "../../api/client";
 import { useCan } from "../../api/session";
 import { Diff } from "../../library/Diff";
@@ -11,9 +11,11 @@ import { type ContractStatus, ownerOf } from "../queries";
 
 type Props = { status: ContractStatus; onSign: (proposedBy: string) => void };
 
+const textOf = (contract: Schemas["Proposal"]["contract"]) => JSON.stringify(contract);
+
 /** Each different version once, although every partner who signs it counts as proposing it. */
 export function versionsProposed({ proposals }: ContractStatus) {
-  const texts = proposals.map(({ contract }) => JSON.stringify(contract));
+  const texts = proposals.map(({ contract }) => textOf(contract));
   return proposals.filter((_, index) => texts.indexOf(texts[index] ?? "") === index);
 }
 
@@ -31,7 +33,7 @@ export function Proposals({ status, onSign }: Props) {
 
 function Proposal({
   proposal: { by, at, contract },
-  status: { name, own_name },
+  status: { name, own_name, proposals },
   onSign,
 }: Props & { proposal: Schemas["Proposal"] }) {
   const isParty = routeOf(contract).some((stop) => ownerOf(stop) === own_name);
@@ -41,14 +43,34 @@ function Proposal({
       ask(api.GET("/api/v1/contracts/{name}/terms", { params: { path: { name }, query: { proposed_by: by } } })),
     enabled: isParty,
   });
+  const dismiss = useMutation({
+    mutationFn: async () => {
+      // Otherwise the next partner who has signed this version would stand in for the first.
+      for (const { by: participant } of proposals.filter((each) => textOf(each.contract) === textOf(contract)))
+        await ask(
+          api.DELETE("/api/v1/contracts/{name}/proposals/{participant}", { params: { path: { name, participant } } }),
+        );
+    },
+  });
   const administers = useCan("admin");
   return (
     <Paper withBorder p="md">
       <Stack gap="xs">
         <Group justify="space-between">
-          <Text size="sm">
+          <Text size="sm" flex={1}>
             <b>{by}</b> proposed this <When time={at} />: {inOneLine(routeOf(contract))}
           </Text>
+          {administers && (
+            <Button
+              size="xs"
+              variant="default"
+              title="Set this version aside. Nothing is revoked."
+              loading={dismiss.isPending}
+              onClick={() => dismiss.mutate()}
+            >
+              Dismiss
+            </Button>
+          )}
           {administers && isParty && (
             <Button size="xs" onClick={() => onSign(by)}>
               Review and sign the change

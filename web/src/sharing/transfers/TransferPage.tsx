@@ -18,6 +18,7 @@ import { StatusBadge } from "../../ui/status";
 import { contractAt } from "../address";
 import { Chain } from "../Chain";
 import type { Transfer } from "../queries";
+import { CancelButton } from "./CancelButton";
 import { HOP_STATUSES, HopProgress } from "./HopProgress";
 import { lateHop } from "./TransferTable";
 import { useTransfer } from "./useTransfer";
@@ -47,7 +48,7 @@ export function TransferPage() {
     <Page
       title={data ? `Transfer under ${data.contract}` : "Transfer"}
       about={about}
-      actions={data && <Downloads transfer={data} />}
+      actions={data && <Actions transfer={data} />}
     >
       <Loaded query={query}>{(transfer) => <Progress transfer={transfer} />}</Loaded>
     </Page>
@@ -112,7 +113,7 @@ function Progress({ transfer }: { transfer: Transfer }) {
   );
 }
 
-function Downloads({ transfer: { id, file, contract, status } }: { transfer: Transfer }) {
+function Actions({ transfer: { id, file, contract, status } }: { transfer: Transfer }) {
   const download = useDownload();
   const receipt = useMutation({
     mutationFn: async () => {
@@ -124,6 +125,7 @@ function Downloads({ transfer: { id, file, contract, status } }: { transfer: Tra
   const reads = useCan("designer");
   return (
     <>
+      {status === "running" && <CancelButton id={id} />}
       {status === "completed" && (
         <Button variant="default" leftSection={<IconReceipt size={16} />} onClick={() => receipt.mutate()}>
           Download receipt

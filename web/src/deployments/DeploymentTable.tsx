@@ -1,0 +1,19 @@
+import { nameColumn, textColumn, timeColumn } from "../ui/cells";
+import { type Column, Grid } from "../ui/Grid";
+import { HealthOf, stepsInWords } from "./Health";
+import type { Deployment } from "./queries";
+
+type Row = Deployment & { name: string };
+
+const COLUMNS: Column<Row>[] = [
+  { ...nameColumn<Row>(({ run }) => `/runs/${run}`), title: "Workflow" },
+  { title: "Health", cell: (row) => <HealthOf deployment={row} /> },
+  textColumn("Programs", stepsInWords),
+  textColumn("Deployed by", (row) => row.deployed_by, 150),
+  timeColumn("Since", (row) => row.since),
+];
+
+export function DeploymentTable({ deployments }: { deployments: Deployment[] }) {
+  const rows = deployments.map((each) => ({ ...each, name: each.workflow }));
+  return <Grid label="Deployed" rows={rows} columns={COLUMNS} rowKey={({ run }) => run} />;
+}
