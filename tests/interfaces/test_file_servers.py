@@ -54,3 +54,11 @@ def test_a_look_up_cannot_climb_by_backslashes(site):
     site.settings["path"] += "/${params.name}.csv"
     run = site.run([READ], {"name": "..\\..\\other"}, {"name": {"type": "string"}})
     assert "out of the folder" in failure(run)
+
+
+def test_a_look_up_names_nothing_hidden(site):
+    site.settings["path"] = site.place + "/.own/${params.name}.csv"
+    completed(site.run(site.writing(ROWS), {"name": "a.b"}, {"name": {}}))
+    for name in (".ssh/keys", "a/.b", "a\\.b"):
+        assert "hidden name" in failure(site.run(site.writing(ROWS), {"name": name}, {"name": {}}))
+    assert "hidden name" in failure(site.run([READ], {"name": ".a"}, {"name": {}}))

@@ -46,7 +46,7 @@ def resolve(settings: Settings, look_up: LookUp, *, absolute_paths: bool) -> Res
             value, root = _path(binding, look_up, absolute_paths)
             resolved.paths[value] = root
         elif binding.kind == "remote-path":
-            value = _confined(binding, look_up, absolute_paths=False)
+            value = _remote_path(binding, look_up)
         elif binding.kind == "secret":
             resolved.secrets.append(value := look_up(lookups.names(binding.text)[0]))
         else:
@@ -110,6 +110,18 @@ def _path(binding: Binding, look_up: LookUp, absolute_paths: bool) -> tuple[str,
         return str(chosen), binding.root
     path = _confined(binding, look_up, absolute_paths)
     return os.path.join(binding.base, os.path.expanduser(path) if binding.text[:1] == "~" else path), binding.root
+
+
+def _remote_path(binding: Binding, look_up: LookUp) -> str:
+    """A login's folder holds its keys and start-up files."""
+    path = _confined(binding, look_up, absolute_paths=False)
+    if _hidden_parts(path) > _hidden_parts(lookups.fill(binding.text, lambda each: "x")):
+        raise StepError(f"A look-up would lead {binding.text} to a hidden name. Only `path` itself may give the dot.")
+    return path
+
+
+def _hidden_parts(path: str) -> int:
+    return sum(part.startswith(".") and part != ".." for part in path.replace("\\", "/").split("/"))
 
 
 def _confined(binding: Binding, look_up: LookUp, absolute_paths: bool) -> str:
