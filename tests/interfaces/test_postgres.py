@@ -208,3 +208,19 @@ def test_a_new_table_rounds_no_nanoseconds(site, dtype):
     assert "6 decimals of a second" in failure(site.write(at(123_456_789)))
     completed(site.write(at(123_456_000)))
     assert site.result(site.read()).cast(dtype).equals(at(123_456_000))
+
+
+@pytest.mark.parametrize("generic", [False, True])
+def test_replace_never_cascades_through_a_view(site, generic):
+    if generic:
+        url = f"postgresql+psycopg://towpath@127.0.0.1:{site.remote.port}/postgres?options=--datestyle%3DISO"
+        site.settings = {"interface": "sql", "url": url, "password": site.settings["password"]}
+    sql(site, "CREATE TABLE $t (id text PRIMARY KEY, name text)")
+    sql(site, "CREATE VIEW $t_v AS SELECT * FROM $t; CREATE VIEW $t_w AS SELECT * FROM $t_v")
+    site.settings["table"] = f"{site.place}_w"
+    completed(site.write(people(), mode="replace"))
+    sql(site, "INSERT INTO $t VALUES ('a', 'x')")
+    sql(site, "CREATE SCHEMA $t; CREATE TABLE $t.c (id text REFERENCES $t ON DELETE CASCADE)")
+    sql(site, "INSERT INTO $t.c VALUES ('a')")
+    assert "mode: merge" in failure(site.write(people(), mode="replace"))
+    assert sql(site, "SELECT * FROM $t.c") == [("a",)]

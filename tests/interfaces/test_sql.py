@@ -206,3 +206,16 @@ def test_libpq_verifies_a_remote_server_and_reads_no_password_file(place, mode):
     options = reach({"resource": resource})._dialect.engine_options(writing=False)["connect_args"]  # Nothing connects.
     assert options.get("sslmode") == mode
     assert options["passfile"].startswith("/dev/null/")
+
+
+def test_replace_never_empties_a_table_in_another_schema_nor_through_a_view(site):
+    sql(site, "CREATE TABLE $t (id char(1) PRIMARY KEY)")
+    sql(site, "CREATE VIEW $t_v AS SELECT * FROM $t")
+    site.settings["table"] = f"{site.place}_v"
+    completed(site.write(ONE, mode="replace"))
+    link = "FOREIGN KEY (id) REFERENCES billing.$t (id) ON DELETE CASCADE"
+    sql(site, f"CREATE TABLE archive.$t (id char(1), {link}) CHARACTER SET utf8mb4")
+    sql(site, "INSERT INTO archive.$t VALUES ('a')")
+    for site.settings["table"] in (site.place, f"{site.place}_v"):
+        assert "mode: merge" in failure(site.write(ONE, mode="replace"))
+    assert sql(site, "SELECT * FROM archive.$t") == [("a",)]

@@ -32,7 +32,7 @@ class MariaDbServer(ThroughSqlAlchemy, RealServer):
         self.certificate, key = authority(self.folder)
         (self.folder / "init.sql").write_text(
             f"CREATE DATABASE billing CHARACTER SET utf8mb4;\nCREATE USER towpath IDENTIFIED BY '{PASSWORD}';\n"
-            "GRANT ALL ON billing.* TO towpath;\n"
+            "GRANT ALL ON billing.* TO towpath;\nCREATE DATABASE archive;\nGRANT ALL ON archive.* TO towpath;\n"
         )
         data = ("--no-defaults", f"--datadir={self.folder}/data", "--innodb-log-file-size=32M")
         self.spawn(program("mariadb-install-db"), *data, "--skip-test-db").wait()

@@ -84,7 +84,7 @@ class Postgres(DatabaseTable[PostgresSettings]):
         shared.RECEIPTS_EXPIRE,
         "A time goes into a `timestamp` column as UTC.",
         "`replace` deletes the rows, so grants, indexes and views stay and triggers fire. It refuses a table whose"
-        " deletes cascade to others.",
+        " deletes cascade to others, and a view of such a table.",
         "A `numeric` without a precision, arrays, intervals and other types that Towpath lacks are read as text.",
         "`timeout` bounds connecting and waiting for a lock, not a query that is at work.",
         "Without `watch`, each look of a `change` trigger reads the whole table on the server.",

@@ -92,7 +92,9 @@ class Sql(DatabaseTable[SqlSettings]):
         "Outside MySQL and MariaDB, values decide a column's type: all rows are fetched before the first is handed on,"
         " though a preview takes only the first. Decimals are read as text there.",
         "SQLite stores decimals and times as text.",
-        "`replace` deletes the rows, and refuses a table whose deletes cascade to others in its schema.",
+        "`replace` deletes the rows, and refuses a table whose deletes cascade to others. MySQL and MariaDB"
+        " hide the foreign keys of tables on which the user has no rights. In databases other than those, PostgreSQL"
+        " and SQLite, only the table's own schema is searched.",
         "`merge` compares keys by the table's collation. Give them an index. SQLite compares times as text, and they"
         " are written with six decimals, so a time that is stored in another spelling matches no key.",
         "A table without transactions, such as MyISAM, cannot be written.",

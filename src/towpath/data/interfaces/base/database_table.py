@@ -34,6 +34,24 @@ BAD_VALUE = "A value does not suit its column."
 BROKEN_CONSTRAINT = "A row breaks a constraint of the table."
 NO_TABLE = "There is no such table. Check `schema`, and `table` or `query`; case matters."
 
+POSTGRES_CASCADES = """
+    WITH RECURSIVE reached(id) AS (
+        SELECT {oid}::oid
+        UNION
+        SELECT link.below FROM reached JOIN (
+            SELECT ev_class, refobjid FROM pg_rewrite JOIN pg_depend ON objid = pg_rewrite.oid
+            WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND ev_type IN ('1', '4')
+            UNION ALL
+            SELECT inhparent, inhrelid FROM pg_inherits
+        ) link(above, below) ON link.above = reached.id
+    )
+    SELECT 'CASCADE' FROM pg_constraint
+    WHERE confrelid IN (SELECT id FROM reached) AND confdeltype IN ('c', 'n', 'd')
+    AND (conrelid NOT IN (SELECT id FROM reached) OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = {oid}))
+"""
+"""The foreign keys that a DELETE would set off, also beneath views and in partitions. A key within the table counts
+only beneath a view, which may show just some of its rows."""
+
 S = TypeVar("S", bound=TableSettings)
 
 

@@ -10,7 +10,14 @@ import psycopg
 from psycopg import sql
 
 from towpath.data.interfaces.base.contract import Mode
-from towpath.data.interfaces.base.database_table import RECEIPT_DAYS, RECEIPTS, cascades, receipt_for, same_keys
+from towpath.data.interfaces.base.database_table import (
+    POSTGRES_CASCADES,
+    RECEIPT_DAYS,
+    RECEIPTS,
+    cascades,
+    receipt_for,
+    same_keys,
+)
 from towpath.data.interfaces.base.target_columns import Target
 from towpath.data.interfaces.postgres_parts.cells import existing_column
 from towpath.sdk.step import Intent
@@ -83,8 +90,7 @@ class Table:
         Table(self._connection, self._schema, RECEIPTS)._run(expired, days=sql.Literal(RECEIPT_DAYS))
 
     def _empty(self) -> None:
-        referring = "SELECT FROM pg_constraint WHERE confrelid = {oid} AND conrelid <> confrelid AND confdeltype"
-        if self._run(referring + " IN ('c', 'n', 'd')", oid=self._oid).rowcount:
+        if self._run(POSTGRES_CASCADES, oid=self._oid).rowcount:
             raise cascades(self._name)
         # After TRUNCATE, a reader with an older snapshot would see no rows at all.
         self._run("DELETE FROM {table}")

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from towpath.data.casting import text_of
 from towpath.data.formats.batches import origins
-from towpath.data.interfaces.base.database_table import check_distinct
+from towpath.data.interfaces.base.database_table import POSTGRES_CASCADES, check_distinct
 from towpath.data.interfaces.base.sampling import enough_for
 from towpath.data.interfaces.base.target_columns import Kind, Target
 from towpath.data.several_files import one_schema
@@ -69,6 +69,10 @@ class Dialect:
 
     def delete_actions(self, connection: sa.Connection, table: str) -> list[str]:
         """The ON DELETE of each foreign key that leads here from another table."""
+        if connection.dialect.name == "postgresql":
+            oid = "to_regclass(concat_ws('.', quote_ident(:schema), quote_ident(:name)))"
+            names = {"schema": self.settings.schema_name, "name": table}
+            return list(connection.scalars(sa.text(POSTGRES_CASCADES.format(oid=oid)), names))
         return [
             link.get("options", {}).get("ondelete") or ""
             for (_, other), links in sa.inspect(connection).get_multi_foreign_keys(self.settings.schema_name).items()

@@ -1,5 +1,6 @@
 """MySQL and MariaDB, through PyMySQL."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -39,6 +40,7 @@ _ADVICE = {
     (2026,): "The server offers no TLS. On a network that you trust, set `tls: false`.",
     (0, 1040, 1053, 1927, 2003, 2006, 2013): "The connection failed. Check `url` and the network.",
 }
+_QUALIFIED = re.compile(r"`((?:[^`]|``)+)`\.`((?:[^`]|``)+)`")
 _PASSING = (0, 1040, 1053, 1205, 1213, 1927, 2003, 2006, 2013)
 
 
@@ -86,6 +88,28 @@ class MySql(DirectDialect):
         )
         if connection.scalar(lacking, {"schema": self.settings.schema_name, "name": table}):
             raise StepError(f"'{table}' has no transactions, so a failure would leave it half written. Use InnoDB.")
+
+    def delete_actions(self, connection: sa.Connection, table: str) -> list[str]:
+        """From every schema, and for a view those of the tables that it names."""
+        view = sa.text(
+            "SELECT view_definition FROM information_schema.views WHERE table_schema = :schema AND table_name = :name"
+        )
+        links = sa.text(
+            "SELECT delete_rule, constraint_schema, table_name FROM information_schema.referential_constraints"
+            " WHERE unique_constraint_schema = :schema AND referenced_table_name = :name"
+        )
+        own = self.settings.schema_name or connection.scalar(sa.text("SELECT database()")), table
+        reached, actions = [own], list[str]()
+        for schema, name in reached:
+            names = {"schema": schema, "name": name}
+            if (definition := connection.scalar(view, names)) is None:
+                actions += [action for action, *other in connection.execute(links, names) if tuple(other) != own]
+            elif not definition:
+                raise StepError(f"Replacing the view '{table}' might change other tables. Grant SHOW VIEW, to tell.")
+            else:
+                named = {(a.replace("``", "`"), b.replace("``", "`")) for a, b in _QUALIFIED.findall(definition)}
+                reached += named.difference(reached)
+        return actions
 
     def refusal(self, error: BaseException) -> tuple[str, bool] | None:
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
