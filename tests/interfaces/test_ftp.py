@@ -145,3 +145,15 @@ def test_an_abandoned_download_leaves_the_store_usable(site):
         with closing(store.open(entry := store.stat(site.place))) as pieces:
             next(pieces)
         assert store.stat(site.place) == entry
+
+
+def test_the_old_file_comes_back_after_a_lasting_cut_between_the_moves(site_with):
+    def rename_to(self, path):
+        if self._rnfr.endswith(".tmp") and not os.path.exists(path):
+            return self.close()
+        return Handler.ftp_RNTO(self, path)
+
+    (site := site_with(abstracted_fs=NeverReplacing, ftp_RNTO=rename_to)).put(ROWS)
+    assert "connection" in failure(site.write(ROWS.head(1)))
+    assert site.get().equals(ROWS)
+    assert site.remote.leftovers() == []

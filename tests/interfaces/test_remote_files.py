@@ -1,5 +1,6 @@
 """What `RemoteFiles` does for a store that can rename, with a local folder for the server."""
 
+import os
 from types import SimpleNamespace
 
 import polars as pl
@@ -31,10 +32,22 @@ def test_a_file_is_hidden_until_it_is_published_and_then_consumed(staged, tmp_pa
     assert LocalStore().find(f"{tmp_path}/out/*") == []
     place.publish(intent)
     assert (tmp_path / "out" / "a.csv").read_text() == "a\n1\n"
-    (tmp_path / "out" / "a.csv").unlink()
     intent.repeat = True
     place.publish(intent)
-    assert list((tmp_path / "out").iterdir()) == []
+    assert os.listdir(tmp_path / "out") == ["a.csv"]
+
+
+@pytest.mark.parametrize("old", [None, "a\n22\n", "a\n2\n"])
+def test_a_repeat_does_not_take_a_lost_file_for_published(tmp_path, old):
+    place = Folder(RemoteFileSettings(path=str(path := tmp_path / "a.csv")))
+    if old:
+        path.write_text(old)
+        os.utime(path, (1, 1))
+    intent = Intent("i", "k", tmp_path / "spooled", repeat=True)
+    place.stage(iter([pl.DataFrame({"a": ["1"], ORIGIN: [1]})]), intent, None)
+    (tmp_path / ".towpath-i.tmp").unlink()
+    with pytest.raises(StepError, match="is gone"):
+        place.publish(intent)
 
 
 def test_what_is_discarded_cannot_be_published(staged, tmp_path):

@@ -48,7 +48,7 @@ class Ftp(RemoteFiles[FtpSettings]):
     )
     limitations = [
         "Where a rename cannot replace a file, the old one is first renamed to `.towpath-….old`, so for a moment there"
-        " is none. A crash may leave that copy until the next write.",
+        " is none. If the write is cut there, it is moved back when the write is discarded.",
         "Writing needs the rights to rename and delete, and names that start with a dot. A new file gets the server's"
         " default permissions.",
         "Data connections are passive and go to `host`, whatever address the server names. There is no active mode,"

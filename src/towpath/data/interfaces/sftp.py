@@ -58,7 +58,7 @@ class Sftp(RemoteFiles[SftpSettings]):
     )
     limitations = [
         "On a server without `posix-rename`, the old file is first renamed to `.towpath-….old`, so for a moment there"
-        " is none. A crash may leave that copy until the next write.",
+        " is none. If the write is cut there, it is moved back when the write is discarded.",
         "The login comes only from the resource: never from `~/.ssh`, an agent or an SSH configuration. There are no"
         " jump hosts, SSH certificates, CBC ciphers or SHA-1 signatures.",
         "The host's name in a line of known_hosts is not compared: every key in `host_key` is accepted.",

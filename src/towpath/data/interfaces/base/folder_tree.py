@@ -64,8 +64,7 @@ class FolderTree(FileStore):
         if self.replaces_by_moving:
             self.move(path, new_path)
             return
-        # Named after its place, so that the next write clears what a crash has left.
-        aside = posixpath.join(posixpath.dirname(new_path), f".towpath-{digest(new_path)}.old")
+        aside = _aside(new_path)
         try:
             self.move(path, new_path)
         except Refused:
@@ -73,6 +72,13 @@ class FolderTree(FileStore):
                 raise
             self._swap(path, new_path, aside)
         self.delete(aside)
+
+    def finish_rename(self, new_path: str) -> None:
+        self.delete(_aside(new_path))
+
+    def undo_rename(self, new_path: str) -> None:
+        if not self.replaces_by_moving and self.stat(_aside(new_path)) and not self.stat(new_path):
+            self.move(_aside(new_path), new_path)
 
     def _swap(self, path: str, new_path: str, aside: str) -> None:
         """The old file is kept until the new one has its name."""
@@ -91,6 +97,11 @@ class FolderTree(FileStore):
             if parts[end - 1] not in ("", ".", ".."):
                 with suppress(Refused):
                     self.make_folder("/".join(parts[:end]))
+
+
+def _aside(path: str) -> str:
+    """Named after its place, so that the next write clears what a crash has left."""
+    return posixpath.join(posixpath.dirname(path), f".towpath-{digest(path)}.old")
 
 
 def is_child(name: str) -> bool:

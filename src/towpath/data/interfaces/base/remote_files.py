@@ -120,6 +120,11 @@ class RemoteFiles(Remote[S]):
         with self.store() as store:
             store.reserve(self._hidden(intent), self.settings.path)
             store.upload(intent.file, self._hidden(intent))
+            intent.facts["size"] = intent.file.stat().st_size
+            if (old := store.stat(self.settings.path)) and old.size == intent.facts["size"]:
+                # Only its time tells the old file from the new.
+                new = store.stat(self._hidden(intent))
+                intent.facts["old_time"] = old.modified if new and new.modified != old.modified else None
         intent.file.write_bytes(b"")
 
     def publish(self, intent: Intent) -> None:
@@ -128,10 +133,20 @@ class RemoteFiles(Remote[S]):
                 store.rename(self._hidden(intent), self.settings.path)
             elif not intent.repeat:
                 raise StepError(f"Something outside Towpath removed what was staged for {self.address}. Retry the run.")
+            elif self._has_arrived(store.stat(self.settings.path), intent):
+                store.finish_rename(self.settings.path)
+            else:
+                what = f"What was staged for {self.address} is gone, and is not the file that is there."
+                raise StepError(f"{what} Unless another program has collected it, retry the run.")
+
+    def _has_arrived(self, found: Entry | None, intent: Intent) -> bool:
+        return bool(found and found.size == intent.facts["size"] and found.modified != intent.facts.get("old_time"))
 
     def discard(self, intent: Intent) -> None:
         with self.store() as store:
-            store.delete(self._hidden(intent))
+            if store.stat(self._hidden(intent)):
+                store.undo_rename(self.settings.path)
+                store.delete(self._hidden(intent))
 
     def _hidden(self, intent: Intent) -> str:
         return posixpath.join(posixpath.dirname(self.settings.path), f".towpath-{intent.id}.tmp")

@@ -44,6 +44,12 @@ class FileStore(ABC):
     def rename(self, path: str, new_path: str) -> None:
         """It replaces a file at `new_path`. The folder is made if it is missing."""
 
+    def finish_rename(self, new_path: str) -> None:  # noqa: B027
+        """Clear up after a rename that was cut once the file had its new name."""
+
+    def undo_rename(self, new_path: str) -> None:  # noqa: B027
+        """Bring back what had made way for a rename that was cut before that."""
+
     @abstractmethod
     def delete(self, path: str) -> None:
         """A missing file is no error."""
