@@ -157,3 +157,21 @@ def test_the_old_file_comes_back_after_a_lasting_cut_between_the_moves(site_with
     assert "connection" in failure(site.write(ROWS.head(1)))
     assert site.get().equals(ROWS)
     assert site.remote.leftovers() == []
+
+
+class Closed(AbstractedFS):
+    def chdir(self, path):
+        if path.endswith("closed"):
+            raise PermissionError(13, "Permission denied")
+        super().chdir(path)
+
+
+@pytest.mark.parametrize("lacking", [(), ("MLSD", "MLST")])
+def test_a_glob_fails_at_a_closed_folder_that_could_hold_a_match(site_with, lacking):
+    site = site_with(*lacking, abstracted_fs=Closed)
+    for name in ("in/open/a", "in/open/.closed/b", "in/closed/c"):
+        site.remote.put(name, ROWS)
+    for site.settings["path"] in ("in/**/*.csv", "in/*/*.csv", "in/closed/*.csv"):
+        assert "may not enter" in failure(site.read())
+    for site.settings["path"] in ("in/o*/*.csv", "in/open/**"):
+        assert site.result(site.read()).equals(ROWS)

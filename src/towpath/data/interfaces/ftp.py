@@ -54,7 +54,8 @@ class Ftp(RemoteFiles[FtpSettings]):
         "Data connections are passive and go to `host`, whatever address the server names. There is no active mode,"
         " implicit TLS (port 990) or client certificate.",
         "The server needs `MLST` or `SIZE`. Without `MLSD`, a glob costs two requests a file.",
-        "FTP answers alike for what is missing and what the user may not see, so both count as missing.",
+        "FTP answers alike for what is missing and what the user may not see, so both count as missing. A glob"
+        " fails at a folder that is listed but cannot be entered.",
         "Most servers' times have whole seconds, so a change that keeps both the size and the second goes unnoticed.",
         "Parquet, Arrow and xlsx are copied to the spool before they are read, also for a preview.",
         "It is tested against pyftpdlib, which also stands in for servers without `MLSD` or that demand session reuse.",

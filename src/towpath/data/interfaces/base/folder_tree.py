@@ -2,12 +2,12 @@
 
 import posixpath
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from towpath.data.interfaces.base.remote import digest
-from towpath.data.interfaces.base.store import Entry, FileStore
+from towpath.data.interfaces.base.store import Entry, FileStore, may_hold
 from towpath.errors import StepError
 
 _DEEPEST = 32
@@ -43,14 +43,18 @@ class FolderTree(FileStore):
     def move(self, path: str, new_path: str) -> None:
         """Into a folder that exists. The server may refuse because `new_path` does."""
 
-    def entries(self, folder: str, *, recursive: bool, depth: int = 0) -> Iterator[Entry]:
-        if depth > _DEEPEST:
+    def entries(self, folder: str, *, recursive: bool) -> Iterator[Entry]:
+        return self.candidates(folder, ["**" if recursive else "*"])
+
+    def candidates(self, folder: str, parts: Sequence[str], names: Sequence[str] = ()) -> Iterator[Entry]:
+        """A folder in which nothing can match is not entered, so it may be closed to the user."""
+        if len(names) > _DEEPEST:
             raise Refused(f"its folders nest more than {_DEEPEST} deep, as when a link leads in a circle")
         for child in self.children(folder):
             if isinstance(child, Entry):
                 yield child
-            elif recursive:
-                yield from self.entries(child, recursive=True, depth=depth + 1)
+            elif may_hold(deeper := [*names, posixpath.basename(child)], parts):
+                yield from self.candidates(child, parts, deeper)
 
     def upload(self, file: Path, path: str) -> None:
         self._make_folders(path)

@@ -64,9 +64,21 @@ class FileStore(ABC):
         parts = pattern.split("/")
         fixed = list(takewhile(lambda part: not glob.has_magic(part), parts))
         folder = "/" if fixed == [""] else "/".join(fixed)
-        found = sorted(self.entries(folder, recursive=len(parts) > len(fixed) + 1 or "**" in parts))
+        found = sorted(self.candidates(folder, parts[len(fixed) :]))
         literal = [entry for entry in found if entry.path == pattern]
         return literal or [entry for entry in found if _fits(entry.path.split("/"), parts)]
+
+    def candidates(self, folder: str, parts: Sequence[str]) -> Iterable[Entry]:
+        """At least the files that the rest of a glob matches in a folder."""
+        return self.entries(folder, recursive=len(parts) > 1 or "**" in parts)
+
+
+def may_hold(names: Sequence[str], parts: Sequence[str]) -> bool:
+    """Whether a glob can match anything beneath a folder."""
+    folders = len(parts) - (parts[-1] != "**")
+    return list(names) == list(parts[: min(len(names), folders)]) or any(
+        _fits(names, parts[:end]) for end in range(1, folders + 1)
+    )
 
 
 def _fits(names: Sequence[str], parts: Sequence[str]) -> bool:

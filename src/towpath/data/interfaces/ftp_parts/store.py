@@ -90,15 +90,25 @@ class FtpStore(FolderTree):
         except Reply as reply:
             if reply.code != _UNAVAILABLE:
                 raise
+            if self._is_listed(folder):
+                raise Refused("the glob leads into a folder that the user may not enter") from None
             return []
         try:
             text = b"".join(self._received("MLSD" if self._lists_facts else "NLST")).decode(errors="replace")
         except Reply as reply:
-            if not reply.finds_no_files:
+            self._ftp.cwd(home)
+            if self._lists_facts or not reply.finds_no_files:  # MLSD has no error for an empty folder.
                 raise
-            text = ""
+            return []
         self._ftp.cwd(home)
         return text.split("\r\n" if "\r\n" in text else "\n")
+
+    def _is_listed(self, folder: str) -> bool:
+        """Only its parent tells a closed folder from a missing one."""
+        parent, name = posixpath.split(folder.rstrip("/"))
+        with suppress(Reply):
+            return is_child(name) and posixpath.join(parent, name) in self.children(parent)
+        return False
 
     def open(self, entry: Entry) -> Generator[bytes]:
         return self._received(f"RETR {entry.path}")
