@@ -173,3 +173,12 @@ def test_a_swap_whose_answer_a_proxy_gave_up_on_is_finished(site, front):
     completed(site.write(people(b="2"), mode="replace"))
     assert site.get().rows() == [("b", "2")]
     assert len(site.remote.http.get(f"{site.place}-towpath-*").json()) == 1  # It is hidden no longer.
+
+
+def test_a_look_tells_an_index_from_an_earlier_one_of_its_name(site):
+    site.put(pl.DataFrame({"id": ["a"]}))
+    before = site.reach().look().digest
+    assert site.reach().look().digest == before
+    site.remote.http.delete(site.place).raise_for_status()
+    site.put(pl.DataFrame({"id": ["b"]}))
+    assert site.reach().look().digest != before

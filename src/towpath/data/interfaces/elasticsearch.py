@@ -75,7 +75,7 @@ class Elasticsearch(RemoteTable[ElasticsearchSettings]):
         "`keys` make the `_id` in every mode, and must be distinct. `append` then overwrites a document of that id;"
         " `merge` updates its fields, and the server may respell its numbers, as in 1.1 for 1.10. An object is merged"
         " too, so it keeps the keys that the new one lacks.",
-        "A `change` trigger misses an index that is deleted and filled anew with as many documents between two looks.",
+        "To tell an index from an earlier one of its name, a `change` trigger needs the right to read its settings.",
         "`replace` turns `index` into an alias, and deletes the index that it stood for. Mappings, aliases, shards and"
         " analysis are carried over. The user needs the right to manage `INDEX-towpath-*`.",
         "A document that the mapping refuses fails the run as it publishes, whatever `on_error` says.",
@@ -131,7 +131,12 @@ class Elasticsearch(RemoteTable[ElasticsearchSettings]):
         marks = {"terms": {"field": "_index", "size": _MOST_INDEXES}, "aggs": {"writes": {"sum": {"field": "_seq_no"}}}}
         with self._client() as client:
             page = search(client, self.settings.index, self.settings.query, {"size": 0, "aggs": {"indexes": marks}})
-        return State(digest(page.aggregations), {self.address: 0}) if page else State()
+            if not page:
+                return State()
+            uuids = client.uuids(self.settings.index)
+        # The numbers start anew in an index that is made anew.
+        found = [(each, uuids.get(each["key"])) for each in page.aggregations.get("indexes", {}).get("buckets", ())]
+        return State(digest(found), {self.address: 0})
 
     def check_writable(self) -> None:
         if self.settings.query or set("*,:") & set(self.settings.index):

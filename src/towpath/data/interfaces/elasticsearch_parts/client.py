@@ -31,7 +31,7 @@ class Refused(StepError):
         advice = _ADVICE.get(status, "The server is busy or unwell." if status in BUSY else "Check `url` and its log.")
         passing = status in BUSY or status >= 500
         super().__init__(f"{address} refused: {kind or 'no reason'} (HTTP {status}). {advice}", retryable=passing)
-        self.kind = kind
+        self.kind, self.status = kind, status
 
 
 def logged_in(settings: "ElasticsearchSettings", url: str, ca_file: str | None) -> httpx2.Client:
@@ -98,6 +98,16 @@ class Client:
             if error.kind != "index_not_found_exception":
                 raise
             return {}
+
+    def uuids(self, name: str) -> dict[str, str]:
+        """By index. There are none for a user who may only search."""
+        try:
+            found = self.call("GET", f"{name}/_settings/index.uuid", flat_settings="true")
+        except Refused as error:
+            if error.status not in (403, 404):
+                raise
+            return {}
+        return {index: each["settings"]["index.uuid"] for index, each in found.items()}
 
 
 def _kind(answer: bytes) -> str:
