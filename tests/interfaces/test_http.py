@@ -344,3 +344,14 @@ def test_a_cut_right_after_the_headers_is_neither_an_empty_file_nor_the_last_pag
     assert "a cut connection" in failure(site.read())
     script(site, page(ONE), (204, *cut[1:]))
     assert ids(site) == [1, 2]
+
+
+def test_a_secret_in_the_path_stays_out_of_sight(site):
+    requests = script(site, (500, b""), retries=0, secret_url_values={"key": "${secrets.hook}"})
+    origin, _, path = site.settings["url"].removeprefix("http://").partition("/")
+    site.project.client.set_secret("hook", path)
+    site.settings |= {"url": f"http://{origin}/{{key}}", "format": "json"}
+    runs = [site.read(), site.write(ROWS)]
+    assert [request.target for request in requests[:2]] == [f"/{path}"] * 2
+    assert all("{key} answered 500" in failure(run) for run in runs)
+    assert path not in site.refusal() + "".join(run.model_dump_json() + site.project.log(run) for run in runs)

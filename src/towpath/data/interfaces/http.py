@@ -46,8 +46,8 @@ class Http(Remote[HttpSettings]):
 
     @property
     def address(self) -> str:
-        own = self.settings
-        return own.shown_url + f"#{digest(own.filled_url)[:8]}" * (own.filled_url != own.shown_url)
+        shown, filled = self.settings.shown_url, self.settings.url_without_secrets
+        return shown + f"#{digest(filled)[:8]}" * (filled != shown)
 
     @property
     def replaces(self) -> bool:

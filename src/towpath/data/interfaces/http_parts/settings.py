@@ -32,6 +32,9 @@ class HttpSettings(ReadSettings, WriteSettings, RemoteSettings):
     password: Annotated[Secret | None, Field(description="It goes with `user`.")] = None
     secret_headers: Annotated[dict[str, Secret], Field(description="Such as an API key in `X-API-Key`.")] = {}
     secret_query: Annotated[dict[str, Secret], Field(description="Query parameters that are secrets.")] = {}
+    secret_url_values: Annotated[
+        dict[str, Secret], Field(description="The text for each `{NAME}` in `url` that is a secret, as in a webhook.")
+    ] = {}
     token_url: Annotated[_Url | None, Field(description="For OAuth2 client credentials: the token endpoint.")] = None
     client_id: Annotated[str | None, Field(description="It goes with `token_url`.")] = None
     client_secret: Annotated[Secret | None, Field(description="It goes with `token_url`.")] = None
@@ -75,11 +78,12 @@ class HttpSettings(ReadSettings, WriteSettings, RemoteSettings):
 
     @model_validator(mode="after")
     def _fills_the_url(self) -> Self:
-        if set(_PLACEHOLDER.findall(self.url)) != set(self.url_values):
-            raise ValueError("`url_values` must name each {NAME} in `url`, and nothing else")
-        for name, text in self.url_values.items():
+        if sorted(set(_PLACEHOLDER.findall(self.url))) != sorted([*self.url_values, *self.secret_url_values]):
+            raise ValueError("`url_values` must name each {NAME} in `url` once, or else `secret_url_values`")
+        for name, text in (self.url_values | self.secret_url_values).items():
             if not text.strip(".") or ".." in re.split(r"[/\\]", text):
-                raise ValueError(f"`url_values.{name}` is empty or climbs with dots, which would lead to another path")
+                setting = f"{'secret_' * (name in self.secret_url_values)}url_values.{name}"
+                raise ValueError(f"`{setting}` is empty or climbs with dots, which would lead to another path")
         return self
 
     @model_validator(mode="after")
@@ -121,9 +125,17 @@ class HttpSettings(ReadSettings, WriteSettings, RemoteSettings):
         return self.url.partition("?")[0]
 
     @property
+    def url_without_secrets(self) -> str:
+        return self._filled({})
+
+    @property
     def filled_url(self) -> str:
-        url = _PLACEHOLDER.sub(lambda found: quote(self.url_values[found[1]], safe=""), self.url)
-        return with_query(url, self.query)
+        """A secret may span several parts of the path, since no run's caller chooses it."""
+        return self._filled({name: quote(text.strip(), safe="/:") for name, text in self.secret_url_values.items()})
+
+    def _filled(self, secrets: dict[str, str]) -> str:
+        values = {name: quote(text, safe="") for name, text in self.url_values.items()} | secrets
+        return with_query(_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), self.url), self.query)
 
 
 def with_query(url: str, parameters: dict[str, str]) -> str:
