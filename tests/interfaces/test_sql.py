@@ -216,6 +216,25 @@ def test_replace_never_empties_a_table_in_another_schema_nor_through_a_view(site
     link = "FOREIGN KEY (id) REFERENCES billing.$t (id) ON DELETE CASCADE"
     sql(site, f"CREATE TABLE archive.$t (id char(1), {link}) CHARACTER SET utf8mb4")
     sql(site, "INSERT INTO archive.$t VALUES ('a')")
-    for site.settings["table"] in (site.place, f"{site.place}_v"):
+    for table in (site.place, f"{site.place}_v"):
+        site.settings["table"] = table
         assert "mode: merge" in failure(site.write(ONE, mode="replace"))
     assert sql(site, "SELECT * FROM archive.$t") == [("a",)]
+
+
+def test_a_sqlite_merge_finds_a_timestamp_in_any_spelling(sqlite):
+    sql(sqlite, "CREATE TABLE $t (id text, at datetime, n integer)")
+    sql(sqlite, "INSERT INTO $t VALUES ('a', '2027-01-01 10:00:00', 0), ('b', '2027-01-01T10:00:00Z', 0)")
+    keys = {"mode": "merge", "keys": ["id", "at"]}
+    texts = pl.DataFrame({"id": ["a", "c"], "at": ["2027-01-01 10:00:00", "2027-01-01T11:00:00+01:00"], "n": 1})
+    completed(sqlite.write(texts, **keys))
+    completed(
+        sqlite.write(pl.DataFrame({"id": ["b", "c"], "at": datetime(2027, 1, 1, 10, tzinfo=UTC), "n": 2}), **keys)
+    )
+    assert "same `keys`" in failure(sqlite.write(texts.with_columns(id=pl.lit("d")), **keys))
+    assert "column 'at'" in failure(sqlite.write(texts.with_columns(at=pl.lit("2027-02-30 10:00:00")), **keys))
+    assert sorted(sql(sqlite, "SELECT * FROM $t")) == [
+        ("a", "2027-01-01 10:00:00", 1),
+        ("b", "2027-01-01T10:00:00Z", 2),
+        ("c", "2027-01-01T11:00:00+01:00", 2),
+    ]

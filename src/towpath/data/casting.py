@@ -43,6 +43,10 @@ def cast_columns(rows: pl.DataFrame, types: Mapping[str, TypeName], step: Step) 
     return replace_columns(rows, converted, step)
 
 
+def cast_values(values: pl.Series, type_name: TypeName) -> Converted:
+    return _CASTS[type_name](values)
+
+
 def replace_columns(rows: pl.DataFrame, converted: Mapping[str, Converted], step: Step) -> pl.DataFrame:
     """Reject first and replace afterwards, so that a rejected row is stored as it came in."""
     kept: pl.Series | None = None

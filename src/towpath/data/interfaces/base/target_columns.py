@@ -10,7 +10,7 @@ from typing import Literal
 
 import polars as pl
 
-from towpath.data.casting import Converted, TypeName, cast_columns, cells, replace_columns, text_of
+from towpath.data.casting import Converted, TypeName, cast_columns, cast_values, cells, replace_columns, text_of
 from towpath.data.values import as_json
 from towpath.sdk import Step
 
@@ -34,11 +34,16 @@ class Target:
     required: bool = False
     type_name: str = ""
     """As the database spells it."""
+    keeps_spelling: bool = False
+    """A timestamp that comes as text is checked, and then stays as it is."""
 
 
 def fitted(rows: pl.DataFrame, targets: Mapping[str, Target], step: Step) -> pl.DataFrame:
     """Decimals, times and JSON come out as text, and timestamps in UTC without a zone."""
-    rows = cast_columns(rows, {name: _CASTS[each.kind] for name, each in targets.items() if each.kind in _CASTS}, step)
+    cast = {
+        name: each for name, each in targets.items() if not (each.keeps_spelling and rows.schema[name] == pl.String)
+    }
+    rows = cast_columns(rows, {name: _CASTS[each.kind] for name, each in cast.items() if each.kind in _CASTS}, step)
     rows = replace_columns(rows, {name: _fit(cells(rows, name), each) for name, each in targets.items()}, step)
     for name in (name for name, each in targets.items() if each.required):
         rows = step.reject(rows, rows[name].is_null(), column=name, reason="the table's column may not be empty")
@@ -56,6 +61,8 @@ def _fit(values: pl.Series, target: Target) -> Converted:
             return _integer(values, target)
         case "decimal":
             return _decimal(_plain_number(values), target)
+        case "timestamp" if values.dtype == pl.String:
+            return _spelled_timestamp(values, target)
         case "timestamp":
             return _timestamp(values, target)
         case "time":
@@ -113,6 +120,14 @@ def _timestamp(values: pl.Series, target: Target) -> Converted:
     if getattr(values.dtype, "time_zone", None):
         values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     return _unless(values, {_too_fine(target): _VALUE.dt.nanosecond() % 10 ** (9 - (target.scale or 0)) != 0})
+
+
+def _spelled_timestamp(text: pl.Series, target: Target) -> Converted:
+    moments = cast_values(text, "timestamp")
+    reasons = _timestamp(moments.values, target).reasons
+    if moments.reasons is not None:
+        reasons = moments.reasons.fill_null(reasons)
+    return Converted(text.str.strip_chars().set(moments.values.is_null(), None), reasons)
 
 
 def _too_fine(target: Target) -> str:

@@ -80,6 +80,9 @@ class Dialect:
             if link["referred_table"] == table != other
         ]
 
+    def respell_keys(self, connection: sa.Connection, table: sa.Table, new: sa.Table, keys: list[str]) -> None:
+        """Before a merge: where the database would take two spellings of one key for two keys, leave `new` with one."""
+
     def refusal(self, error: BaseException) -> tuple[str, bool] | None:
         """What to say of a driver's error, and whether it may pass. None leaves it to the error's class."""
         return None
@@ -149,7 +152,7 @@ class DirectDialect(Dialect):
         return rows.with_columns(
             rows[name].alias("value").dt.to_string(spellings[each.kind]).alias(name)
             for name, each in targets.items()
-            if each.kind in spellings
+            if each.kind in spellings and rows.schema[name] != pl.String
         )
 
 

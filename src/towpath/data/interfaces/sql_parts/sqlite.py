@@ -1,12 +1,15 @@
 """SQLite, which has no types for decimals and times."""
 
+from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 
-from towpath.data.casting import text_of
+from towpath.data.casting import cast_values, text_of
 from towpath.data.interfaces.base import database_table as shared
 from towpath.data.interfaces.base.target_columns import Target
 from towpath.data.interfaces.sql_parts.dialect import DirectDialect, SqlType
@@ -37,6 +40,8 @@ class Sqlite(DirectDialect):
 
         def confine(driver: Any, _: object) -> None:
             driver.setlimit(engine.dialect.loaded_dbapi.SQLITE_LIMIT_ATTACHED, 0)
+            if writing:
+                driver.create_function("towpath_moment", 1, _moment, deterministic=True)
             driver.execute("PRAGMA foreign_keys = ON" if writing else "PRAGMA query_only = ON")
 
         sa.event.listen(engine, "connect", confine)
@@ -55,6 +60,26 @@ class Sqlite(DirectDialect):
         )
         return list(connection.scalars(links, {"name": table}))
 
+    def respell_keys(self, connection: sa.Connection, table: sa.Table, new: sa.Table, keys: list[str]) -> None:
+        """Dates and timestamps are compared as text. A row that the table has keeps its spelling."""
+        if not (times := [key for key in keys if isinstance(table.c[key].type, sa.DateTime | sa.Date)]):
+            return
+
+        def meant(rows: sa.Table) -> dict[str, sa.ColumnElement[Any]]:
+            return {key: sa.func.towpath_moment(rows.c[key]) if key in times else rows.c[key] for key in keys}
+
+        counts = sa.select(sa.func.count()).select_from(new).group_by(*meant(new).values())
+        if connection.scalar(counts.having(sa.func.count() > 1).limit(1)):
+            raise shared.same_keys(table.name)
+        columns = [each.label(key) for key, each in meant(table).items()]
+        columns += [table.c[key].label(f"{key}_text") for key in times]
+        connection.execute(sa.select(*columns).into("towpath_keys", temporary=True))
+        connection.exec_driver_sql(f"CREATE INDEX temp.towpath_by_key ON towpath_keys ({', '.join(keys)})")
+        old = sa.table("towpath_keys", *(sa.column(each.name) for each in columns))
+        same = (old.c[key] == each for key, each in meant(new).items())
+        connection.execute(sa.update(new).values({key: old.c[f"{key}_text"] for key in times}).where(*same))
+        connection.exec_driver_sql("DROP TABLE temp.towpath_keys")
+
     def refusal(self, error: BaseException) -> tuple[str, bool] | None:
         name = "_".join(getattr(error, "sqlite_errorname", "SQLITE_ERROR").split("_")[:2])
         return f"{name}. {_ADVICE.get(name, '')}".strip(), name == "SQLITE_BUSY"
@@ -63,6 +88,8 @@ class Sqlite(DirectDialect):
         if isinstance(sql_type, sa.types.NullType):
             return Target()  # Such a column converts nothing, so the key '1' would not match the 1 that is there.
         target = super().target(sql_type)
+        if target.kind == "timestamp":
+            return replace(target, keeps_spelling=True)
         return replace(target, size=None) if target.kind == "text" else target  # It keeps text of any length.
 
     def new_type(self, dtype: pl.DataType, keys: int, *, mariadb: bool = False) -> SqlType:
@@ -80,3 +107,18 @@ class Sqlite(DirectDialect):
             text_of(rows[name]).alias(name) for name, dtype in untyped.items() if dtype not in _STORED_AS_THEY_ARE
         )
         return super().for_driver(rows, targets | floats, step)
+
+
+@lru_cache(maxsize=10_000, typed=True)
+def _moment(value: object) -> object:
+    """One spelling for each moment. Text without a zone is in UTC."""
+    if not isinstance(value, str):
+        return value
+    try:
+        moment = datetime.fromisoformat(value.strip().upper())
+    except ValueError:
+        moment = cast_values(pl.Series("value", [value]), "timestamp").values.item()
+    with suppress(OverflowError):
+        if moment:
+            return (moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment).isoformat()
+    return value

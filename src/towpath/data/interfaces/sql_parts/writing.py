@@ -183,6 +183,7 @@ class Table:
             savepoint.commit()
 
     def _merge(self, table: sa.Table, new: sa.Table, keys: list[str]) -> None:
+        self._dialect.respell_keys(self._connection, table, new, keys)
         run, new_keys = self._connection.execute, [new.c[key] for key in keys]
         if run(
             sa.select(sa.literal(1)).group_by(*new_keys).select_from(new).having(sa.func.count() > 1).limit(1)
