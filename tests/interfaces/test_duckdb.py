@@ -90,3 +90,12 @@ def test_a_preview_frees_the_file(site):
     assert len(site.project.client.preview(site.apply(), rows=3).rows) == 3
     site.settings["timeout"] = "1ms"
     completed(site.write(ONE))
+
+
+def test_the_items_of_a_list_are_not_rounded(site):
+    site.remote.sql(site.place, f"CREATE TABLE {site.place} (a int[], b decimal(3, 1)[][], c int[])")
+    good = {"a": [1.0, None], "b": [[0.5], []], "c": "[1, null, 2 ]"}
+    changes = [{}, {"a": [], "b": None, "c": "[]"}, {"a": [2.0, 1.5]}, {"b": [[0.5], [0.25]]}, {"c": "[1.5]"}]
+    source, write = site.writing(pl.DataFrame([good | each for each in changes]))
+    assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 3
+    assert site.remote.sql(site.place, f"SELECT a, c FROM {site.place}") == [([1, None], [1, None, 2]), ([], [])]

@@ -36,6 +36,8 @@ class Target:
     """As the database spells it."""
     keeps_spelling: bool = False
     """A timestamp that comes as text is checked, and then stays as it is."""
+    item: "Target | None" = None
+    """For a list, or lists within lists: what the innermost hold."""
 
 
 def fitted(rows: pl.DataFrame, targets: Mapping[str, Target], step: Step) -> pl.DataFrame:
@@ -76,7 +78,28 @@ def _fit(values: pl.Series, target: Target) -> Converted:
             return _unless(decoded, {"text for a column of bytes must be Base64": bad})
         case "json" if values.dtype != pl.String:
             return Converted(values.to_frame().select(value=as_json(_VALUE, values.dtype)).to_series())
+        case "other" if target.item and target.item.kind in ("integer", "decimal", "time", "timestamp"):
+            return _items(values, target.item)
     return Converted(values)
+
+
+def _items(values: pl.Series, target: Target) -> Converted:
+    """They are only checked. The database converts the list, or the text that spells one."""
+    items = values.to_frame("value").with_row_index("row")
+    if not isinstance(values.dtype, pl.List | pl.Array):
+        items = items.with_columns(value=text_of(values).str.extract_all(r"""[^\[\],"'\s][^\[\],"']*"""))
+    while isinstance(items.schema["value"], pl.List | pl.Array):
+        items = items.filter(_VALUE.is_not_null()).explode("value", empty_as_null=False)
+    if items.schema["value"] == pl.String:
+        items = items.filter(_VALUE.str.strip_chars().str.to_lowercase() != "null")
+    elif target.kind == "timestamp" and items.schema["value"] != pl.Datetime:
+        return Converted(values)
+    if items.is_empty() or (reasons := _fit(items["value"], target).reasons) is None:
+        return Converted(values)
+    bad = items.select("row", reason=reasons).drop_nulls().unique("row", keep="first")
+    return Converted(
+        values, pl.repeat(None, len(values), dtype=pl.String, eager=True).scatter(bad["row"], bad["reason"])
+    )
 
 
 def _unless(values: pl.Series, faults: Mapping[str, pl.Expr]) -> Converted:

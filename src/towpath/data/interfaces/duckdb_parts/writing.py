@@ -95,6 +95,8 @@ class Table:
 
 
 def _target(type_name: str, required: bool) -> Target:
+    if listed := re.fullmatch(r"(.+?)(\[\d*\])+", type_name):
+        return Target(item=_target(listed[1], False), required=required)
     if bits := _BITS.get(type_name.removeprefix("U")):
         return Target("integer", bits, unsigned=type_name.startswith("U"), required=required)
     if digits := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", type_name):
