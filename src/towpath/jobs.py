@@ -179,6 +179,8 @@ class Sight(Message):
     """With `read`: the files that changed after `since`, and when. A table's time is unknown, and so 0."""
     settles: bool = True
     """A writer may be half-way."""
+    address: str = ""
+    """Of a resource on another system. It may be a glob."""
 
 
 Job = RunStage | Publish | Deliver | Discard | Describe | Look | Ping | Poll

@@ -1,6 +1,8 @@
 """One place on a real server, and workflows that use it."""
 
 import json
+import sqlite3
+from contextlib import closing
 from itertools import count
 
 import polars as pl
@@ -85,3 +87,9 @@ def failure(run):
     assert run.status == "failed"
     assert "unexpected" not in run.error
     return run.error
+
+
+def has_looked(server, workflow):
+    """Whether its `change` trigger has dealt with a first look. Any run for that was recorded in the same commit."""
+    with closing(sqlite3.connect(f"file:{server.folder}/.towpath/store.db?mode=ro", uri=True)) as store:
+        return bool(store.execute("SELECT 1 FROM cursors WHERE workflow = ? AND content <> ''", [workflow]).fetchall())

@@ -5,7 +5,8 @@ from decimal import Decimal
 
 import polars as pl
 import pytest
-from site_under_test import READ, Site, completed, failure
+from site_under_test import READ, Site, completed, failure, has_looked
+from support import eventually
 
 from towpath.data.interfaces import reach
 from towpath.errors import Conflict, Invalid, StepError
@@ -238,3 +239,21 @@ def test_a_sqlite_merge_finds_a_timestamp_in_any_spelling(sqlite):
         ("b", "2027-01-01T10:00:00Z", 2),
         ("c", "2027-01-01T11:00:00+01:00", 2),
     ]
+
+
+@pytest.mark.parametrize("outside", ["before", "after"])
+def test_an_outside_change_beside_a_workflows_own_write_starts_a_run(sqlite, server, outside):
+    sqlite.put(ONE)
+    name = sqlite.place
+    steps = [{"uses": "read", "with": {"resource": name}}, {"uses": "write", "with": {"resource": name}}]
+    workflow = {"name": name, "triggers": [{"change": name}], "steps": steps}
+    server.apply(sqlite.resource(name) | {"poll": "1h" if outside == "before" else "3s"}, workflow)
+    eventually(lambda: has_looked(server, name))
+    if outside == "before":
+        sql(sqlite, "INSERT INTO $t VALUES ('b')")
+    completed(server.client.run(name, wait=True))
+    if outside == "after":
+        eventually(lambda: any(run.status == "skipped" for run in server.client.runs(name)))
+        sql(sqlite, "INSERT INTO $t VALUES ('b')")
+    eventually(lambda: any((run.trigger, run.status) == ("change", "completed") for run in server.client.runs(name)))
+    server.client.pause(name)

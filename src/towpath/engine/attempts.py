@@ -174,6 +174,8 @@ class StageDriver:
         async with AsyncExitStack() as destinations:
             for path in sorted({file.path for file in files}):
                 await destinations.enter_async_context(self._engine.destination(path))
+            for prepare in self._engine.before_publish:
+                await prepare([file.path for file in files])
             await self._engine.store.durable()
             outcome = await publish(run, files, repeat=record.attempt > 1)
         for listener in self._engine.on_publish:

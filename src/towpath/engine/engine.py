@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakValueDictionary
@@ -37,6 +37,8 @@ class Engine:
         """Called inside the transaction that ends a run."""
         self.on_start: list[Callable[[RunRecord], None]] = []
         """Called before a run is recorded, and may add to its request."""
+        self.before_publish: list[Callable[[list[str]], Awaitable[None]]] = []
+        """Awaited with the places that a run is about to write."""
         self.on_publish: list[Callable[[ActiveRun, list[str]], None]] = []
         self.on_news: list[Callable[[ActiveRun, str, str], None]] = []
         """Take an event of the system about a run that goes on, and its text."""

@@ -73,7 +73,7 @@ def poll(job: Poll) -> Sight:
     with _remote(job.settings) as resource:
         state = resource.look()
     touched = {address: when for address, when in state.modified.items() if not when or when > job.since}
-    return Sight(state.digest, bool(state.digest), state.digest, touched, state.settles)
+    return Sight(state.digest, bool(state.digest), state.digest, touched, state.settles, resource.address)
 
 
 def ping(job: Ping) -> str:

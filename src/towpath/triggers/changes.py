@@ -46,6 +46,7 @@ class Changes:
         self._stalled: dict[str, str] = {}
         self._pollers: dict[str, Poller] = {}
         self._retry_at = 0.0
+        engine.before_publish.append(self._look_before)
         engine.on_publish.append(self._note_publication)
 
     @property
@@ -70,6 +71,29 @@ class Changes:
             self._published[path] = time.time(), causes
         while len(self._published) > _REMEMBERED_PUBLICATIONS:
             del self._published[next(iter(self._published))]
+        # What this look finds is the run's doing, and whatever differs from it later is not.
+        for name, poller in self._covering(paths):
+            poller.hurry()
+            self._poll_again(name)
+
+    async def _look_before(self, paths: list[str]) -> None:
+        """In a table, an outside change since the last look could not be told from the rows that a run adds."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GLANCE_SECONDS):
+                for name, poller in self._covering(paths):
+                    if poller.sight and not poller.sight.settles:
+                        await poller.idle()
+                        poller.hurry()
+                        self._poll_again(name)
+                        await poller.idle()
+                        self._poll_again(name)
+
+    def _covering(self, paths: list[str]) -> list[tuple[str, Poller]]:
+        return [(name, poller) for name, poller in self._pollers.items() if any(map(poller.covers, paths))]
+
+    def _poll_again(self, name: str) -> None:
+        if name in self._pollers and (resource := self._library.find("resource", name)):
+            self._poll(resource)
 
     async def look(self) -> None:
         resources = ((name, self._library.find("resource", name)) for name in self._registry.subjects("change"))

@@ -1,6 +1,7 @@
 """Looking at a resource on another system now and then, without holding up any other."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 
@@ -22,6 +23,7 @@ class Poller:
         self._interval = seconds(str(resource.data.get("poll", usual)))
         self._task: asyncio.Task[None] | None = None
         self._last_try = self._first_seen = self._last_seen = float("-inf")
+        self._hurried = False
         self.sight: Sight | None = None
         self.seen_at = 0.0
         """When the look that gave `sight` began."""
@@ -33,11 +35,27 @@ class Poller:
     def has_settled(self, settle: float) -> bool:
         return bool(self.sight and (not self.sight.settles or self._last_seen - self._first_seen >= settle))
 
+    def covers(self, place: str) -> bool:
+        """Whether a write there may change what it sees."""
+        if not self.sight:
+            return False
+        fixed, *wild = re.split(r"[*?\[]", self.sight.address) if self.sight.settles else [self.sight.address]
+        return place.startswith(fixed) if wild else place == fixed
+
+    def hurry(self) -> None:
+        """The next look is due now. One that is under way began too early to count."""
+        self._hurried = True
+
+    async def idle(self) -> None:
+        if self._task:
+            await asyncio.wait([self._task])
+
     def look_if_due(self, settles: list[float], since: Callable[[], float]) -> None:
         """Something new is looked at again once it may have settled, rather than a whole interval later."""
         waits = [each for each in settles if self.sight and not self.fault and not self.has_settled(each)]
         due = min([self._last_try + self._interval, *(self._first_seen + each for each in waits)])
-        if time.monotonic() >= due and (self._task is None or self._task.done()):
+        if (self._hurried or time.monotonic() >= due) and (self._task is None or self._task.done()):
+            self._hurried = False
             self._task = asyncio.create_task(self._look(since()))
 
     async def _look(self, since: float) -> None:
