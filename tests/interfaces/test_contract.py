@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from harness import NAMES, free_port
-from site_under_test import READ, completed, failure
+from site_under_test import READ, completed, failure, has_looked
 from support import eventually, own
 
 from towpath.data import interfaces
@@ -209,10 +209,11 @@ def test_a_change_starts_one_run(site, server):
     site.log_in(server.client)
     site.put(FEW)
     time.sleep(0.05)
+    assert site.reach().look().digest == site.reach().look().digest
     trigger = {"change": site.place, "settle": "100ms"}
     workflow = {"name": site.place, "triggers": [trigger], "steps": [{"uses": "input"}]}
     server.apply(site.resource(site.place) | {"poll": "100ms"}, workflow)
-    time.sleep(2)
+    eventually(lambda: has_looked(server, site.place))
     assert server.client.runs(site.place) == []
     site.put(table("a", "b", "c", "d"))
     assert [run.steps[0].rows_out for run in server.ended(site.place)] == [4]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from towpath.data.interfaces.base.remote import digest
 from towpath.jobs import Look, Sight
 
 Stamp = tuple[int, int, int, int]
@@ -28,17 +29,13 @@ def look(pattern: str, job: Look) -> Sight:
             found = os.stat(path)
             # No program can set the last of these, so a copy that keeps its old time is noticed too.
             stamps[path] = found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns
-    sight = Sight(_digest(stamps), bool(stamps))
+    sight = Sight(digest(stamps), bool(stamps))
     if job.read and stamps:
-        sight.content = _digest({path: _content(path, stamp) for path, stamp in stamps.items()})
+        sight.content = digest({path: _content(path, stamp) for path, stamp in stamps.items()})
         sight.touched = {os.path.realpath(p): s[3] / 1e9 for p, s in stamps.items() if s[3] / 1e9 > job.since}
         if look(pattern, Look([])).surface != sight.surface:
             return Sight("changed while it was read")
     return sight
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
 @lru_cache(maxsize=100_000)
