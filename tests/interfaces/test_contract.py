@@ -170,8 +170,10 @@ def test_a_cut_while_reading_publishes_nothing_and_a_retry_gets_all(site, proxy)
 
 
 def test_a_cut_while_writing_publishes_nothing_and_a_retry_delivers_all(site, proxy):
+    rows = MANY.head(site.remote.rows_to_cut)
+    site.settings |= site.remote.while_cut
     proxy.cut_after(200_000, "up")
-    run = site.write(MANY)
+    run = site.write(rows)
     assert "connection" in failure(run)
     assert proxy.cuts
     assert nothing(site.get()) or not site.remote.exactly_once
@@ -179,7 +181,7 @@ def test_a_cut_while_writing_publishes_nothing_and_a_retry_delivers_all(site, pr
     assert not any(text in told for text in (*site.remote.secrets.values(), MANY[0, 1]))
     proxy.mend()
     completed(site.retry(run))
-    assert same(site.get() if site.remote.exactly_once else site.get().unique(), MANY)
+    assert same(site.get() if site.remote.exactly_once else site.get().unique(), rows)
 
 
 def test_no_secret_is_stored(site, tmp_path_factory):

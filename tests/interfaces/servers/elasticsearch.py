@@ -8,6 +8,7 @@ from harness import INSTALLED, RealServer, program
 class OpenSearchServer(RealServer):
     secrets = {}
     exactly_once = False
+    rows_to_cut = 4000  # They are one request, as five times as many would be.
     exempt = {
         "test_wrong_credentials_are_refused_and_never_shown": (
             "This build has no security plugin. test_elasticsearch.py tests logins through a stand-in."
