@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from towpath.data.records.files import content_of
 from towpath.sdk import Rows
 from towpath.sdk.step import BYTES
 
@@ -13,7 +14,7 @@ def as_lines(batches: Rows) -> Rows:
     rest = b""
     for batch in batches:
         if BYTES in batch.columns:
-            *lines, rest = (rest + batch[BYTES][0]).split(b"\n")
+            *lines, rest = (rest + content_of(batch)).split(b"\n")
             rest, batch = rest[:_SHOWN_BYTES], _shown(lines)
         yield batch
     if rest:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -42,6 +43,11 @@ class Block:
 
     def part(self, start: int, stop: int) -> "Block":
         return Block(self.data, self.bounds[start : stop + 1], self.positions[start:stop])
+
+    def parts(self, most: int) -> Iterator["Block"]:
+        """Of equal size."""
+        edges = np.linspace(0, len(self), -(-len(self) // most) + 1, dtype=np.int64)
+        return (self.part(start, stop) for start, stop in pairwise(edges.tolist()))
 
     @property
     def content(self) -> memoryview:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -35,18 +36,16 @@ class Decoder:
         format, totals = self._format, Totals(self._format)
         stated: dict[str, dict[int, Any]] = {}
         last, rejected = _NO_RECORDS, 0
-        for block in self._codec.blocks(chunks):
+        for block, following in pairwise(chain(self._codec.blocks(chunks), [_NO_RECORDS])):
             if format.header and not stated:
                 stated["header"] = self._end(block.part(0, 1), "header", format.header)
                 block = block.part(1, len(block))
-            # Only what follows a record shows that it is not the trailer.
-            stop = len(block) - 1 if format.trailer and len(block) else len(block)
-            parts = [block.part(start, min(start + self._most, stop)) for start in range(0, stop, self._most)]
-            for part in filter(len, (last, *parts)):
+            if format.trailer and len(block) and following is _NO_RECORDS:
+                block, last = block.part(0, len(block) - 1), block.part(len(block) - 1, len(block))
+            for part in block.parts(self._most):
                 tables = self._tables(part, origin, totals)
                 rejected += len(part) - sum(map(len, tables.values()))
                 yield tables
-            last = Block.of([block.record(stop)], block.positions[stop:]) if stop < len(block) else _NO_RECORDS
         if format.header and not stated:
             raise BrokenFile("it is empty, so its header is missing. Fetch the file again")
         if format.trailer:

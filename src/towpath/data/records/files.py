@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
 from towpath.data.formats import compression
@@ -13,11 +14,17 @@ from towpath.data.several_files import _unchanged
 from towpath.sdk import Rows, Step, StepError
 from towpath.sdk.step import BYTES
 
-_SCHEMA = pl.Schema({BYTES: pl.Binary(), "file": pl.UInt32(), "name": pl.String(), "records": pl.UInt64()})
+_ABOUT = pl.Schema({"file": pl.UInt32(), "name": pl.String(), "records": pl.UInt64()})
 
 
 def piece(content: bytes, *, file: int = 0, name: str = "", records: int | None = None) -> pl.DataFrame:
-    return pl.DataFrame([[content], [file], [name], [records]], _SCHEMA, orient="col")
+    # Unlike a binary value, a list of bytes goes into Polars and out again without a copy.
+    codes = pl.Series(BYTES, np.frombuffer(content, np.uint8)).implode()
+    return pl.DataFrame([[file], [name], [records]], _ABOUT, orient="col").hstack([codes])
+
+
+def content_of(batch: pl.DataFrame) -> memoryview:
+    return _checked(batch)[BYTES][0].to_numpy().data  # type: ignore[no-any-return]
 
 
 def read_bytes(files: Sequence[tuple[str, Path | Download]], settings: FormatSettings, step: Step) -> Rows:
@@ -46,7 +53,7 @@ def _chunks(
 def files_in(pieces: Rows) -> Iterator[tuple[str, Iterator[bytes]]]:
     """The name and the content of each."""
     for (_, name), own in groupby(map(_checked, pieces), lambda each: (each["file"][0], each["name"][0])):
-        yield name, (each[BYTES][0] for each in own)
+        yield name, (bytes(content_of(each)) for each in own)
 
 
 def _checked(batch: pl.DataFrame) -> pl.DataFrame:
@@ -58,4 +65,4 @@ def _checked(batch: pl.DataFrame) -> pl.DataFrame:
 def write_bytes(pieces: Rows, file: BinaryIO, name: str, settings: FormatSettings) -> None:
     with compression.compressing(file, name, settings) as stream:
         for each in pieces:
-            stream.write(_checked(each)[BYTES][0])
+            stream.write(content_of(each))

@@ -115,8 +115,10 @@ class Fixed(TextCodec):
         if sizes.min() == width:
             return text
         if field.is_numeric and field.padding == "0":
-            signed = field.sign == "leading"  # `zfill` puts zeros behind a minus only.
-            return text.str.head(1) + text.str.slice(1).str.zfill(width - 1) if signed else text.str.zfill(width)
+            if field.sign == "leading":
+                return text.str.head(1) + text.str.slice(1).str.pad_start(width - 1, "0")
+            if text.str.starts_with("-").any():  # Only then, since it takes twice as long as padding.
+                return text.str.zfill(width)
         pad = text.str.pad_start if field.on_the_right else text.str.pad_end
         if self.counts_utf8_bytes and (characters := text.str.len_chars()).sum() != sizes.sum():
             widths = (characters.cast(pl.Int64) - sizes + width).clip(0).cast(pl.UInt64)

@@ -55,16 +55,17 @@ class TextCodec:
         sizes: Offsets = np.diff(block.bounds)
         if self._line_end and len(block):
             codes = np.frombuffer(block.data, np.uint8)
-            for ending in (self._lf, self._cr):
-                sizes -= (sizes > 0) & (codes[block.bounds[:-1] + sizes - 1] == ending)
+            # Only a file's last record, which is a block of its own, can lack its LF.
+            sizes -= int(codes[block.bounds[-1] - 1] == self._lf)
+            if self._cr in block.data:
+                sizes -= (sizes > 0) & (codes[block.bounds[:-1] + sizes - 1] == self._cr)
         return sizes
 
     def lines(self, block: Block, faults: Faults) -> pl.Series:
         """Null for a record that is not in the format's encoding."""
-        starts, sizes = block.bounds[:-1], self._sizes(block)
+        sizes = self._sizes(block)
         if self.is_utf8 or (self._lf == ord("\n") and block.data.isascii()):
-            data = pl.lit(pl.Series([block.data], dtype=pl.Binary))
-            lines = utf8(pl.select(data.bin.slice(pl.Series(starts), pl.Series(sizes))).to_series())
+            lines = utf8(_sliced(block, sizes))
         else:
             text = block.data.decode(self.format.encoding, "replace")
             spans = zip(pairwise(block.bounds.tolist()), sizes.tolist(), strict=True)
@@ -105,6 +106,16 @@ class TextCodec:
         joined = records.append(pl.Series([""])).str.join(self._line_end)
         data: bytes = joined.cast(pl.Binary).item() if self.is_utf8 else joined.item().encode(self.format.encoding)
         return data
+
+
+def _sliced(block: Block, sizes: Offsets) -> pl.Series:
+    """The first `sizes` bytes of each record."""
+    lengths = np.diff(block.bounds)
+    if len(block) and lengths.min() == lengths.max() and sizes.min() == sizes.max():  # These need no copy.
+        matrix = pl.Series(np.frombuffer(block.content, np.uint8)).reshape((len(block), int(lengths[0])))
+        return matrix.cast(pl.List(pl.UInt8)).cast(pl.Binary).bin.head(int(sizes[0]))
+    data = pl.lit(pl.Series([bytes(block.content)], dtype=pl.Binary))
+    return pl.select(data.bin.slice(pl.Series(block.bounds[:-1] - block.bounds[0]), pl.Series(sizes))).to_series()
 
 
 def utf8(values: pl.Series) -> pl.Series:

@@ -1,11 +1,11 @@
 """What a header or trailer says about the records between them: their count, sums and checksums."""
 
 import hashlib
-import zlib
 from collections.abc import Mapping
 from decimal import Context, Decimal
 
 import polars as pl
+from isal import isal_zlib
 
 from towpath.definitions.format import Format, RecordField
 
@@ -30,7 +30,7 @@ class Totals:
     def add_records(self, content: bytes | memoryview, count: int) -> None:
         self.count += count
         if self._crc32 is not None:
-            self._crc32 = zlib.crc32(content, self._crc32)
+            self._crc32 = isal_zlib.crc32(content, self._crc32)
         if self._sha256:
             self._sha256.update(content)
 
