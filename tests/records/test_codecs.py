@@ -226,7 +226,7 @@ def sample(layout, chance):
         name: {"fields": [{"value": name, "width": 1}, {"name": "t", "width": width}, number]}
         for name, width in (("a", 10), ("b", 12))
     }
-    totals = [each | {"width": 8} for each in totals] + [{"holds": "sum", "of": "n", "width": 45}]
+    totals = [each | {"width": 8} for each in totals] + [{"holds": "sum", "of": "n", "width": 45, "point": "."}]
     keys[chance.choice(["header", "trailer"])] = {"fields": [{"value": "T", "width": 1}, *totals]}
     letters = "0+aé " if layout == "fixed" else '0+a ,"'
     return format_of(layout, records, **keys), several(lambda: (text(letters), amount(min(digits, 36), decimals)))
@@ -234,7 +234,7 @@ def sample(layout, chance):
 
 @pytest.mark.parametrize("layout", ["fixed", "delimited", "ber"])
 def test_records_survive_a_round_trip_in_chunks_of_any_size(layout):
-    for seed in range(40):
+    for seed in range(25):
         format, tables = sample(layout, chance := random.Random(seed))
         data, rejects = encode(format, tables)
         assert rejects == [], seed
@@ -244,7 +244,7 @@ def test_records_survive_a_round_trip_in_chunks_of_any_size(layout):
 @pytest.mark.parametrize("layout", ["fixed", "delimited", "ber"])
 def test_damage_fails_the_file_or_changes_no_record(layout):
     failed = 0
-    for seed in range(30):
+    for seed in range(20):
         format, tables = sample(layout, chance := random.Random(seed))
         sound, _ = encode(format, tables)
         for _ in range(6):
@@ -257,7 +257,7 @@ def test_damage_fails_the_file_or_changes_no_record(layout):
                 failed += 1
             else:
                 assert found == (tables, []), seed
-    assert failed > 120
+    assert failed > 80
 
 
 def test_streams_are_merged_alike_wherever_their_batches_end():

@@ -5,9 +5,13 @@ import hashlib
 import zlib
 
 import pytest
+import yaml
 from support import ROOT, step_of
 
+from towpath.definitions.document import Document
 from towpath.errors import Conflict, Invalid
+from towpath.planning.catalog import Overlay
+from towpath.planning.planner import Planner
 
 FORMAT = """
 kind: format
@@ -196,6 +200,8 @@ def test_mistakes_are_found_before_the_run(project, steps, message):
         ("{name: caller, width: 8}", "{name: caller}", r":14: records.call.fields\[1\]: .* needs a `width`"),
         ("value: S", "value: C", r":16: records.sms: Nothing tells this from 'call'"),
         ("of: charge", "of: chrage", r":26: trailer.fields\[2\].of: .* Did you mean 'charge'"),
+        ("width: 8, decimals: 2", "width: 8", "Say how the sum shows them"),
+        ("{value: H, width: 1}", "{width: 1}", "a record would pass for it"),
         ("crc32, width: 8", "crc32, width: 6", "needs a width of 8"),
         ("layout: fixed", "layout: fixed\nencoding: utf-16", ":5: encoding: This must be utf-8"),
         ("layout: fixed", "layout: fixed\ndelimiter: ';'", "has no use for `delimiter`"),
@@ -206,6 +212,26 @@ def test_mistakes_are_found_before_the_run(project, steps, message):
 def test_a_format_is_checked_on_apply(project, old, new, problem):
     with pytest.raises(Invalid, match=problem):
         project.client.apply(project.define(FORMAT.replace(old, new), "format.yaml"))
+
+
+def test_a_draft_is_wired_before_and_after_its_format_is_chosen():
+    def wiring(steps):
+        catalog = Overlay([Document(yaml.safe_load(FORMAT), "/")])
+        vertices, _ = Planner(catalog).survey(Document({"kind": "workflow", "name": "a", "steps": steps}, "/"))
+        return [vertex.inputs for vertex in vertices]
+
+    assert wiring([{"uses": step["uses"]} for step in COPY]) == [[], ["read"], ["decode"], ["encode"]]
+    assert wiring(COPY) == [[], ["read"], ["decode.call", "decode.sms"], ["encode"]]
+
+
+def test_workflows_pass_each_other_no_bytes(project):
+    child = {"name": "child", "steps": [{"uses": "input"}, DECODE, ENCODE, WRITE]}
+    project.client.apply(project.define(child))
+    with pytest.raises(Invalid, match="'input' of 'child' deals in bytes"):
+        project.run([READ, {"uses": "workflow", "with": {"name": "child"}}])
+    project.run([{"uses": "workflow", "with": {"name": "child", "for_each": {"files": "in.dat"}}}])
+    assert project.read("out.dat") == file()
+    project.client.delete("workflow", "child")
 
 
 def test_a_format_knows_who_uses_it(project):

@@ -79,15 +79,17 @@ def _of_field(format: Format, field: RecordField, in_an_end: bool) -> Mistakes:
     if (field.holds == "sum") != (field.of is not None):
         yield ("of",), "`holds: sum` and `of`, the field to add up, go together."
     elif field.of is not None:
-        yield from _of_sum(format, field.of)
+        yield from _of_sum(format, field, field.of)
 
 
-def _of_sum(format: Format, name: str) -> Mistakes:
+def _of_sum(format: Format, total: RecordField, name: str) -> Mistakes:
     columns = [each for record in format.records.values() for each in record.columns.values()]
     if not (summed := [each for each in columns if each.name == name]):
         yield ("of",), f"No record has a field '{name}'.{suggest(name, (c.label for c in columns), noun='fields')}"
     elif not all(each.is_numeric for each in summed):
         yield ("of",), f"The field '{name}' is text. Give it the `type` integer or number."
+    elif total.decimals is None and not total.point and any(each.decimals for each in summed):
+        yield (), f"'{name}' has decimals. Say how the sum shows them, with `decimals` or `point`."
 
 
 def _of_text(format: Format) -> Mistakes:
@@ -108,11 +110,22 @@ def _of_text(format: Format) -> Mistakes:
         for index, field in enumerate(record.fields):
             if field.value is not None and not _fits(format, field, field.value):
                 yield (*at, "fields", index, "value"), "This does not fit the field's `width`, or the `encoding`."
+    for end, record in format.ends.items():
+        is_marked = any(field.value is not None or field.holds for field in record.fields)
+        if not is_marked and _size(format, record) in (_size(format, each) for each in format.records.values()):
+            yield (
+                (end,),
+                f"If a file lacked its {end}, a record would pass for it. Give it a field with a fixed `value`.",
+            )
     rivals = [each for each in format.every_record() if by_value or each[0][0] == "records"]
     for (first_at, first), (at, second) in combinations(rivals, 2):
         ours, theirs = _marks(format, first), _marks(format, second)
         if not any(ours[place] != theirs[place] for place in ours.keys() & theirs.keys()):
             yield at, f"Nothing tells this from '{first_at[-1]}'. Give both a field with another `value` at one place."
+
+
+def _size(format: Format, record: Record) -> int:
+    return record.width if format.layout == "fixed" else len(record.fields)
 
 
 def _is_supported(encoding: str) -> bool:

@@ -39,7 +39,7 @@ class RecordSteps:
 
     def configure(self) -> None:
         for vertex in self._vertices.values():
-            if vertex.builtin in ("decode", "encode") and vertex not in self._formats:
+            if vertex.builtin == "decode" and vertex not in self._formats and "format" in vertex.written.settings:
                 vertex.spec = None  # Its ports are unknown, so nothing more can be said about its wiring.
         for vertex, format in self._formats.items():
             assert vertex.planned
@@ -80,7 +80,8 @@ class RecordSteps:
                 giving.update(each for each in givers if each.builtin in _SOURCES)
             elif vertex.builtin == "encode":
                 giving.add(vertex)
-                self._assign_inputs(vertex, self._formats[vertex], len(sources[vertex.id]))
+                if format := self._formats.get(vertex):
+                    self._assign_inputs(vertex, format, len(sources[vertex.id]))
         for vertex in ordered:
             self._check_inputs(vertex, giving)
             if vertex in giving and vertex.builtin != "encode":

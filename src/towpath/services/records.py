@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import WithJsonSchema
 
-from towpath.definitions.format import Format
 from towpath.sdk import Field, Rows, Step, service
 
 # Users give a name, and the planner puts the definition in its place.
@@ -38,6 +37,7 @@ def decode(
     """Turn files into records: fixed-width, delimited or ASN.1 BER, with header and trailer verified."""
     from towpath.data.records.decoding import Decoder
     from towpath.data.records.files import files_in
+    from towpath.definitions.format import Format
 
     decoder = Decoder(Format.model_validate(format), step)
     for name, chunks in files_in(files):
@@ -71,6 +71,7 @@ def encode(
     """Turn records into a file: fixed-width, delimited or ASN.1 BER, with header and trailer."""
     from towpath.data.records.encoding import Encoder
     from towpath.data.records.files import piece
+    from towpath.definitions.format import Format
 
     encoder = Encoder(Format.model_validate(format), {"header": header, "trailer": trailer}, step)
     inputs = list(zip(records, rows, strict=True))
