@@ -49,6 +49,7 @@ bench: web browser servers .bench/peers/ready .bench/privacy/ready
 	$(BIN)/python benchmarks/privacy.py
 	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/records.py
 
 soak: .venv/ready
 	$(BIN)/python tests/soak.py 200

@@ -41,13 +41,13 @@ def _read_one(path: Path | Download, name: str, settings: ReadSettings, step: St
         progress=lambda fraction: step.progress((share[0] + fraction) / share[1]),
         bad_record=lambda position, text, reason: step.reject_record(base + position, text, reason),
     )
-    with _unchanged(path, name) if isinstance(path, Path) else nullcontext():
+    with unchanged(path, name) if isinstance(path, Path) else nullcontext():
         for batch in formats.read(source, settings):
             yield batch.with_columns(pl.col(ORIGIN) + base) if base else batch
 
 
 @contextmanager
-def _unchanged(path: Path, name: str) -> Iterator[None]:
+def unchanged(path: Path, name: str) -> Iterator[None]:
     before = path.stat()
     yield
     # A file that was replaced or removed meanwhile has still been read whole.

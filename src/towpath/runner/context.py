@@ -32,6 +32,8 @@ from towpath.spool import Spool, result_key, stop_key, work_key
 MAX_CALLS = 100_000
 MAX_ATTRIBUTE_BYTES = 256 * 2**10
 _PROGRESS_SECONDS = 0.1
+_RECORD_FILES = (".dat", ".ber")
+"""What `encode` writes has no format that a name could tell."""
 
 
 @dataclass(frozen=True)
@@ -214,7 +216,7 @@ class RunningStep:
         job, spool = self.context.job, self.context.workplace.spool
         real = self.guard(os.path.join(self.job.base, path), self.job.paths.get(path))
         # A Python file in the data root could be imported by an admin's code.
-        if self.job.paths.get(path) and inner_extension(real.name) not in chain(*EXTENSIONS.values()):
+        if self.job.paths.get(path) and inner_extension(real.name) not in chain(_RECORD_FILES, *EXTENSIONS.values()):
             raise StepError(f"{real.name} is not named as a data file. An admin can define a resource for it.")
         opened: AbstractContextManager[BinaryIO]
         if real.is_relative_to(spool.folder):

@@ -10,7 +10,7 @@ import polars as pl
 
 from towpath.data.formats import compression
 from towpath.data.formats.contract import Download, FormatSettings, Source
-from towpath.data.several_files import _unchanged
+from towpath.data.several_files import unchanged
 from towpath.sdk import Rows, Step, StepError
 from towpath.sdk.step import BYTES
 
@@ -44,7 +44,7 @@ def _chunks(
 
     chunks = compression.chunks(Source(path, name, lambda: step.scratch, progress, step.reject_record), settings)
     if isinstance(path, Path):
-        with _unchanged(path, name):
+        with unchanged(path, name):
             yield from chunks
     else:
         yield from chunks
