@@ -51,8 +51,6 @@ class RealServer(ABC):
     """In CSV, empty text is read as null."""
     rows_to_cut = 20_000
     """Enough for a write to be cut half-way."""
-    while_cut = {}
-    """Settings for that write, where a client waits for the connection to come back."""
     exempt = {}
     """By the name of a test of the contract, why it cannot apply here."""
     proxy = None

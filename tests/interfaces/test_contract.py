@@ -171,7 +171,6 @@ def test_a_cut_while_reading_publishes_nothing_and_a_retry_gets_all(site, proxy)
 
 def test_a_cut_while_writing_publishes_nothing_and_a_retry_delivers_all(site, proxy):
     rows = MANY.head(site.remote.rows_to_cut)
-    site.settings |= site.remote.while_cut
     proxy.cut_after(200_000, "up")
     run = site.write(rows)
     assert "connection" in failure(run)

@@ -23,7 +23,6 @@ def _call(name, *arguments, gives=ctypes.c_void_p):
 class MockBroker(RealServer):
     secrets = {}
     exactly_once = False
-    while_cut = {"timeout": "1s"}
     exempt = {
         "test_wrong_credentials_are_refused_and_never_shown": "The mock has no SASL.",
         "test_an_empty_table_keeps_its_columns": "A topic has no columns but those of its messages.",
