@@ -3,6 +3,7 @@ import { useInputState } from "@mantine/hooks";
 import { notifications } from "@mantine/notifications";
 import { useMutation } from "@tanstack/react-query";
 import { api, ask } from "../api/client";
+import { queries, SESSION } from "../api/queries";
 import { useSession } from "../api/session";
 import { Page } from "../ui/Page";
 import { Section } from "../ui/Section";
@@ -16,8 +17,11 @@ export function AccountPage() {
   const change = useMutation({
     mutationFn: () => ask(api.PUT("/api/v1/me/password", { body: { current, password } })),
     meta: { inline: true },
-    onSuccess: () =>
-      notifications.show({ color: "teal", message: "Your password is changed. Log in with the new one." }),
+    onSuccess: () => {
+      // The user has ended this session on purpose, so there is no page to keep.
+      queries.setQueryData(SESSION, null);
+      notifications.show({ color: "teal", message: "Your password is changed. Log in with the new one." });
+    },
   });
   return (
     <Page title="Your account" about={`You are ${user?.name}, with the role ${user?.role}.`}>

@@ -1,10 +1,10 @@
 import { Modal, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
-import { ApiError, type Schemas } from "../api/client";
+import type { Schemas } from "../api/client";
 import { FormDialog } from "../ui/FormDialog";
 import { ErrorNote, Loading } from "../ui/states";
-import { fetchStored, store } from "./definitions";
+import { fetchStored, storeFromForm } from "./definitions";
 import { asText, type Settings, withSetting } from "./forms/schema";
 
 type Props = {
@@ -50,11 +50,7 @@ function Editor({
   const { kind: _kind, name: typedName, description, ...settings } = draft;
   const name = asText(typedName);
   const set = (key: string, text: string) => setDraft(withSetting(draft, key, text || undefined));
-  const save = () =>
-    store({ kind, name }, { document: draft, text, version: version ?? 0 }).catch((error) => {
-      const taken = !storedName && error instanceof ApiError && error.status === 412;
-      throw taken ? new Error(`The name '${name}' is taken by another ${kind}.`) : error;
-    });
+  const save = () => storeFromForm({ kind, name }, { document: draft, text, version: version ?? 0 });
   return (
     <FormDialog
       title={storedName ? `Edit ${kind} ${storedName}` : `New ${kind}`}

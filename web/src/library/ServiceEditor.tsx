@@ -1,10 +1,10 @@
 import { Modal, SegmentedControl, Text, Textarea } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { ApiError, api, ask, type Schemas } from "../api/client";
+import { api, ask, type Schemas } from "../api/client";
 import { FormDialog } from "../ui/FormDialog";
 import { ErrorNote, Loading } from "../ui/states";
-import { fetchStored, store } from "./definitions";
+import { fetchStored, storeFromForm } from "./definitions";
 import { asText } from "./forms/schema";
 
 const STARTERS = {
@@ -53,12 +53,7 @@ function Editor({ name, stored, onClose }: Props & { stored?: Schemas["Editable"
   async function save() {
     const { document } = await ask(api.POST("/api/v1/drafts/parse", { body: { text } }));
     if (!document.name) throw new Error("Give it a name.");
-    await store({ kind: "service", name: name ?? asText(document.name) }, { document, text, version }).catch(
-      (error) => {
-        const taken = !name && error instanceof ApiError && error.status === 412;
-        throw taken ? new Error(`The name '${document.name}' is taken by another service.`) : error;
-      },
-    );
+    await storeFromForm({ kind: "service", name: name ?? asText(document.name) }, { document, text, version });
   }
 
   return (

@@ -1,5 +1,5 @@
 import { queryOptions } from "@tanstack/react-query";
-import { api, ask, type Schemas } from "../api/client";
+import { ApiError, api, ask, type Schemas } from "../api/client";
 import { useCan, useSession } from "../api/session";
 
 export type Named = { kind: string; name: string };
@@ -18,6 +18,13 @@ export const fetchStored = (kind: string, name: string) =>
 export async function store({ kind, name }: Named, body: Schemas["EditToSave"]): Promise<number> {
   return (await ask(api.PUT("/api/v1/drafts/{kind}/{name}", { params: { path: { kind, name } }, body }))).version ?? 0;
 }
+
+/** As `store`, but says so in plain words if a new definition's name is taken. */
+export const storeFromForm = (named: Named, body: Schemas["EditToSave"]) =>
+  store(named, body).catch((error) => {
+    const taken = !body.version && error instanceof ApiError && error.status === 412;
+    throw taken ? new Error(`The name '${named.name}' is taken by another ${named.kind}.`) : error;
+  });
 
 export const listQuery = (kind: string) =>
   queryOptions({
