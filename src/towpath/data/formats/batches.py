@@ -1,9 +1,10 @@
 """The size and numbering of batches, and a place on disk for those that must wait."""
 
-import io
+import os
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -12,6 +13,9 @@ from towpath.sdk import ORIGIN, Rows
 BATCH_ROWS = 200_000
 BATCH_CELLS = 4_000_000
 BATCH_BYTES = 32 << 20
+_SIZE_BYTES = 8
+_UNCOMPRESSED_BYTES = 256 << 20
+"""So much of a backlog seldom leaves the page cache. Compression pays only for what reaches the disk."""
 
 
 def rows_per_batch(columns: int, row_bytes: float = 0) -> int:
@@ -34,32 +38,47 @@ def origins(positions: Sequence[int]) -> pl.Series:
     return pl.Series(ORIGIN, positions, pl.UInt64)
 
 
+def store(batch: pl.DataFrame, file: BinaryIO, *, compressed: bool = False) -> None:
+    """Append it after its size. Polars writes to the file itself, at a third of the cost of a buffer in between."""
+    start = file.tell()
+    file.write(bytes(_SIZE_BYTES))
+    file.flush()
+    batch.write_ipc_stream(file, compression="lz4" if compressed else "uncompressed")
+    size = file.seek(0, os.SEEK_END) - start - _SIZE_BYTES
+    os.pwrite(file.fileno(), size.to_bytes(_SIZE_BYTES), start)
+
+
+def stored(file: BinaryIO) -> Rows:
+    file.seek(0)
+    while size := file.read(_SIZE_BYTES):
+        yield pl.read_ipc_stream(file.read(int.from_bytes(size)))
+
+
 class Backlog:
     """Batches that wait until the last one has shown what the columns' types are. Only the first stays in memory."""
 
     def __init__(self, scratch: Callable[[], Path | None]) -> None:
         self._scratch = scratch
         self._first: pl.DataFrame | None = None
-        self._file: io.BufferedRandom | None = None
-        self._sizes: list[int] = []
+        self._file: BinaryIO | None = None
+        self._count = 0
 
     def add(self, batch: pl.DataFrame) -> None:
+        self._count += 1
         if self._first is None:
             self._first = batch
             return
         self._file = self._file or tempfile.TemporaryFile(dir=self._scratch())  # noqa: SIM115
-        self._sizes.append(self._file.write(batch.write_ipc_stream(None, compression="lz4").getbuffer()))
+        store(batch, self._file, compressed=self._file.tell() > _UNCOMPRESSED_BYTES)
 
     def __len__(self) -> int:
-        return len(self._sizes) + (self._first is not None)
+        return self._count
 
     def __iter__(self) -> Rows:
         if self._first is not None:
             yield self._first
         if self._file:
-            self._file.seek(0)
-            for size in self._sizes:
-                yield pl.read_ipc_stream(self._file.read(size))
+            yield from stored(self._file)
 
     def close(self) -> None:
         if self._file:

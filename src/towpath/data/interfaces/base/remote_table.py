@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import model_validator
 
 from towpath.data.columns import all_as_text, find_all
+from towpath.data.formats.batches import store, stored
 from towpath.data.interfaces.base.contract import Mode
 from towpath.data.interfaces.base.remote import Remote, RemoteSettings, digest
 from towpath.sdk import ORIGIN, Column, Field, Rows, Step
@@ -74,10 +75,8 @@ class RemoteTable(Remote[S]):
 
     def encode(self, cells: pl.DataFrame, file: BinaryIO) -> None:
         """Override it to stage the very bytes that the server takes, and send `intent.file` instead."""
-        encoded = cells.write_ipc_stream(None).getbuffer()
-        file.writelines([len(encoded).to_bytes(8), encoded])
+        store(cells, file)
 
     def staged_rows(self, intent: Intent) -> Rows:
         with intent.file.open("rb") as file:
-            while size := file.read(8):
-                yield pl.read_ipc_stream(file.read(int.from_bytes(size)))
+            yield from stored(file)
