@@ -83,6 +83,8 @@ class Cluster:
             "partitioner": "murmur2_random",  # A key goes where Java's clients would send it.
             "compression.type": "lz4",
             "linger.ms": 20,
+            # By default twice `linger.ms`, which sends tens of thousands of keyless messages to one partition.
+            "sticky.partitioning.linger.ms": 10,
             "message.max.bytes": self.settings.max_message_bytes,
             "queue.buffering.max.kbytes": max(32 << 10, self.settings.max_message_bytes >> 9),
             "delivery.timeout.ms": max(int(self.patience * 1000), 100),
