@@ -31,6 +31,15 @@ def write_array(batches: Rows, target: Target, settings: WriteSettings) -> None:
     write(b"[]\n" if before == b"[\n" else b"\n]\n")
 
 
+def as_objects(batch: pl.DataFrame) -> pl.Series:
+    """The lines that `write_lines` would write, without their ends."""
+    if not batch.width:
+        return pl.repeat("{}", batch.height, eager=True)
+    if all(map(_is_plain, batch.dtypes)):
+        return batch.to_struct().struct.json_encode()
+    return batch.select(json_object(_members(batch))).to_series()
+
+
 def _lines(batch: pl.DataFrame) -> bytes:
     file = io.BytesIO()
     _write_objects(batch, file)
@@ -43,7 +52,7 @@ def _write_objects(batch: pl.DataFrame, file: BinaryIO) -> None:
     elif all(map(_is_plain, batch.dtypes)):
         batch.write_ndjson(file)
     else:
-        batch.select(json_object(_members(batch))).write_csv(file, include_header=False, quote_style="never")
+        as_objects(batch).to_frame().write_csv(file, include_header=False, quote_style="never")
 
 
 def _is_plain(dtype: pl.DataType) -> bool:

@@ -1,16 +1,15 @@
 """Rows from and to JSON documents that travel one by one, through the same code as a JSON file."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from towpath.data.formats.batches import origins
-from towpath.data.formats.contract import ReadSettings, Source, Target, WriteSettings
+from towpath.data.formats.contract import ReadSettings, Source
 from towpath.data.formats.json.reader import settle_types
 from towpath.data.formats.json.records import from_lines
-from towpath.data.formats.json.writer import write_lines
+from towpath.data.formats.json.writer import as_objects
 from towpath.data.interfaces.base.sampling import enough_for
 from towpath.sdk import ORIGIN, Rows, Step, StepError
 
@@ -48,6 +47,4 @@ def no_rows(columns: Sequence[str]) -> pl.DataFrame:
 
 def documents(rows: pl.DataFrame) -> pl.Series:
     """Each row as a JSON object."""
-    target = Target(file := io.BytesIO(), "", lambda: None)
-    write_lines(iter([rows.drop(ORIGIN, strict=False)]), target, WriteSettings())
-    return pl.Series("document", [file.getvalue()]).cast(pl.String).str.split("\n").explode().head(rows.height)
+    return as_objects(rows.drop(ORIGIN, strict=False)).alias("document")

@@ -76,7 +76,7 @@ class Page:
             return text.removeprefix(b"null")
         raise StepError(f"{self._place} has no array {f'at `{path}`' if path else 'at its top'}. Check `records`.")
 
-    @property
+    @cached_property
     def count(self) -> int:
         return len(self._parts(b"".join((b"[", self.records, b"]"))))
 

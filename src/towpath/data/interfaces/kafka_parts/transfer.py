@@ -20,18 +20,12 @@ def fetch(cluster: Cluster, consumer: Consumer, offsets: dict[int, range]) -> It
     size, deadline = 0, time.monotonic() + cluster.patience
     while unfinished:
         before = len(batch), len(unfinished)
-        for message in consumer.consume(_MESSAGES_A_CALL, 0.05):
-            if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
-                raise KafkaException(error)
-            partition = message.partition() or 0
-            left = ends[partition] - (message.offset() or 0)
-            if left > 0 and not error:
-                batch.append(message)
-                size += len(message)
-                left -= 1
-            if left <= 0 and partition in unfinished:
-                unfinished.remove(partition)
-                consumer.pause([TopicPartition(topic, partition)])
+        messages, finished = _before_ends(consumer.consume(_MESSAGES_A_CALL, 0.05), ends)
+        batch += messages
+        size += sum(map(len, messages))
+        for partition in finished & unfinished:
+            unfinished.remove(partition)
+            consumer.pause([TopicPartition(topic, partition)])
         cluster.check()
         if before == (len(batch), len(unfinished)):
             if time.monotonic() > deadline:
@@ -42,6 +36,27 @@ def fetch(cluster: Cluster, consumer: Consumer, offsets: dict[int, range]) -> It
             batch, size = [], 0
         deadline = time.monotonic() + cluster.patience
     yield batch
+
+
+def _before_ends(messages: list[Message], ends: dict[int, int]) -> tuple[list[Message], set[int]]:
+    """Those to keep, and the partitions that have reached their end."""
+
+    def left(message: Message) -> int:
+        return ends[message.partition() or 0] - (message.offset() or 0)
+
+    # Offsets rise within a partition, so its last message speaks for the others.
+    latest = dict(zip(map(Message.partition, messages), messages, strict=True))
+    if not any(map(Message.error, messages)) and all(left(each) > 1 for each in latest.values()):
+        return messages, set()
+    kept, finished = [], set()
+    for message in messages:
+        if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+            raise KafkaException(error)
+        if left(message) > 0 and not error:
+            kept.append(message)
+        if left(message) <= (0 if error else 1):
+            finished.add(message.partition() or 0)
+    return kept, finished
 
 
 def send(cluster: Cluster, messages: Rows) -> None:
