@@ -43,10 +43,17 @@ def sync_folder(folder: Path) -> None:
 
 
 def make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        sync_folder(folder.parent)
+    for changed in make_folder_unsynced(folder):
+        sync_folder(changed)
+
+
+def make_folder_unsynced(folder: Path) -> list[Path]:
+    """Return the folders that have a new entry. After a file's own sync, syncing those costs next to nothing."""
+    if folder.is_dir():
+        return []
+    changed = make_folder_unsynced(folder.parent)
+    folder.mkdir(exist_ok=True)
+    return [*changed, folder.parent]
 
 
 @contextmanager
@@ -78,7 +85,7 @@ class Spool:
     def create(self, key: str) -> Iterator[BinaryIO]:
         """The bytes are on disk when the block ends, and gone if it fails."""
         path = self.path(key)
-        make_folder(path.parent)
+        changed = make_folder_unsynced(path.parent)
         try:
             with path.open("wb") as file:
                 yield file
@@ -89,7 +96,8 @@ class Spool:
                 error.filename = str(self.folder)
             path.unlink(missing_ok=True)
             raise
-        sync_folder(path.parent)
+        for folder in (*changed, path.parent):
+            sync_folder(folder)
 
     def put(self, key: str, content: bytes) -> None:
         with self.create(key) as file:

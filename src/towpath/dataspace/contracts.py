@@ -73,6 +73,7 @@ class Contracts:
         self._store, self._library, self._directory, self._offerings = store, library, directory, offerings
         self._wire, self._post = wire, post
         self.on_change: Callable[[str], None] = lambda name: None
+        self._agreed: dict[str, tuple[object, Agreement]] = {}
         post.on_reply["stance"] = self._hear_reply
 
     def names(self) -> list[str]:
@@ -127,6 +128,7 @@ class Contracts:
         return self._store.sharing.revoker_of(Terms(contract.canonical()).digest)
 
     def _record(self, signed: Signed, stance: Stance, contract: Contract) -> bool:
+        self._agreed.pop(contract.name, None)
         if stance.verdict == "revoked" and signed.by in contract.parties:
             self._store.sharing.add_revocation(Terms(contract.canonical()).digest, signed.by)
         return self._store.sharing.set_stance_if_newer(contract.name, signed, stance.at)
@@ -146,10 +148,15 @@ class Contracts:
 
     def agreement(self, name: str, digest: str | None = None) -> Agreement:
         """Raises unless the contract is in force, on the terms with that digest."""
-        standing = self.standing(name)
-        if standing.state != "in_force" or not standing.terms:
-            raise Conflict(f"The contract '{name}' is not in force. {standing.reason}")
-        agreement = Agreement(standing.contract, standing.terms, standing.terms.digest, standing.signatures)
+        # The library gives a new document after any change to definitions, and after a rollback.
+        basis = self._library.find("contract", name), self._offerings.pins_moved
+        known, agreement = self._agreed.get(name, (None, None))
+        if not agreement or known != basis or time.time() >= agreement.contract.period[1]:
+            standing = self.standing(name)
+            if standing.state != "in_force" or not standing.terms:
+                raise Conflict(f"The contract '{name}' is not in force. {standing.reason}")
+            agreement = Agreement(standing.contract, standing.terms, standing.terms.digest, standing.signatures)
+            self._agreed[name] = basis, agreement
         if digest not in (None, agreement.digest):
             raise Conflict(f"The contract '{name}' has changed since the transfer was ordered.")
         return agreement

@@ -27,6 +27,9 @@ from towpath.store.sharing import Signed
 if TYPE_CHECKING:
     from towpath.dataspace.dataspace import Dataspace
 
+_TURNS_TO_A_STAGE = 2
+"""Turns of the loop in which a run begins its next stage, which then shares this answer's commit."""
+
 
 class Desk:
     def __init__(self, space: "Dataspace") -> None:
@@ -52,6 +55,8 @@ class Desk:
             raise Invalid("The message cannot be read.") from None
         self._space.library.refresh()
         answer = await handle(sender, message, file)
+        for _ in range(_TURNS_TO_A_STAGE):
+            await asyncio.sleep(0)
         await self._space.store.durable()
         return answer
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from towpath.dataspace.statements import Receipt
 from towpath.dataspace.wire import Chunks
 from towpath.errors import Forbidden, TooLarge, Unavailable
-from towpath.spool import make_folder, sync_folder
+from towpath.spool import make_folder_unsynced, sync_folder
 
 _CHUNK = 2**20
 
@@ -42,7 +42,7 @@ async def take_in(path: Path, offset: int, body: Chunks, receipt: Receipt) -> No
     if offset not in (0, size_of(path)):
         raise Unavailable("The hand-over has to go on from another byte.")
     try:
-        make_folder(path.parent)
+        make_folder_unsynced(path.parent)
         digest, size = await sha256_of(path) if offset else hashlib.sha256(), offset
         with path.open("ab" if offset else "wb") as file:
             async for chunk in body:
@@ -56,7 +56,11 @@ async def take_in(path: Path, offset: int, body: Chunks, receipt: Receipt) -> No
                 # What was there from before a crash may never have reached the disk.
                 raise (Unavailable if offset else Forbidden)("The file is not the one that its receipt names.")
             file.flush()
-            await asyncio.to_thread(os.fsync, file.fileno())
-        sync_folder(path.parent)
+            if size > _CHUNK:
+                await asyncio.to_thread(os.fsync, file.fileno())
+            os.fsync(file.fileno())
+        # Its folders may have been made by an attempt that was cut.
+        for folder in path.parents[:4]:
+            sync_folder(folder)
     except OSError as error:
         raise Unavailable(f"It cannot keep the file: {error.strerror}.") from None

@@ -130,7 +130,6 @@ class Hops:
         with self._engine.watching(leg.run or "") as changed:
             while run := self._engine.active.get(leg.run or ""):
                 if run.record.finished_at:
-                    await self._store.durable()
                     return run.record
                 asked = self._store.approvals.of_lineage(leg.lineage) if run.record.status == "waiting" else ()
                 state: State = "waiting" if any(each.status == "pending" for each in asked) else "running"

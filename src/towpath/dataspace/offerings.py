@@ -65,6 +65,7 @@ class Offerings:
     def __init__(self, engine: Engine, library: Library) -> None:
         self._engine, self._store, self._library = engine, engine.store, library
         self._offered: dict[str, tuple[Document, Offered]] = {}
+        self.pins_moved = 0
 
     def get(self, name: str) -> Offered:
         document, pin = self._library.find("offering", name), self._store.sharing.pin(name)
@@ -99,6 +100,7 @@ class Offerings:
         if (pin := self._store.sharing.pin(document.name)) and pin.versions == versions:
             return ""
         self._store.sharing.add_pin(document.name, versions, by)
+        self.pins_moved += 1
         parts = ", ".join(f"{key.replace('/', ' ')} (version {number})" for key, number in versions.items())
         raw = "" if any(key.startswith("workflow/") for key in versions) else " No workflow prepares the rows."
         return f"It releases with {parts}.{raw}"

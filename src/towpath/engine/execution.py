@@ -199,7 +199,12 @@ class Execution:
             for listener in engine.on_finish:
                 listener(run)
         await engine.store.durable()
-        if status == "completed" and not record.parent and engine.spool.exists(work_key(lineage)):
+        # A release's copies go once its result has been passed on, which must not wait for that.
+        if (
+            status == "completed"
+            and not (record.parent or record.request.audience)
+            and engine.spool.exists(work_key(lineage))
+        ):
             await asyncio.to_thread(engine.spool.remove, work_key(lineage))
 
 

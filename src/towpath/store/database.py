@@ -16,7 +16,9 @@ from typing import Any
 from towpath.errors import TowpathError, Unavailable
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-_LONGEST_OPEN_SECONDS = 0.005
+_LONGEST_OPEN_SECONDS = 0.03
+"""For writes that nobody waits for. Most ride along with a later commit before then."""
+_GATHERING_SECONDS = 0.005
 
 
 class StoreError(Unavailable):
@@ -95,7 +97,9 @@ class Database:
         """Return when all that was written so far is on disk."""
         if self._connection.in_transaction:
             loop = asyncio.get_running_loop()
-            if not self._waiting and not self.can_wait():
+            if not self._waiting and self.can_wait():
+                loop.call_later(_GATHERING_SECONDS, self._commit)
+            elif not self._waiting:
                 loop.call_soon(self._commit)
             self._waiting.append(committed := loop.create_future())
             await committed

@@ -1,5 +1,8 @@
 """Parquet that gives any table back as it was, JSON values and all. Rows travel between nodes in it."""
 
+from itertools import chain, islice
+from typing import Any
+
 import polars as pl
 
 from towpath.data.formats import parquet
@@ -16,11 +19,13 @@ def read(source: Source, settings: ReadSettings) -> Rows:
 
 
 def write(batches: Rows, target: Target, settings: WriteSettings) -> None:
-    def write_file(rows: pl.LazyFrame, size: int) -> None:
-        # Each hop reads it once, so statistics would be wasted.
-        rows.sink_parquet(target.file, row_group_size=size, statistics=False, compression_level=1)
-
-    sink(map(_storable, batches), write_file)
+    # Each hop reads it once, so statistics would be wasted.
+    options: dict[str, Any] = {"statistics": False, "compression_level": 1}
+    head = list(islice(batches := map(_storable, batches), 2))
+    if len(head) == 1:  # Starting a streaming writer takes longer than writing a small table.
+        head[0].write_parquet(target.file, **options)
+    else:
+        sink(chain(head, batches), lambda rows, size: rows.sink_parquet(target.file, row_group_size=size, **options))
 
 
 def _storable(batch: pl.DataFrame) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, pairwise
 
 import msgspec
 import polars as pl
@@ -76,26 +76,25 @@ def _from_array(chunks: Iterator[bytes], source: Source, settings: ReadSettings)
     """Takes what follows the opening bracket, and parses it as a series of shorter arrays."""
     record = line = 1
     rest = b""
-    for chunk in chain(chunks, [None]):
-        if chunk is None:
+    for chunk, following in pairwise(chain(chunks, [None])):
+        rest += chunk or b""
+        if split := regular.split(rest, regular.ITEMS):
+            yield _numbered(split[0], record)
+            record += split[0].height
+            line += rest.count(b"\n", 0, split[1])
+            rest = rest[split[1] :]
+        if following is None:
             piece = b"[" + rest
+        elif split and len(rest) <= MAX_RECORD_BYTES // 8:  # Most likely one unfinished record.
+            continue
+        elif (comma := _last_outer_comma(rest)) < 0:
+            check_record_size(len(rest), f"{source.name}, record {record}", _LONG_RECORD_ADVICE)
+            continue
         else:
-            rest += chunk
-            if split := regular.split(rest, regular.ITEMS):
-                yield _numbered(split[0], record)
-                record += split[0].height
-                line += rest.count(b"\n", 0, split[1])
-                rest = rest[split[1] :]
-                if len(rest) <= MAX_RECORD_BYTES // 8:  # Most likely one unfinished record.
-                    continue
-            comma = _last_outer_comma(rest)
-            if comma < 0:
-                check_record_size(len(rest), f"{source.name}, record {record}", _LONG_RECORD_ADVICE)
-                continue
             piece, rest = b"".join((b"[", memoryview(rest)[:comma], b"]")), rest[comma + 1 :]
         _check_utf8(piece, line, source, settings)
         records, count = _parse_array(piece, record, line, source)
-        if not count and (record > 1 or chunk is not None):  # A comma without an item on each side.
+        if not count and (record > 1 or following is not None):  # A comma without an item on each side.
             raise _malformed(source, line, "is not valid")
         yield from records
         record += count
