@@ -17,7 +17,9 @@ serve: web
 dataspace: web
 	PATH="$(CURDIR)/$(BIN):$$PATH" examples/dataspace/run.sh
 
+# An editable install is not compiled, and each of the tests' many processes would do that anew.
 web: .venv/ready
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python hatch_build.py
 
 types: web

@@ -20,6 +20,8 @@ def definitions_schema(services: Iterable[ServiceSpec]) -> dict[str, Any]:
         *({"const": spec.name, "description": spec.summary} for spec in specs),
         {"type": "string"},
     ]
+    for key in ("from", "after"):
+        step["properties"][key]["anyOf"].append({"type": "string"})
     step["allOf"] = [_if("uses", spec.name, {"properties": {"with": _as_written(spec.settings)}}) for spec in specs]
     resource["properties"]["interface"]["enum"] = list(interface_schemas())
     resource["allOf"] = []
