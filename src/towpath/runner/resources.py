@@ -9,6 +9,7 @@ import msgspec
 from towpath.data.interfaces import reach
 from towpath.errors import StepError
 from towpath.jobs import Deliver, Discard, Ping, Poll, Sight, Staged
+from towpath.runner.staging import writing_back
 from towpath.sdk.step import Intent
 from towpath.spool import Spool, outbox_key, sync_folder
 
@@ -29,7 +30,8 @@ def stage(staged: Staged, key: str, spool: Spool, lineage: str, run: str) -> Ite
     # Noted first, so that it is found again even if this worker is killed.
     spool.put(f"{data}.step", staged.step.encode())
     intent = Intent(staged.temporary, key, spool.path(data))
-    with spool.create(data):  # This syncs the file, whoever has written it, and removes it after a failure.
+    # This syncs the file, whoever has written it, and removes it after a failure.
+    with spool.create(data) as file, writing_back(file, read_soon=True):
         yield intent
     spool.put(f"{data}.facts", msgspec.json.encode([key, intent.facts]))
 

@@ -37,7 +37,7 @@ def stage(staged: Staged, spool: Spool, lineage: str, run: str) -> Iterator[Bina
     try:
         with temporary.open("xb") as file:
             _inherit_access(file, path)
-            with _writing_back(file):
+            with writing_back(file, read_soon=False):
                 yield file
             file.flush()
             os.fsync(file.fileno())
@@ -61,7 +61,7 @@ def _inherit_access(file: BinaryIO, replaced: Path) -> None:
 
 
 @contextmanager
-def _writing_back(file: BinaryIO) -> Iterator[None]:
+def writing_back(file: BinaryIO, *, read_soon: bool) -> Iterator[None]:
     """Let the disk work while rows are still coming, so that the final sync has little left to do."""
     done, errors = threading.Event(), list[OSError]()
 
@@ -69,7 +69,7 @@ def _writing_back(file: BinaryIO) -> Iterator[None]:
         try:
             while not done.wait(_WRITEBACK_SECONDS):
                 os.fsync(file.fileno())
-                if hasattr(os, "posix_fadvise"):
+                if hasattr(os, "posix_fadvise") and not read_soon:
                     # Reusing these pages is cheaper than clearing new ones, and leaves others' cached files alone.
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         except OSError as error:

@@ -13,6 +13,9 @@ from towpath.runner.origins import Origins
 from towpath.sdk import ORIGIN, Rows
 from towpath.spool import Spool
 
+_MOST_ROWS = 50_000
+"""Several batches are under way in a stage at once, and steps may make each much wider."""
+
 
 def write_table(batches: Rows, spool: Spool, key: str, origins: Origins) -> Part:
     rows = 0
@@ -53,7 +56,8 @@ def _batches(part: Part, spool: Spool) -> Iterator[pl.DataFrame]:
         while head := file.read(16):
             size, height = int.from_bytes(head[:8]), int.from_bytes(head[8:])
             if part.only_row is None:
-                yield pl.read_ipc_stream(file.read(size))
+                batch = pl.read_ipc_stream(file.read(size))
+                yield from batch.iter_slices(_MOST_ROWS) if height > _MOST_ROWS else [batch]
             elif part.only_row < first_row + height:
                 yield pl.read_ipc_stream(file.read(size)).slice(part.only_row - first_row, 1)
                 return

@@ -1,5 +1,6 @@
 """Parquet that gives any table back as it was, JSON values and all. Rows travel between nodes in it."""
 
+from collections import deque
 from itertools import chain, islice
 from typing import Any
 
@@ -21,11 +22,13 @@ def read(source: Source, settings: ReadSettings) -> Rows:
 def write(batches: Rows, target: Target, settings: WriteSettings) -> None:
     # Each hop reads it once, so statistics would be wasted.
     options: dict[str, Any] = {"statistics": False, "compression_level": 1}
-    head = list(islice(batches := map(_storable, batches), 2))
+    head = deque(islice(batches := map(_storable, batches), 2))
     if len(head) == 1:  # Starting a streaming writer takes longer than writing a small table.
         head[0].write_parquet(target.file, **options)
-    else:
-        sink(chain(head, batches), lambda rows, size: rows.sink_parquet(target.file, row_group_size=size, **options))
+        return
+    # Polars encodes several row groups at once, so each has to be small.
+    every = chain((head.popleft() for _ in range(2)), batches)
+    sink(every, lambda rows, size: rows.sink_parquet(target.file, row_group_size=size // 4 + 1, **options))
 
 
 def _storable(batch: pl.DataFrame) -> pl.DataFrame:

@@ -19,7 +19,9 @@ def read(source: Source, settings: ReadSettings) -> Rows:
     ):
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         row_bytes = max((group.total_byte_size / max(group.num_rows, 1) for group in groups), default=0)
-        batches = file.iter_batches(rows_per_batch(file.metadata.num_columns, row_bytes), use_threads=False)
+        # A batch is held both as Arrow and as Polars' copy, and its text takes more room than in the file.
+        size = rows_per_batch(file.metadata.num_columns, row_bytes) // 2 + 1
+        batches = file.iter_batches(size, use_threads=False)
         for batch in numbered_batches(file.schema_arrow, batches, source.name):
             if batch.height:
                 source.progress(batch[ORIGIN][-1] / max(file.metadata.num_rows, 1))
