@@ -38,8 +38,10 @@ def create_api(node: Node, exposure: Exposure) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False, responses=errors)
     for kind in (TowpathError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, problems.handle)
-    # Routes are tried in order, and starting a run is what is asked most.
-    for operation in sorted(all_operations(), key=lambda each: "/runs" not in each.route):
+    # Routes are tried in order, and runs and transfers are what is asked most.
+    for operation in sorted(
+        all_operations(), key=lambda each: not ("/runs" in each.route or "/transfers" in each.route)
+    ):
         add_route(app, node, operation)
     metrics = Metrics(node)
 

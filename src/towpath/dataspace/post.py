@@ -16,6 +16,8 @@ from towpath.store.sharing import Letter
 _GIVE_UP_SECONDS = 90 * 86400
 _LONGEST_PAUSE = 60
 _PAGE = 100
+_COURTESY_SECONDS = 0.005
+"""Whoever waits for what caused a letter gets their answer first."""
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +65,7 @@ class Post:
 
     async def _deliver_all(self, recipient: str) -> None:
         failures = 0
+        await asyncio.sleep(_COURTESY_SECONDS)
         with suppress(StoreError):  # The node recovers, and starts afresh.
             while letters := self._store.sharing.letters(recipient, _PAGE):
                 self._wake[recipient].clear()

@@ -44,6 +44,9 @@ class Execution:
         deadline = None
         try:
             for stage in (stage for stage in run.plan.stages if stage.first and self._begin(stage)):
+                if not run.plan.concurrency:  # A run that has started goes before those that wait for a turn.
+                    run.record.started_at = run.record.started_at or time.time()
+                    run.set_status("running")
                 task = asyncio.create_task(StageDriver(run, stage).drive())
                 run.on_stop = partial(loop.call_soon, task.cancel)
                 await task

@@ -8,7 +8,7 @@ from towpath.definitions.document import Document
 from towpath.definitions.sharing import Offering
 from towpath.definitions.workflow import Workflow
 from towpath.errors import Invalid
-from towpath.planning.catalog import Catalog, format_of, missing
+from towpath.planning.catalog import Catalog, builtin_services, format_of, missing
 from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan, PlannedParam, PlannedStep
 from towpath.planning.planner import Planner
@@ -59,12 +59,12 @@ def _plan(offering: Offering, base: str, catalog: Catalog) -> ReleasePlan:
         workflow = Document({"kind": "workflow", "name": offering.name, "steps": steps}, base)
     plain = planner.plan(workflow)
     taker, giver = _taker(offering, plain), next(iter(plain.outputs))
-    plan = planner.plan(_wrapped(workflow, plain, offering, taker, giver))
-    if not (offering.infrastructure or offering.latest):
-        snapshot = next(stage for stage in plan.stages if stage.id == plan.steps[taker])
-        if snapshot.after:
-            raise Invalid(f"'{taker}' takes the snapshot before all else, so it cannot look up another step.")
-        snapshot.first, snapshot.pool = True, None
+    wrapped = _wrapped(workflow, plain, offering, taker, giver)
+    plan = (
+        planner.plan(wrapped)
+        if offering.infrastructure or offering.latest
+        else _snapshotting(wrapped, taker, giver, planner)
+    )
     config = {name: p for name, p in plan.params.items() if name not in offering.params and p.type != "file"}
     fixed = {name: p for name, p in plan.params.items() if not (offering.infrastructure and name in config)}
     bind_params(fixed, offering.params)
@@ -81,6 +81,33 @@ def _plan(offering: Offering, base: str, catalog: Catalog) -> ReleasePlan:
         config if offering.infrastructure else {},
         source if offering.latest else None,
     )
+
+
+def _snapshotting(workflow: Document, taker: str, giver: str, planner: Planner) -> Plan:
+    """The stage that reads the source runs at once, and an order is acknowledged when it has ended.
+
+    It keeps steps that take no longer than reading does. Before any other, the rows go to the spool.
+    """
+    plan = planner.plan(workflow)
+    stage = next(stage for stage in plan.stages if stage.id == plan.steps[taker])
+    specs = (builtin_services().get(step.service) for step in stage.steps if step.id not in (taker, giver))
+    if (
+        plan.concurrency
+        or plan.timeout
+        or stage.pool
+        or stage.after
+        or not all(spec and spec.rowwise for spec in specs)
+        or any(step.code for step in stage.steps)
+    ):
+        steps = [each | {"worker": "local"} if each["id"] == taker else each for each in workflow.data["steps"]]
+        plan = planner.plan(dataclasses.replace(workflow, data=workflow.data | {"steps": steps}))
+        stage = next(stage for stage in plan.stages if stage.id == plan.steps[taker])
+    if stage.after:
+        raise Invalid(f"'{taker}' takes the snapshot before all else, so it cannot look up another step.")
+    stage.first, stage.pool = True, None
+    if not stage.retries:  # These outlast a source that is being replaced.
+        stage.retries, stage.retry_delay = 2, 0.2
+    return plan
 
 
 def _steps(plan: Plan) -> list[PlannedStep]:
@@ -130,8 +157,7 @@ def _taking(step: dict[str, Any], offering: Offering) -> dict[str, Any]:
         return step | {"with": _typed({"types": settings.get("types")}, offering.input)}
     if offering.resource:
         settings = {key: value for key, value in settings.items() if key != "path"} | {"resource": offering.resource}
-    # Its own retries make it a stage of its own, and outlast a source that is being replaced.
-    return {"retry_delay": "200ms"} | step | {"with": settings, "after": [], "retries": step.get("retries") or 2}
+    return step | {"with": settings, "after": []}
 
 
 def _giving(step: dict[str, Any], offering: Offering, plain: Plan) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import inspect
 import os
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -16,8 +16,10 @@ from towpath.sdk.declaration import declaration_of
 from towpath.sdk.signature import Signature
 
 
-def builtin_references() -> Iterator[str]:
+def builtin_references(but: Collection[str] = ()) -> Iterator[str]:
     for found in pkgutil.iter_modules(services.__path__, f"{services.__name__}."):
+        if found.name.rpartition(".")[2] in but:
+            continue
         for name, member in vars(import_module(found.name)).items():
             if inspect.isfunction(member) and member.__module__ == found.name and declaration_of(member):
                 yield f"{found.name}:{name}"

@@ -24,6 +24,8 @@ from towpath.runner.failures import explain
 from towpath.runner.stage import run_stage
 from towpath.spool import Spool
 
+_SLOW_AND_RARE = ("elastic",)
+"""Families of services whose imports every run would otherwise wait for."""
 _encoder = msgspec.json.Encoder()
 
 
@@ -35,7 +37,7 @@ def preload() -> None:
     """Do once, before any fork, what most jobs would otherwise each begin with."""
     import_module("towpath.data.formats.csv")
     import_module("polars_hash")
-    for reference in functions.builtin_references():
+    for reference in functions.builtin_references(but=_SLOW_AND_RARE):
         functions.builtin(reference)
     functions.builtin("towpath.services.files:input_").spec()
 
