@@ -3,11 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 
 from towpath.dataspace.statements import Stance, Terms, read
 from towpath.definitions.sharing import Contract
+from towpath.engine.watchers import Watchers
 from towpath.store import Store, StoreError
 from towpath.store.legs import Leg, State
 
@@ -20,7 +20,8 @@ class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._driven: dict[str, tuple[Leg, asyncio.Task[None]]] = {}
-        self._watchers: dict[str, set[asyncio.Event]] = {}
+        self._watchers = Watchers()
+        self.watching = self._watchers.watching
 
     def get(self, transfer: str, position: int) -> Leg | None:
         """The very object that its task works on, if it has one."""
@@ -43,8 +44,7 @@ class Ledger:
             leg.ended_at, leg.late = time.time(), None
         leg.revision += 1
         self._store.legs.save(leg)
-        for watcher in self._watchers.get(leg.transfer, ()):
-            watcher.set()
+        self._watchers.wake(leg.transfer)
 
     def note(self, leg: Leg, level: str, text: str) -> None:
         """It is stored with the leg's next save."""
@@ -73,16 +73,4 @@ class Ledger:
     def stop(self) -> None:
         while self._driven:
             self._driven.popitem()[1][1].cancel()
-        for watcher in (each for watchers in self._watchers.values() for each in watchers):
-            watcher.set()
-
-    @contextmanager
-    def watching(self, transfer: str) -> Iterator[asyncio.Event]:
-        watchers = self._watchers.setdefault(transfer, set())
-        watchers.add(event := asyncio.Event())
-        try:
-            yield event
-        finally:
-            watchers.discard(event)
-            if not watchers:
-                del self._watchers[transfer]
+        self._watchers.wake_all()

@@ -3,14 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
 from towpath.engine.context import ActiveRun, Secrets
 from towpath.engine.execution import Execution
 from towpath.engine.slots import Slots
+from towpath.engine.watchers import Watchers
 from towpath.errors import Conflict
 from towpath.jobs import Executor
 from towpath.spool import Spool
@@ -49,7 +50,8 @@ class Engine:
         self._pool_size = pool_size
         self._lanes: WeakValueDictionary[str, Slots] = WeakValueDictionary()
         self._destinations: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._watchers: dict[str, set[asyncio.Event]] = {}
+        watchers = Watchers()
+        self.changed, self.watching = watchers.wake, watchers.watching
 
     def start(self, record: RunRecord, params: dict[str, Any] | None = None) -> ActiveRun:
         """Record the run and set it going. The caller awaits `store.durable()` before it tells anyone."""
@@ -149,19 +151,3 @@ class Engine:
     def destination(self, path: str) -> asyncio.Lock:
         """Intents to publish to one place take turns, in the order in which they were recorded."""
         return self._destinations.setdefault(path, asyncio.Lock())
-
-    def changed(self, run_id: str) -> None:
-        for watcher in self._watchers.get(run_id, ()):
-            watcher.set()
-
-    @contextmanager
-    def watching(self, run_id: str) -> Iterator[asyncio.Event]:
-        """An event that is set whenever anything about the run changes."""
-        watchers = self._watchers.setdefault(run_id, set())
-        watchers.add(event := asyncio.Event())
-        try:
-            yield event
-        finally:
-            watchers.discard(event)
-            if not watchers:
-                del self._watchers[run_id]
