@@ -58,6 +58,14 @@ class Place(Message):
     """Of an output whose rows another workflow takes: the folder of the spool where they go as they are."""
 
 
+class State(Message):
+    """What a step hands from one batch to the next."""
+
+    value: Any = None
+    files: list[str] = []
+    """The names of its immutable files, in the step's folder of the spool."""
+
+
 class StepJob(Message):
     id: str
     function: str
@@ -80,6 +88,8 @@ class StepJob(Message):
     given: Place | None = None
     real_runs_only: bool = False
     skipped_because: str | None = None
+    state: State | None = None
+    """Of a step that keeps state: what the batch before this one left."""
 
 
 class RunStage(Message, tag=True):
@@ -105,6 +115,8 @@ class RunStage(Message, tag=True):
     sample: int | None = None
     show: tuple[str, int] | None = None
     """For a preview or an approval: a port, and how many of its rows to put in the spool as text."""
+    queue: str = ""
+    """Under `collect`: the workflow's name. Its state is kept by that name, and it replaces no file."""
 
 
 class Staged(Message):
@@ -183,7 +195,82 @@ class Sight(Message):
     """Of a resource on another system. It may be a glob."""
 
 
-Job = RunStage | Publish | Deliver | Discard | Describe | Look | Ping | Poll
+class Arrival(Message):
+    """A file in the place that `collect` takes from."""
+
+    name: str
+    path: str
+    size: int
+    modified: float
+    surface: str
+    quiet: float = 0.0
+    """For how many seconds nobody has written to it, as far as one look can tell. Below 0, a writer has it open."""
+    number: tuple[str, str] | None = None
+    """With `numbered`: its series and its digits."""
+    digest: str = ""
+    key: str | None = None
+    """Where the spool has a copy."""
+    before: tuple[int, str] | None = None
+    """The size and digest that it had when it was last collected."""
+    has_grown: bool = False
+
+
+class Rules(Message):
+    """The settings of `collect` that the engine acts on."""
+
+    address: str
+    settle: float
+    parallel: int
+    sets_aside: bool
+    duplicates_within: float
+    stops_at_gap: bool
+    first_sequence: int
+    digits: int
+
+
+class Listing(Message):
+    rules: Rules
+    files: list[Arrival]
+
+
+class InboxJob(Message):
+    settings: dict[str, Any]
+    """Of the `collect` step."""
+    paths: dict[str, str | None]
+    lineage: str
+
+
+class Survey(InboxJob, tag=True):
+    """List the files, the first to go first. The answer's value is a `Listing`."""
+
+
+class Take(InboxJob, tag=True):
+    """Hash these files, and copy remote ones to the spool. The value has them, up to the first that has changed."""
+
+    files: list[Arrival]
+    keep_in: str | None = None
+    """A folder of the spool for a lasting copy."""
+
+
+class Remainder(Message):
+    """What is left to do for a batch that has committed."""
+
+    run: str
+    lineage: str
+    address: str
+    staged: list[Staged] = []
+    source: Arrival | None = None
+    is_bad: bool = False
+
+
+class Settle(InboxJob, tag=True):
+    """Publish the batches' local files, in order, and then archive their sources. The value lists those now gone."""
+
+    batches: list[Remainder]
+    repeat: bool = False
+
+
+Job = RunStage | Publish | Deliver | Discard | Describe | Look | Ping | Poll | Survey | Take | Settle
 
 
 class StepReport(Message):
@@ -226,6 +313,8 @@ class Outcome(Message, tag=True):
     """By step, the address and the surface of what it read on another system."""
     secrets: str = ""
     """A keyed digest of the secrets that it used."""
+    states: dict[str, State] = {}
+    """By step, the state that it has saved."""
     published: list[str] = []
     reused: bool = False
     """It was taken over from the run that this one retries."""

@@ -14,9 +14,9 @@ def work_key(lineage: str, *names: str) -> str:
     return "/".join(("runs", lineage, "work", *names))
 
 
-def staged_key(lineage: str, run: str, *names: str) -> str:
-    """Notes of the files that a run has staged outside the spool."""
-    return work_key(lineage, "staged", run, *names)
+def staged_key(lineage: str, *names: str) -> str:
+    """Notes of the folders outside the spool in which runs have staged files."""
+    return work_key(lineage, "staged", *names)
 
 
 def outbox_key(lineage: str, run: str, *names: str) -> str:
@@ -31,6 +31,11 @@ def stop_key(lineage: str, stage: str, attempt: int) -> str:
 
 def result_key(lineage: str, *names: str) -> str:
     return "/".join(("runs", lineage, "results", *names))
+
+
+def state_key(workflow: str, *names: str) -> str:
+    """What steps remember from batch to batch. It never expires."""
+    return "/".join(("state", workflow, *names))
 
 
 def sync_folder(folder: Path) -> None:

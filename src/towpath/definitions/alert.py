@@ -48,10 +48,12 @@ class Email(Model):
 
 class Alert(Definition):
     kind: Literal["alert"]
-    on: OneOrMore[Literal["failed", "late", "silent", "unhealthy", "approval"]] = Field(
-        ["failed", "late", "silent", "unhealthy"],
-        description="A run failed or missed its `deadline`, `expect_every` passed, a deployment is in trouble, or a run"
-        " awaits approval.",
+    on: OneOrMore[Literal["failed", "late", "silent", "unhealthy", "approval", "duplicate", "gap", "set_aside"]] = (
+        Field(
+            ["failed", "late", "silent", "unhealthy", "duplicate", "gap", "set_aside"],
+            description="A run failed or missed its `deadline`, `expect_every` passed, a deployment or a queue of"
+            " files is in trouble, a run awaits approval, or `collect` met a duplicate, a gap or a bad file.",
+        )
     )
     workflows: OneOrMore[Name] = Field([], description="Default: all.")
     webhook: Annotated[Text, AfterValidator(_address)] | None = Field(None, description="Gets a JSON POST.")

@@ -35,6 +35,8 @@ class ServiceSpec(Model):
     """It reaches the resources in its `inputs` and `outputs` by itself. A program gets them as variables."""
     keeps_running: bool = False
     tears_down: bool = False
+    keeps_state: bool | str = False
+    """Always, or whenever the setting of this name is given."""
 
     @property
     def has_effects(self) -> bool:

@@ -15,6 +15,9 @@ SYSTEM_EVENTS = (
     "run.unhealthy",
     "run.approval",
     "workflow.silent",
+    "batch.duplicate",
+    "batch.gap",
+    "batch.set_aside",
 )
 EVENT_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}$"
 

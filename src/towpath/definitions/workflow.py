@@ -60,7 +60,9 @@ class Step(Model):
 
 class Workflow(Definition):
     kind: Literal["workflow"]
-    mode: Literal["batch", "task"] = Field("batch", description="A `task` workflow has no `input` or `output`.")
+    mode: Literal["batch", "realtime", "task"] = Field(
+        "batch", description="`realtime` is deployed, and handles requests or messages. A `task` has no data flow."
+    )
     params: dict[Name, Param] = Field({}, description="Values that each run is given.")
     steps: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
     triggers: list[Trigger] = Field([], max_length=100, description="What starts it, besides people and the API.")

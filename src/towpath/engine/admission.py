@@ -7,6 +7,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 
 from towpath.engine.context import ActiveRun
 from towpath.engine.slots import Slots
+from towpath.store.runs import FILE
 
 
 @asynccontextmanager
@@ -23,7 +24,7 @@ async def admitted(run: ActiveRun) -> AsyncIterator[None]:
         while True:
             while hold := _hold(run):
                 await _wait(run, changed, *hold)
-            if limit and not request.show:
+            if limit and not (request.show or run.record.trigger == FILE):
                 # A draft of the same name must not change the stored workflow's limit.
                 slots = run.engine.lane(f"{'stored' if run.plan.version else 'draft'}/{workflow}", limit)
                 await _take(

@@ -15,8 +15,9 @@ from towpath.engine.stage_jobs import UnusableSettings, stage_job
 from towpath.errors import TowpathError
 from towpath.jobs import Event, Health, Log, Outcome, Progress, Started, StepReport
 from towpath.planning.plan import Stage
+from towpath.planning.stages import FINAL_PUBLISH
 from towpath.store import StoreError
-from towpath.store.runs import LostRun, Status
+from towpath.store.runs import FILE, LostRun, Status
 
 MAX_RETRY_DELAY = 3600.0
 MAX_RESTART_DELAY = 60.0
@@ -130,6 +131,8 @@ class StageDriver:
     async def _work(self) -> Outcome:
         run, stage, priority = self._run, self._stage, self._run.record.request.priority
         calls = stage.steps[0].calls
+        if run.flight:
+            await run.flight.await_states(stage)
         # A step that only waits for a sub-workflow holds no slot, so nesting works in a pool of one.
         pool = self._engine.pool(stage.pool, stage.own_slots) if stage.pool and not calls else None
         ticket = pool.request(priority) if pool else None
@@ -165,9 +168,12 @@ class StageDriver:
         run, record = self._run, self._record
         writers = [run.stages[name] for name in self._stage.publishes]
         files = [file for w in writers if w.status == "completed" and w.outcome for file in w.outcome.staged]
+        check_clashes(files)
+        if run.record.trigger == FILE and self._stage.id == FINAL_PUBLISH:
+            record.started_at = record.started_at or time.time()
+            return await run.flight.commit(files) if run.flight else Outcome("Its collection was interrupted.")
         if not files:
             return Outcome()
-        check_clashes(files)
         claim_files(run, [file.path for file in files if not file.adds])
         record.started_at = record.started_at or time.time()
         run.save(record, "running")
@@ -227,6 +233,8 @@ class StageDriver:
                 report.attributes = _masked(report.attributes, run.mask)
         record.outcome, record.finished_at = outcome, time.time()
         run.save(record, status)
+        if run.flight and outcome and not outcome.error:
+            run.flight.leave_states(self._stage, outcome)
         if outcome and outcome.error:
             run.log(Log(outcome.error, self._culprit(outcome), "error"))
         elif outcome:

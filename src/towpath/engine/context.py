@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Protocol
 from zoneinfo import ZoneInfo
 
+from towpath.engine.batches.attributes import batch_attribute
 from towpath.errors import StepError
 from towpath.jobs import Log, Progress, StepReport
 from towpath.planning.plan import DEPLOYED, Plan, Stage
@@ -17,6 +18,7 @@ from towpath.store.logs import LogRecord
 from towpath.store.runs import RunRecord, StageRecord, Status
 
 if TYPE_CHECKING:
+    from towpath.engine.batches.flight import Flight
     from towpath.engine.engine import Engine
 
 MAX_LOG_LINES = 1_000_000
@@ -54,6 +56,8 @@ class ActiveRun:
     health: dict[str, str] = field(default_factory=dict)
     """Of each stage that keeps running, once it has been healthy."""
     stopped: asyncio.Event = field(default_factory=asyncio.Event)
+    flight: "Flight | None" = None
+    """Of a file's run: its place in the queue."""
 
     def __post_init__(self) -> None:
         for value in self.params.values() if self.record.request.private else ():
@@ -137,6 +141,10 @@ class ActiveRun:
             return part_of(self._param(key), rest, name)
         if root == "steps":
             return self._step_attribute(key, rest[0])
+        if root == "refs":
+            return self.record.request.refs[name.removeprefix("refs.")]
+        if root == "batch":
+            return batch_attribute(self.record.request.batch, key)
         if root == "run":
             return self._run_attribute(key)
         return self._secret(key) if root == "secrets" else self.engine.secrets.node_key(key)

@@ -36,6 +36,12 @@ class Engine:
         self._by_workflow: dict[str, dict[str, ActiveRun]] = {}
         self.on_finish: list[Callable[[ActiveRun], None]] = []
         """Called inside the transaction that ends a run."""
+        self.on_commit: list[Callable[[ActiveRun], None]] = []
+        """Called with a file's run, inside the transaction that commits its batch."""
+        self.on_set_aside: list[Callable[[ActiveRun, str], None]] = []
+        """Called with a bad file's failed run and the spool key of its copy, as the queue moves past it."""
+        self.gives_way: list[Callable[[ActiveRun], bool]] = []
+        """Each may tell a collection to leave its other files to a later run."""
         self.on_start: list[Callable[[RunRecord], None]] = []
         """Called before a run is recorded, and may add to its request."""
         self.before_publish: list[Callable[[list[str]], Awaitable[None]]] = []

@@ -14,7 +14,7 @@ from towpath.engine.reuse import take_over_stages
 from towpath.jobs import Log
 from towpath.planning.plan import DEPLOYED, Stage
 from towpath.spool import work_key
-from towpath.store.runs import ACTIVE, StageRecord, Status
+from towpath.store.runs import ACTIVE, FILE, StageRecord, Status
 
 HANDLER_GRACE_SECONDS = 60
 """How long handlers may take once the run is cancelled or out of time."""
@@ -51,6 +51,8 @@ class Execution:
                 run.on_stop = partial(loop.call_soon, task.cancel)
                 await task
             async with admitted(run):
+                if run.plan.collects and run.record.trigger != FILE and await self._collect():
+                    return
                 if run.plan.timeout:
                     why = f"The run took longer than its `timeout` of {run.plan.timeout:g} s."
                     taken = time.time() - run.record.started_at if run.record.started_at else 0
@@ -63,6 +65,19 @@ class Execution:
             run.on_stop = lambda: None
             for timer in filter(None, (deadline, self._grace)):
                 timer.cancel()
+
+    async def _collect(self) -> bool:
+        """Whether that has ended the run. A dry run only chooses a file, and then goes on as any other."""
+        from towpath.engine.batches.collection import Collection, choose_sample
+
+        run = self._run
+        if run.record.request.dry_run:
+            await choose_sample(run)
+            return False
+        if ending := await Collection(run).execute():
+            run.record.error = None if ending[0] in ("completed", "skipped") else ending[1]
+            await self._record_end(ending[0], None if run.record.error else ending[1] or None)
+        return True
 
     async def _stages(self) -> None:
         run = self._run
@@ -183,7 +198,6 @@ class Execution:
 
     async def _finish(self) -> None:
         run, engine, record = self._run, self._engine, self._run.record
-        lineage = record.request.lineage
         status: Status = "failed" if self._behind_failure else "completed"
         record.error = run.first_error() if self._behind_failure else None
         if run.ending and self._ends_as_told(run.ending[0]):
@@ -192,23 +206,33 @@ class Execution:
         if record.epoch > 1 or record.request.retry_of:
             await engine.end_children(record)
         clean = status == "completed" and all(stage.attempt <= 1 for stage in run.stages.values())
-        if not clean:
+        if not (clean or engine.store.batches.is_unfinished(record.id)):
             await discard(run)
-        record.finished_at = time.time()
+        await self._record_end(status)
+
+    async def _record_end(self, status: Status, reason: str | None = None) -> None:
+        run, engine, record = self._run, self._engine, self._run.record
+        lineage, record.finished_at = record.request.lineage, time.time()
         with engine.store.atomic():
-            run.set_status(status)
+            run.set_status(status, reason)
             if status != "completed":
                 engine.store.approvals.lapse_all_of(record.id)
             for listener in engine.on_finish:
                 listener(run)
+        if record.trigger == FILE:
+            return  # Its collection waits for the disk, and clears up.
         await engine.store.durable()
         # A release's copies go once its result has been passed on, which must not wait for that.
         if (
             status == "completed"
-            and not (record.parent or record.request.audience)
+            and not (record.parent or record.request.audience or (run.plan.collects and _is_still_needed(run)))
             and engine.spool.exists(work_key(lineage))
         ):
             await asyncio.to_thread(engine.spool.remove, work_key(lineage))
+
+
+def _is_still_needed(run: ActiveRun) -> bool:
+    return run.record.request.lineage in run.engine.store.batches.unfinished_lineages()
 
 
 def _has_started(record: StageRecord) -> bool:

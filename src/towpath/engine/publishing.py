@@ -27,7 +27,7 @@ async def publish(run: ActiveRun, staged: list[Staged], *, repeat: bool) -> Outc
     """Other systems go first, since they may still refuse, and a rename hardly does."""
     published = []
     for each in (each for each in staged if each.remote):
-        if (outcome := await _deliver(run, each, repeat)).error:
+        if (outcome := await deliver(run, each, repeat)).error:
             break
         published.append(each.path)
     else:
@@ -38,7 +38,7 @@ async def publish(run: ActiveRun, staged: list[Staged], *, repeat: bool) -> Outc
     return outcome
 
 
-async def _deliver(run: ActiveRun, staged: Staged, repeat: bool) -> Outcome:
+async def deliver(run: ActiveRun, staged: Staged, repeat: bool) -> Outcome:
     try:
         settings = resolved_settings(run, run.plan.step(staged.step)).values
     except UnusableSettings as error:
@@ -55,7 +55,7 @@ async def _deliver(run: ActiveRun, staged: Staged, repeat: bool) -> Outcome:
 
 async def discard(run: ActiveRun) -> None:
     job, spool = Discard(run.record.request.lineage, run.record.id), run.engine.spool
-    if not any(spool.exists(key(job.lineage, job.run)) for key in (staged_key, outbox_key)):
+    if not (spool.exists(staged_key(job.lineage)) or spool.exists(outbox_key(job.lineage, job.run))):
         return
     for step in (step for stage in run.plan.stages if stage.id in run.stages for step in stage.steps):
         if step.publishes and remote_resource(step):

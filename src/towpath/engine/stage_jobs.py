@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from towpath.engine.context import ActiveRun
 from towpath.errors import TowpathError
-from towpath.jobs import Part, Place, RunStage, StepJob
+from towpath.jobs import Part, Place, RunStage, State, StepJob
 from towpath.planning.catalog import format_of
 from towpath.planning.plan import PlannedStep, Stage, step_of
 from towpath.planning.resolve import Resolved, bind_sql, resolve
@@ -35,7 +35,7 @@ def stage_job(run: ActiveRun, stage: Stage, attempt: int) -> RunStage:
     job.audience = "" if request.linkable else request.audience
     job.pinned, job.under_test = bool(request.audience), run.plan.under_test
     job.rehearse = request.dry_run and any(step.is_read_again for step in stage.steps)
-    job.tables = imported_tables(run, stage)
+    job.tables, job.queue = imported_tables(run, stage), run.plan.workflow if run.plan.collects else ""
     if stage.steps[0].calls:
         # Rows go straight to the sub-workflow, unless they are what it runs for.
         if job.tables and steps[0].settings.get("for_each") not in ("row", "rows"):
@@ -77,6 +77,9 @@ def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
     with _blaming(step):
         when = step.when and bind_sql(step.when, run.look_up)
     given = request.inputs.get(step.id) or request.outputs.get(step.id)
+    if step.id == run.plan.collects and request.batch and not given:
+        file = request.batch.file
+        given = Place(file.name, key=file.key) if file.key else Place(file.name, file.path or None)
     if given and step.id in request.outputs and given.name and not given.path:
         key = result_key(request.lineage, f"{run.record.id}-{attempt}-{step.id}")
         given = Place(given.name, key=key, keep_table_in=given.keep_table_in)
@@ -98,7 +101,16 @@ def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
         given=given,
         real_runs_only=step.real_runs_only,
         skipped_because=step.skipped_because,
+        state=_state(run, step) if step.keeps_state else None,
     )
+
+
+def _state(run: ActiveRun, step: PlannedStep) -> State:
+    """A dry run sees what the next file would, and a test starts afresh."""
+    if run.flight:
+        return run.flight.states[step.id]
+    states = {} if run.plan.under_test else run.engine.store.batches.queue(run.plan.workflow).states
+    return states.get(step.id, State())
 
 
 def _refuse_programs_as_data(step: PlannedStep, paths: dict[str, str | None], spool: str) -> None:

@@ -10,7 +10,7 @@ from towpath.node.node import Node
 from towpath.node.operation import moment
 from towpath.planning.plan import DEPLOYED, Plan, PlannedStep, Stage
 from towpath.store.runs import ACTIVE, RunRecord, StageRecord
-from towpath.views.runs import Run
+from towpath.views.runs import Run, RunBatch
 
 
 def run_view(node: Node, record: RunRecord, *, steps: bool = True) -> Run:
@@ -35,9 +35,17 @@ def run_view(node: Node, record: RunRecord, *, steps: bool = True) -> Run:
         seconds=_seconds(record.started_at, record.finished_at),
         parent=record.parent,
         retry_of=request.retry_of,
+        batch=_batch(node, record),
         files=request.files,
         **(_details(node, record) if steps else {}),
     )
+
+
+def _batch(node: Node, record: RunRecord) -> RunBatch | None:
+    if not (batch := record.request.batch):
+        return None
+    file, sequence = batch.file, node.store.batches.sequence_of(record.id)
+    return RunBatch(name=file.name, size=file.size, digest=file.digest, sequence=sequence)
 
 
 def _seconds(start: float | None, end: float | None) -> float | None:

@@ -36,6 +36,7 @@ async def expire(node: "Node", now: float) -> None:
     active = node.store.runs.active()
     keys = (part.key for run in active for place in run.request.inputs.values() for part in place.table or ())
     in_use = {run.request.lineage for run in active} | {key.split("/")[1] for key in keys}
+    in_use |= node.store.batches.unfinished_lineages()
     in_use |= {leg.lineage for leg in node.store.legs.active()}
     in_use |= {exchange.lineage for exchange in node.store.prometheus.active()}
     in_use |= {node.store.runs.get(run).request.lineage for run in node.store.sharing.latest_runs().values()}
@@ -56,7 +57,7 @@ def remove_finished_work(node: "Node") -> None:
             run = node.store.runs.get(lineage)
             while later := node.store.runs.with_unique_key(f"retry/{run.id}"):
                 run = later
-            if run.status == "completed":
+            if run.status == "completed" and lineage not in node.store.batches.unfinished_lineages():
                 node.spool.remove(work_key(lineage))
 
 

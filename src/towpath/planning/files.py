@@ -9,6 +9,8 @@ from towpath.definitions.yaml_text import Location
 from towpath.planning.plan import PlannedStep, Stage
 from towpath.planning.wiring import Vertex
 
+FILE_INTERFACES = ("file", "s3", "sftp", "ftp")
+
 
 def remote_resource(step: PlannedStep | None) -> dict[str, Any]:
     """The settings of a built-in's `resource` if that is on another system; else none."""
@@ -21,8 +23,8 @@ def own_path(vertex: Vertex) -> str | None:
     if remote_resource(vertex.planned):
         return None
     bindings = vertex.planned.settings.bindings if vertex.planned and not vertex.planned.code else ()
-    paths = (os.path.normpath(os.path.join(each.base, each.text)) for each in bindings if each.kind == "path")
-    return next(paths, None)
+    paths = (each for each in bindings if each.kind == "path" and each.location[-1] == "path")
+    return next((os.path.normpath(os.path.join(each.base, each.text)) for each in paths), None)
 
 
 def may_read_from(source: Vertex, writer: Vertex) -> bool:

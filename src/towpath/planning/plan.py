@@ -64,6 +64,7 @@ class PlannedStep(Message):
     is_read_again: bool = False
     calls: SubWorkflow | None = None
     awaits_approval: bool = False
+    keeps_state: bool = False
     real_runs_only: bool = False
     """It acts on another system, so previews and dry runs leave it out."""
     skipped_because: str | None = None
@@ -120,6 +121,10 @@ class Plan(Message):
     priority: int = 0
     under_test: bool = False
     is_deployment: bool = False
+    collects: str | None = None
+    """Its `collect` step. A run of it starts one more run for each file."""
+    refs: list[str] = []
+    """The external references that it looks up."""
 
     def step(self, name: str) -> PlannedStep:
         return next(step for stage in self.stages for step in stage.steps if step.id == name)

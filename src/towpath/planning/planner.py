@@ -15,6 +15,7 @@ from towpath.definitions.workflow import Workflow
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem, suggest
 from towpath.expressions import lookups
+from towpath.planning.batches import add_collection, configure_collect
 from towpath.planning.catalog import Catalog, builtin_services, interface_schemas, missing
 from towpath.planning.commands import check_bindings
 from towpath.planning.deployments import add_deployment
@@ -163,6 +164,7 @@ class _Compilation:
             if stage.pool and not (pool := self._use("pool", stage.pool)).version and isinstance(pool.model, Pool):
                 stage.own_slots = pool.model.slots
         check_files(ordered, plan.stages, self.complain)
+        add_collection(plan, ordered, self.complain)
         self._raise_problems()
         read_again = set().union(*(vertex.reads_from for vertex in ordered))
         for vertex in ordered:
@@ -176,6 +178,7 @@ class _Compilation:
             self.complain(("triggers",), "It keeps running once it is deployed, so nothing triggers it.")
         self._raise_problems()
         plan.secrets = sorted(self.scope.secrets.union(*(child.secrets for child in plan.children.values())))
+        plan.refs = sorted(self.scope.refs.union(*(child.refs for child in plan.children.values())))
         plan.uses = [(kind, name, version) for (kind, name), version in sorted(self.uses.items())]
         plan.timeout = seconds(workflow.timeout) if workflow.timeout else None
         plan.deadline = seconds(workflow.deadline) if workflow.deadline else None
@@ -254,11 +257,12 @@ class _Compilation:
         given |= self._bound(vertex, spec)
         own_field = field_name(vertex.at) + "."
         watched = {trigger.change for trigger in self.workflow.triggers if trigger.change}
-        if step.uses == "input" and len(watched) == 1 and not given.keys() & {"path", "resource"}:
+        if step.uses in ("input", "collect") and len(watched) == 1 and not given.keys() & {"path", "resource"}:
             given["resource"] = watched.pop()
         misspelt_with = not step.settings and any(each.field.startswith(own_field) for each in self.document.problems)
         planned.settings = checker.check(given, {} if misspelt_with else spec.settings)
         planned.reject, planned.publishes = step.on_error == "reject", spec.publishes
+        planned.keeps_state = spec.keeps_state is True or given.get(spec.keeps_state or "") is not None
         if step.when is not None and not vertex.handles:
             try:
                 planned.when = parse_sql(step.when, "sql-condition", (), checker.public_lookup, columns=False)
@@ -293,6 +297,8 @@ class _Compilation:
             self._configure_call(vertex, planned)
         elif spec.function and spec.name in ("input", "output", "read", "write") and not misspelt_with:
             self._configure_place(vertex, spec.name, given)
+        elif vertex.builtin == "collect" and not misspelt_with:
+            configure_collect(vertex, given, self.complain)
 
     def _bound(self, vertex: Vertex, spec: ServiceSpec) -> dict[str, Any]:
         """A command's resources may stand beside `with` as well as in it."""

@@ -7,14 +7,14 @@ from typing import Any
 from towpath.definitions.document import Document
 from towpath.definitions.format import Format
 from towpath.errors import Invalid, suggest
-from towpath.planning.files import remote_resource
+from towpath.planning.catalog import builtin_services
+from towpath.planning.files import FILE_INTERFACES, remote_resource
 from towpath.planning.formats import checked_format
 from towpath.planning.plan import step_of
 from towpath.planning.wiring import Complain, Vertex
 
-_FILE_INTERFACES = ("file", "s3", "sftp", "ftp")
 _SETTINGS_FOR_BYTES = {"path", "resource", "compression"}
-_SOURCES, _SINKS = ("read", "input"), ("write", "output")
+_SOURCES, _SINKS = ("read", "input", "collect"), ("write", "output")
 
 
 class RecordSteps:
@@ -94,7 +94,7 @@ class RecordSteps:
         for giver in (each for each in self._givers(vertex) if each.spec and vertex.spec):
             if vertex.builtin == "decode":
                 if giver.builtin not in _SOURCES:
-                    what = f"`decode` takes the bytes of `read` or `input`, and '{giver.id}' is neither."
+                    what = f"`decode` takes the bytes of `read`, `input` or `collect`, not of '{giver.id}'."
                     self._complain(vertex.at, f"{what} Put it right below one, or name one in `from`.")
             elif giver in giving and giver.builtin in _SOURCES:
                 what = f"'{giver.id}' gives bytes, since `decode` follows it, and `{vertex.written.uses}` takes rows."
@@ -109,10 +109,11 @@ class RecordSteps:
 
     def _deal_in_bytes(self, vertex: Vertex) -> None:
         at = (*vertex.at, "with")
-        if (interface := remote_resource(vertex.planned).get("interface", "file")) not in _FILE_INTERFACES:
-            what = f"`decode` and `encode` work on files ({', '.join(_FILE_INTERFACES)}), not on `{interface}`."
+        if (interface := remote_resource(vertex.planned).get("interface", "file")) not in FILE_INTERFACES:
+            what = f"`decode` and `encode` work on files ({', '.join(FILE_INTERFACES)}), not on `{interface}`."
             self._complain((*at, "resource"), what)
-        for key in sorted(vertex.written.settings.keys() - _SETTINGS_FOR_BYTES):
+        of_rows = builtin_services()["write" if vertex.builtin in _SINKS else "read"].settings["properties"].keys()
+        for key in sorted(vertex.written.settings.keys() & of_rows - _SETTINGS_FOR_BYTES):
             self._complain((*at, key), f"This step deals in bytes, which the format describes. Leave out `{key}`.")
         _values(vertex)["as_bytes"] = True
 

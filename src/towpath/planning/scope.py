@@ -8,6 +8,7 @@ from towpath.planning.wiring import Vertex, unknown_step
 
 RUN_ATTRIBUTES = ("id", "workflow", "version", "trigger", "started_by", "created_at", "scheduled_at", "date", "error")
 STEP_ATTRIBUTES = ("status", "rows_in", "rows_out", "rejected", "filtered", "seconds")
+BATCH_ATTRIBUTES = ("name", "stem", "extension", "path", "size", "modified_at", "digest", "sequence", "number")
 NODE_KEYS = ("pseudonym_key",)
 
 
@@ -15,6 +16,7 @@ class LookupScope:
     def __init__(self, params: Mapping[str, PlannedParam], vertices: dict[str, Vertex]) -> None:
         self._params, self._vertices = params, vertices
         self.secrets: set[str] = set()
+        self.refs: set[str] = set()
 
     def check(self, name: str, user: Vertex, *, items: bool) -> None:
         """Raise if the look-up names nothing. One that names a step orders `user` after it."""
@@ -25,6 +27,14 @@ class LookupScope:
                     raise Invalid(f"The parameter '{param}' is a {self._params[param].type} and has no parts.")
             case ["secrets", secret]:
                 self.secrets.add(secret)
+            case ["refs", _, *_]:
+                self.refs.add(name.removeprefix("refs."))
+            case ["batch", attribute]:
+                _among(attribute, BATCH_ATTRIBUTES, "batch attribute")
+                if not any(vertex.written.uses == "collect" for vertex in self._vertices.values()):
+                    raise Invalid("A batch is a file that `collect` takes, and this workflow has no such step.")
+                if user.written.uses == "collect":
+                    raise Invalid("`collect` is set up before there is a batch, so it cannot look one up.")
             case ["node", key]:
                 _among(key, NODE_KEYS, "node key")
             case ["run", attribute]:
@@ -39,7 +49,7 @@ class LookupScope:
                 if not items:
                     raise Invalid("${item} exists only in the `params` of a `workflow` step with `for_each`.")
             case [root, *_]:
-                _among(root, ("params", "secrets", "run", "steps"), "look-up")
+                _among(root, ("params", "secrets", "refs", "run", "batch", "steps"), "look-up")
                 shape = "steps.ID.rows_out" if root == "steps" else f"{root}.NAME"
                 raise Invalid(f"Write this look-up as ${{{shape}}}.")
 

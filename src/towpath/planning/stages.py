@@ -79,13 +79,22 @@ def _fuse(ordered: list[Vertex], by_id: dict[str, Vertex], triggers: dict[str, T
 
     for vertex in ordered:
         sources = [by_id[step_of(port)] for port in vertex.inputs]
-        fusable = {s.id for s in sources if not (s.alone or vertex.alone) and triggers[s.id] == triggers[vertex.id]}
+        fusable = {
+            s.id
+            for s in sources
+            if not (s.alone or vertex.alone or _waits_its_turn(vertex)) and triggers[s.id] == triggers[vertex.id]
+        }
         fusable -= vertex.waits | vertex.looks_up
         level[vertex.id] = max((level[need] + (need not in fusable) for need in vertex.needs), default=0)
         for source in fusable:
             if level[source] == level[vertex.id]:
                 leader[root(source)] = root(vertex.id)
     return {name: root(name) for name in leader}
+
+
+def _waits_its_turn(vertex: Vertex) -> bool:
+    """State passes from file to file. All before it can run for several files at once."""
+    return bool(vertex.planned and vertex.planned.keeps_state)
 
 
 def _publishing(ordered: list[Vertex], stage_of: dict[str, Stage], after: dict[str, set[str]]) -> list[Stage]:
@@ -106,17 +115,28 @@ def _publishing(ordered: list[Vertex], stage_of: dict[str, Stage], after: dict[s
         # A source that merely stands below a writer must not make it replace a file before the run has succeeded.
         for writer in vertex.reads_from if vertex.waits_unasked else awaited:
             followers[stage_of[writer].id].add(stage_of[vertex.id].id)
-    early |= {writer for writer, stages in followers.items() if stages - closing}
+    # Under `collect` there is one commit, and whatever waits for a writer comes after it.
+    if collecting := [stage_of[vertex.id].id for vertex in ordered if vertex.builtin == "collect"]:
+        afterwards = _with_all_after(set().union(*(followers[each] for each in followers.keys() - early)), after)
+        closing, early = closing | afterwards, early | (writers.keys() & afterwards)
+    else:
+        early |= {writer for writer, stages in followers.items() if stages - closing}
     late = sorted(writers.keys() - early)
     publishing = [Stage(FINAL_PUBLISH + name, publishes=[name], on="always") for name in sorted(early)]
     after.update({stage.id: set(stage.publishes) for stage in publishing})
-    if late:
-        publishing.append(Stage(FINAL_PUBLISH, publishes=late))
+    if late or collecting:
+        publishing.append(Stage(FINAL_PUBLISH, publishes=late or collecting))
         after[FINAL_PUBLISH] = after.keys() - closing - {FINAL_PUBLISH + name for name in closing}
     for writer, stages in followers.items():
         for follower in stages:
             after[follower].add(FINAL_PUBLISH + writer if writer in early else FINAL_PUBLISH)
     return publishing
+
+
+def _with_all_after(names: set[str], after: dict[str, set[str]]) -> set[str]:
+    for name in TopologicalSorter(after).static_order():
+        names |= {name} if after[name] & names else set()
+    return names
 
 
 def _closing_handlers(stage_of: dict[str, Stage], after: dict[str, set[str]]) -> set[str]:

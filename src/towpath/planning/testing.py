@@ -82,11 +82,12 @@ def _input(name: str, base: str) -> PlannedStep:
 def _stand_in(result: TestPlan, step: PlannedStep, table: Table) -> None:
     plan, stand_in = result.plan, _input(step.id, step.base)
     stand_in.when, stand_in.looks_up = step.when, step.looks_up
-    if step.service in ("input", "read") and not step.code:
+    if step.service in ("input", "read", "collect") and not step.code:
         # How the rows are read is part of what is tested. Rows in the test itself have no format.
         values = step.settings.values
         types = values.get("types") or (values.get("resource") or {}).get("types")
-        kept = values.keys() - {"path", "resource"} if isinstance(table, str) else {"types"}
+        known = {"as_bytes", *builtin_services()["input"].settings["properties"]} - {"path", "resource"}
+        kept = values.keys() & known if isinstance(table, str) else {"types"}
         stand_in.settings.values = {key: values[key] for key in kept if key in values} | {"types": types}
         stand_in.settings.bindings = [each for each in step.settings.bindings if each.location[0] in kept]
         stand_in.reject = step.reject

@@ -98,7 +98,7 @@ def _bound_outputs(workflow: Workflow) -> list[object]:
 
 
 def is_reserved(event: str) -> bool:
-    return event.startswith(("run.", "workflow."))
+    return event.startswith(("run.", "workflow.", "batch."))
 
 
 def _cycle(name: str, first: str, catalog: Catalog) -> list[str] | None:

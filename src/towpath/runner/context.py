@@ -23,6 +23,7 @@ from towpath.data.formats.compression import inner_extension
 from towpath.errors import StepError, suggest
 from towpath.jobs import Call, Health, Log, Look, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
 from towpath.runner import resources, staging, watching
+from towpath.runner.memory import StepMemory
 from towpath.runner.origins import Origins
 from towpath.runner.tables import read_table
 from towpath.sdk import ORIGIN
@@ -41,6 +42,18 @@ class Workplace:
     home: Path
     spool: Spool
     send: Callable[[Message], None]
+
+    def guard(self, path: str, root: str | None, lineage: str) -> Path:
+        real = Path(os.path.realpath(path))
+        if real.is_relative_to(self.spool.path(f"runs/{lineage}")):
+            return real
+        if real.is_relative_to(self.home):
+            raise StepError(f"{path} is inside Towpath's home, which no step may read or write.")
+        if root and not real.is_relative_to(root := os.path.realpath(root)):
+            raise StepError(f"{path} is outside the data root. An admin can define a resource for it.")
+        if root and any(part.startswith(".") for part in real.relative_to(root).parts):
+            raise StepError(f"{path} is hidden, as settings and keys are. An admin can define a resource for it.")
+        return real
 
 
 @dataclass
@@ -98,6 +111,10 @@ class RunningStep:
     @cached_property
     def scratch(self) -> Path:
         return self.context.scratch(self.id)
+
+    @cached_property
+    def state(self) -> StepMemory:
+        return StepMemory(self)
 
     @property
     def stopping(self) -> bool:
@@ -179,6 +196,8 @@ class RunningStep:
         return self.context.cleanup.enter_context(self.context.workplace.spool.create(self.result.rejects[0]))
 
     def files(self, pattern: str) -> list[Path]:
+        if self.job.given and self.job.given.key and self.given and pattern == self.given.path:
+            return [Path(pattern)]
         root = self.job.paths.get(pattern)
         pattern = os.path.join(self.job.base, pattern)
         self.guard(pattern, root)
@@ -200,24 +219,15 @@ class RunningStep:
         return str(self.context.workplace.spool.path(work_key(self.context.job.lineage, "dry")))
 
     def guard(self, path: str, root: str | None) -> Path:
-        real, workplace = Path(os.path.realpath(path)), self.context.workplace
-        if real.is_relative_to(workplace.spool.path(f"runs/{self.context.job.lineage}")):
-            return real
-        if real.is_relative_to(workplace.home):
-            raise StepError(f"{path} is inside Towpath's home, which no step may read or write.")
-        if root and not real.is_relative_to(root := os.path.realpath(root)):
-            raise StepError(f"{path} is outside the data root. An admin can define a resource for it.")
-        if root and any(part.startswith(".") for part in real.relative_to(root).parts):
-            raise StepError(f"{path} is hidden, as settings and keys are. An admin can define a resource for it.")
-        return real
+        return self.context.workplace.guard(path, root, self.context.job.lineage)
 
     @contextmanager
     def stage(self, path: str) -> Iterator[BinaryIO]:
         job, spool = self.context.job, self.context.workplace.spool
         real = self.guard(os.path.join(self.job.base, path), self.job.paths.get(path))
         # A Python file in the data root could be imported by an admin's code.
-        if self.job.paths.get(path) and inner_extension(real.name) not in chain(_RECORD_FILES, *EXTENSIONS.values()):
-            raise StepError(f"{real.name} is not named as a data file. An admin can define a resource for it.")
+        if self.job.paths.get(path):
+            require_data_name(real.name)
         opened: AbstractContextManager[BinaryIO]
         if real.is_relative_to(spool.folder):
             opened = spool.create(str(real.relative_to(spool.folder)))
@@ -229,18 +239,25 @@ class RunningStep:
                 key = work_key(job.lineage, "dry") + str(real)
                 opened = spool.create(key) if job.rehearse else Path(os.devnull).open("wb")  # noqa: SIM115
             else:
+                if job.queue:
+                    staging.refuse_existing(staged.path)
                 self.context.outcome.staged.append(staged)
-                opened = staging.stage(staged, spool, job.lineage, job.run)
+                opened = staging.stage(staged, spool, job.lineage)
         with opened as file:
             yield file
 
     def intend(self, address: str, *, replaces: bool) -> AbstractContextManager[Intent]:
         job, name = self.context.job, self.context.name(self.id, "intent")
         self.context.outcome.staged.append(staged := Staged(self.id, name, address, remote=True, adds=not replaces))
-        return resources.stage(staged, self.idempotency_key, self.context.workplace.spool, job.lineage, job.run)
+        return resources.stage(staged, self.idempotency_key, self.context.workplace.spool, job)
 
     def saw(self, address: str, surface: str) -> None:
         self.context.outcome.remote_sources[self.id] = address, surface
+
+
+def require_data_name(name: str) -> None:
+    if inner_extension(name) not in chain(_RECORD_FILES, *EXTENSIONS.values()):
+        raise StepError(f"{name} is not named as a data file. An admin can define a resource for it.")
 
 
 def _missing(path: Path) -> str:

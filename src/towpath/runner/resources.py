@@ -8,9 +8,9 @@ import msgspec
 
 from towpath.data.interfaces import reach
 from towpath.errors import StepError
-from towpath.jobs import Deliver, Discard, Ping, Poll, Sight, Staged
+from towpath.jobs import Deliver, Discard, Ping, Poll, RunStage, Sight, Staged
 from towpath.runner.staging import writing_back
-from towpath.sdk.step import Intent
+from towpath.sdk.step import KEEPS_FILES, Intent
 from towpath.spool import Spool, outbox_key, sync_folder
 
 if TYPE_CHECKING:
@@ -25,11 +25,11 @@ def _remote(settings: dict[str, Any]) -> Iterator["Remote[Any]"]:
 
 
 @contextmanager
-def stage(staged: Staged, key: str, spool: Spool, lineage: str, run: str) -> Iterator[Intent]:
-    data = outbox_key(lineage, run, staged.temporary)
+def stage(staged: Staged, key: str, spool: Spool, job: RunStage) -> Iterator[Intent]:
+    data = outbox_key(job.lineage, job.run, staged.temporary)
     # Noted first, so that it is found again even if this worker is killed.
     spool.put(f"{data}.step", staged.step.encode())
-    intent = Intent(staged.temporary, key, spool.path(data))
+    intent = Intent(staged.temporary, key, spool.path(data), {KEEPS_FILES: True} if job.queue else {})
     # This syncs the file, whoever has written it, and removes it after a failure.
     with spool.create(data) as file, writing_back(file, read_soon=True):
         yield intent

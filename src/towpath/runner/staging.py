@@ -7,10 +7,11 @@ import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 
-from towpath.errors import StepError
+from towpath.errors import StepError, existing_output
 from towpath.jobs import Discard, Publish, Staged
 from towpath.spool import Spool, make_folder, staged_key, sync_folder
 
@@ -30,10 +31,12 @@ def check_destination(path: Path) -> Path:
 
 
 @contextmanager
-def stage(staged: Staged, spool: Spool, lineage: str, run: str) -> Iterator[BinaryIO]:
+def stage(staged: Staged, spool: Spool, lineage: str) -> Iterator[BinaryIO]:
     temporary, path = Path(staged.temporary), Path(staged.path)
     # Noted first, so that it is found again even if this worker is killed.
-    spool.put(staged_key(lineage, run, temporary.name), os.fsencode(temporary))
+    folder = os.fsencode(temporary.parent)
+    if not spool.exists(note := staged_key(lineage, sha256(folder).hexdigest()[:24])) or not spool.get(note):
+        spool.put(note, folder)
     try:
         with temporary.open("xb") as file:
             _inherit_access(file, path)
@@ -86,7 +89,12 @@ def writing_back(file: BinaryIO, *, read_soon: bool) -> Iterator[None]:
         raise errors[0]
 
 
-def publish(job: Publish) -> None:
+def refuse_existing(path: str) -> None:
+    if os.path.lexists(path):
+        raise existing_output(path)
+
+
+def publish(job: Publish, *, replaces: bool = True) -> None:
     """Renaming consumes what was staged, so doing it again changes nothing."""
     waiting = [file for file in job.files if os.path.exists(file.temporary)]
     if len(waiting) < len(job.files) and not job.repeat:
@@ -95,13 +103,14 @@ def publish(job: Publish) -> None:
         check_destination(Path(file.path))
         make_folder(Path(file.path).parent)
     for file in waiting:
+        if not replaces:
+            refuse_existing(file.path)
         os.replace(file.temporary, file.path)
     for folder in {Path(file.path).parent for file in job.files}:
         sync_folder(folder)
 
 
 def discard(job: Discard, spool: Spool) -> None:
-    for name in spool.names(staged_key(job.lineage, job.run)):
-        if temporary := spool.get(staged_key(job.lineage, job.run, name)):
-            Path(os.fsdecode(temporary)).unlink(missing_ok=True)
-    spool.remove(staged_key(job.lineage, job.run))
+    for folder in filter(None, (spool.get(staged_key(job.lineage, n)) for n in spool.names(staged_key(job.lineage)))):
+        for temporary in Path(os.fsdecode(folder)).glob(f".towpath-{job.run}-*.tmp"):
+            temporary.unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+import stat
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -22,13 +23,22 @@ def matches(pattern: str) -> list[str]:
     return sorted(filter(os.path.isfile, (os.path.join(fixed, each) for each in found)))
 
 
-def look(pattern: str, job: Look) -> Sight:
-    stamps: dict[str, Stamp] = {}
-    for path in filter(os.path.isfile, matches(pattern)):
+def _stamps(paths: list[str]) -> dict[str, Stamp]:
+    stamps = {}
+    for path in paths:
         with suppress(OSError):
-            found = os.stat(path)
-            # No program can set the last of these, so a copy that keeps its old time is noticed too.
-            stamps[path] = found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns
+            if stat.S_ISREG((found := os.stat(path)).st_mode):
+                # No program can set the last of these, so a copy that keeps its old time is noticed too.
+                stamps[path] = found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns
+    return stamps
+
+
+def surface_of(file: str) -> str:
+    return digest(_stamps([file]))
+
+
+def look(pattern: str, job: Look) -> Sight:
+    stamps = _stamps(matches(pattern))
     sight = Sight(digest(stamps), bool(stamps))
     if job.read and stamps:
         sight.content = digest({path: _content(path, stamp) for path, stamp in stamps.items()})

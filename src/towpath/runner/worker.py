@@ -16,7 +16,21 @@ from typing import NoReturn
 import msgspec
 
 from towpath.data.interfaces.base.home import keep_out_of
-from towpath.jobs import Born, Deliver, Describe, Discard, Job, Look, Message, Outcome, Ping, Poll, Publish, RunStage
+from towpath.jobs import (
+    Born,
+    Deliver,
+    Describe,
+    Discard,
+    InboxJob,
+    Job,
+    Look,
+    Message,
+    Outcome,
+    Ping,
+    Poll,
+    Publish,
+    RunStage,
+)
 from towpath.processes import signal_others
 from towpath.runner import functions, resources, staging, watching
 from towpath.runner.context import Workplace
@@ -85,6 +99,10 @@ def do(job: Job, workplace: Workplace) -> Outcome:
                 resources.discard(job, workplace.spool)
             case Deliver():
                 resources.deliver(job, workplace.spool)
+            case InboxJob():
+                from towpath.runner import collecting
+
+                return Outcome(value=collecting.do(job, workplace))
             case Ping():
                 return Outcome(value=resources.ping(job))
             case Poll():

@@ -29,6 +29,7 @@ class Declaration:
     admin_only: bool = False
     keeps_running: bool = False
     binds: bool = False
+    keeps_state: bool | str = False
 
 
 def service(
@@ -45,6 +46,7 @@ def service(
     admin_only: bool = False,
     keeps_running: bool = False,
     binds: bool = False,
+    keeps_state: bool | str = False,
 ) -> Callable[[Function], Function]:
     """Say more about a service than its signature does. A plain function is a service too.
 
@@ -70,6 +72,7 @@ def service(
             `Step.stopping` is true.
         binds: Its settings `inputs` and `outputs`, of which it may lack one, list resources that it reaches by itself.
             A step gives them as it does for a command.
+        keeps_state: It uses `Step.state`: always, or whenever the setting of this name is given.
     """
 
     def declare(function: Function) -> Function:
@@ -86,6 +89,7 @@ def service(
             admin_only,
             keeps_running,
             binds,
+            keeps_state,
         )
         return function
 

@@ -135,6 +135,7 @@ class Signature:
             "admin_only": declared.admin_only,
             "keeps_running": declared.keeps_running,
             "binds": declared.binds,
+            "keeps_state": declared.keeps_state,
         }
 
 

@@ -14,6 +14,9 @@ ORIGIN = "__towpath_origin"
 BYTES = "__towpath_bytes"
 """The column of a batch that is a piece of a file. Only `decode`, `write` and `output` get such batches."""
 
+KEEPS_FILES = "keeps_files"
+"""Among an intent's `facts` under `collect`: no file may be replaced."""
+
 Rows = Iterator[pl.DataFrame]
 """A table as a stream of batches: at least one, perhaps empty, and all with the same columns."""
 
@@ -41,6 +44,23 @@ class Intent:
     """JSON that staging leaves for publishing."""
     repeat: bool = False
     """An earlier try to publish may have got part of the way, or all of it."""
+
+
+class Memory(Protocol):
+    """What a step remembers from one batch to the next. It changes only when the batch commits."""
+
+    @property
+    def value(self) -> Any:
+        """The JSON that the batch before saved, or None at first."""
+
+    def path(self, name: str) -> Path:
+        """Of a file that `create` made, in this batch or an earlier one. Never change it."""
+
+    def create(self) -> AbstractContextManager[tuple[str, BinaryIO]]:
+        """A new file and its name. It is on disk when the block ends."""
+
+    def save(self, value: Any, files: Sequence[str] = ()) -> None:
+        """For the next batch. `value` goes to the store, so keep cell values in files. Files not named are removed."""
 
 
 class Step(Protocol):
@@ -81,6 +101,10 @@ class Step(Protocol):
     @property
     def scratch(self) -> Path:
         """A private folder, removed when the step ends."""
+
+    @property
+    def state(self) -> Memory:
+        """For a service that declares `keeps_state`."""
 
     @property
     def stopping(self) -> bool:

@@ -22,7 +22,7 @@ _EXAMPLE = {"format": {"layout": "fixed", "records": {"call": {"fields": [{"name
     outputs=[""],
     example=_EXAMPLE,
     limitations=[
-        "It follows `read` or `input`. With several record types it has a port for each.",
+        "It follows `read`, `input` or `collect`. With several record types it has a port for each.",
         "A wrong count or checksum, a missing trailer or a cut file fails the step, whatever `on_error` says.",
         "A preview of the first records does not reach the trailer. A dry run does.",
     ],

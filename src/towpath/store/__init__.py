@@ -6,6 +6,7 @@ from towpath.store.access import Access
 from towpath.store.accounts import Accounts
 from towpath.store.alerts import Alerts
 from towpath.store.approvals import Approvals
+from towpath.store.batches import Batches
 from towpath.store.database import Database, StoreError
 from towpath.store.definitions import Definitions
 from towpath.store.legs import Legs
@@ -25,6 +26,7 @@ class Store:
         self.definitions = Definitions(self.database)
         self.runs = Runs(self.database)
         self.approvals = Approvals(self.database)
+        self.batches = Batches(self.database)
         self.logs = Logs(self.database)
         self.triggers = Triggers(self.database)
         self.sharing = Sharing(self.database)

@@ -10,12 +10,14 @@ from typing import Any, Literal
 import msgspec
 
 from towpath.errors import NotFound, TowpathError
-from towpath.jobs import Message, Outcome, Place
+from towpath.jobs import Arrival, Message, Outcome, Place
 from towpath.planning.plan import Plan
 from towpath.store.database import Database
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled", "skipped"]
 ACTIVE = ("queued", "running", "waiting")
+FILE = "file"
+"""The trigger of the run that a collection starts for one file."""
 _IS_ACTIVE = "status IN ('queued', 'running', 'waiting')"
 _BASE32 = "0123456789abcdefghjkmnpqrstvwxyz"
 _last_id = 0
@@ -23,6 +25,23 @@ _last_id = 0
 
 class LostRun(TowpathError):
     """The run has ended, or another owner has taken it over."""
+
+
+class Batch(Message):
+    """The file of one run under `collect`."""
+
+    file: Arrival
+    sequence: int
+    digits: int = 0
+
+
+class Replay(Message):
+    id: str
+    """Of the error store's claim on what is replayed."""
+    name: str
+    """Under `collect`: the name of the one batch that the run takes, in place of the files that wait."""
+    key: str | None = None
+    """Its file in the spool. Without one, `collect` gives no rows."""
 
 
 class Request(Message):
@@ -65,6 +84,10 @@ class Request(Message):
     """Its pseudonyms are the same for every audience."""
     source_run: str | None = None
     """The run whose stored result it releases."""
+    refs: dict[str, str] = {}
+    """The external references, as they were when it started."""
+    batch: Batch | None = None
+    replay: Replay | None = None
 
 
 class RunRecord(Message):

@@ -110,9 +110,20 @@ class Changes:
             self._watches[name] = known[name] if same else _Watch(sight.surface, now)
         for name, watch in self._watches.items():
             for armed, trigger in self._registry.listeners("change", name):
-                settled = now - watch.since >= seconds(trigger.settle)
-                if settled and armed.name not in watch.handled_for and armed.name not in self._registry.paused:
+                if armed.name in watch.handled_for or armed.name in self._registry.paused:
+                    continue
+                if armed.collects:
+                    self._start_collecting(armed, trigger, sights[name], watch.handled_for)
+                elif now - watch.since >= seconds(trigger.settle):
                     await self._handle(armed, trigger, paths[name], watch)
+
+    def _start_collecting(self, armed: Armed, trigger: Trigger, sight: Sight, handled_for: set[str]) -> None:
+        """A busy folder is never quiet. The run tells which files are new and whole, and vanishes if none is."""
+        if not self._starter.active(armed.name) and self._registry.workflows.get(armed.name) is armed:
+            if sight.found:
+                with self._engine.store.atomic():
+                    self._starter.fire(Firing(armed, trigger))
+            handled_for.add(armed.name)
 
     def _poll(self, resource: Document) -> None:
         if resource.name not in self._pollers:
@@ -122,7 +133,11 @@ class Changes:
         if not active:
             return
         for armed, trigger in active:
-            if poller.sight and poller.has_settled(seconds(trigger.settle)) and armed.name not in poller.handled_for:
+            if not poller.sight or armed.name in poller.handled_for:
+                continue
+            if armed.collects:
+                self._start_collecting(armed, trigger, poller.sight, poller.handled_for)
+            elif poller.has_settled(seconds(trigger.settle)):
                 until, content = self._cursor(armed, trigger)
                 if poller.seen_at < until:
                     continue  # It was resumed after this look.

@@ -21,7 +21,7 @@ from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan
 from towpath.planning.triggers import is_reserved
 from towpath.store import StoreError
-from towpath.store.runs import ACTIVE, Request, RunRecord, new_run_id
+from towpath.store.runs import ACTIVE, FILE, Request, RunRecord, new_run_id
 from towpath.triggers.registry import Armed, Library, Registry
 from towpath.triggers.windows import suspended_until
 
@@ -65,6 +65,7 @@ class Starter:
         self._engine, self._library, self._registry = engine, library, registry
         self._runs = engine.store.runs
         engine.holds.append(self._suspension)
+        engine.gives_way.append(self._is_overtaken)
 
     def fire(self, firing: Firing, *, strict: bool = False) -> RunRecord:
         """With `strict`, someone waits for the answer, and gets an error in place of a failed run."""
@@ -106,7 +107,7 @@ class Starter:
             for run in self._engine.active_of(workflow)
             if run.record.status in ACTIVE
             and run.record.version
-            and not (run.record.request.dry_run or run.record.trigger in ("backfill", "call", "transfer"))
+            and not (run.record.request.dry_run or run.record.trigger in ("backfill", "call", "transfer", FILE))
         ]
 
     def _reason_to_skip(self, firing: Firing) -> str | None:
@@ -163,6 +164,13 @@ class Starter:
             request.not_before = max(last.started_at or last.created_at, last.request.not_before or 0) + seconds(
                 trigger.loop
             )
+
+    def _is_overtaken(self, run: ActiveRun) -> bool:
+        """A `change` trigger starts the rest anew, on the workflow as it is now."""
+        name, trigger = run.record.workflow, run.record.trigger
+        if trigger in SOURCES and (name in self._registry.paused or name not in self._registry.workflows):
+            return True
+        return trigger == "change" and self._library.plan_id(name) != run.record.plan_id
 
     def _suspension(self, run: ActiveRun) -> tuple[float, str] | None:
         """A run that brings data is held rather than skipped, so that nothing is lost to maintenance."""

@@ -35,6 +35,7 @@ class Armed:
     suspend: list[Window]
     expect_every: str | None
     takes_input: bool
+    collects: bool
 
 
 class Registry:
@@ -78,5 +79,6 @@ class Registry:
         assert document
         workflow = document.model
         assert isinstance(workflow, Workflow)
-        takes_input = any(step.uses == "input" for step in workflow.steps)
-        return Armed(name, version, workflow.triggers, workflow.suspend, workflow.expect_every, takes_input)
+        uses = {step.uses for step in workflow.steps}
+        ends = "input" in uses, "collect" in uses
+        return Armed(name, version, workflow.triggers, workflow.suspend, workflow.expect_every, *ends)

@@ -96,6 +96,13 @@ class StepRun(Model):
     attributes: dict[str, Any] = {}
 
 
+class RunBatch(Model):
+    name: str
+    size: int
+    digest: str
+    sequence: int | None = Field(description="Null until it has committed.")
+
+
 class Run(Model):
     id: str
     workflow: str
@@ -115,6 +122,7 @@ class Run(Model):
     seconds: float | None
     parent: str | None
     retry_of: str | None
+    batch: RunBatch | None = Field(None, description="Under `collect`: the file of this run.")
     files: list[str] = Field(description="The definition files of a run that installed nothing.")
     uses: dict[str, int | None] = Field({}, description="The version of each `kind/name` that it pinned.")
     steps: list[StepRun] = []

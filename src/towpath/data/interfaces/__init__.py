@@ -34,6 +34,10 @@ def reach(step_settings: Mapping[str, Any]) -> Interface[Any]:
     try:
         return kind(kind.model.model_validate(resource | chosen))
     except ValidationError as error:
-        first = error.errors()[0]
-        setting = f"The setting `{'.'.join(map(str, first['loc']))}`: " if first["loc"] else ""
-        raise StepError(f"{setting}{first['msg'].removeprefix('Value error, ')}.") from None
+        raise explain_settings(error) from None
+
+
+def explain_settings(error: ValidationError) -> StepError:
+    first = error.errors()[0]
+    setting = f"The setting `{'.'.join(map(str, first['loc']))}`: " if first["loc"] else ""
+    return StepError(f"{setting}{first['msg'].removeprefix('Value error, ')}.")

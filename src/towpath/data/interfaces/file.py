@@ -1,5 +1,6 @@
 """Files on the worker's own disk. The runner stages and publishes them, since users' own services write them too."""
 
+import errno
 import glob
 import os
 import shutil
@@ -13,6 +14,7 @@ from towpath.data.interfaces.base.contract import Interface, ResourceSettings
 from towpath.data.interfaces.base.file_content import check_name, read_content, write_content
 from towpath.data.interfaces.base.store import Entry, FileStore
 from towpath.sdk import Field, FilePath, Rows, Step
+from towpath.spool import make_folder, replacing
 
 
 class FileSettings(ResourceSettings, ReadSettings, WriteSettings):
@@ -76,8 +78,15 @@ class LocalStore(FileStore):
         shutil.copyfile(file, path)
 
     def rename(self, path: str, new_path: str) -> None:
-        Path(new_path).parent.mkdir(parents=True, exist_ok=True)
-        os.replace(path, new_path)
+        make_folder(Path(new_path).parent)
+        try:
+            os.replace(path, new_path)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            with open(path, "rb") as source, replacing(Path(new_path), "moving") as copy:
+                shutil.copyfileobj(source, copy)
+            os.unlink(path)
 
     def delete(self, path: str) -> None:
         Path(path).unlink(missing_ok=True)

@@ -15,8 +15,9 @@ from towpath.data.interfaces.base.file_content import check_name, read_content, 
 from towpath.data.interfaces.base.read_ahead import read_ahead
 from towpath.data.interfaces.base.remote import Remote, RemoteSettings, State, digest
 from towpath.data.interfaces.base.store import Entry, FileStore
+from towpath.errors import existing_output
 from towpath.sdk import Field, Rows, Step, StepError
-from towpath.sdk.step import Intent
+from towpath.sdk.step import KEEPS_FILES, Intent
 
 RemotePath = Annotated[str, WithJsonSchema({"type": "string", "format": "remote-path"})]
 """It may hold look-ups, which cannot lead it out of its folder."""
@@ -118,6 +119,7 @@ class RemoteFiles(Remote[S]):
     def stage(self, rows: Rows, intent: Intent, step: Step) -> None:
         self.encode(rows, intent, step)
         with self.store() as store:
+            self._spare_existing(store, intent)
             store.reserve(self._hidden(intent), self.settings.path)
             store.upload(intent.file, self._hidden(intent))
             intent.facts["size"] = intent.file.stat().st_size
@@ -130,14 +132,20 @@ class RemoteFiles(Remote[S]):
     def publish(self, intent: Intent) -> None:
         with self.store() as store:
             if store.stat(self._hidden(intent)):
+                self._spare_existing(store, intent)
                 store.rename(self._hidden(intent), self.settings.path)
             elif not intent.repeat:
                 raise StepError(f"Something outside Towpath removed what was staged for {self.address}. Retry the run.")
-            elif self._has_arrived(store.stat(self.settings.path), intent):
+            elif intent.facts.get(KEEPS_FILES) or self._has_arrived(store.stat(self.settings.path), intent):
                 store.finish_rename(self.settings.path)
             else:
                 what = f"What was staged for {self.address} is gone, and is not the file that is there."
                 raise StepError(f"{what} Unless another program has collected it, retry the run.")
+
+    def _spare_existing(self, store: FileStore, intent: Intent) -> None:
+        found = store.stat(self.settings.path) if intent.facts.get(KEEPS_FILES) else None
+        if found and not (intent.repeat and self._has_arrived(found, intent)):
+            raise existing_output(self.address)
 
     def _has_arrived(self, found: Entry | None, intent: Intent) -> bool:
         return bool(found and found.size == intent.facts["size"] and found.modified != intent.facts.get("old_time"))

@@ -1,0 +1,1 @@
+"""The place that `collect` takes files from: its settings, and listing, fetching and archiving there."""
