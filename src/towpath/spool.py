@@ -8,6 +8,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 
+from towpath.durable import make_folder, make_folder_unsynced, sync_folder
+
 
 def work_key(lineage: str, *names: str) -> str:
     """What is under way. It goes when the run completes, and stays for a retry when it fails."""
@@ -36,47 +38,6 @@ def result_key(lineage: str, *names: str) -> str:
 def state_key(workflow: str, *names: str) -> str:
     """What steps remember from batch to batch. It never expires."""
     return "/".join(("state", workflow, *names))
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the folder's entries survive a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def make_folder(folder: Path) -> None:
-    for changed in make_folder_unsynced(folder):
-        sync_folder(changed)
-
-
-def make_folder_unsynced(folder: Path) -> list[Path]:
-    """Return the folders that have a new entry. After a file's own sync, syncing those costs next to nothing."""
-    if folder.is_dir():
-        return []
-    changed = make_folder_unsynced(folder.parent)
-    folder.mkdir(exist_ok=True)
-    return [*changed, folder.parent]
-
-
-@contextmanager
-def replacing(path: Path, tag: str) -> Iterator[BinaryIO]:
-    """A file that appears whole or not at all, and is open to no more readers than the one that it replaces."""
-    make_folder(path.parent)
-    temporary = path.with_name(f".towpath-{tag}.tmp")
-    try:
-        with temporary.open("wb") as file:
-            if path.exists():
-                shutil.copymode(path, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-    sync_folder(path.parent)
 
 
 class Spool:

@@ -176,7 +176,7 @@ def test_every_step_has_a_preview(project):
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
-        ([READ, {"uses": "count"}, DECODE], "takes the bytes of `read` or `input`"),
+        ([READ, {"uses": "count"}, DECODE], "takes the bytes of `read`, `input` or `collect`"),
         ([READ, DECODE, {"uses": "count", "from": "read"}], "'read' gives bytes, since `decode` follows it"),
         ([READ, DECODE, ENCODE, WRITE, {"uses": "count"}], "'write' gives bytes, and `count` takes rows"),
         ([having(READ, delimiter=";"), DECODE], "Leave out `delimiter`"),

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from towpath.durable import sync_folder
 from towpath.errors import TowpathError
-from towpath.spool import sync_folder
 from towpath.store import Store
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from typing import Annotated, Any, BinaryIO
 
 import typer
 
-from towpath.spool import replacing
+from towpath.durable import replacing
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 

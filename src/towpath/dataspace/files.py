@@ -7,8 +7,8 @@ from pathlib import Path
 
 from towpath.dataspace.statements import Receipt
 from towpath.dataspace.wire import Chunks
+from towpath.durable import make_folder_unsynced, sync_folder
 from towpath.errors import Forbidden, TooLarge, Unavailable
-from towpath.spool import make_folder_unsynced, sync_folder
 
 _CHUNK = 2**20
 

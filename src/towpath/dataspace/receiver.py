@@ -19,12 +19,13 @@ from towpath.dataspace.statements import Order, Receipt, read
 from towpath.dataspace.wire import Silent, Unreachable, Wire, pause_before_try
 from towpath.definitions.fields import seconds
 from towpath.definitions.sharing import Contract, owner_of
+from towpath.durable import replacing
 from towpath.engine.engine import Engine
 from towpath.engine.outputs import keep_unclaimed_outputs
 from towpath.errors import Conflict, Forbidden, Invalid, TowpathError, Unauthenticated
 from towpath.jobs import Place
 from towpath.planning.params import bind_params
-from towpath.spool import replacing, result_key
+from towpath.spool import result_key
 from towpath.store import StoreError
 from towpath.store.legs import Leg, Wish
 from towpath.store.runs import Request, RunRecord, new_run_id

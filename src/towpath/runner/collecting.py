@@ -18,11 +18,12 @@ from towpath.data.interfaces.base.remote import digest
 from towpath.data.interfaces.base.store import Entry, FileStore
 from towpath.data.interfaces.file import LocalFiles
 from towpath.definitions.fields import seconds
+from towpath.durable import sync_folder
 from towpath.errors import StepError
 from towpath.jobs import Arrival, InboxJob, Listing, Publish, Remainder, Rules, Settle, Take
 from towpath.runner import staging, watching
 from towpath.runner.context import Workplace, require_data_name
-from towpath.spool import sync_folder, work_key
+from towpath.spool import work_key
 
 _UNDER_WAY = (".tmp", ".part", ".partial", ".filepart", ".crdownload")
 """What upload programs call a file until they are done."""

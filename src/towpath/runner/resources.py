@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 
 from towpath.data.interfaces import reach
+from towpath.durable import sync_folder
 from towpath.errors import StepError
 from towpath.jobs import Deliver, Discard, Ping, Poll, RunStage, Sight, Staged
 from towpath.runner.staging import writing_back
 from towpath.sdk.step import KEEPS_FILES, Intent
-from towpath.spool import Spool, outbox_key, sync_folder
+from towpath.spool import Spool, outbox_key
 
 if TYPE_CHECKING:
     from towpath.data.interfaces.base.remote import Remote

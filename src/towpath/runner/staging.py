@@ -11,9 +11,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 
+from towpath.durable import make_folder, sync_folder
 from towpath.errors import StepError, existing_output
 from towpath.jobs import Discard, Publish, Staged
-from towpath.spool import Spool, make_folder, staged_key, sync_folder
+from towpath.spool import Spool, staged_key
 
 _WRITEBACK_SECONDS = 0.1
 

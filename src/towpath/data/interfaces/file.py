@@ -13,8 +13,8 @@ from towpath.data.formats import ReadSettings, WriteSettings
 from towpath.data.interfaces.base.contract import Interface, ResourceSettings
 from towpath.data.interfaces.base.file_content import check_name, read_content, write_content
 from towpath.data.interfaces.base.store import Entry, FileStore
+from towpath.durable import make_folder, replacing
 from towpath.sdk import Field, FilePath, Rows, Step
-from towpath.spool import make_folder, replacing
 
 
 class FileSettings(ResourceSettings, ReadSettings, WriteSettings):
