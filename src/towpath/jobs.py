@@ -261,6 +261,9 @@ class Remainder(Message):
     staged: list[Staged] = []
     source: Arrival | None = None
     is_bad: bool = False
+    awaits: Staged | None = None
+    """The batch has not committed yet: it does if this write to a table goes through."""
+    delivered: list[Staged] = []
 
 
 class Settle(InboxJob, tag=True):

@@ -89,6 +89,13 @@ class Engine:
             run.stop("cancelled", f"Cancelled by {record.cancelled_by}.")
         return self._launch(run)
 
+    def recalled(self, run_id: str) -> ActiveRun:
+        """A run that has ended, for its look-ups and its log."""
+        record = self.store.runs.get(run_id)
+        run = ActiveRun(self, record, self.store.runs.plan(record.plan_id), record.request.params)
+        run.stages, run.last_line = self.store.runs.stages(run_id), self.store.logs.last_line(run_id)
+        return run
+
     def active_of(self, workflow: str) -> Collection[ActiveRun]:
         return self._by_workflow.get(workflow, {}).values()
 

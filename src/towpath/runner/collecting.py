@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, cast
 
@@ -107,19 +107,29 @@ class _Inbox:
         return file
 
     def take(self, store: FileStore, job: Take) -> list[Arrival]:
-        taken = []
-        with suppress(FileNotFoundError):
-            for file in job.files:
-                if not (entry := self._entry_if_unchanged(store, file)):
+        taken: list[Arrival] = []
+        for file in job.files:
+            # Trouble with a later file is told when that one is at the front.
+            try:
+                if not (copy := self._take(store, file, job)):
                     break
-                folder = job.keep_in or (None if self._is_local else work_key(job.lineage, "taken", file.surface))
-                key, (length, earlier) = folder and f"{folder}/{file.name}", file.before or (0, "")
-                with self._workplace.spool.create(key) if key else nullcontext() as copy:
-                    whole, start, size = archive.digests(store, entry, copy=copy, head=length)
-                if size != file.size or not self._entry_if_unchanged(store, file):
-                    break
-                taken.append(replace(file, digest=whole, key=key, has_grown=0 < length < size and start == earlier))
+            except Exception as error:
+                if not (taken or isinstance(error, FileNotFoundError)):
+                    raise
+                break
+            taken.append(copy)
         return taken
+
+    def _take(self, store: FileStore, file: Arrival, job: Take) -> Arrival | None:
+        if not (entry := self._entry_if_unchanged(store, file)):
+            return None
+        folder = job.keep_in or (None if self._is_local else work_key(job.lineage, "taken", file.surface))
+        key, (length, earlier) = folder and f"{folder}/{file.name}", file.before or (0, "")
+        with self._workplace.spool.create(key) if key else nullcontext() as copy:
+            whole, start, size = archive.digests(store, entry, copy=copy, head=length)
+        if size != file.size or not self._entry_if_unchanged(store, file):
+            return None
+        return replace(file, digest=whole, key=key, has_grown=0 < length < size and start == earlier)
 
     def _entry_if_unchanged(self, store: FileStore, file: Arrival) -> Entry | None:
         entry = store.stat(file.path)

@@ -9,7 +9,7 @@ from towpath.jobs import Arrival, Message, Remainder, Rules, State
 from towpath.store.database import Database
 from towpath.store.runs import LostRun, RunRecord
 
-Fate = Literal["committed", "duplicate", "set_aside"]
+Fate = Literal["prepared", "committed", "duplicate", "set_aside"]
 
 
 class Stop(Message):
@@ -84,6 +84,9 @@ class Batches:
     ) -> None:
         values = remainder.run, workflow, fate, sequence, file.name, file.digest, int(has_rows), time.time()
         self._db.write("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*values, _json(remainder)))
+
+    def withdraw(self, run_id: str) -> None:
+        self._db.write("DELETE FROM batches WHERE run_id = ? AND status = 'prepared'", (run_id,))
 
     def finish(self, run_id: str) -> None:
         self._db.write("UPDATE batches SET remainder = NULL WHERE run_id = ?", (run_id,))

@@ -70,15 +70,15 @@ class Collection:
             await pipeline.close(ending[1])
         finally:
             pipeline.publisher.cancel()
-        if pipeline.late_failure and ending[0] == "completed":
-            ending = "failed", pipeline.late_failure
+        if pipeline.runs.late_failure and ending[0] == "completed":
+            ending = "failed", pipeline.runs.late_failure
         if ending[0] == "skipped" and run.record.trigger == "change":
             self._store.runs.delete(run.record.id)
             self._engine.spool.remove(f"runs/{run.record.request.lineage}")
             return None
         run.log(Log(ending[1], run.plan.collects, "error" if ending[0] == "failed" else "info"))
         self._totals.end(ending[0], ending[1], culprit)
-        if ending[0] != "completed" and not (run.record.parent or pipeline.publisher.pending):
+        if not run.record.parent:
             self._engine.spool.remove(work_key(run.record.request.lineage, "taken"))
         return ending
 
@@ -118,9 +118,10 @@ class Collection:
                     return self._summary()
 
     async def _collect(self, pipeline: Pipeline) -> tuple[Status, str]:
-        run, inbox, replay = self._run, self._inbox, self._run.record.request.replay
+        run, inbox = self._run, self._inbox
+        replay = None if run.record.parent else run.record.request.replay
         while True:
-            await pipeline.publisher.drain()
+            await pipeline.catch_up()
             if run.ending or (replay and self._totals.files):
                 return self._summary()
             files = await inbox.survey()
@@ -128,21 +129,26 @@ class Collection:
                 self._totals.begin()
                 size = self._engine.spool.path(replay.key).stat().st_size if replay.key else 0
                 file = Arrival(replay.name, "", size, run.record.created_at, "", key=replay.key)
-                await pipeline.work_through(deque(), deque([file]))
+                await pipeline.work_through([], [file])
                 continue
             if self._due is None and (stop := self._stop_that_holds(pipeline, files)):
                 return "skipped", stop
             self._last = files[-1] if files else None
             self._due = {file.path for file in files if self._due is None or file.path in self._due}
+            if not files and pipeline.ledger.queue.stop:
+                pipeline.ledger.stop_at(None)
             if not self._due or any(asks(run) for asks in self._engine.gives_way):
                 return self._summary()
-            whole = deque(takewhile(lambda file: inbox.seconds_until_whole(file) <= 0, files))
+            whole = list(takewhile(lambda file: inbox.seconds_until_whole(file) <= 0, files))
             if hold := next(filter(None, (hold(run) for hold in self._engine.holds)), None):
                 run.set_status("queued", hold[1])
                 await self._pause(min(hold[0] - time.time(), 60) if hold[0] else 60)
             elif whole:
                 self._totals.begin()
-                await pipeline.work_through(whole, deque())
+                before = self._totals.files.total()
+                await pipeline.work_through(whole, [])
+                if self._totals.files.total() == before:
+                    await self._pause(0.05)  # Its first file has changed under its hands.
             else:
                 run.set_status("queued", f"It waits until {files[0].name} is whole.")
                 await self._pause(inbox.seconds_until_whole(files[0]) + 0.01)
@@ -155,7 +161,7 @@ class Collection:
         return f"The queue has stood still since run {stop.run}. {stop.reason}" if holds else None
 
     def _stop_message(self, pipeline: Pipeline, error: Exception) -> str:
-        if not isinstance(error, BadFile) or self._run.record.request.replay:
+        if not (isinstance(error, BadFile) and error.file.path):
             return str(error)
         if error.retryable:
             return f"{error} The file stays, with all behind it."

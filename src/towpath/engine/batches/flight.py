@@ -8,9 +8,14 @@ import asyncio
 from collections import defaultdict
 
 from towpath.engine.context import ActiveRun
-from towpath.jobs import Outcome, Staged, State
+from towpath.jobs import Arrival, Outcome, Staged, State
 from towpath.planning.plan import Stage
 from towpath.planning.stages import FINAL_PUBLISH
+
+
+def file_of(run: ActiveRun) -> Arrival:
+    assert run.record.request.batch
+    return run.record.request.batch.file
 
 
 class Flight:
@@ -57,5 +62,5 @@ class Flight:
             self._published.set_result(outcome)
 
     def abandon(self) -> None:
-        self.run.stop("cancelled", "An earlier file did not commit.", at_once=True)
+        self.run.stop("cancelled", "It did not commit.", at_once=True)
         self.release(Outcome("It did not commit."))

@@ -4,8 +4,8 @@ import time
 
 from msgspec.structs import replace
 
+from towpath.engine.batches.flight import file_of
 from towpath.engine.context import ActiveRun
-from towpath.errors import StepError
 from towpath.jobs import Arrival, Log, Remainder, Rules, Staged, State
 from towpath.spool import state_key
 from towpath.store.batches import BatchRecord, Fate, Stop
@@ -22,17 +22,23 @@ class Ledger:
             return None
         return self._store.batches.original_of(self._workflow, file.digest, time.time() - rules.duplicates_within)
 
-    def check_gap(self, file: Arrival, rules: Rules) -> None:
-        if rules.stops_at_gap and (gap := self._gap(file)):
-            raise StepError(f"{gap} Supply what is missing, or go on with `on_gap: alert`.")
+    def remainder(self, run: ActiveRun, address: str, staged: list[Staged]) -> Remainder:
+        source = replace(file_of(run), key=None) if file_of(run).path else None
+        return Remainder(run.record.id, run.record.request.lineage, address, staged, source)
 
-    def commit(self, run: ActiveRun, staged: list[Staged], states: dict[str, State], rules: Rules) -> Remainder:
-        batch = run.record.request.batch
-        assert batch
-        before = self.queue.states
+    def prepare(self, run: ActiveRun, remainder: Remainder) -> None:
         with self._store.atomic():
-            self.queue.sequence, self.queue.states = batch.sequence, before | states
-            remainder = self._pass(run, "committed", rules, staged)
+            self._store.batches.save_if_held(self._run.record, self.queue)
+            self._store.batches.add(self._workflow, "prepared", file_of(run), remainder, None, has_rows=False)
+
+    def commit(self, run: ActiveRun, remainder: Remainder) -> None:
+        batch, before = run.record.request.batch, self.queue.states
+        assert batch
+        outcomes = (stage.outcome for stage in run.stages.values() if stage.outcome)
+        with self._store.atomic():
+            self.queue.sequence = batch.sequence
+            self.queue.states = before | {step: state for each in outcomes for step, state in each.states.items()}
+            self._pass(run, "committed", remainder)
             for listener in self._engine.on_commit:
                 listener(run)
         self._outdated[run.record.id] = [
@@ -40,42 +46,39 @@ class Ledger:
             for step, state in before.items()
             for name in set(state.files).difference(self.queue.states[step].files)
         ]
-        return remainder
 
-    def skip_duplicate(self, run: ActiveRun, rules: Rules) -> Remainder:
+    def skip_duplicate(self, run: ActiveRun, address: str) -> Remainder:
         with self._store.atomic():
             self._tell(run, "batch.duplicate", run.record.reason or "")
-            return self._pass(run, "duplicate", rules, [])
+            return self._pass(run, "duplicate", self.remainder(run, address, []))
 
-    def set_aside(self, run: ActiveRun, copy: str, rules: Rules) -> Remainder:
+    def set_aside(self, run: ActiveRun, copy: str, address: str) -> Remainder:
         with self._store.atomic():
-            self._tell(run, "batch.set_aside", f"{_file(run).name} is set aside. {run.record.error}")
+            self._tell(run, "batch.set_aside", f"{file_of(run).name} is set aside. {run.record.error}")
             for listener in self._engine.on_set_aside:
                 listener(run, copy)
-            return self._pass(run, "set_aside", rules, [])
+            return self._pass(run, "set_aside", replace(self.remainder(run, address, []), is_bad=True))
 
-    def _pass(self, run: ActiveRun, fate: Fate, rules: Rules, staged: list[Staged]) -> Remainder:
-        file, batches, is_committed = _file(run), self._store.batches, fate == "committed"
-        source = replace(file, key=None) if file.path else None
-        remainder = Remainder(run.record.id, run.record.request.lineage, rules.address, staged, source)
-        remainder.is_bad = fate == "set_aside"
-        if gap := self._gap(file):
+    def _pass(self, run: ActiveRun, fate: Fate, remainder: Remainder) -> Remainder:
+        file, batches, is_committed = file_of(run), self._store.batches, fate == "committed"
+        if gap := self.gap(file):
             self._tell(run, "batch.gap", gap)
         if file.number and self._step_from_last(file) > 0:
             self.queue.numbers[file.number[0]] = file.number[1]
         reports = (each for stage in run.stages.values() if stage.outcome for each in stage.outcome.steps.values())
         has_rows = is_committed and any(each.rows_out or each.rejected for each in reports)
-        self.queue.stop = None if source else self.queue.stop
+        if remainder.source:
+            self.queue.stop = None
+            batches.note_in_place(self._workflow, remainder.address, remainder.source)
         batches.save_if_held(self._run.record, self.queue)
         sequence = self.queue.sequence if is_committed else None
         batches.add(self._workflow, fate, file, remainder, sequence, has_rows=has_rows)
-        if source:
-            batches.note_in_place(self._workflow, rules.address, source)
         return remainder
 
-    def stop_at(self, file: Arrival, reason: str, *, until_next_file: bool = False) -> None:
-        self.queue.stop = Stop(self._run.record.id, self._run.record.plan_id, file.surface, reason, until_next_file)
-        self._store.batches.save_if_held(self._run.record, self.queue)
+    def stop_at(self, file: Arrival | None, reason: str = "", *, until_next_file: bool = False) -> None:
+        record = self._run.record
+        self.queue.stop = Stop(record.id, record.plan_id, file.surface, reason, until_next_file) if file else None
+        self._store.batches.save_if_held(record, self.queue)
 
     def _tell(self, run: ActiveRun, event: str, text: str) -> None:
         self._run.log(Log(text, self._run.plan.collects, "warning"))
@@ -85,31 +88,27 @@ class Ledger:
         """A counter of fixed width starts again at 0 or 1 after its highest number."""
         if not file.number or not (last := self.queue.numbers.get(file.number[0])):
             return 1
-        step, span = int(file.number[1]) - int(last), 10 ** len(last)
+        step: int = int(file.number[1]) - int(last)
+        span: int = 10 ** len(last)
         if len(last) != len(file.number[1]) or len(last) < 3 or abs(step) < 0.9 * span:
             return step
         return max(step + span - 1, 1) if step < 0 else step - span
 
-    def _gap(self, file: Arrival) -> str | None:
+    def gap(self, file: Arrival) -> str | None:
         if not file.number or (step := self._step_from_last(file)) <= 1:
             return None
         missing = f"{step - 1:,} files are" if step > 2 else "One file is"
         return f"{missing} missing between number {self.queue.numbers[file.number[0]]} and {file.name}."
 
-    def take_outdated(self, run_id: str) -> list[str]:
-        """The files of the state that this batch has replaced. They may go once its commit is on disk."""
-        return self._outdated.pop(run_id, [])
+    def remove_outdated(self, run_id: str) -> None:
+        """The files of the state that this batch has replaced, once its commit is on disk."""
+        for key in self._outdated.pop(run_id, ()):
+            self._engine.spool.path(key).unlink(missing_ok=True)
 
-    def strays(self) -> list[str]:
+    def remove_strays(self) -> None:
         """While no file is under way: what the state's folder holds besides the state."""
-        spool, states = self._engine.spool, self.queue.states
-        return [
-            state_key(self._workflow, step, name)
-            for step in spool.names(state_key(self._workflow))
-            for name in set(spool.names(state_key(self._workflow, step))).difference(states.get(step, State()).files)
-        ]
-
-
-def _file(run: ActiveRun) -> Arrival:
-    assert run.record.request.batch
-    return run.record.request.batch.file
+        spool = self._engine.spool
+        for step in spool.names(state_key(self._workflow)):
+            kept = self.queue.states.get(step, State()).files
+            for name in set(spool.names(state_key(self._workflow, step))).difference(kept):
+                spool.path(state_key(self._workflow, step, name)).unlink(missing_ok=True)

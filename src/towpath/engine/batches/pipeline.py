@@ -1,25 +1,25 @@
 """Working through some files: several run at once, and each commits when all before it have."""
 
 import asyncio
-import time
 from collections import deque
-from hashlib import sha256
 
-from msgspec.structs import replace
-
-from towpath.engine.batches.flight import Flight
+from towpath.engine.batches.file_runs import FileRuns, culprit_of, is_outage
+from towpath.engine.batches.flight import Flight, file_of
 from towpath.engine.batches.inbox import Inbox
 from towpath.engine.batches.ledger import Ledger
 from towpath.engine.batches.publisher import Publisher
 from towpath.engine.batches.totals import Totals
 from towpath.engine.context import ActiveRun
+from towpath.engine.publishing import deliver, discard
 from towpath.engine.stage_jobs import UnusableSettings
 from towpath.errors import StepError, existing_output
-from towpath.jobs import Arrival, Outcome, Remainder
+from towpath.jobs import Arrival, Log, Outcome, Remainder, Staged
+from towpath.planning.files import FILE_INTERFACES, remote_resource
 from towpath.store.batches import Fate
-from towpath.store.runs import ACTIVE, FILE, Batch, LostRun, RunRecord, Status, new_run_id
+from towpath.store.runs import ACTIVE, LostRun
 
 _MOST_UNPUBLISHED = 256
+_GROWN = "It has grown since it was collected, so its first records would count twice. Send the rest in a new file."
 
 
 class BadFile(StepError):
@@ -32,12 +32,11 @@ class Pipeline:
     def __init__(self, run: ActiveRun, inbox: Inbox, totals: Totals) -> None:
         self._run, self._engine, self._store, self._inbox = run, run.engine, run.engine.store, inbox
         self._totals, self.ledger = totals, Ledger(run)
-        self.publisher = Publisher(run, inbox)
+        self.publisher, self.runs = Publisher(run, inbox), FileRuns(run, totals, self.ledger)
+        self._waiting, self._taken = deque[Arrival](), deque[Arrival]()
         self._flights: deque[Flight] = deque()
-        self._landing: set[ActiveRun] = set()
-        """They have committed, and have not ended yet."""
-        self.late_failure: str | None = None
-        """Of a step that follows a commit."""
+        self._prepared: tuple[Remainder, Flight | None] | None = None
+        """A batch that commits if a table takes its rows. Until we know, nothing else may."""
         steps = (step for plan in run.plan.family() for stage in plan.stages for step in stage.steps)
         self._one_by_one = any(step.real_runs_only or step.awaits_approval for step in steps)
 
@@ -45,197 +44,192 @@ class Pipeline:
         """Of the files that were under way, those that had committed go on, and the others never were."""
         flights = {}
         for record in self._store.runs.children(self._run.record.id):
-            batch = self._store.batches.of_run(record.id)
-            if batch:
+            if (batch := self._store.batches.of_run(record.id)) and batch.status != "prepared":
                 self._totals.count(batch.status, 0)
             if record.status in ACTIVE:
                 flight = flights[record.id] = Flight(self._engine.resume(record), None, {})
                 if not batch:
-                    flight.abandon()
                     self._flights.append(flight)
-                    continue
-                self._land(flight.run)
-                if not batch.unfinished:
+                elif batch.status == "committed":
+                    self.runs.land(flight.run)
+                if batch and not batch.unfinished:
                     flight.release(Outcome())
             elif batch and batch.status == "committed":
                 self._totals.add(self._store.runs.stages(record.id))
         for remainder in self._store.batches.unfinished(self._run.record.workflow):
-            self.publisher.pending.append((remainder, flights.get(remainder.run)))
-        await self.abandon()
-        self._remove(self.ledger.strays())
+            if remainder.awaits:
+                self._prepared = remainder, flights.get(remainder.run)
+            else:
+                self.publisher.pending.append((remainder, flights.get(remainder.run)))
+        await self._abandon()
 
-    async def work_through(self, waiting: deque[Arrival], taken: deque[Arrival]) -> None:
+    async def catch_up(self) -> None:
+        """Finish what an outage or a crash has left half done."""
+        await self.publisher.drain()
+        if self._prepared and (refused := await self._ask_table(*self._prepared, repeat=True)):
+            self._run.log(Log(f"{file_of(refused).name} has not committed, and is taken again.", level="warning"))
+            await discard(refused)
+        await self.publisher.drain()
+
+    async def work_through(self, waiting: list[Arrival], taken: list[Arrival]) -> None:
         """It may leave files: when it is told to, and when one has changed."""
         parallel = 1 if self._one_by_one else self._inbox.rules.parallel
+        self._waiting, self._taken = deque(waiting), deque(taken)
         try:
-            while (waiting or taken or self._flights) and not (self._run.ending or self.publisher.failure):
-                if self._gives_way():
-                    waiting.clear()
-                    taken.clear()
-                self.publisher.expects_more = bool(waiting or taken or self._flights)
+            while self._left and not (self._run.ending or self.publisher.failure):
+                has_room, self.publisher.expects_more = len(self._flights) < parallel, True
+                if any(asks(self._run) for asks in (*self._engine.gives_way, *self._engine.holds)):
+                    self._waiting, self._taken = deque(), deque()
                 if len(self.publisher.pending) > _MOST_UNPUBLISHED:
                     await self.publisher.drain()
-                elif waiting and not taken and len(self._flights) < parallel:
-                    taken += await self._inbox.take(waiting)
-                elif taken and len(self._flights) < parallel and self._may_start(taken[0]):
-                    await self._start(taken.popleft(), len(waiting) + len(taken))
-                elif self._flights and not await self._decide(len(waiting) + len(taken)):
-                    break
+                elif has_room and self._waiting and not self._taken:
+                    self._taken += await self._inbox.take(self._waiting)
+                elif has_room and self._taken and self._may_start(self._taken[0]):
+                    await self._start(self._taken.popleft())
+                elif self._flights:
+                    await self._decide(self._flights[0])
         except (StepError, UnusableSettings):
-            await self.abandon()
+            await self._abandon()
             await self.publisher.drain()
             raise
-        await self.abandon()
+        await self._abandon()
 
-    def _gives_way(self) -> bool:
-        return any(asks(self._run) for asks in (*self._engine.gives_way, *self._engine.holds))
+    @property
+    def _left(self) -> int:
+        return len(self._waiting) + len(self._taken) + len(self._flights)
 
     def _may_start(self, file: Arrival) -> bool:
         """One that may turn out to be a duplicate, or bad, waits until it is at the front."""
-        return not self._flights or not (
-            file.has_grown
-            or self.ledger.original_of(file, self._inbox.rules)
-            or (self._inbox.rules.duplicates_within and any(_file(f.run).digest == file.digest for f in self._flights))
-        )
+        rules, under_way = self._inbox.rules, [file_of(flight.run).digest for flight in self._flights]
+        may_be_duplicate = rules.duplicates_within and file.digest in under_way
+        return not (under_way and (file.has_grown or may_be_duplicate or self.ledger.original_of(file, rules)))
 
-    async def _start(self, file: Arrival, behind: int) -> None:
+    async def _start(self, file: Arrival) -> None:
         rules = self._inbox.rules
         if file.before and file.before[1] == file.digest:  # It was only touched.
             self._store.batches.note_in_place(self._run.record.workflow, rules.address, file)
         elif file.has_grown:
-            error = "It has grown since it was collected, and its first records would count twice."
-            await self._give_up_on(
-                self._unstarted(file, "failed", f"{error} Send the new ones in another file."), behind
-            )
-        elif not self._run.record.request.replay and (original := self.ledger.original_of(file, rules)):
-            run = self._unstarted(
-                file, "skipped", f"{file.name} has the content of {original.name} (run {original.run})."
-            )
-            self._moved_past("duplicate", self.ledger.skip_duplicate(run, rules), None, behind)
+            await self._give_up_on(self.runs.unstarted(file, rules, "failed", _GROWN))
+        elif original := self.ledger.original_of(file, rules):
+            why = f"{file.name} has the content of {original.name} (run {original.run})."
+            run = self.runs.unstarted(file, rules, "skipped", why)
+            self._moved_past("duplicate", self.ledger.skip_duplicate(run, rules.address), None)
+            self.runs.clear_up(run)
         else:
-            run = self._engine.start(self._record(file), self._run.params)
+            run = self.runs.start(file, rules, ahead=len(self._flights))
             self._flights.append(Flight(run, self._flights[-1] if self._flights else None, self.ledger.queue.states))
-            return
-        self._remove([file.key] if file.key else [])
 
-    def _record(self, file: Arrival) -> RunRecord:
-        own, rules = self._run.record, self._inbox.rules
-        sequence = self.ledger.queue.next_sequence(rules) + len(self._flights)
-        key = sha256(f"{own.workflow}/{file.path or own.id}/{file.digest}/{sequence}".encode()).hexdigest()[:24]
-        request = replace(own.request, key=key, batch=Batch(file, sequence, rules.digits), digest=None, files=[])
-        request.lane = request.not_before = request.retry_of = None
-        record = RunRecord(new_run_id(), own.workflow, own.plan_id, request, own.owner, time.time(), own.version, FILE)
-        record.parent, record.started_by, record.scheduled_at = own.id, own.started_by, own.scheduled_at
-        return record
-
-    def _unstarted(self, file: Arrival, status: Status, why: str) -> ActiveRun:
-        record = self._record(file)
-        record.status, record.error, record.reason = (status, why, None) if status == "failed" else (status, None, why)
-        self._engine.record_unstarted(record)
-        return ActiveRun(self._engine, record, self._run.plan, self._run.params)
-
-    async def _decide(self, behind: int) -> bool:
-        """On the first file. Return whether those behind it still hold."""
-        flight = self._flights[0]
+    async def _decide(self, flight: Flight) -> None:
         await flight.decided
-        run, file, rules = flight.run, _file(flight.run), self._inbox.rules
-        if self._run.ending or self._has_changed(run):
-            return False
-        if flight.staged is None or run.ending:
-            flight.abandon()
+        run, file = flight.run, file_of(flight.run)
+        read = run.stages.get(run.plan.steps[run.plan.collects or ""])
+        if self._run.ending or (
+            read and read.outcome and read.outcome.sources.get(file.path) not in (None, file.surface)
+        ):
+            await self._abandon()
+            self._waiting, self._taken = deque(), deque()
+        elif flight.staged is None or run.ending:
+            await self._ended(self._flights.popleft())
+            await self._give_up_on(run)
+        else:
+            self._check(file, flight.staged)
+            await self._commit(flight, self.ledger.remainder(run, self._inbox.rules.address, flight.staged))
+
+    def _check(self, file: Arrival, staged: list[Staged]) -> None:
+        if self._inbox.rules.stops_at_gap and (gap := self.ledger.gap(file)):
+            raise BadFile(file, f"{file.name}. {gap} Supply what is missing, or go on with `on_gap: alert`.")
+        if taken := next(filter(self.publisher.will_write, staged), None):
+            raise BadFile(file, f"{file.name}: {existing_output(taken.path)}", taken.step, retryable=True)
+
+    async def _commit(self, flight: Flight, remainder: Remainder) -> None:
+        """A table may still refuse the rows, so it has the last word."""
+        interfaces = (
+            (each, remote_resource(flight.run.plan.step(each.step))) for each in remainder.staged if each.remote
+        )
+        remainder.awaits = next((each for each, own in interfaces if own["interface"] not in FILE_INTERFACES), None)
+        if not remainder.awaits:
+            self._committed(remainder, self._flights.popleft().run, flight)
+            return
+        await self.publisher.drain()
+        if not flight.run.ending:
+            self.ledger.prepare(flight.run, remainder)
+            self._prepared = remainder, self._flights.popleft()
+            if refused := await self._ask_table(remainder, flight, repeat=False):
+                await self._give_up_on(refused, remainder.awaits.step)
+
+    async def _ask_table(self, remainder: Remainder, flight: Flight | None, *, repeat: bool) -> ActiveRun | None:
+        """Return the file's run if the table has refused. Raise if there is no telling."""
+        run, staged = flight.run if flight else self._engine.recalled(remainder.run), remainder.awaits
+        assert staged
+        for prepare in self._engine.before_publish:
+            await prepare([staged.path])
+        await self._store.durable()
+        async with self._engine.destination(staged.path):
+            outcome = await deliver(run, staged, repeat)
+        if outcome.error and (outcome.retryable or outcome.killed):
+            raise StepError(f"{file_of(run).name} waits for {staged.path}. {run.mask(outcome.error)}", retryable=True)
+        self._prepared = None
+        with self._store.atomic():
+            self._store.batches.withdraw(remainder.run)
+            if not outcome.error:
+                remainder.awaits, remainder.delivered = None, [staged]
+                remainder.staged = [each for each in remainder.staged if each != staged]
+                self._committed(remainder, run, flight)
+                return None
+        await self._store.durable()
+        if flight:
+            flight.release(Outcome(f"Step '{staged.step}' failed. {outcome.error}"))
             await asyncio.wait([run.task] if run.task else [])
-            if run.record.status in ACTIVE:
-                raise LostRun(run.record.id)
-            self._flights.popleft()
-            await self.abandon()
-            await self._give_up_on(run, behind)
-            return False
-        try:
-            self.ledger.check_gap(file, rules)
-            if taken := next((each.path for each in flight.staged if self.publisher.will_write(each)), None):
-                raise existing_output(taken)
-        except StepError as error:
-            raise BadFile(file, str(error), retryable=error.retryable) from None
-        remainder = self.ledger.commit(run, flight.staged, flight.states, rules)
-        self._land(self._flights.popleft().run)
-        self._moved_past("committed", remainder, flight, behind + len(self._flights))
-        return True
+        return run
 
-    def _has_changed(self, run: ActiveRun) -> bool:
-        stage, file = run.stages.get(run.plan.steps[run.plan.collects or ""]), _file(run)
-        return bool(stage and stage.outcome and stage.outcome.sources.get(file.path, file.surface) != file.surface)
+    def _committed(self, remainder: Remainder, run: ActiveRun, flight: Flight | None) -> None:
+        self.ledger.commit(run, remainder)
+        if flight:
+            self.runs.land(run)
+        self._moved_past("committed", remainder, flight)
 
-    async def _give_up_on(self, run: ActiveRun, behind: int) -> None:
-        file, replay = _file(run), self._run.record.request.replay
-        failed = [stage.outcome for stage in run.stages.values() if stage.outcome and stage.status == "failed"]
-        culprit = next((name for each in failed for name, r in each.steps.items() if r.status == "failed"), None)
-        # Every exception in a user's function is worth a retry, but says nothing of an outage.
-        is_outage = any(each.retryable for each in failed) and not (culprit and run.plan.step(culprit).code)
-        if is_outage or replay or run.record.status == "cancelled" or not self._inbox.rules.sets_aside:
-            self._remove(_leftovers(run))
-            raise BadFile(file, f"{file.name} (run {run.record.id}): {run.record.error}", culprit, retryable=is_outage)
-        try:
-            self.ledger.check_gap(file, self._inbox.rules)
-        except StepError as error:
-            raise BadFile(file, str(error)) from None
+    async def _give_up_on(self, run: ActiveRun, culprit: str | None = None) -> None:
+        file, rules = file_of(run), self._inbox.rules
+        self._taken.extendleft(file_of(flight.run) for flight in reversed(self._flights))
+        await self._abandon()
+        self.runs.forget_results(run)
+        if is_outage(run) or not (file.path and rules.sets_aside) or run.record.status == "cancelled":
+            message = f"{file.name} (run {run.record.id}): {run.record.error}"
+            raise BadFile(file, message, culprit or culprit_of(run), retryable=is_outage(run))
+        self._check(file, [])
         if copy := await self._inbox.keep(file, f"rejects/{run.record.id}/file"):
-            self._moved_past("set_aside", self.ledger.set_aside(run, copy, self._inbox.rules), None, behind)
-        self._remove(_leftovers(run))
+            self._moved_past("set_aside", self.ledger.set_aside(run, copy, rules.address), None)
+        else:
+            self._waiting, self._taken = deque(), deque()
 
-    def _moved_past(self, fate: Fate, remainder: Remainder, flight: Flight | None, behind: int) -> None:
+    def _moved_past(self, fate: Fate, remainder: Remainder, flight: Flight | None) -> None:
         self.publisher.add(remainder, flight)
-        self._totals.count(fate, behind)
-
-    def _land(self, run: ActiveRun) -> None:
-        def landed(_: object) -> None:
-            self._landing.discard(run)
-            if run.record.finished_at:
-                self._totals.add(run.stages)
-                self._remove([*_leftovers(run), *self.ledger.take_outdated(run.record.id)])
-                if run.record.error and not self.late_failure:
-                    self.late_failure = f"{_file(run).name} (run {run.record.id}) has committed. {run.record.error}"
-
-        assert run.task
-        self._landing.add(run)
-        run.task.add_done_callback(landed)
+        self._totals.count(fate, self._left)
 
     def interrupt(self) -> None:
         for flight in self._flights:
             flight.abandon()
 
-    async def abandon(self) -> None:
+    async def _ended(self, flight: Flight) -> None:
+        flight.abandon()
+        await asyncio.wait([flight.run.task] if flight.run.task else [])
+        if flight.run.record.status in ACTIVE:
+            raise LostRun(flight.run.record.id)
+
+    async def _abandon(self) -> None:
         """Their runs have had no effect, and would only clutter the history."""
         self.interrupt()
-        flights, self._flights = self._flights, deque()
-        for run in (flight.run for flight in flights):
-            await asyncio.wait([run.task] if run.task else [])
-            self._store.runs.delete(run.record.id)
-            self._engine.spool.remove(f"rejects/{run.record.id}")
-            self._remove(_leftovers(run))
+        while self._flights:
+            await self._ended(flight := self._flights.popleft())
+            self._store.runs.delete(flight.run.record.id)
+            self.runs.forget_results(flight.run)
 
     async def close(self, error: str) -> None:
-        """What has committed and is not published stays staged, for the next collection."""
-        for _, flight in self.publisher.pending:
-            if flight:
-                flight.release(Outcome(f"{error} The next run finishes it."))
-        while tasks := [run.task for run in self._landing if run.task]:
-            await asyncio.wait(tasks)
-            await asyncio.sleep(0)
+        """What is not published stays staged, for the next collection."""
+        flights = [flight for _, flight in (*self.publisher.pending, *filter(None, [self._prepared])) if flight]
+        for flight in flights:
+            flight.release(Outcome(f"{error} The next run finishes it."))
+        await self.runs.all_landed([flight.run for flight in flights])
         await self._store.durable()
-        self._remove(self.ledger.strays())
-
-    def _remove(self, keys: list[str]) -> None:
-        for key in keys:
-            self._engine.spool.path(key).unlink(missing_ok=True)
-
-
-def _file(run: ActiveRun) -> Arrival:
-    assert run.record.request.batch
-    return run.record.request.batch.file
-
-
-def _leftovers(run: ActiveRun) -> list[str]:
-    """A collection may go on for days, so it clears up after each file. A replayed file is the error store's."""
-    tables = (parts for stage in run.stages.values() if stage.outcome for parts in stage.outcome.tables.values())
-    copy = None if run.record.request.replay else _file(run).key
-    return [*filter(None, [copy]), *(part.key for parts in tables for part in parts)]
+        if not self._prepared:
+            self.ledger.remove_strays()

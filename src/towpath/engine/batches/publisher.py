@@ -29,7 +29,7 @@ class Publisher:
             self._task = asyncio.create_task(self._work(repeat=False))
 
     def will_write(self, file: Staged) -> bool:
-        return not file.remote and any(each.path == file.path for batch, _ in self.pending for each in batch.staged)
+        return not file.adds and any(each.path == file.path for batch, _ in self.pending for each in batch.staged)
 
     async def drain(self) -> None:
         """After a failure or a restart, this tries again."""
@@ -68,22 +68,17 @@ class Publisher:
                 engine.store.batches.note_gone(workflow, remainder.address, remainder.source.path)
             engine.store.batches.finish(remainder.run)
             self.pending.popleft()
-            published = [each.path for each in remainder.staged]
+            written = [*remainder.delivered, *remainder.staged]
+            published = [each.path for each in written]
             for listener in engine.on_publish:
                 listener(self._run, published)
-            for each in remainder.staged:
+            for each in written:
                 (flight.run if flight else self._run).log(Log(f"Published {each.path}.", each.step))
             if flight:
                 flight.release(Outcome(published=published))
 
     async def _deliver(self, remainder: Remainder, flight: Flight | None, repeat: bool) -> None:
-        if flight:
-            run = flight.run
-        else:
-            runs = self._engine.store.runs
-            record = runs.get(remainder.run)
-            run = ActiveRun(self._engine, record, runs.plan(record.plan_id), record.request.params)
-            run.stages, run.last_line = runs.stages(record.id), self._engine.store.logs.last_line(record.id)
+        run = flight.run if flight else self._engine.recalled(remainder.run)
         for staged in (each for each in remainder.staged if each.remote):
             async with self._engine.destination(staged.path):
                 if error := (await deliver(run, staged, repeat)).error:

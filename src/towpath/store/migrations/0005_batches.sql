@@ -9,7 +9,7 @@ CREATE TABLE queues (
 CREATE TABLE batches (
     run_id TEXT PRIMARY KEY,
     workflow TEXT NOT NULL,
-    status TEXT NOT NULL,  -- committed, duplicate or set_aside
+    status TEXT NOT NULL,  -- prepared, committed, duplicate or set_aside
     sequence INTEGER,
     name TEXT NOT NULL,
     digest TEXT NOT NULL,
