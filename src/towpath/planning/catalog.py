@@ -16,6 +16,9 @@ BUILTINS_FILE = Path(__file__).with_name("builtins.json")
 PACKAGED = "packaged service"
 """Asked for as a kind, it gives a document that holds nothing but the spec of an installed package's service."""
 
+Key = tuple[str, str]
+"""A kind and a name."""
+
 
 class Catalog(Protocol):
     def find(self, kind: str, name: str) -> Document | None: ...
@@ -27,15 +30,30 @@ class Overlay:
     """Documents that are not stored, in front of those that are."""
 
     def __init__(self, documents: Iterable[Document], stored: Catalog | None = None) -> None:
-        self._documents = {(document.kind, document.name): document for document in documents}
+        self._documents: dict[Key, Document | None] = {(each.kind, each.name): each for each in documents}
         self._stored = stored
 
+    def put(self, document: Document) -> None:
+        self._documents[document.kind, document.name] = document
+
+    def hide(self, key: Key) -> None:
+        """Act as if the stored one were deleted."""
+        self._documents.setdefault(key, None)
+
     def find(self, kind: str, name: str) -> Document | None:
-        return self._documents.get((kind, name)) or (self._stored.find(kind, name) if self._stored else None)
+        if (kind, name) in self._documents:
+            return self._documents[kind, name]
+        return self._stored.find(kind, name) if self._stored else None
 
     def names(self, kind: str) -> Iterable[str]:
-        own = [name for of_kind, name in self._documents if of_kind == kind]
-        return [*own, *(self._stored.names(kind) if self._stored else ())]
+        own = [name for (of_kind, name), document in self._documents.items() if of_kind == kind and document]
+        stored = self._stored.names(kind) if self._stored else ()
+        return [*own, *(name for name in stored if (kind, name) not in self._documents)]
+
+
+def documents_of(catalog: Catalog, kind: str) -> list[Document]:
+    """In order of name, so that what is generated from them does not depend on which are drafts."""
+    return [document for name in sorted(catalog.names(kind)) if (document := catalog.find(kind, name))]
 
 
 def missing(catalog: Catalog, kind: str, name: str, also: Iterable[str] = ()) -> str:
