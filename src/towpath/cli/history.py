@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -10,6 +10,9 @@ from towpath.cli.connection import connect
 from towpath.cli.output import Json, duration, harmless, print_json, save, say, table
 from towpath.cli.watching import headline, show_steps
 from towpath.errors import Invalid, NotFound
+
+if TYPE_CHECKING:
+    from towpath.views.runs import Run
 
 commands = typer.Typer()
 
@@ -34,7 +37,7 @@ def runs(
     workflow: Annotated[str | None, typer.Argument(help="Only this workflow's.")] = None,
     status: Literal["queued", "running", "waiting", "completed", "failed", "cancelled", "skipped"] | None = None,
     trigger: Annotated[str | None, typer.Option(help="Only those started this way, such as manual or cron.")] = None,
-    parent: Annotated[str | None, typer.Option(metavar="RUN", help="The sub-workflows that this run called.")] = None,
+    parent: Annotated[str | None, typer.Option(metavar="RUN", help="This run's sub-workflows or files.")] = None,
     since: Annotated[datetime | None, time_option("Only those from this time on.")] = None,
     until: Annotated[datetime | None, time_option("Only those before this time.")] = None,
     before: Annotated[str | None, typer.Option(metavar="RUN", help="The page after this run.")] = None,
@@ -50,16 +53,17 @@ def runs(
     elif found:
         table(
             ("Run", "Workflow", "Status", "Trigger", "Created", "Time", ""),
-            (
-                (r.id, r.workflow, r.status, r.trigger, r.created_at, duration(r.seconds), r.error or r.reason)
-                for r in found
-            ),
+            ((r.id, r.workflow, r.status, r.trigger, r.created_at, duration(r.seconds), _note(r)) for r in found),
             right=["Time"],
         )
         if len(found) == limit:
             say(f"For older runs, add --before {found[-1].id}")
     else:
         say("There are no such runs.")
+
+
+def _note(run: "Run") -> str | None:
+    return run.error or run.reason or (run.batch.name if run.batch else None)
 
 
 @commands.command()
@@ -78,6 +82,8 @@ def status(
     show_steps(found, stderr=False)
     facts = {
         "Started by": f"{found.started_by} ({found.trigger})",
+        "File": found.batch and f"{found.batch.name} ({found.batch.size:,} bytes)",
+        "Sequence number": found.batch and found.batch.sequence,
         "Retry of": found.retry_of,
         "Called by": found.parent,
         "Parameters": ", ".join(f"{name}={value}" for name, value in found.params.items()),

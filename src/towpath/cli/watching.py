@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from towpath.views.runs import LogLine, Run
 
 _BAR_AFTER_SECONDS = 0.5
+_MOST_FILES_SHOWN = 20
 
 
 @contextmanager
@@ -146,8 +147,12 @@ def conclude(run: "Run") -> None:
     say(f"\n{headline(run)}{' Nothing was published.' if run.dry_run else ''}")
     if (rejected := sum(step.rejected for step in run.steps)) and not run.dry_run:
         say(f"{rejected:,} row{'s were' if rejected > 1 else ' was'} rejected: towpath rejects {run.id}")
-    for path in run.published:
-        say(f"Wrote {path}" if run.status == "completed" else f"Before that, it replaced {path}")
+    if run.reason and run.status == "completed":
+        say(run.reason)
+    if len(run.published) > _MOST_FILES_SHOWN:
+        say(f"It published {run.published[0]} and more: towpath status {run.id} --json")
+    for path in run.published if len(run.published) <= _MOST_FILES_SHOWN else ():
+        say(f"Wrote {path}" if run.status == "completed" else f"Before that, it wrote {path}")
     for step in run.steps if run.status == "completed" else ():
         if step.service in ("output", "write") and step.status == "skipped":
             say(f"'{step.id}' was skipped and wrote nothing. An earlier file stays as it was.")

@@ -3,6 +3,7 @@ from typing import Self
 
 from towpath.client.access import AccessCalls
 from towpath.client.approvals import ApprovalCalls
+from towpath.client.batches import BatchCalls
 from towpath.client.catalogue import CatalogueCalls
 from towpath.client.charts import ChartCalls
 from towpath.client.definitions import DefinitionCalls
@@ -18,6 +19,7 @@ from towpath.errors import Invalid
 class Client(
     DefinitionCalls,
     CatalogueCalls,
+    BatchCalls,
     ChartCalls,
     TestCalls,
     ApprovalCalls,

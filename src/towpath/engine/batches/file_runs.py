@@ -10,7 +10,8 @@ from towpath.engine.batches.flight import file_of
 from towpath.engine.batches.ledger import Ledger
 from towpath.engine.batches.totals import Totals
 from towpath.engine.context import ActiveRun
-from towpath.jobs import Arrival, Outcome, Rules
+from towpath.jobs import Arrival, Outcome, Rules, Staged
+from towpath.planning.files import FILE_INTERFACES, remote_resource
 from towpath.store.runs import FILE, Batch, RunRecord, Status, new_run_id
 
 
@@ -71,10 +72,8 @@ class FileRuns:
         self._engine.spool.remove(f"rejects/{run.record.id}")
 
     def _remove_tables(self, run: ActiveRun) -> None:
-        for parts in (
-            parts for stage in run.stages.values() if stage.outcome for parts in stage.outcome.tables.values()
-        ):
-            for part in parts:
+        for outcome in (stage.outcome for stage in run.stages.values() if stage.outcome):
+            for part in (part for parts in outcome.tables.values() for part in parts):
                 self._engine.spool.path(part.key).unlink(missing_ok=True)
 
 
@@ -90,3 +89,13 @@ def is_outage(run: ActiveRun) -> bool:
     """Every exception in a user's function is worth a retry, but says nothing of an outage."""
     culprit = culprit_of(run)
     return any(each.retryable for each in _failures(run)) and not (culprit and run.plan.step(culprit).code)
+
+
+def has_changed(run: ActiveRun) -> bool:
+    """Whether it has read something else than what was hashed."""
+    stage, file = run.stages.get(run.plan.steps[run.plan.collects or ""]), file_of(run)
+    return bool(stage and stage.outcome and stage.outcome.sources.get(file.path, file.surface) != file.surface)
+
+
+def goes_to_table(run: ActiveRun, staged: Staged) -> bool:
+    return staged.remote and remote_resource(run.plan.step(staged.step))["interface"] not in FILE_INTERFACES

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 
-from towpath.engine.batches.file_runs import FileRuns, culprit_of, is_outage
+from towpath.engine.batches.file_runs import FileRuns, culprit_of, goes_to_table, has_changed, is_outage
 from towpath.engine.batches.flight import Flight, file_of
 from towpath.engine.batches.inbox import Inbox
 from towpath.engine.batches.ledger import Ledger
@@ -14,7 +14,6 @@ from towpath.engine.publishing import deliver, discard
 from towpath.engine.stage_jobs import UnusableSettings
 from towpath.errors import StepError, existing_output
 from towpath.jobs import Arrival, Log, Outcome, Remainder, Staged
-from towpath.planning.files import FILE_INTERFACES, remote_resource
 from towpath.store.batches import Fate
 from towpath.store.runs import ACTIVE, LostRun
 
@@ -122,10 +121,7 @@ class Pipeline:
     async def _decide(self, flight: Flight) -> None:
         await flight.decided
         run, file = flight.run, file_of(flight.run)
-        read = run.stages.get(run.plan.steps[run.plan.collects or ""])
-        if self._run.ending or (
-            read and read.outcome and read.outcome.sources.get(file.path) not in (None, file.surface)
-        ):
+        if self._run.ending or has_changed(run):
             await self._abandon()
             self._waiting, self._taken = deque(), deque()
         elif flight.staged is None or run.ending:
@@ -143,10 +139,7 @@ class Pipeline:
 
     async def _commit(self, flight: Flight, remainder: Remainder) -> None:
         """A table may still refuse the rows, so it has the last word."""
-        interfaces = (
-            (each, remote_resource(flight.run.plan.step(each.step))) for each in remainder.staged if each.remote
-        )
-        remainder.awaits = next((each for each, own in interfaces if own["interface"] not in FILE_INTERFACES), None)
+        remainder.awaits = next((each for each in remainder.staged if goes_to_table(flight.run, each)), None)
         if not remainder.awaits:
             self._committed(remainder, self._flights.popleft().run, flight)
             return

@@ -13,7 +13,7 @@ from towpath.views.batches import Batches, CollectedFile
 async def list_batches(
     call: Call, name: str, before: str | None = None, limit: Annotated[int, Field(ge=1, le=1000)] = 50
 ) -> Batches:
-    """Whether its queue has stopped, and the files that it has moved past. For the next page, pass a run as `before`."""
+    """Whether its queue has stopped, and the files that it has moved past. `before` takes a file's run."""
     store = call.node.store.batches
     stop = store.queue(name).stop
     files = [

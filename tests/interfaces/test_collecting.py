@@ -1,0 +1,38 @@
+"""`collect` on other systems."""
+
+import json
+
+import polars as pl
+from site_under_test import completed, failure
+
+INTERFACES = ["ftp", "sftp", "s3"]
+
+
+def test_files_are_taken_in_order_archived_and_never_replaced(site, project):
+    remote, place = site.remote, site.place
+
+    def table(cell):
+        return pl.DataFrame({"n": [cell]})
+
+    def collect(output):
+        settings = {"resource": "it", "archive": f"{place}/done", "set_aside": f"{place}/bad", "settle": "1ms"}
+        steps = [
+            {"uses": "collect", "with": settings | {"order": "name"}},
+            {"uses": "derive", "with": {"columns": {"n": "n * 2"}}},
+            {"uses": "write", "with": {"resource": "billing"}},
+        ]
+        billing = site.resource("billing") | {"path": f"{place}/out/{output}.csv"}
+        documents = {"kind": "workflow", "name": place, "steps": steps}, billing, site.resource()
+        return project.run("\n---\n".join(map(json.dumps, documents)))
+
+    site.settings["path"] = f"{place}/in/*.csv"
+    for name, cell in {"a": "1", "b": "x", "c": "1", "d": "4"}.items():
+        remote.put(f"{place}/in/{name}", table(cell))
+    assert completed(collect("${batch.sequence}")).reason == "Files: 2 committed, 1 duplicate, 1 set aside."
+    remote.put(f"{place}/in/a", table("5"))
+    assert "no file is replaced" in failure(collect("1"))
+    completed(collect("${batch.sequence}"))
+    expected = {"out/1": "2", "out/2": "8", "out/3": "10", "done/a": "1", "done/a~2": "5", "done/c": "1", "bad/b": "x"}
+    assert {name: remote.get(f"{place}/{name}").item() for name in expected} == expected
+    assert [remote.get(f"{place}/in/{name}") for name in "abcd"] == [None] * 4
+    assert not remote.leftovers()
