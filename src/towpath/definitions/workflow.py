@@ -60,6 +60,7 @@ class Step(Model):
 
 class Workflow(Definition):
     kind: Literal["workflow"]
+    generated_from: Text | None = Field(None, description="Set by Towpath: `KIND/NAME` of what to edit instead.")
     mode: Literal["batch", "realtime", "task"] = Field(
         "batch", description="`realtime` is deployed, and handles requests or messages. A `task` has no data flow."
     )

@@ -9,6 +9,7 @@ from towpath.store.approvals import Approvals
 from towpath.store.batches import Batches
 from towpath.store.database import Database, StoreError
 from towpath.store.definitions import Definitions
+from towpath.store.generated import GeneratedWorkflows
 from towpath.store.legs import Legs
 from towpath.store.logs import Logs
 from towpath.store.prometheus import PrometheusExchanges
@@ -24,6 +25,7 @@ class Store:
         self.database = Database(file)
         self.durable, self.atomic = self.database.durable, self.database.atomic
         self.definitions = Definitions(self.database)
+        self.generated = GeneratedWorkflows(self.database)
         self.runs = Runs(self.database)
         self.approvals = Approvals(self.database)
         self.batches = Batches(self.database)
