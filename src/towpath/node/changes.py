@@ -1,14 +1,19 @@
 """Storing drafts as new versions: all of them, or none."""
 
 import difflib
+from collections.abc import Set
+from dataclasses import dataclass
 
 from towpath.definitions import yaml_edit, yaml_text
 from towpath.definitions.document import Document
 from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.workflow import Workflow
-from towpath.errors import Invalid, Problem
+from towpath.errors import Conflict, Forbidden, Invalid, Problem
 from towpath.node.drafts import Drafts, require_authorship
 from towpath.node.operation import Call
+from towpath.node.regeneration import refuse_if_generated
+from towpath.planning.catalog import Key
+from towpath.planning.generators import SOURCE_KINDS, GeneratedWorkflow
 from towpath.planning.planner import Planner
 from towpath.store.definitions import Content
 from towpath.triggers.schedule import cursor_keys
@@ -16,45 +21,148 @@ from towpath.views.definitions import Change
 
 
 def save(call: Call, drafts: Drafts, message: str, *, dry_run: bool = False) -> list[Change]:
-    store, changes = call.node.store, []
-    with store.atomic():
-        planner, uses = drafts.check()
-        _check_dependants(call, drafts, planner)
-        _check_hooks(call, drafts)
-        shared = {key: document for key, document in drafts.documents.items() if key[0] in SHARING_KINDS}
-        for key, document in shared.items():
-            uses[key] = call.node.dataspace.check(document, planner.catalog)
-        for (kind, name), document in drafts.documents.items():
-            if kind == "workflow":
-                call.node.library.permitted_resources(planner.plan(document), call.actor.unless_admin)
-            current = store.definitions.current(kind, name)
-            # What came as data is written into the stored text, which so keeps its comments.
-            text = drafts.texts[kind, name] or (current.content.text if current and current.content else "")
-            content = content_of(document, text)
-            if current and current.content and _same(current.content, content):
-                changes.append(Change(kind=kind, name=name, action="none", version=current.version))
-                continue
-            if current:
-                require_authorship(call, call.node.library.document(current))
-            change = Change(kind=kind, name=name, action="update" if current else "create")
-            change.diff = difference(current.content, content, f"version {current.version}", "new") if current else ""
-            if not dry_run:
-                change.version = store.definitions.add_version(
-                    kind, name, content, author=call.actor.name, message=message, uses=uses[kind, name]
-                )
-                if isinstance(document.model, Workflow):
-                    store.triggers.keep_cursors(name, cursor_keys(document.model))
-                call.audit(change.action, f"{kind}/{name}", f"version {change.version}")
-            changes.append(change)
-        for change in (each for each in changes if (each.kind, each.name) in shared and each.action != "none"):
-            if not dry_run:
-                change.note = call.node.dataspace.stored(
-                    call.node.library.get(change.kind, change.name), call.actor.name
-                )
-        for change in (each for each in changes if each.action == "update" and each.kind not in SHARING_KINDS):
-            change.note = _pin_note(call, change)
+    """The changes to the drafts, in their order, and then those to generated workflows."""
+    with call.node.store.atomic():
+        changes = _Saving(call, drafts, message, dry_run).all()
     call.node.definitions_changed()
     return changes
+
+
+def regenerate_without(call: Call, kind: str, name: str, *, force: bool) -> list[Change]:
+    """For the transaction that has just deleted a definition."""
+    if kind not in SOURCE_KINDS:
+        return []
+    drafts = Drafts(call)
+    drafts.deleted.append((kind, name))
+    try:
+        return _Saving(call, drafts, f"Deleted the {kind} '{name}'", dry_run=False, force=force).all()
+    except Invalid as error:
+        raise Conflict(f"Without the {kind} '{name}', workflows cannot be generated:\n{error}") from None
+
+
+@dataclass
+class _Saving:
+    call: Call
+    drafts: Drafts
+    message: str
+    dry_run: bool
+    force: bool = False
+
+    def all(self) -> list[Change]:
+        call, drafts = self.call, self.drafts
+        planner, uses = drafts.check()
+        generated = drafts.generated
+        self._refuse_editing_generated()
+        documents = drafts.documents | generated.changed
+        _check_dependants(call, documents, generated.removed.keys(), planner)
+        _check_hooks(call, documents, generated.removed.keys())
+        shared = {key: document for key, document in documents.items() if key[0] in SHARING_KINDS}
+        for key, document in shared.items():
+            uses[key] = call.node.dataspace.check(document, planner.catalog)
+        for document in documents.values():
+            self._require_privileges(document, planner)
+        self._refuse_removing_what_is_used(documents)
+        removals = [self._remove(key, source) for key, source in generated.removed.items() if key not in documents]
+        changes = [self._store(document, uses[key]) for key, document in documents.items()]
+        if not self.dry_run:
+            call.node.store.generated.update_uses(generated.uses)
+        for change in changes:
+            key = change.kind, change.name
+            if key in shared and change.action != "none" and not self.dry_run:
+                change.note = call.node.dataspace.stored(call.node.library.get(*key), call.actor.name)
+            if change.action == "update" and key not in shared:
+                change.note = _pin_note(call, change)
+        return self._explained([*changes, *removals])
+
+    def _refuse_editing_generated(self) -> None:
+        for key, document in self.drafts.documents.items():
+            if key not in self.drafts.generated.removed:
+                refuse_if_generated(self.call, *key)
+            if isinstance(document.model, Workflow) and document.model.generated_from is not None:
+                why = "Only a generated workflow has this. For a copy that is yours to edit, leave it out."
+                raise Invalid(document.problem(("generated_from",), why))
+
+    def _require_privileges(self, document: Document, planner: Planner) -> None:
+        if document.kind != "workflow":
+            return
+        library = self.call.node.library
+        resources = library.permitted_resources(planner.plan(document), self.call.actor.unless_admin)
+        if isinstance(document, GeneratedWorkflow) and document.designers:
+            library.require_allowed(resources, [*document.designers])
+            if any(document.python_references()):
+                raise Forbidden(f"'{document.name}' would name a Python file, which only an admin's workflow may.")
+
+    def _refuse_removing_what_is_used(self, documents: dict[Key, Document]) -> None:
+        generated = self.drafts.generated
+        for key in generated.removed.keys() - documents.keys():
+            users = [
+                each
+                for each in self.call.node.store.definitions.dependants(*key)
+                if not (each in documents or each in generated.removed or each in generated.uses)
+            ]
+            if users and not self.force:
+                names = ", ".join(f"{kind} {name}" for kind, name in users[:50])
+                raise Conflict(f"This would remove the workflow '{key[1]}', which is in use by: {names}.")
+
+    def _store(self, document: Document, uses: set[Key]) -> Change:
+        call, store, kind, name = self.call, self.call.node.store, document.kind, document.name
+        current = store.definitions.current(kind, name)
+        if isinstance(document, GeneratedWorkflow):
+            source, content = (document.source.kind, document.source.name), content_of(document, None)
+        else:
+            # What came as data is written into the stored text, which so keeps its comments.
+            text = self.drafts.texts[kind, name] or (current.content.text if current and current.content else "")
+            source, content = None, content_of(document, text)
+            if current and current.content and _same(current.content, content):
+                return Change(kind=kind, name=name, action="none", version=current.version)
+            if current:
+                require_authorship(call, call.node.library.document(current))
+        change = Change(kind=kind, name=name, action="update" if current else "create")
+        change.diff = difference(current.content, content, f"version {current.version}", "new") if current else ""
+        if not self.dry_run:
+            # The author of a confined version is the one whom its resources must allow.
+            author = document.author if source and document.root else call.actor.name
+            change.version = store.definitions.add_version(
+                kind, name, content, author=author, message=self.message, uses=uses
+            )
+            if isinstance(document.model, Workflow):
+                store.triggers.keep_cursors(name, cursor_keys(document.model))
+                store.generated.set_source(name, source)
+            call.audit(change.action, f"{kind}/{name}", f"version {change.version}")
+        return change
+
+    def _remove(self, key: Key, source: Key) -> Change:
+        store, (kind, name) = self.call.node.store, key
+        change = Change(kind=kind, name=name, action="delete", generated_from="/".join(source))
+        if not self.dry_run:
+            change.version = store.definitions.add_version(
+                kind, name, None, author=self.call.actor.name, message=self.message
+            )
+            store.generated.set_source(name, None)
+            store.triggers.keep_cursors(name, ())
+            if not store.definitions.current(*source):  # Or a suspension would not outlast a spell without loads.
+                store.triggers.resume(name)
+            self.call.audit("delete", f"{kind}/{name}", f"version {change.version}")
+        return change
+
+    def _explained(self, changes: list[Change]) -> list[Change]:
+        """With the generated workflows that stay as they are, and what the generators had to say."""
+        generated, by_key = self.drafts.generated, {(each.kind, each.name): each for each in changes}
+
+        def change_of(key: Key) -> Change:
+            if key not in by_key:
+                version = self.call.node.library.get(*key).version
+                by_key[key] = Change(kind=key[0], name=key[1], action="none", version=version)
+            return by_key[key]
+
+        for key, workflow in generated.workflows.items():
+            if key in by_key or any((part.kind, part.name) in self.drafts.documents for part in workflow.parts):
+                change = change_of(key)
+                change.generated_from, change.details = workflow.data["generated_from"], workflow.details
+        for key, notes in generated.notes.items():
+            change = change_of(key)
+            change.note = " ".join(filter(None, [change.note, *notes]))
+        return list(by_key.values())
 
 
 def _pin_note(call: Call, change: Change) -> str:
@@ -66,11 +174,11 @@ def _pin_note(call: Call, change: Change) -> str:
     )
 
 
-def content_of(document: Document, text: str) -> Content:
-    """The document is the truth: wherever `text` disagrees with it, the text changes."""
+def content_of(document: Document, text: str | None) -> Content:
+    """The document is the truth: wherever `text` disagrees with it, the text changes. None keeps no text."""
     specs = {reference: spec.model_dump() for reference, spec in document.specs.items()}
     base = None if document.follows_data_root else document.base
-    text = yaml_edit.rewrite(text, document.data)
+    text = "" if text is None else yaml_edit.rewrite(text, document.data)
     return Content(document.data, base, document.root is not None, document.code, specs, text)
 
 
@@ -84,10 +192,10 @@ def _same(stored: Content, new: Content) -> bool:
     return same_data and all(getattr(stored, part) == getattr(new, part) for part in ("text", "code", "specs", "base"))
 
 
-def _check_dependants(call: Call, drafts: Drafts, planner: Planner) -> None:
+def _check_dependants(call: Call, documents: dict[Key, Document], removed: Set[Key], planner: Planner) -> None:
     """A change must not break a stored workflow that works now."""
     library, definitions = call.node.library, call.node.store.definitions
-    affected = {each for key in drafts.documents for each in definitions.dependants(*key)} - drafts.documents.keys()
+    affected = {each for key in documents for each in definitions.dependants(*key)} - documents.keys() - removed
     before, problems = Planner(library), []
     for kind, name in sorted(affected):
         broken = _problems(planner, document := library.get(kind, name))
@@ -97,14 +205,15 @@ def _check_dependants(call: Call, drafts: Drafts, planner: Planner) -> None:
         raise Invalid(*problems)
 
 
-def _check_hooks(call: Call, drafts: Drafts) -> None:
+def _check_hooks(call: Call, documents: dict[Key, Document], removed: Set[Key]) -> None:
     taken: dict[str, str] = {}
-    for document in drafts.documents.values():
+    replaced = documents.keys() | removed
+    for document in documents.values():
         triggers = document.model.triggers if isinstance(document.model, Workflow) else []
         for index, hook in ((n, each.webhook) for n, each in enumerate(triggers) if each.webhook):
             call.node.registry.refresh()
             stored = (armed.name for armed, _ in call.node.registry.listeners("webhook", hook))
-            if owner := taken.get(hook) or next((n for n in stored if ("workflow", n) not in drafts.documents), None):
+            if owner := taken.get(hook) or next((n for n in stored if ("workflow", n) not in replaced), None):
                 message = f"'{owner}' has this webhook already. To start several workflows, use an `event`."
                 raise Invalid(document.problem(("triggers", index, "webhook"), message))
             taken[hook] = document.name

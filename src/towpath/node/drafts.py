@@ -10,13 +10,14 @@ from towpath.definitions.modules import with_imports
 from towpath.definitions.service import PYTHON_REFERENCE
 from towpath.definitions.spec import ServiceSpec
 from towpath.definitions.testing import is_test
-from towpath.definitions.workflow import Workflow
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem, suggest
 from towpath.jobs import Outcome
 from towpath.node.describing import describe, describe_packages
 from towpath.node.operation import Call
-from towpath.planning.catalog import Overlay, builtin_services
+from towpath.node.regeneration import Regeneration
+from towpath.planning.catalog import Key, builtin_services
+from towpath.planning.generators import SOURCE_KINDS
 from towpath.planning.plan import Plan
 from towpath.planning.planner import Planner
 from towpath.planning.services import code_of
@@ -35,6 +36,10 @@ class Drafts:
         self.documents: dict[tuple[str, str], Document] = {}
         self.texts: dict[tuple[str, str], str] = {}
         """How each was written. Empty for one that came as data."""
+        self.deleted: list[Key] = []
+        """What the same transaction has removed from the store."""
+        self.generated: Regeneration
+        """Set by `check`."""
 
     async def add_sources(self, sources: list[Source]) -> None:
         for source in sources:
@@ -118,21 +123,30 @@ class Drafts:
 
     def check(self) -> tuple[Planner, dict[tuple[str, str], set[tuple[str, str]]]]:
         """Raise all mistakes, or return a planner that knows the drafts, and what each draft refers to."""
-        library = self._call.node.library
-        library.refresh()
-        planner = Planner(Overlay(self.documents.values(), library))
+        self._call.node.library.refresh()
         uses, problems = {}, list(self._problems)
-        for key, document in self.documents.items():
+        if problems and any(kind in SOURCE_KINDS for kind, _ in self.documents):
+            raise self._in_order(problems)  # With a source unread, references to it would all be reported too.
+        try:
+            self.generated = Regeneration(self._call, self.documents, self.deleted)
+        except Invalid as error:
+            raise self._in_order(problems + error.problems) from None
+        planner = Planner(self.generated.catalog)
+        for key, document in (self.generated.changed | self.documents).items():
             if broken := self._pin_packages(document):
                 problems += broken
                 continue
             try:
-                uses[key] = planner.check(document)
+                uses[key] = planner.check(document) | self.generated.uses.get(key, set())
             except Invalid as error:
                 problems += error.problems
         if problems:
-            raise Invalid(*sorted(dict.fromkeys(problems), key=lambda each: (each.file, each.line or 0)))
+            raise self._in_order(problems)
         return planner, uses
+
+    def _in_order(self, problems: list[Problem]) -> Invalid:
+        problems = [*(each for document in self.documents.values() for each in document.problems), *problems]
+        return Invalid(*sorted(dict.fromkeys(problems), key=lambda each: (each.file, each.line or 0)))
 
 
 def owner_of(call: Call, kind: str, name: str) -> str | None:
@@ -148,11 +162,11 @@ def require_authorship(call: Call, document: Document) -> None:
             call.actor.require(Role.ADMIN, f"The {document.kind} '{document.name}' belongs to {owner}. Changing it")
         if any(map(PYTHON_REFERENCE.fullmatch, document.model.services)):
             call.actor.require(Role.ADMIN, f"A {document.kind} that names a Python file")
-    elif not isinstance(document.model, Workflow):
+    elif document.kind != "workflow" and document.kind not in SOURCE_KINDS:
         call.actor.require(Role.ADMIN, f"Changing a {document.kind}")
     if any(document.python_references()):
         call.actor.require(Role.ADMIN, "A workflow that names a Python file")
-    call.actor.require(Role.DESIGNER, "Changing a workflow")
+    call.actor.require(Role.DESIGNER, f"Changing a {document.kind}")
 
 
 async def plan_target(call: Call, target: Target) -> Plan:
@@ -168,6 +182,10 @@ async def plan_target(call: Call, target: Target) -> Plan:
     await drafts.add_sources(target.sources)
     planner, uses = drafts.check()
     workflows = {name: document for (kind, name), document in drafts.documents.items() if kind == "workflow"}
+    files = {name: document.file for name, document in workflows.items()}
+    for (_, name), generated in drafts.generated.workflows.items():
+        if generated.source.file and name not in workflows:
+            workflows[name], files[name] = generated, generated.source.file
     first = target.sources[0].file
     if target.workflow:
         if target.workflow not in workflows:
@@ -175,7 +193,7 @@ async def plan_target(call: Call, target: Target) -> Plan:
             raise Invalid(Problem(f"There is no workflow '{target.workflow}'.{hint}", file=first))
         return planner.plan(workflows[target.workflow])
     called = set().union(*uses.values())
-    mains = [each.name for each in workflows.values() if each.file == first and ("workflow", each.name) not in called]
+    mains = [name for name, file in files.items() if file == first and ("workflow", name) not in called]
     if len(mains) > 1 and (stem := os.path.splitext(os.path.basename(first))[0]) in mains:
         mains = [stem]
     if len(mains) != 1:

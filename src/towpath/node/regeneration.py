@@ -92,6 +92,5 @@ def _is_stored_as(new: Document, stored: Document | None) -> bool:
 def refuse_if_generated(call: Call, kind: str, name: str) -> None:
     if kind == "workflow" and (source := call.node.store.generated.source_of(name)):
         loads = ", or the entities whose loads it runs," if source[0] == "schedule" else ""
-        raise Conflict(
-            f"The workflow '{name}' is generated, so it is read-only. Change the {source[0]} '{source[1]}'{loads} instead."
-        )
+        instead = f"Change the {source[0]} '{source[1]}'{loads} instead."
+        raise Conflict(f"The workflow '{name}' is generated, so it is read-only. {instead}")
