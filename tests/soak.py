@@ -54,11 +54,34 @@ WORKFLOWS = [
 ]
 
 
+class Killer:
+    def __init__(self, server, seed):
+        self.server, self.random, self.orphans = server, random.Random(seed), []
+
+    def kill_something(self, number):
+        time.sleep(self.random.uniform(0.05, 1.2))
+        server = psutil.Process(self.server.process.pid)
+        family = server.children(recursive=True)
+        if number % 2:
+            with suppress(psutil.Error, IndexError):
+                forker = server.children()[0]
+                victim = forker if self.random.random() < 0.1 else self.random.choice(forker.children())
+                victim.kill()
+                return "forker" if victim is forker else "worker"
+        self.server.down(signal.SIGKILL)
+        try:
+            eventually(lambda: all(is_gone(each.pid) for each in family), 10)
+        except AssertionError:
+            self.orphans += [each for each in family if not is_gone(each.pid)]
+        self.server.up()
+        return "server"
+
+
 class Soak:
     def __init__(self, server, seed):
-        self.server, self.random = server, random.Random(seed)
+        self.server, self.killer = server, Killer(server, seed)
         self.data = "n\n" + "".join(f"{n:08}\n" for n in range(ROWS))
-        self.acknowledged, self.seen_completed, self.partial, self.orphans = {}, {}, [], []
+        self.acknowledged, self.seen_completed, self.partial = {}, {}, []
         self.done = threading.Event()
 
     def run(self, kills):
@@ -70,7 +93,7 @@ class Soak:
         for thread in threads:
             thread.start()
         try:
-            victims = Counter(self.kill_something(number) for number in range(kills))
+            victims = Counter(self.killer.kill_something(number) for number in range(kills))
         finally:
             self.done.set()
             for thread in threads:
@@ -101,24 +124,6 @@ class Soak:
                     for step in (step for step in run.steps if step.status == "completed"):
                         self.seen_completed.setdefault((run.id, step.id), time.time())
 
-    def kill_something(self, number):
-        time.sleep(self.random.uniform(0.05, 1.2))
-        server = psutil.Process(self.server.process.pid)
-        family = server.children(recursive=True)
-        if number % 2:
-            with suppress(psutil.Error, IndexError):
-                forker = server.children()[0]
-                victim = forker if self.random.random() < 0.1 else self.random.choice(forker.children())
-                victim.kill()
-                return "forker" if victim is forker else "worker"
-        self.server.down(signal.SIGKILL)
-        try:
-            eventually(lambda: all(is_gone(each.pid) for each in family), 10)
-        except AssertionError:
-            self.orphans += [each for each in family if not is_gone(each.pid)]
-        self.server.up()
-        return "server"
-
     def runs(self, workflow):
         found = []
         while page := self.server.client.runs(workflow, before=found[-1].id if found else None, limit=1000):
@@ -127,7 +132,7 @@ class Soak:
 
     def check(self):
         runs = {name: self.runs(name) for name in ("job", "part", "follower", "tick")}
-        assert not self.orphans
+        assert not self.killer.orphans
         assert not self.partial
         assert sorted(run.id for run in runs["job"]) == sorted(self.acknowledged.values())
         errors = Counter(

@@ -8,6 +8,12 @@ from contextlib import closing
 
 from support import eventually, own
 
+HELD = """
+def held(rows: pl.DataFrame, *, step: Step) -> pl.DataFrame:
+    gate(name="held", step=step)
+    return rows
+"""
+
 
 def mediation(name, *steps, **settings):
     collect = {"uses": "collect", "with": {"archive": f"{name}/done", "settle": "10ms"} | settings}
@@ -52,10 +58,7 @@ def test_a_bad_file_raises_one_alarm_and_the_queue_goes_on_once_the_rule_is_fixe
 
 
 def test_files_under_way_end_on_the_old_version_and_the_rest_get_the_new(server):
-    server.code(
-        server.read("steps.py")
-        + "\ndef held(rows: pl.DataFrame, *, step: Step) -> pl.DataFrame:\n    gate(name='held', step=step)\n    return rows"
-    )
+    server.code(server.read("steps.py") + HELD)
     for name in "abc":
         send(server, f"moves/in/{name}.csv", f"n\n{name}\n")
     server.apply(*mediation("moves", own("held"), parallel=1))

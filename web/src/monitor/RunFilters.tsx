@@ -14,6 +14,7 @@ const TRIGGERS = [
   "backfill",
   "retry",
   "call",
+  "file",
   "transfer",
   "delivery",
 ];

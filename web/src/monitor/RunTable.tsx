@@ -32,7 +32,7 @@ export function RunTable({ runs, label }: { runs: Schemas["Run"][]; label: strin
 }
 
 function Row({ run }: { run: Schemas["Run"] }) {
-  const note = run.error ?? reasonOf(run);
+  const note = run.error ?? reasonOf(run) ?? fileOf(run);
   return (
     <Table.Tr>
       <Table.Td>
@@ -69,6 +69,9 @@ function Row({ run }: { run: Schemas["Run"] }) {
     </Table.Tr>
   );
 }
+
+export const fileOf = ({ batch }: Schemas["Run"]) =>
+  batch && (batch.sequence == null ? batch.name : `${batch.name} · number ${batch.sequence}`);
 
 export const startedBy = (run: Schemas["Run"]) => [run.trigger, run.started_by].filter(Boolean).join(" · ");
 

@@ -10,6 +10,7 @@ import { Empty, Loaded } from "../ui/states";
 import { isActive } from "../ui/status";
 import { useAddress } from "./address";
 import { NoRuns } from "./OverviewPage";
+import { QueueNote } from "./QueueNote";
 import { RunDialog } from "./RunDialog";
 import { filtersIn, RunFilters } from "./RunFilters";
 import { RunGrid } from "./RunGrid";
@@ -46,6 +47,7 @@ export function RunsPage() {
       about="Newest first."
       actions={workflow && names.includes(workflow) && <WorkflowActions workflow={workflow} />}
     >
+      {workflow && <QueueNote workflow={workflow} />}
       <RunFilters workflows={names} />
       <Loaded query={runs}>
         {(found) => {

@@ -2,6 +2,7 @@ import { Anchor, Paper, SimpleGrid, Text, Title } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
 import { api, ask, type Schemas } from "../../api/client";
+import { count } from "../../ui/format";
 import { Empty, Loaded } from "../../ui/states";
 import { isActive } from "../../ui/status";
 import { RunTable } from "../RunTable";
@@ -25,6 +26,17 @@ export function Details({ run }: { run: Schemas["Run"] }) {
           Ended: exactly(run.finished_at),
         }}
       />
+      {run.batch && (
+        <Card
+          title="File"
+          facts={{
+            Name: run.batch.name,
+            Bytes: count(run.batch.size),
+            "Sequence number": run.batch.sequence,
+            "SHA-256": run.batch.digest,
+          }}
+        />
+      )}
       <Card title="Parameters" facts={run.params} />
       <Card title="Pinned versions" facts={Object.fromEntries(versions)} />
       <Card
@@ -52,7 +64,7 @@ function Card({ title, facts }: { title: string; facts: Record<string, unknown> 
   );
 }
 
-export function SubRuns({ run }: { run: Schemas["Run"] }) {
+export function SubRuns({ run, label }: { run: Schemas["Run"]; label: string }) {
   const query = { parent: run.id, steps: false, limit: SUB_RUNS_SHOWN };
   const runs = useQuery({
     queryKey: ["monitor", "sub-runs", run.id, run.status],
@@ -64,7 +76,7 @@ export function SubRuns({ run }: { run: Schemas["Run"] }) {
     <Loaded query={runs}>
       {(runs) => (
         <div>
-          {runs.length ? <RunTable label="Sub-workflows" runs={runs} /> : <Empty title="No sub-workflow has started" />}
+          {runs.length ? <RunTable label={label} runs={runs} /> : <Empty title="None has started" />}
           {runs.length === SUB_RUNS_SHOWN && (
             <Anchor component={Link} to={`/runs?parent=${run.id}`} size="sm" display="block" mt="xs">
               Filter and page through all of them

@@ -8,7 +8,7 @@ import { useDeploymentOf } from "../../deployments/queries";
 import { duration, reasonOf, When } from "../../ui/format";
 import { StatusBadge } from "../../ui/status";
 import { runsOf, stepIn } from "../address";
-import { startedBy, Tag } from "../RunTable";
+import { fileOf, startedBy, Tag } from "../RunTable";
 import { RunActions } from "./RunActions";
 import classes from "./run.module.css";
 import { useElapsed } from "./useElapsed";
@@ -32,6 +32,7 @@ export function RunHeader({ run }: { run: Schemas["Run"] }) {
               {deployment ? <HealthOf deployment={deployment} /> : <StatusBadge status={run.status} />}
             </Group>
             <Tag>{run.version == null ? "draft" : `version ${run.version}`}</Tag>
+            {run.batch && <Tag>{fileOf(run) ?? ""}</Tag>}
             {run.dry_run && <Tag>dry run</Tag>}
             {run.late && <Tag>missed its deadline</Tag>}
           </Group>
@@ -42,7 +43,9 @@ export function RunHeader({ run }: { run: Schemas["Run"] }) {
             <span>{startedBy(run)}</span>
             <When time={run.created_at} />
             {seconds != null && <span>{`${run.finished_at ? "took" : "so far"} ${duration(seconds)}`}</span>}
-            {run.parent && <Related to={`/runs/${run.parent}`}>Calling run</Related>}
+            {run.parent && (
+              <Related to={`/runs/${run.parent}`}>{run.trigger === "file" ? "Its collection" : "Calling run"}</Related>
+            )}
             {transfer && <Related to={`/transfers/${transfer}`}>Its transfer</Related>}
             {run.retry_of && <Related to={`/runs/${run.retry_of}`}>Earlier attempt</Related>}
             <Related to={runsOf(run.workflow)}>All its runs</Related>

@@ -71,6 +71,7 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
   const approvals = useApprovalsOf(run);
   const assessed = [...steps.values()].filter(({ attributes }) => isPrivacyReport(attributes));
   const charted = [...steps.values()].filter(({ service, status }) => service === "chart" && status === "completed");
+  const collects = !run.batch && !run.dry_run && [...steps.values()].some(({ service }) => service === "collect");
   // The page turns to a question once, and stays there after the decision.
   const [wasAsked, setAsked] = useState(false);
   if (!wasAsked && !step && approvals.some(({ status }) => status === "pending")) setAsked(true);
@@ -80,7 +81,7 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
     logs: "Logs",
     ...(canSeeRows && charted.length > 0 && { charts: "Charts" }),
     ...(canSeeRows && rejected > 0 && { rejects: `Rejected rows (${count(rejected)})` }),
-    ...(graph.data?.steps.some((step) => step.calls) && { calls: "Sub-workflows" }),
+    ...((collects || graph.data?.steps.some((step) => step.calls)) && { calls: collects ? "Files" : "Sub-workflows" }),
     ...(assessed.length > 0 && { privacy: "Privacy report" }),
     ...(approvals.length > 0 && { approvals: "Approval" }),
     details: "Details",
@@ -130,7 +131,7 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
             {["graph", "timeline", "logs"].includes(tab) && <LogView run={run} logs={logs} step={selected} />}
             {tab === "rejects" && <Rejects run={run.id} step={selected} total={step?.rejected ?? rejected} />}
             {tab === "charts" && <RunCharts run={run.id} steps={charted.map(({ id }) => id)} />}
-            {tab === "calls" && <SubRuns run={run} />}
+            {tab === "calls" && <SubRuns run={run} label={collects ? "Files" : "Sub-workflows"} />}
             {tab === "privacy" &&
               assessed.map(({ id, attributes = {} }) => (
                 <Section key={id} title={`Privacy report of ${id}`}>
