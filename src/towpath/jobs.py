@@ -92,6 +92,14 @@ class StepJob(Message):
     """Of a step that keeps state: what the batch before this one left."""
 
 
+class Live(Message):
+    """Of a real-time stage, which takes requests or messages until it is stopped."""
+
+    workflow: str
+    address: tuple[str, int] | None = None
+    """The host and port to listen on. The executor keeps that socket for the run, and lends it to the worker."""
+
+
 class RunStage(Message, tag=True):
     run: str
     lineage: str
@@ -117,6 +125,7 @@ class RunStage(Message, tag=True):
     """For a preview or an approval: a port, and how many of its rows to put in the spool as text."""
     queue: str = ""
     """Under `collect`: the workflow's name. Its state is kept by that name, and it replaces no file."""
+    live: Live | None = None
 
 
 class Staged(Message):
@@ -350,6 +359,40 @@ class Health(Message, tag=True):
     healthy: bool
 
 
+class StepTraffic(Message):
+    rows_in: int = 0
+    rows_out: int = 0
+    rejected: int = 0
+    errors: int = 0
+    calls: int = 0
+    seconds: float = 0.0
+
+
+class Traffic(Message, tag=True):
+    """What a real-time stage has done since it last told."""
+
+    at: float
+    seconds: float
+    statuses: dict[int, int]
+    """How many requests got each HTTP status."""
+    median: float | None
+    p99: float | None
+    pending: int
+    steps: dict[str, StepTraffic]
+
+
+class Rejected(Message, tag=True):
+    """A real-time stage has put rejected rows in the spool."""
+
+    step: str
+    key: str
+    rows: int
+
+
+class WantsPort(Message, tag=True):
+    """The worker is ready for the descriptors of its job's `address`."""
+
+
 class Born(Message, tag=True):
     pid: int
 
@@ -359,9 +402,12 @@ class Died(Message, tag=True):
     """The exit status, or minus the signal's number."""
 
 
-Event = Started | Log | Progress | Health
+Event = Started | Log | Progress | Health | Traffic | Rejected
 
 
 class Executor(Protocol):
     async def run(self, job: Job, on_event: Callable[[Event], None] | None = None, *, priority: int = 0) -> Outcome:
         """Do the job in a worker. Cancelling the call ends the worker and every process that it started."""
+
+    def release_port(self, run: str) -> None:
+        """Close the run's listening socket, unless another run of its workflow shares it."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from zoneinfo import ZoneInfo
 
 from towpath.engine.batches.attributes import batch_attribute
+from towpath.engine.meter import Meter
 from towpath.errors import StepError
 from towpath.jobs import Log, Progress, StepReport
 from towpath.planning.plan import DEPLOYED, Plan, Stage
@@ -55,6 +56,7 @@ class ActiveRun:
     masked: set[str] = field(default_factory=set)
     health: dict[str, str] = field(default_factory=dict)
     """Of each stage that keeps running, once it has been healthy."""
+    meter: Meter = field(default_factory=Meter)
     stopped: asyncio.Event = field(default_factory=asyncio.Event)
     flight: "Flight | None" = None
     """Of a file's run: its place in the queue."""

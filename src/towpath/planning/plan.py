@@ -123,6 +123,8 @@ class Plan(Message):
     is_deployment: bool = False
     collects: str | None = None
     """Its `collect` step. A run of it starts one more run for each file."""
+    realtime: str | None = None
+    """Its `listen` or `subscribe` step, which is also the id of the stage that serves."""
     refs: list[str] = []
     """The external references that it looks up."""
 

@@ -22,6 +22,7 @@ from towpath.planning.deployments import add_deployment
 from towpath.planning.files import check_files, remote_resource
 from towpath.planning.params import plan_param
 from towpath.planning.plan import Plan, PlannedStep, Settings, SubWorkflow, port_of
+from towpath.planning.realtime import add_realtime
 from towpath.planning.scope import LookupScope
 from towpath.planning.services import Implementation, defined_service, find_service
 from towpath.planning.settings import SettingsChecker, parse_sql
@@ -150,6 +151,7 @@ class _Compilation:
         if records:
             records.connect(ordered)
         check_triggers(workflow, plan, self.planner.catalog, self.complain)
+        add_realtime(plan, workflow, ordered, self.complain, by_designer=bool(self.document.root))
         self._raise_problems()
         connected = {port for vertex in ordered for port in vertex.inputs}
         for vertex in ordered:
