@@ -35,6 +35,15 @@ class Forbidden(TowpathError):
     pass
 
 
+class Locked(TowpathError):
+    """It takes the passwords of these encrypted definitions, each given as `kind/name`."""
+
+    def __init__(self, locked: Iterable[str], message: str = "") -> None:
+        self.locked = sorted(locked)
+        names = " and ".join("the {} '{}'".format(*each.split("/")) for each in self.locked)
+        super().__init__(message or f"This needs the password of {names}.")
+
+
 class Unauthenticated(TowpathError):
     pass
 
