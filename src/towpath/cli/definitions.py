@@ -38,7 +38,8 @@ def check(paths: Paths, as_json: Json = False) -> None:
 
     with connect() as client:
         changes = client.apply(read_sources(paths), dry_run=True)
-    _report(changes, {"create": "is valid and new", "update": "is valid and would change"}, as_json)
+    words = {"create": "is valid and new", "update": "is valid and would change", "delete": "would be removed"}
+    _report(changes, words, as_json, explain=True)
 
 
 @commands.command()
@@ -49,16 +50,19 @@ def apply(paths: Paths, message: Message = "", as_json: Json = False) -> None:
     sources = read_sources(paths)
     with connect(keeps_something=True) as client:
         changes = client.apply(sources, message)
-    _report(changes, {"create": "created", "update": "updated"}, as_json)
+    _report(changes, {"create": "created", "update": "updated", "delete": "removed"}, as_json)
 
 
-def _report(changes: "list[Change]", words: dict[str, str], as_json: bool) -> None:
+def _report(changes: "list[Change]", words: dict[str, str], as_json: bool, *, explain: bool = False) -> None:
     if as_json:
         print_json(changes)
         return
     for change in changes:
         version = f" (version {change.version})" if change.version else ""
-        print(f"{change.kind} {change.name} {words.get(change.action, 'is unchanged')}{version}")
+        source = f", generated from {change.generated_from.replace('/', ' ')}" if change.generated_from else ""
+        print(f"{change.kind} {change.name} {words.get(change.action, 'is unchanged')}{version}{source}")
+        for line in change.details if explain else ():
+            print(harmless(f"  {line}"))
         if change.note:
             say(change.note)
         if change.diff and not change.version:
@@ -145,7 +149,7 @@ def rollback(kind: Kind, name: str, version: int, message: Message = "", as_json
     """Make a new version with the content of an old one."""
     with connect() as client:
         change = client.rollback(kind, name, version, message)
-    _report([change], {"create": "restored", "update": "rolled back"}, as_json)
+    _report([change], {"create": "restored", "update": "rolled back", "delete": "removed"}, as_json)
 
 
 @commands.command()

@@ -24,10 +24,12 @@ class Application(Model):
 class Change(Model):
     kind: str
     name: str
-    action: Literal["create", "update", "none"]
+    action: Literal["create", "update", "delete", "none"]
     version: int | None = None
     diff: str = ""
     note: str = ""
+    generated_from: str | None = Field(None, description="Of a generated workflow: `KIND/NAME`.")
+    details: list[str] = Field([], description="Why a generated workflow holds what it does.")
 
 
 class Written(Model):
@@ -51,6 +53,7 @@ class Listed(Model):
     author: str | None = None
     owner: str | None = Field(None, description="Of a template or a preset: who may change it besides admins.")
     updated_at: datetime | None = None
+    generated_from: str | None = Field(None, description="Of a generated workflow: `KIND/NAME`.")
     limitations: list[str] = []
 
 
