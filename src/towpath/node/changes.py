@@ -60,7 +60,7 @@ class _Saving:
         for key, document in shared.items():
             uses[key] = call.node.dataspace.check(document, planner.catalog)
         for document in documents.values():
-            self._require_privileges(document, planner)
+            self._require_privileges(document, uses[document.kind, document.name], planner)
         self._refuse_removing_what_is_used(documents)
         removals = [self._remove(key, source) for key, source in generated.removed.items() if key not in documents]
         changes = [self._store(document, uses[key]) for key, document in documents.items()]
@@ -82,10 +82,12 @@ class _Saving:
                 why = "Only a generated workflow has this. For a copy that is yours to edit, leave it out."
                 raise Invalid(document.problem(("generated_from",), why))
 
-    def _require_privileges(self, document: Document, planner: Planner) -> None:
+    def _require_privileges(self, document: Document, uses: set[Key], planner: Planner) -> None:
+        library = self.call.node.library
+        if document.kind in SOURCE_KINDS:
+            library.require_allowed([name for kind, name in uses if kind == "resource"], [self.call.actor.unless_admin])
         if document.kind != "workflow":
             return
-        library = self.call.node.library
         resources = library.permitted_resources(planner.plan(document), self.call.actor.unless_admin)
         if isinstance(document, GeneratedWorkflow) and document.designers:
             library.require_allowed(resources, [*document.designers])

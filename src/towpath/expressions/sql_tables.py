@@ -1,0 +1,47 @@
+"""Which tables a SELECT reads."""
+
+from sqlglot import Dialect, exp
+
+from towpath.errors import Invalid
+from towpath.expressions.sql import MAX_QUERY_LENGTH, TOO_DEEP
+from towpath.expressions.sql_lookups import Marked
+from towpath.expressions.sql_syntax import statements, tokenize
+
+_QUERIES = (exp.Query, exp.Values, exp.Pivot, exp.Table)
+
+
+def tables_read(text: str, dialect_name: str) -> list[tuple[str, str]]:
+    """The schema, or '', and the name of each, as written. Common table expressions and functions are none."""
+    if len(text) > MAX_QUERY_LENGTH:
+        raise Invalid(f"This SQL is longer than {MAX_QUERY_LENGTH:,} characters.")
+    marked, dialect = Marked(text), Dialect.get_or_raise(dialect_name)
+    try:
+        found = statements(marked, dialect.parser(), tokenize(marked, dialect))
+    except RecursionError:
+        raise Invalid(TOO_DEEP) from None
+    nodes = list(found[0].walk()) if len(found) == 1 and isinstance(found[0], _QUERIES) else []
+    if not nodes or any(isinstance(node, exp.DML | exp.DDL | exp.Into) for node in nodes):
+        raise Invalid("The SQL of a load is exactly one SELECT.")
+    common = {node.alias.lower() for node in nodes if isinstance(node, exp.CTE)}
+    tables = {}
+    for table in (node for node in nodes if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)):
+        if marked.holds_lookup(table.db + table.name):
+            marked.word(".".join(filter(None, (table.db, table.name))), quoted=True)
+        if table.db or table.name.lower() not in common or not _is_common(table):
+            tables[table.db, table.name] = None
+    return list(tables)
+
+
+def _is_common(table: exp.Table) -> bool:
+    """In `with orders as (select * from orders)`, the inner name is still the table's."""
+    node: exp.Expr = table
+    while parent := node.parent:
+        if isinstance(parent, exp.With):
+            visible = parent.expressions if parent.recursive else parent.expressions[: node.index]
+        else:
+            clause = parent.args.get("with_")
+            visible = clause.expressions if clause and clause is not node else []
+        if any(each.alias.lower() == table.name.lower() for each in visible):
+            return True
+        node = parent
+    return False
