@@ -9,6 +9,7 @@ from towpath.client.charts import ChartCalls
 from towpath.client.definitions import DefinitionCalls
 from towpath.client.deployments import DeploymentCalls
 from towpath.client.kibana import KibanaCalls
+from towpath.client.lineage import LineageCalls
 from towpath.client.sharing import SharingCalls
 from towpath.client.testing import TestCalls
 from towpath.client.transport import Transport
@@ -25,6 +26,7 @@ class Client(
     ApprovalCalls,
     DeploymentCalls,
     KibanaCalls,
+    LineageCalls,
     SharingCalls,
     TriggerCalls,
     AccessCalls,

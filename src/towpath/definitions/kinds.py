@@ -9,6 +9,7 @@ from towpath.definitions.fields import Definition, OneOrMore, Text
 from towpath.definitions.format import Format
 from towpath.definitions.service import Service
 from towpath.definitions.sharing import SHARING_KINDS
+from towpath.definitions.warehouse import Entity, Schedule
 from towpath.definitions.workflow import Workflow
 
 
@@ -70,6 +71,8 @@ KINDS: dict[str, type[Definition]] = {
     "format": Format,
     "pool": Pool,
     "alert": Alert,
+    "entity": Entity,
+    "schedule": Schedule,
     "template": Template,
     "preset": Preset,
     **SHARING_KINDS,
