@@ -9,11 +9,12 @@ from towpath.definitions.kinds import KINDS
 from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.spec import ServiceSpec
 from towpath.errors import Conflict, Invalid, NotFound, Stale
-from towpath.node.changes import difference, save, text_of
+from towpath.node.changes import difference, regenerate_without, save, text_of
 from towpath.node.describing import describe_packages
 from towpath.node.drafts import Drafts, owner_of, require_authorship
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
+from towpath.node.regeneration import refuse_if_generated
 from towpath.planning.catalog import builtin_services
 from towpath.planning.schema import definitions_schema
 from towpath.planning.services import service_spec
@@ -41,6 +42,7 @@ async def list_definitions(call: Call, kind: str) -> list[Listed]:
         for spec in specs.values()
         if spec.function or spec.package
     ]
+    sources = call.node.store.generated.sources() if kind == "workflow" else {}
     for each in call.node.store.definitions.all_current(known_kind(kind)):
         spec, written = specs.get(each.name), each.content.document.get("description", "") if each.content else ""
         listed.append(
@@ -52,6 +54,7 @@ async def list_definitions(call: Call, kind: str) -> list[Listed]:
                 author=each.author,
                 owner=owner_of(call, kind, each.name),
                 updated_at=moment(each.created_at),
+                generated_from="/".join(sources.get(each.name, ())) or None,
                 limitations=spec.limitations if spec else [],
             )
         )
@@ -151,6 +154,7 @@ async def delete_definition(call: Call, kind: str, name: str, force: bool = Fals
     store = call.node.store
     with store.atomic():
         require_authorship(call, document := call.node.library.get(kind, name))
+        refuse_if_generated(call, kind, name)
         _refuse_if_stale(call, kind, name, if_match)
         if force:
             call.actor.require(Role.ADMIN, "Forcing a delete")
@@ -164,6 +168,7 @@ async def delete_definition(call: Call, kind: str, name: str, force: bool = Fals
             store.triggers.resume(name)
         if kind in SHARING_KINDS:
             call.node.dataspace.deleted(document, call.actor.name)
+        regenerate_without(call, kind, name, force=force)
     call.node.definitions_changed()
 
 
@@ -221,6 +226,8 @@ async def export(call: Call, kind: str | None = None, name: str | None = None) -
         versions = [_version(call, kind, name, None)]
     else:
         versions = [v for each in ([known_kind(kind)] if kind else KINDS) for v in definitions.all_current(each)]
+        generated = call.node.store.generated.sources()  # Applying their sources makes them again.
+        versions = [v for v in versions if not (v.kind == "workflow" and v.name in generated)]
     return [
         Source(text=text_of(v.content), file=f"{v.name}.{v.kind}.yaml", code=v.content.code)
         for v in versions
