@@ -14,7 +14,7 @@ from towpath.errors import Conflict, TowpathError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from towpath.client import Client
+    from towpath.client.runs import RunCalls
     from towpath.views.runs import LogLine, Run
 
 _BAR_AFTER_SECONDS = 0.5
@@ -43,7 +43,7 @@ def _interrupt_postponed() -> Iterator[None]:
         raise KeyboardInterrupt
 
 
-def watch(client: "Client", start: "Callable[[], Run]") -> "Run":
+def watch(client: "RunCalls", start: "Callable[[], Run]") -> "Run":
     """Start a run and follow it to its end. Ctrl-C cancels it."""
     run = None
     try:
