@@ -5,15 +5,11 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, field_validator
 
 from towpath.definitions.fields import Definition, OneOrMore, Text
-<<<<<<< Updated upstream
 from towpath.definitions.format import Format
 from towpath.definitions.service import Service
 from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.warehouse import Entity, Schedule
 from towpath.definitions.workflow import Workflow
-=======
-from towpath.definitions.kind_table import KindTable
->>>>>>> Stashed changes
 
 
 class Resource(Definition):
@@ -67,7 +63,6 @@ class Preset(Definition):
 OWNED_KINDS = ("template", "preset")
 """Only whoever created one, or an admin, may change it."""
 
-<<<<<<< Updated upstream
 KINDS: dict[str, type[Definition]] = {
     "workflow": Workflow,
     "resource": Resource,
@@ -81,18 +76,3 @@ KINDS: dict[str, type[Definition]] = {
     "preset": Preset,
     **SHARING_KINDS,
 }
-=======
-KINDS = KindTable(
-    workflow="workflow.Workflow",
-    resource="kinds.Resource",
-    service="service.Service",
-    format="format.Format",
-    pool="kinds.Pool",
-    alert="alert.Alert",
-    template="kinds.Template",
-    preset="kinds.Preset",
-    participant="sharing.Participant",
-    offering="sharing.Offering",
-    contract="sharing.Contract",
-)
->>>>>>> Stashed changes
