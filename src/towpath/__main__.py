@@ -2,6 +2,8 @@ import gc
 import os
 import sys
 
+from towpath.executors import zygote
+
 
 def main() -> None:
     # Imports make many objects and no garbage.
@@ -11,9 +13,8 @@ def main() -> None:
         and "--help" not in sys.argv
         and "TOWPATH_URL" not in os.environ
     ):
-        from towpath.executors import zygote
-
         zygote.start_early()
+    os.environ.update(zygote.NO_PLUGINS)
     from towpath.cli.app import run
 
     run()

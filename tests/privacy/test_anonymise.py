@@ -219,7 +219,7 @@ def test_the_example_runs_and_reports(project):
 
 
 def test_other_runs_do_not_import_numpy():
-    code = "import sys; from towpath.runner import worker; worker.preload(); print('numpy' in sys.modules)"
+    code = "import sys; import towpath.runner.worker, towpath.services.anonymity; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

@@ -1,6 +1,6 @@
 """A definition as it was written, with what it takes to point at a mistake in it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -46,7 +46,7 @@ class Document:
     """The folder that its paths may not leave, unless an admin wrote it."""
     follows_data_root: bool = False
     author: str = ""
-    kinds: ClassVar[dict[str, type[Definition]]] = KINDS
+    kinds: ClassVar[Mapping[str, type[Definition]]] = KINDS
 
     @property
     def kind(self) -> str:

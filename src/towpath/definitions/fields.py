@@ -6,8 +6,6 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from towpath.definitions.yaml_text import as_typed
-
 Item = TypeVar("Item")
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -32,7 +30,11 @@ def is_loopback(host: str) -> bool:
 
 
 def _text(value: Any) -> Any:
-    return as_typed(value) if isinstance(value, bool | int | float) else value
+    if not isinstance(value, bool | int | float):
+        return value
+    from towpath.definitions.yaml_text import as_typed  # A worker has no other use for the YAML parser.
+
+    return as_typed(value)
 
 
 def _name(value: str) -> str:

@@ -12,6 +12,9 @@ _ALLOCATOR = {
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
     "_RJEM_MALLOC_CONF": f"dirty_decay_ms:3000,narenas:{os.cpu_count() or 2}",
 }
+NO_PLUGINS = {"PYDANTIC_DISABLE_PLUGINS": "__all__"}
+"""Pydantic would read every installed package's metadata in search of them, and show them each secret setting."""
+_SETTINGS = _ALLOCATOR | NO_PLUGINS
 _started_early: "list[Zygote]" = []
 
 
@@ -33,7 +36,7 @@ class Zygote:
                 sys.executable,
                 [sys.executable, "-P", "-m", "towpath.runner.zygote", str(theirs.fileno())],
                 # Secrets reach a worker in the job that needs them, and in no other way.
-                {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")} | _ALLOCATOR,
+                {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")} | _SETTINGS,
                 file_actions=[
                     (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
                     (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),

@@ -3,7 +3,7 @@
 import inspect
 import os
 import pkgutil
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -16,13 +16,15 @@ from towpath.sdk.declaration import declaration_of
 from towpath.sdk.signature import Signature
 
 
-def builtin_references(but: Collection[str] = ()) -> Iterator[str]:
-    for found in pkgutil.iter_modules(services.__path__, f"{services.__name__}."):
-        if found.name.rpartition(".")[2] in but:
-            continue
-        for name, member in vars(import_module(found.name)).items():
-            if inspect.isfunction(member) and member.__module__ == found.name and declaration_of(member):
-                yield f"{found.name}:{name}"
+def builtin_families() -> list[str]:
+    return [found.name for found in pkgutil.iter_modules(services.__path__, f"{services.__name__}.")]
+
+
+def builtin_references() -> Iterator[str]:
+    for family in builtin_families():
+        for name, member in vars(import_module(family)).items():
+            if inspect.isfunction(member) and member.__module__ == family and declaration_of(member):
+                yield f"{family}:{name}"
 
 
 @cache

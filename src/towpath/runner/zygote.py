@@ -1,4 +1,4 @@
-"""A process that has imported everything and forks workers on request, so that a new one costs milliseconds.
+"""A process that has done the imports and forks workers on request, so that a new one costs milliseconds.
 
 It must never run a Polars query: a fork after one hangs. When its socket closes, it ends every worker.
 """
@@ -10,10 +10,13 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
 from towpath.processes import signal_others
+
+_SLOW_AND_RARE = ("towpath.services.elastic",)
 
 
 def serve(control: socket.socket) -> NoReturn:
@@ -21,7 +24,7 @@ def serve(control: socket.socket) -> NoReturn:
     from towpath.jobs import Died
     from towpath.runner import worker
 
-    worker.preload()
+    _preload(control)
     gc.freeze()
     gc.enable()
     woken, wake = socket.socketpair()
@@ -57,6 +60,21 @@ def serve(control: socket.socket) -> NoReturn:
         for pid in workers:
             _end_group(pid)
         os._exit(0)
+
+
+def _preload(control: socket.socket) -> None:
+    """Do once what most jobs would each begin with, but keep nobody waiting for a service that they may not need."""
+    import_module("towpath.data.formats.csv")
+    from towpath.runner import functions
+    from towpath.services import files
+
+    files.From.model_rebuild()
+    files.To.model_rebuild()
+    for module in (*functions.builtin_families(), "polars_hash"):
+        if select.select([control], [], [], 0)[0]:
+            return
+        if module not in _SLOW_AND_RARE:
+            import_module(module)
 
 
 def _end_group(leader: int) -> None:
