@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
+from towpath.definitions.alert import Alert
 from towpath.definitions.fields import Definition, OneOrMore, Text
 from towpath.definitions.format import Format
 from towpath.definitions.service import Service
