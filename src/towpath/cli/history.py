@@ -87,6 +87,7 @@ def status(
         "Retry of": found.retry_of,
         "Called by": found.parent,
         "Parameters": ", ".join(f"{name}={value}" for name, value in found.params.items()),
+        "References": ", ".join(f"{name}={value}" for name, value in found.refs.items()),
         "Slowest path": " → ".join(found.slowest_path) if 1 < len(found.slowest_path) < len(found.steps) else None,
     }
     print("\n" + harmless("\n".join(f"{label}: {value}" for label, value in facts.items() if value)))

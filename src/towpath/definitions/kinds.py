@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, field_validator
 from towpath.definitions.alert import Alert
 from towpath.definitions.fields import Definition, OneOrMore, Text
 from towpath.definitions.format import Format
+from towpath.definitions.many import Group, Instances
 from towpath.definitions.service import Service
 from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.warehouse import Entity, Schedule
@@ -71,6 +72,8 @@ KINDS: dict[str, type[Definition]] = {
     "format": Format,
     "pool": Pool,
     "alert": Alert,
+    "group": Group,
+    "instances": Instances,
     "entity": Entity,
     "schedule": Schedule,
     "template": Template,

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from towpath.engine.context import ActiveRun, Secrets
 from towpath.engine.execution import Execution
+from towpath.engine.references import References
 from towpath.engine.slots import Slots
 from towpath.engine.watchers import Watchers
 from towpath.errors import Conflict
@@ -28,10 +29,12 @@ class Engine:
         executor: Executor,
         spool: Spool,
         secrets: Secrets,
+        references: References,
         pool_size: Callable[[str], int],
         owner: str,
     ) -> None:
         self.store, self.executor, self.spool, self.secrets, self.owner = store, executor, spool, secrets, owner
+        self.references = references
         self.active: dict[str, ActiveRun] = {}
         self._by_workflow: dict[str, dict[str, ActiveRun]] = {}
         self.on_finish: list[Callable[[ActiveRun], None]] = []

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from towpath.access.secrets import Secrets
 from towpath.engine.engine import Engine
 from towpath.engine.pace import warn_of_slow_steps
+from towpath.engine.references import References
 from towpath.errors import Unavailable
 from towpath.executors.local import LocalExecutor
 from towpath.home import SERVER, Home
@@ -44,7 +45,15 @@ class Node:
         self.secrets = Secrets(self.store, home.path / "keys" / "node.key")
         self.library = Library(self.store, str(data_root or home.last_data_root() or Path.cwd()))
         self.executor = LocalExecutor(home.path)
-        self.engine = Engine(self.store, self.executor, self.spool, self.secrets, self.library.pool_size, self.owner)
+        self.engine = Engine(
+            self.store,
+            self.executor,
+            self.spool,
+            self.secrets,
+            References(home.path),
+            self.library.pool_size,
+            self.owner,
+        )
         self.url: str | None = None
         self.broken: StoreError | None = None
         """Why a command has given up on the store. A server never does."""

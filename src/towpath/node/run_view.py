@@ -26,6 +26,7 @@ def run_view(node: Node, record: RunRecord, *, steps: bool = True) -> Run:
         trigger=record.trigger,
         started_by=record.started_by,
         params=request.params,
+        refs=request.refs,
         dry_run=request.dry_run,
         priority=request.priority,
         created_at=moment(record.created_at),

@@ -102,8 +102,11 @@ def resource_settings(document: Document, problems: list[Problem], check_lookup:
     if (choices := schema["x-one-of"]) and sum(written.get(key) is not None for key in choices) != 1:
         problems.append(document.problem(("interface",), f"Give exactly one of `{'` and `'.join(choices)}`."))
     for each in settings.bindings if resource.interface != "file" else ():
-        if each.kind in ("value", "path") and "${" in each.text and not _takes_lookups(each.schema):
-            why = "This cannot be looked up, or a run could lead the resource elsewhere. Write it out."
+        by_a_run = any(not name.startswith("refs.") for name in lookups.names(each.text))
+        if each.kind in ("value", "path") and by_a_run and not _takes_lookups(each.schema):
+            why = (
+                "This cannot be looked up, or a run could lead the resource elsewhere. Only ${refs.NAME} can."
+            )
             problems.append(document.problem(tuple(each.location), why))
     settings.values["interface"] = resource.interface
     return settings

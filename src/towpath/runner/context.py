@@ -53,6 +53,8 @@ class Workplace:
             raise StepError(f"{path} is outside the data root. An admin can define a resource for it.")
         if root and any(part.startswith(".") for part in real.relative_to(root).parts):
             raise StepError(f"{path} is hidden, as settings and keys are. An admin can define a resource for it.")
+        if root and real.suffix.lower() == ".properties":
+            raise StepError(f"{path} may hold external references. An admin can define a resource for it.")
         return real
 
 

@@ -10,7 +10,7 @@ Status = Literal["queued", "running", "waiting", "completed", "failed", "cancell
 ACTIVE = ("queued", "running", "waiting")
 Secrets = Annotated[
     dict[str, str],
-    Field(description="Admins only: TOWPATH_SECRET_… variables for this run alone. They are not stored."),
+    Field(description="Admins only: TOWPATH_SECRET_… and TOWPATH_REF… variables for this run. No secret is stored."),
 ]
 
 
@@ -113,6 +113,7 @@ class Run(Model):
     trigger: str
     started_by: str
     params: dict[str, Any]
+    refs: dict[str, str] = Field({}, description="The external references, as they were when it started.")
     dry_run: bool
     priority: int
     created_at: datetime
