@@ -18,6 +18,7 @@ class Outcome:
     inputs: tuple[str, ...] = ("first", "second", "third")
     audience: str = ""
     dry_run: bool = False
+    filtered: int = 0
     rows: pl.DataFrame = field(default_factory=pl.DataFrame)
     origins: list[int] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
@@ -27,6 +28,9 @@ class Outcome:
     def reject(self, rows: pl.DataFrame, bad: pl.Series, *, column: str | None, reason: str) -> pl.DataFrame:
         self.reasons += [reason] * int(bad.sum())
         return rows.filter(~bad)
+
+    def dropped(self, count: int) -> None:
+        self.filtered += count
 
     def report(self, **attributes: Any) -> None:
         self.reported |= attributes

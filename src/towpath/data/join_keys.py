@@ -10,14 +10,14 @@ _JSON_KINDS = {'"': "text", "t": "booleans", "f": "booleans", "{": "nested value
 
 def comparable(values: pl.Series, *, as_text: bool) -> tuple[pl.Series, set[str]]:
     """Text that is equal where the keys are, and null where they are blank; and the kinds of value among the rest."""
-    text = text_of(values) if as_text else _canonical(values)
+    text = text_of(values) if as_text else canonical(values)
     blank = is_blank(text)
     if blank.all():
         return text.clear(text.len()), set()
     return text.set(blank, None) if blank.any() else text, {"text"} if as_text else _kinds(values.filter(~blank))
 
 
-def _canonical(values: pl.Series) -> pl.Series:
+def canonical(values: pl.Series) -> pl.Series:
     dtype = values.dtype
     if isinstance(dtype, pl.Datetime):
         return (values.dt.convert_time_zone("UTC") if dtype.time_zone else values).dt.to_string("%F %T%.9f")

@@ -1,0 +1,1 @@
+"""What `deduplicate` and `sessions` remember from file to file."""
