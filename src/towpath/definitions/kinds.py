@@ -4,14 +4,8 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
-from towpath.definitions.alert import Alert
 from towpath.definitions.fields import Definition, OneOrMore, Text
-from towpath.definitions.format import Format
-from towpath.definitions.many import Group, Instances
-from towpath.definitions.service import Service
-from towpath.definitions.sharing import SHARING_KINDS
-from towpath.definitions.warehouse import Entity, Schedule
-from towpath.definitions.workflow import Workflow
+from towpath.definitions.kind_table import KindTable
 
 
 class Resource(Definition):
@@ -65,18 +59,20 @@ class Preset(Definition):
 OWNED_KINDS = ("template", "preset")
 """Only whoever created one, or an admin, may change it."""
 
-KINDS: dict[str, type[Definition]] = {
-    "workflow": Workflow,
-    "resource": Resource,
-    "service": Service,
-    "format": Format,
-    "pool": Pool,
-    "alert": Alert,
-    "group": Group,
-    "instances": Instances,
-    "entity": Entity,
-    "schedule": Schedule,
-    "template": Template,
-    "preset": Preset,
-    **SHARING_KINDS,
-}
+KINDS = KindTable(
+    workflow="workflow.Workflow",
+    resource="kinds.Resource",
+    service="service.Service",
+    format="format.Format",
+    pool="kinds.Pool",
+    alert="alert.Alert",
+    group="many.Group",
+    instances="many.Instances",
+    entity="warehouse.Entity",
+    schedule="warehouse.Schedule",
+    template="kinds.Template",
+    preset="kinds.Preset",
+    participant="sharing.Participant",
+    offering="sharing.Offering",
+    contract="sharing.Contract",
+)
