@@ -13,8 +13,8 @@ from towpath.engine.batches.attributes import batch_attribute
 from towpath.engine.meter import Meter
 from towpath.errors import StepError
 from towpath.jobs import Log, Progress, StepReport
-from towpath.planning.plan import DEPLOYED, Plan, Stage
-from towpath.planning.resolve import TrustedPath, part_of
+from towpath.planning.plan import DEPLOYED, Plan, PlannedStep, Stage
+from towpath.planning.resolve import LookUp, TrustedPath, part_of
 from towpath.store.logs import LogRecord
 from towpath.store.runs import RunRecord, StageRecord, Status
 
@@ -137,6 +137,9 @@ class ActiveRun:
         first = min(failed, key=lambda stage: stage.finished_at or 0, default=None)
         return first.outcome.error if first and first.outcome else None
 
+    def look_up_for(self, step: PlannedStep) -> LookUp:
+        return lambda name: step.statics[name] if name in step.statics else self.look_up(name)
+
     def look_up(self, name: str) -> Any:
         root, key, *rest = name.split(".")
         if root == "params":
@@ -147,6 +150,8 @@ class ActiveRun:
             return self.record.request.refs[name.removeprefix("refs.")]
         if root == "batch":
             return batch_attribute(self.record.request.batch, key)
+        if root == "workflow":
+            return self.plan.workflow if key == "name" else self.plan.version or 0
         if root == "run":
             return self._run_attribute(key)
         return self._secret(key) if root == "secrets" else self.engine.secrets.node_key(key)
@@ -188,6 +193,10 @@ class ActiveRun:
                 return datetime.fromtimestamp(run.created_at, zone).isoformat(timespec="seconds")
             case "date":
                 return scheduled.date()
+            case "date_digits":
+                return f"{scheduled:%Y%m%d}"
+            case "time_digits":
+                return f"{datetime.fromtimestamp(run.created_at, zone):%Y%m%d%H%M%S}"
             case "error":
                 return self.first_error() or (self.ending[1] if self.ending else "")
             case "id" | "workflow" | "version" | "trigger" | "started_by":

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from towpath.engine.batches.attributes import batch_attribute
 from towpath.engine.context import ActiveRun
 from towpath.errors import TowpathError
 from towpath.jobs import Part, Place, RunStage, State, StepJob
 from towpath.planning.catalog import format_of
 from towpath.planning.plan import PlannedStep, Stage, step_of
 from towpath.planning.resolve import Resolved, bind_sql, resolve
+from towpath.planning.state import holds_sessions, idle_in_flush
 from towpath.spool import result_key
 from towpath.store import StoreError
 
@@ -29,13 +31,21 @@ def imported_tables(run: ActiveRun, stage: Stage) -> dict[str, list[Part]]:
 
 def stage_job(run: ActiveRun, stage: Stage, attempt: int) -> RunStage:
     request = run.record.request
-    steps = [_step_job(run, step, attempt) for step in stage.steps]
+    idle = idle_in_flush(run.plan) if request.batch and batch_attribute(request.batch, "kind") == "flush" else ()
+    steps = [
+        StepJob(step.id, step.function, step.base, inputs=step.inputs, skipped_because="No file has come.")
+        if step.id in idle
+        else _step_job(run, step, attempt)
+        for step in stage.steps
+    ]
     job = RunStage(run.record.id, request.lineage, stage.id, attempt, steps, request.key)
     job.dry_run, job.sample = request.dry_run, request.sample
     job.audience = "" if request.linkable else request.audience
     job.pinned, job.under_test = bool(request.audience), run.plan.under_test
     job.rehearse = request.dry_run and any(step.is_read_again for step in stage.steps)
     job.tables, job.queue = imported_tables(run, stage), run.plan.workflow if run.plan.collects else ""
+    for step in filter(holds_sessions, stage.steps if idle else ()):
+        job.tables |= {port: [] for port in step.inputs if step_of(port) in idle}
     if stage.steps[0].calls:
         # Rows go straight to the sub-workflow, unless they are what it runs for.
         if job.tables and steps[0].settings.get("for_each") not in ("row", "rows"):
@@ -64,7 +74,7 @@ def _blaming(step: PlannedStep) -> Iterator[None]:
 def resolved_settings(run: ActiveRun, step: PlannedStep) -> Resolved:
     """For one job. They are never kept, and from here on the run masks their secrets."""
     with _blaming(step):
-        settings = resolve(step.settings, run.look_up, absolute_paths=run.record.request.by_admin)
+        settings = resolve(step.settings, run.look_up_for(step), absolute_paths=run.record.request.by_admin)
     if step.code or "fixed" in step.settings.values:
         _refuse_programs_as_data(step, settings.paths, str(run.engine.spool.folder))
     for secret in settings.secrets:
@@ -75,7 +85,7 @@ def resolved_settings(run: ActiveRun, step: PlannedStep) -> Resolved:
 def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
     request, settings = run.record.request, resolved_settings(run, step)
     with _blaming(step):
-        when = step.when and bind_sql(step.when, run.look_up)
+        when = step.when and bind_sql(step.when, run.look_up_for(step))
     given = request.inputs.get(step.id) or request.outputs.get(step.id)
     if step.id == run.plan.collects and request.batch and not given:
         file = request.batch.file

@@ -65,6 +65,8 @@ class PlannedStep(Message):
     calls: SubWorkflow | None = None
     awaits_approval: bool = False
     keeps_state: bool = False
+    statics: dict[str, str] = {}
+    """The look-ups that the planner could answer."""
     real_runs_only: bool = False
     """It acts on another system, so previews and dry runs leave it out."""
     skipped_because: str | None = None

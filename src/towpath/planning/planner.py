@@ -27,6 +27,7 @@ from towpath.planning.scope import LookupScope
 from towpath.planning.services import Implementation, defined_service, find_service
 from towpath.planning.settings import SettingsChecker, parse_sql
 from towpath.planning.stages import build_stages
+from towpath.planning.state import configure_remembering
 from towpath.planning.triggers import check_triggers, watched_by
 from towpath.planning.wiring import Vertex, step_ids, wire
 
@@ -304,6 +305,8 @@ class _Compilation:
             self._configure_place(vertex, spec.name, given)
         elif vertex.builtin == "collect" and not misspelt_with:
             configure_collect(vertex, given, self.complain)
+        elif vertex.builtin in ("deduplicate", "sessions"):
+            configure_remembering(vertex, given, self.complain)
 
     def _bound(self, vertex: Vertex, spec: ServiceSpec) -> dict[str, Any]:
         """A command's resources may stand beside `with` as well as in it."""

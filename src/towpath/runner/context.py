@@ -151,6 +151,9 @@ class RunningStep:
             raise StepError(f"`for_each` may start {MAX_CALLS:,} runs. Let each run handle more.")
         self.calls.append(Call(item, file, row))
 
+    def dropped(self, count: int) -> None:
+        self.result.filtered += count
+
     def origin(self, source: str, unit: str = "row") -> int:
         return self.context.origins.register((source, unit))
 

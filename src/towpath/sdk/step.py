@@ -132,6 +132,9 @@ class Step(Protocol):
         With `on_error: reject` the rows go to the error store. The reason must hold no cell value.
         """
 
+    def dropped(self, count: int) -> None:
+        """For a service that is not row-wise: count rows that it left out on purpose, so that its counts balance."""
+
     def origin(self, source: str, unit: str = "row") -> int:
         """Register a source of rows. Add the result to each row's position to get its `ORIGIN`."""
 

@@ -7,6 +7,9 @@ from typing import Any
 from towpath.jobs import Arrival
 from towpath.store.runs import Batch
 
+FLUSH = "flush"
+"""The name of the batch that has no file, in which sessions time out."""
+
 _UNDER_TEST = Batch(Arrival("test.csv", "test.csv", 0, 0, ""), 1)
 
 
@@ -23,6 +26,8 @@ def batch_attribute(batch: Batch | None, name: str) -> Any:
             return file.name[len(stem) + 1 :]
         case "modified_at":
             return datetime.fromtimestamp(file.modified, UTC).isoformat(timespec="seconds")
+        case "kind":
+            return "file" if file.path else "flush" if file.name == FLUSH and not file.key else "replay"
         case "number":
             return file.number[1] if file.number else None
     return getattr(file, name)

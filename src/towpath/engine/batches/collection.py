@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import count, takewhile
 
 from towpath.definitions.triggers import SOURCES
+from towpath.engine.batches.flush import flush_due
 from towpath.engine.batches.inbox import Inbox
 from towpath.engine.batches.pipeline import BadFile, Pipeline
 from towpath.engine.batches.totals import Totals
@@ -137,7 +138,13 @@ class Collection:
             self._due = {file.path for file in files if self._due is None or file.path in self._due}
             if not files and pipeline.ledger.queue.stop:
                 pipeline.ledger.stop_at(None)
-            if not self._due or any(asks(run) for asks in self._engine.gives_way):
+            if any(asks(run) for asks in self._engine.gives_way):
+                return self._summary()
+            if not self._due:
+                if flush := flush_due(run, pipeline.ledger.queue.states, files_wait=bool(files)):
+                    self._totals.begin()
+                    await pipeline.work_through([], [flush])
+                    await pipeline.catch_up()
                 return self._summary()
             whole = list(takewhile(lambda file: inbox.seconds_until_whole(file) <= 0, files))
             if hold := next(filter(None, (hold(run) for hold in self._engine.holds)), None):
