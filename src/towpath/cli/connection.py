@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,33 +16,42 @@ from towpath.home import SERVER, Home
 
 if TYPE_CHECKING:
     from towpath.client import Client
+    from towpath.client.transport import Transport
 
 
 @contextmanager
 def connect(*, keeps_something: bool = False) -> "Iterator[Client]":
+    from towpath.client import Client
+
+    with open_transport(keeps_something=keeps_something) as transport:
+        yield Client(transport=transport)
+
+
+@contextmanager
+def open_transport(*, keeps_something: bool = False) -> "Iterator[Transport]":
     """A remote node, the home's server, or else one in this process. Only looking leaves no new home behind."""
     from pydantic import ValidationError
 
-    from towpath.client import Client
-
     with ExitStack() as stack:
         if os.environ.get("TOWPATH_URL"):
-            client = Client()
+            from towpath.client import Client
+
+            transport = Client().transport
         elif note := _server_note(home := Home.find()):
             from towpath.client.http import HttpTransport
 
-            client = Client(transport=HttpTransport(**json.loads(note), shares_files=True))
+            transport = HttpTransport(**json.loads(note), shares_files=True)
         else:
             from towpath.cli.embedded import EmbeddedTransport
 
             if not home.exists and not keeps_something:
                 home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="towpath-"))).resolve())
                 home.create()
-            client = Client(transport=EmbeddedTransport(existing(home)))
+            transport = EmbeddedTransport(existing(home))
         gc.freeze()
         gc.enable()
         try:
-            yield stack.enter_context(client)
+            yield stack.enter_context(closing(transport))
         except ValidationError as error:
             raise Invalid(*(Problem(each["msg"] + ".", str(each["loc"][0])) for each in error.errors())) from None
 
