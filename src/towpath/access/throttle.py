@@ -14,8 +14,8 @@ _MOST_KEYS = 100_000
 class Throttle:
     """After some free tries, each further one waits twice as long as the one before."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
+    def __init__(self, clock: Callable[[], float] = time.monotonic, failures: str = "failed logins") -> None:
+        self._clock, self._failures = clock, failures
         self._tries: dict[tuple[str, str], tuple[int, float]] = {}
 
     def attempt(self, name: str, address: str) -> None:
@@ -28,7 +28,7 @@ class Throttle:
             count, last = self._tries.get(key, (0, now))
             counts[key] = count = 0 if now - last > _FORGET_SECONDS else count
             if count >= allowed and (left := last + min(5 * 2 ** min(count - allowed, 10), _LONGEST_WAIT) - now) > 0:
-                raise Throttled(f"Too many failed logins. Try again in {math.ceil(left)} s.", left)
+                raise Throttled(f"Too many {self._failures}. Try again in {math.ceil(left)} s.", left)
         for key, count in counts.items():
             self._tries.pop(key, None)
             self._tries[key] = count + 1, now

@@ -1,11 +1,12 @@
 """The stored definitions as the planner sees them, and their plans."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from towpath.definitions.document import Document
 from towpath.definitions.kinds import KINDS, Pool, Resource
 from towpath.definitions.spec import ServiceSpec
-from towpath.errors import Forbidden, NotFound, suggest
+from towpath.errors import Forbidden, Locked, NotFound, suggest
 from towpath.planning.catalog import PACKAGED, builtin_services
 from towpath.planning.plan import Plan
 from towpath.planning.planner import Planner
@@ -15,6 +16,20 @@ from towpath.store.definitions import Version
 
 FOR_ADMINS = "."
 """Stands among a run's resources, whose names have no dot, for rows that only an admin may see."""
+
+
+class _LockedDocument(Document):
+    """All that a caller without the password gets: that it exists. Looking into it is refused."""
+
+    def __init__(self, version: Version, locked: list[str]) -> None:
+        vars(self).update(kind=version.kind, name=version.name, version=version.version, locked=locked)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name.startswith("__"):
+            return super().__getattribute__(name)
+        if name not in vars(self):
+            raise Locked(self.locked)
+        return vars(self)[name]
 
 
 class Library:
@@ -40,6 +55,10 @@ class Library:
     def find(self, kind: str, name: str) -> Document | None:
         if kind == PACKAGED:
             return Document({}, "", specs=self.package_specs) if name in self.package_specs else None
+        locks = self._store.database.locks
+        if not locks.admits(guards := locks.guards(f"{kind}/{name}")):
+            version = self._store.definitions.current(kind, name)
+            return version and _LockedDocument(version, locks.still_locked(guards))
         if (kind, name) not in self._documents:
             if not (version := self._store.definitions.current(kind, name)):
                 return None
@@ -48,6 +67,10 @@ class Library:
 
     def names(self, kind: str) -> Iterable[str]:
         return self.package_specs if kind == PACKAGED else self._store.definitions.current_versions(kind)
+
+    def readable(self, kind: str) -> list[str]:
+        """The names, without those that the caller would have to unlock."""
+        return [name for name in self.names(kind) if not self._store.database.locks.withheld(kind, name)]
 
     def get(self, kind: str, name: str) -> Document:
         self.refresh()
@@ -90,20 +113,22 @@ class Library:
         for name in resources if any(users) else ():
             if name == FOR_ADMINS:
                 raise Forbidden("These rows have been through a step that is for admins only.")
-            last = next((each for each in self._store.definitions.history("resource", name) if each.content), None)
-            model = self.document(last).model if last else None
+            last = next((each for each in self._store.definitions.history("resource", name) if not each.deleted), None)
+            with self._store.database.locks.as_node():
+                model = self.document(last).model if last else None
             allowed = model.allow if isinstance(model, Resource) else None
             if refused := [user for user in users if user and allowed is not None and user not in allowed]:
                 raise Forbidden(f"The resource '{name}' does not list {refused[0]} in its `allow`.")
 
     def pool_size(self, name: str) -> int:
-        pool = self.get("pool", name).model
+        with self._store.database.locks.as_node():
+            pool = self.get("pool", name).model
         assert isinstance(pool, Pool)
         return pool.slots
 
     def services(self) -> list[ServiceSpec]:
-        """Those of packages are among them once `describe_packages` has run."""
-        stored = {name: service_spec(self.get("service", name)) for name in self.names("service")}
+        """Those of packages are among them once `describe_packages` has run. Locked ones are not."""
+        stored = {name: service_spec(self.get("service", name)) for name in self.readable("service")}
         return [*builtin_services().values(), *(self.package_specs | stored).values()]
 
 

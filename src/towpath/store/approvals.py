@@ -40,7 +40,13 @@ class Approvals:
         """False if it was asked before."""
         added = self._db.write(
             "INSERT INTO approvals VALUES (?, ?, ?, ?, ?, 'pending', NULL, NULL, '') ON CONFLICT DO NOTHING",
-            (run_id, step, lineage, msgspec.json.encode(question).decode(), time.time()),
+            (
+                run_id,
+                step,
+                lineage,
+                self._db.run_locks.seal(msgspec.json.encode(question).decode(), run_id),
+                time.time(),
+            ),
         )
         return bool(added)
 
@@ -59,13 +65,18 @@ class Approvals:
         return next(iter(self._where("run_id = ? AND step = ?", (run_id, step))), None)
 
     def pending(self, limit: int) -> list[ApprovalRecord]:
-        return self._where("status = 'pending' ORDER BY requested_at LIMIT ?", (limit,))
+        """Without those of runs that the caller has not unlocked."""
+        rows = self._db.rows("SELECT * FROM approvals WHERE status = 'pending' ORDER BY requested_at LIMIT ?", (limit,))
+        return [self._record(*row) for row in rows if not self._db.run_locks.withheld(row[0])]
 
     def of_lineage(self, lineage: str) -> list[ApprovalRecord]:
         return self._where("lineage = ? ORDER BY requested_at", (lineage,))
 
     def _where(self, condition: str, values: Sequence[Any]) -> list[ApprovalRecord]:
         rows = self._db.rows(f"SELECT * FROM approvals WHERE {condition}", values)
-        return [
-            ApprovalRecord(row[0], row[1], row[2], msgspec.json.decode(row[3], type=Question), *row[4:]) for row in rows
-        ]
+        return [self._record(*row) for row in rows]
+
+    def _record(self, run_id: str, step: str, lineage: str, question: str, *rest: Any) -> ApprovalRecord:
+        self._db.run_locks.require(run_id)
+        asked = msgspec.json.decode(self._db.locks.open(question, run_id), type=Question)
+        return ApprovalRecord(run_id, step, lineage, asked, *rest)

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from towpath.errors import TowpathError, Unavailable
+from towpath.store.locks import Locks
+from towpath.store.run_locks import RunLocks
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _LONGEST_OPEN_SECONDS = 0.03
@@ -34,6 +36,8 @@ class Database:
         self.can_wait: Callable[[], bool] = lambda: False
         """Whether there is enough other work that a commit may as well gather writes for a few milliseconds."""
         self.on_rollback: Callable[[], None] = lambda: None
+        self.locks = Locks(self)
+        self.run_locks = RunLocks(self, self.locks)
         try:
             self._connection = sqlite3.connect(file, isolation_level=None, timeout=60, cached_statements=512)
             self._connection.execute("PRAGMA synchronous = FULL")
@@ -103,6 +107,12 @@ class Database:
                 loop.call_soon(self._commit)
             self._waiting.append(committed := loop.create_future())
             await committed
+
+    def purge(self) -> bool:
+        """Rewrite the file, so that nothing replaced or deleted lingers in it. False if a reader kept the old log."""
+        self._commit()
+        self.rows("VACUUM")
+        return not self.row("PRAGMA wal_checkpoint(TRUNCATE)")[0]
 
     def _commit(self) -> None:
         if self._timer:

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterable
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
 
 from towpath.jobs import Message
 from towpath.store.database import Database
+from towpath.store.locks import Locks
 
 
 class Content(Message):
@@ -21,53 +23,67 @@ class Content(Message):
     """The document as it was written, comments and all. Empty if YAML cannot say it exactly."""
 
 
-class Version(Message):
-    kind: str
-    name: str
-    version: int
-    content: Content | None
-    """None records a deletion."""
-    author: str
-    message: str
-    created_at: float
+class Version:
+    """Anyone may know that it exists. Its content and message are refused to a caller who has not unlocked it."""
 
+    def __init__(self, locks: Locks, row: Any) -> None:
+        self.kind: str = row[0]
+        self.name: str = row[1]
+        self.version: int = row[2]
+        self.author: str = row[4]
+        self.created_at: float = row[6]
+        self.deleted: bool = row[3] is None
+        self._locks, self._stored, self._message = locks, row[3], row[5]
+        self._place = f"{self.kind}/{self.name}/{self.version}"
 
-def _version(row: Any) -> Version:
-    return Version(row[0], row[1], row[2], row[3] and msgspec.json.decode(row[3], type=Content), *row[4:])
+    @property
+    def content(self) -> Content | None:
+        """None records a deletion."""
+        self._locks.require(self._locks.guards(f"{self.kind}/{self.name}"))
+        return self._content
+
+    @cached_property
+    def _content(self) -> Content | None:
+        return None if self.deleted else msgspec.json.decode(self._locks.open(self._stored, self._place), type=Content)
+
+    @property
+    def message(self) -> str:
+        self._locks.require(self._locks.guards(f"{self.kind}/{self.name}"))
+        return str(self._locks.open(self._message, self._place))
 
 
 class Definitions:
     def __init__(self, database: Database) -> None:
-        self._db = database
+        self._db, self._version = database, partial(Version, database.locks)
 
     def revision(self) -> int:
         return int(self._db.row("SELECT number FROM revision")[0])
 
     def current(self, kind: str, name: str) -> Version | None:
         sql = "SELECT v.* FROM definitions NATURAL JOIN versions v WHERE kind = ? AND name = ?"
-        return next(map(_version, self._db.rows(sql, (kind, name))), None)
+        return next(map(self._version, self._db.rows(sql, (kind, name))), None)
 
     def all_current(self, kind: str) -> list[Version]:
         sql = "SELECT v.* FROM definitions NATURAL JOIN versions v WHERE kind = ? ORDER BY name"
-        return list(map(_version, self._db.rows(sql, (kind,))))
+        return list(map(self._version, self._db.rows(sql, (kind,))))
 
     def deletions(self, kind: str) -> list[Version]:
         """Those that nothing has undone, newest first."""
         sql = """SELECT * FROM versions v WHERE kind = ? AND content IS NULL
             AND version = (SELECT max(version) FROM versions WHERE kind = v.kind AND name = v.name)
             ORDER BY created_at DESC"""
-        return list(map(_version, self._db.rows(sql, (kind,))))
+        return list(map(self._version, self._db.rows(sql, (kind,))))
 
     def current_versions(self, kind: str) -> dict[str, int]:
         return dict(self._db.rows("SELECT name, version FROM definitions WHERE kind = ? ORDER BY name", (kind,)))
 
     def version(self, kind: str, name: str, version: int) -> Version | None:
         sql = "SELECT * FROM versions WHERE kind = ? AND name = ? AND version = ?"
-        return next(map(_version, self._db.rows(sql, (kind, name, version))), None)
+        return next(map(self._version, self._db.rows(sql, (kind, name, version))), None)
 
     def history(self, kind: str, name: str) -> list[Version]:
         sql = "SELECT * FROM versions WHERE kind = ? AND name = ? ORDER BY version DESC"
-        return list(map(_version, self._db.rows(sql, (kind, name))))
+        return list(map(self._version, self._db.rows(sql, (kind, name))))
 
     def add_version(
         self,
@@ -80,13 +96,15 @@ class Definitions:
         uses: Iterable[tuple[str, str]] = (),
     ) -> int:
         """Numbers go on counting after a deletion, so a number never means two things."""
-        write, key = self._db.write, (kind, name)
+        write, locks, key = self._db.write, self._db.locks, (kind, name)
+        locks.require(guards := locks.guards(f"{kind}/{name}"))
         write("UPDATE revision SET number = number + 1")
         number = int(
             self._db.row("SELECT coalesce(max(version), 0) + 1 FROM versions WHERE kind = ? AND name = ?", key)[0]
         )
         text = content and msgspec.json.encode(content).decode()
-        write("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?)", (*key, number, text, author, message, time.time()))
+        text, why = (locks.seal(each, guards, f"{kind}/{name}/{number}") for each in (text, message))
+        write("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?)", (*key, number, text, author, why, time.time()))
         write("DELETE FROM definitions WHERE kind = ? AND name = ?", key)
         if content:
             write("INSERT INTO definitions VALUES (?, ?, ?)", (*key, number))

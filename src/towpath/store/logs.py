@@ -1,5 +1,7 @@
 """The log lines of runs."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from towpath.store.database import Database
@@ -19,6 +21,7 @@ class Logs:
         self._db = database
 
     def add(self, run_id: str, record: LogRecord) -> None:
+        record = record._replace(text=self._db.run_locks.seal(record.text, run_id) or "")
         self._db.write("INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", (run_id, *record))
 
     def last_line(self, run_id: str) -> int:
@@ -27,12 +30,17 @@ class Logs:
     def read(
         self, run_id: str, *, after: int, limit: int, printed: bool, step: str | None = None, search: str | None = None
     ) -> list[LogRecord]:
+        self._db.locks.require(guards := self._db.run_locks.of_run(run_id))
+        sealed_search = search.lower() if guards and search else ""
         rows = self._db.rows(
             "SELECT line, at, step, level, text, printed FROM logs WHERE run_id = ?1 AND line > ?2 AND printed <= ?3"
             " AND (?4 IS NULL OR step = ?4) AND (?5 IS NULL OR instr(lower(text), lower(?5))) ORDER BY line LIMIT ?6",
-            (run_id, after, printed, step, search, limit),
+            (run_id, after, printed, step, *((None, 2**62) if sealed_search else (search, limit))),
         )
-        return list(map(LogRecord._make, rows))
+        lines: Iterator[LogRecord] = map(LogRecord._make, rows)
+        if guards:
+            lines = (line._replace(text=self._db.locks.open(line.text, run_id)) for line in lines)
+        return list(islice((line for line in lines if sealed_search in line.text.lower()), limit))
 
     def delete_lines_before(self, run_id: str, line: int) -> None:
         self._db.write("DELETE FROM logs WHERE run_id = ? AND line < ?", (run_id, line))
