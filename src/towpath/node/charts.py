@@ -50,7 +50,7 @@ def _latest(node: "Node", workflow: str) -> RunRecord | None:
     before = None
     while page := node.store.runs.newest(_PAGE, workflow=workflow, status="completed", before=before):
         for run in page:
-            if run.version is not None and not (run.request.dry_run or run.request.audience):
+            if run.version is not None and not (run.request.dry_run or run.request.audience or run.request.replay):
                 return run
         before = page[-1].id
     return None

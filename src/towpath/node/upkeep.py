@@ -1,53 +1,97 @@
-"""Removing what has expired. Run records, rejected rows and the audit trail never do."""
+"""The task workflows that come with Towpath, and how their steps reach the node."""
 
-import asyncio
-import os
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from towpath.errors import Invalid, NotFound
-from towpath.node.charts import preserve_dashboard
+from towpath.access.actor import TOWPATH
+from towpath.definitions import yaml_edit, yaml_text
+from towpath.definitions.document import Document
+from towpath.definitions.workflow import Workflow
+from towpath.engine.context import ActiveRun
+from towpath.errors import NotFound, StepError, TowpathError
+from towpath.jobs import Log, Outcome, RunStage
 from towpath.spool import work_key
-from towpath.store.runs import id_at
+from towpath.store.definitions import Content
 
 if TYPE_CHECKING:
     from towpath.node.node import Node
 
-INTERVAL_SECONDS = 3600
+TASKS_FILE = Path(__file__).with_name("tasks.yaml")
+_SHIPPED = "Comes with Towpath"
+_SERVICES = "towpath.services.upkeep:"
 _DAY = 86400
 
 
+def shipped_tasks() -> dict[str, Content]:
+    text = TASKS_FILE.read_text()
+    documents = zip(yaml_text.load(text, TASKS_FILE.name), yaml_edit.split(text), strict=True)
+    return {data["name"]: Content(data, None, text=written) for (data, _), written in documents}
+
+
+def install_tasks(node: "Node") -> None:
+    """Whatever a person has done to one, deleting it too, is the last word."""
+    from towpath.triggers.schedule import cursor_keys
+
+    store = node.store
+    with store.atomic():
+        for name, content in shipped_tasks().items():
+            last = next(iter(store.definitions.history("workflow", name)), None)
+            if last is None or ((last.author, last.message) == (TOWPATH.name, _SHIPPED) and last.content != content):
+                store.definitions.add_version("workflow", name, content, author=TOWPATH.name, message=_SHIPPED)
+                store.triggers.keep_cursors(name, cursor_keys(Workflow.model_validate(content.document)))
+    node.definitions_changed()
+
+
+async def finish_chores(node: "Node", run: ActiveRun, job: RunStage, outcome: Outcome) -> None:
+    """Workers never open the store, so the job has only found that the step is to run."""
+    step = job.steps[0]
+    if not step.function.startswith(_SERVICES) or step.code or outcome.error:
+        return
+    if (report := outcome.steps[step.id]).status != "completed":
+        return
+    if job.dry_run:
+        report.status, report.reason = "skipped", "A dry run leaves the node as it is."
+        return
+    from towpath.node.chores import do_chore
+
+    since = time.time()
+    try:
+        report.attributes = dict(await do_chore(node, step.function.removeprefix(_SERVICES), step.settings, since))
+    except OSError as error:
+        raise StepError(f"{error.strerror}: {error.filename}.") from None
+    report.seconds = time.time() - since
+    run.log(Log(", ".join(f"{name}: {value:,}" for name, value in report.attributes.items()), step.id))
+
+
 async def when_due(node: "Node") -> None:
+    """Without a server no trigger fires, so once a day a command that ends does the chores."""
     marker = node.home.path / "last-upkeep"
-    if not marker.exists() or time.time() - marker.stat().st_mtime > INTERVAL_SECONDS:
+    is_due = marker.exists() and abs(time.time() - marker.stat().st_mtime) > _DAY
+    if is_due or not marker.exists():
         marker.touch()
-        await expire(node, time.time())
+    if is_due:
+        await do_shipped_chores(node, time.time())
 
 
-async def expire(node: "Node", now: float) -> None:
-    log_days, spool_days = retention_days()
-    node.store.logs.delete_before(id_at(now - log_days * _DAY))
-    node.store.alerts.delete_before(now - log_days * _DAY)
-    node.store.triggers.forget_occurrences_before(now - 365 * _DAY)
-    node.store.accounts.forget_ended_sessions()
-    node.store.sharing.forget_nonces_expired_by(now)
-    node.store.prometheus.forget_cleared_before(id_at(now - max(365, spool_days) * _DAY))
-    active = node.store.runs.active()
-    keys = (part.key for run in active for place in run.request.inputs.values() for part in place.table or ())
-    in_use = {run.request.lineage for run in active} | {key.split("/")[1] for key in keys}
-    in_use |= node.store.batches.unfinished_lineages()
-    in_use |= {leg.lineage for leg in node.store.legs.active()}
-    in_use |= {exchange.lineage for exchange in node.store.prometheus.active()}
-    in_use |= {node.store.runs.get(run).request.lineage for run in node.store.sharing.latest_runs().values()}
-    preserve_dashboard(node)
-    for area, days in (("runs", spool_days), ("uploads", 1)):
-        for name in set(node.spool.names(area)) - in_use:
-            if node.spool.last_change(f"{area}/{name}") < now - days * _DAY:
-                await asyncio.to_thread(node.spool.remove, f"{area}/{name}")
-    for lock in (node.home.path / "locks").glob("command-*"):
-        if lock.stat().st_mtime < now - _DAY and not node.home.is_locked(lock.name):
-            lock.unlink(missing_ok=True)
+async def do_shipped_chores(node: "Node", now: float) -> None:
+    """As the tasks stand, but for steps that need a run: users' own, and those with a `when` or a look-up."""
+    from towpath.node.chores import do_chore
+
+    for name, content in shipped_tasks().items():
+        document = node.library.find("workflow", name)
+        if not (document or node.store.definitions.history("workflow", name)):
+            document = Document(content.document, "")
+        if document is None or name in node.store.triggers.paused():
+            continue
+        with suppress(TowpathError):
+            task = document.model
+            assert isinstance(task, Workflow)
+            for step in task.steps if task.triggers else ():
+                is_plain = step.when in (None, "always") and "${" not in str(step.settings)
+                if step.uses in ("clean_up", "maintain_store") and is_plain:
+                    await do_chore(node, step.uses, step.settings, now)
 
 
 def remove_finished_work(node: "Node") -> None:
@@ -61,12 +105,5 @@ def remove_finished_work(node: "Node") -> None:
                 node.spool.remove(work_key(lineage))
 
 
-def retention_days() -> tuple[float, float]:
-    return _days("TOWPATH_KEEP_LOG_DAYS", 30), _days("TOWPATH_KEEP_SPOOL_DAYS", 7)
-
-
-def _days(variable: str, default: float) -> float:
-    try:
-        return float(os.environ.get(variable, default))
-    except ValueError:
-        raise Invalid(f"{variable} must be a number of days.") from None
+def retention_days() -> None:
+    pass
