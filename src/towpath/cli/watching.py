@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from towpath.cli.output import duration, harmless, say, table
 from towpath.cli.reports import report_lines
-from towpath.errors import Conflict, TowpathError
+from towpath.errors import Conflict, Locked, TowpathError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -117,6 +117,9 @@ class _Bar(ExitStack):
 
 
 def show_steps(run: "Run", *, stderr: bool) -> None:
+    if run.locked:
+        say(f"Its steps are encrypted. {Locked(run.locked)}")
+        return
     rows = [
         (
             step.id,

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +23,7 @@ from towpath.store.runs import LostRun
 
 if TYPE_CHECKING:  # A plain run needs none of these.
     from towpath.access.accounts import Accounts
+    from towpath.access.passwords import Passwords
     from towpath.dataspace.dataspace import Dataspace
     from towpath.triggers.automation import Automation
     from towpath.triggers.firing import Starter
@@ -43,6 +44,7 @@ class Node:
         self.store = Store(home.store)
         self.spool = Spool(home.path / "spool")
         self.secrets = Secrets(self.store, home.path / "keys" / "node.key")
+        self.store.locks.node_key = partial(self.secrets.node_key, "definitions")
         self.library = Library(self.store, str(data_root or home.last_data_root() or Path.cwd()))
         self.executor = LocalExecutor(home.path)
         self.engine = Engine(
@@ -84,6 +86,12 @@ class Node:
         from towpath.access.accounts import Accounts
 
         return Accounts(self.store)
+
+    @cached_property
+    def passwords(self) -> "Passwords":
+        from towpath.access.passwords import Passwords
+
+        return Passwords(self.store)
 
     @cached_property
     def dataspace(self) -> "Dataspace":
@@ -156,7 +164,8 @@ class Node:
             if self.library.find("pool", name):
                 self.engine.pool(name)
         if self.automation:
-            self.automation.refresh()
+            with self.store.locks.as_node():
+                self.automation.refresh()
 
     def _resume(self) -> None:
         if self.automation:
@@ -171,9 +180,11 @@ class Node:
     async def end_orphans(self) -> None:
         """End the runs of commands that were killed. Publishing that had begun is finished."""
         ending = []
-        for record in self.store.runs.active():
+        with self.store.locks.as_node():
+            active = self.store.runs.active()
+        for record in active:
             if record.owner not in (SERVER, self.owner) and not record.parent and not self.home.is_locked(record.owner):
-                with suppress(LostRun):
+                with suppress(LostRun), self.store.locks.as_node():
                     ending.append(run := self.engine.resume(record))
                     if not run.plan.is_deployment:
                         run.stop(

@@ -14,6 +14,9 @@ from towpath.views.runs import Run, RunBatch
 
 
 def run_view(node: Node, record: RunRecord, *, steps: bool = True) -> Run:
+    if locked := node.store.run_locks.withheld(record.id):
+        with node.store.locks.asked_by(()):  # Whoever starts or stops a run holds its whole record.
+            record, steps = node.store.runs.get(record.id), False
     request = record.request
     unserved = record.status in ACTIVE and record.owner == SERVER != node.owner and not node.home.is_locked(SERVER)
     return Run(
@@ -38,6 +41,7 @@ def run_view(node: Node, record: RunRecord, *, steps: bool = True) -> Run:
         retry_of=request.retry_of,
         batch=_batch(node, record),
         files=request.files,
+        locked=locked,
         **(_details(node, record) if steps else {}),
     )
 

@@ -24,6 +24,7 @@ class Store:
     def __init__(self, file: Path) -> None:
         self.database = Database(file)
         self.durable, self.atomic = self.database.durable, self.database.atomic
+        self.locks, self.run_locks = self.database.locks, self.database.run_locks
         self.definitions = Definitions(self.database)
         self.generated = GeneratedWorkflows(self.database)
         self.runs = Runs(self.database)

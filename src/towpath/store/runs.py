@@ -149,32 +149,36 @@ def _spelled(number: int) -> str:
     return "".join([_BASE32[number >> shift & 31] for shift in range(70, -1, -5)])
 
 
-def _run(row: Any) -> RunRecord:
-    return RunRecord(row[0], row[1], row[2], _decode_request(row[3]), *row[4:])
-
-
 class Runs:
     def __init__(self, database: Database) -> None:
-        self._db = database
-        self.plan = lru_cache(256)(self._load_plan)
+        self._db, self._locks, self._run_locks = database, database.locks, database.run_locks
+        self._plan = lru_cache(256)(self._load_plan)
+
+    def plan(self, plan_id: str) -> Plan:
+        self._locks.require(self._run_locks.of_plan(plan_id))
+        return self._plan(plan_id)
 
     def add_plan(self, plan: Plan, *, shared: bool = True) -> str:
         """Equal plans are stored once. One that is not `shared` can be deleted again."""
         text = _encode(plan)
         plan_id = sha256(text).hexdigest()[:24] if shared else new_run_id()
-        self._db.write("INSERT INTO plans VALUES (?, ?) ON CONFLICT DO NOTHING", (plan_id, text.decode()))
+        stored = self._run_locks.seal_plan(text.decode(), plan_id)
+        self._db.write("INSERT INTO plans VALUES (?, ?) ON CONFLICT DO NOTHING", (plan_id, stored))
         return plan_id
 
     def delete_plan(self, plan_id: str) -> None:
         self._db.write("DELETE FROM plans WHERE id = ?", (plan_id,))
 
     def _load_plan(self, plan_id: str) -> Plan:
-        return msgspec.json.decode(self._db.row("SELECT plan FROM plans WHERE id = ?", (plan_id,))[0], type=Plan)
+        stored = self._db.row("SELECT plan FROM plans WHERE id = ?", (plan_id,))[0]
+        return msgspec.json.decode(self._locks.open(stored, plan_id), type=Plan)
 
     def add(self, run: RunRecord) -> bool:
         """False if its unique key is taken."""
-        values = list(msgspec.structs.astuple(run))
-        values[3] = _encode(run.request).decode()
+        guards = self._run_locks.of_new_run(run.workflow, run.plan_id, run.parent, run.trigger)
+        reason, error = (self._locks.seal(text, guards, run.id) for text in (run.reason, run.error))
+        values = list(msgspec.structs.astuple(msgspec.structs.replace(run, reason=reason, error=error)))
+        values[3] = self._run_locks.seal_request(_encode(run.request).decode(), guards, run.id)
         marks = ", ".join("?" * len(values))
         return bool(
             self._db.write(f"INSERT INTO runs ({_RUN_COLUMNS}) VALUES ({marks}) ON CONFLICT DO NOTHING", values)
@@ -245,13 +249,20 @@ class Runs:
         return [row[0] for row in rows]
 
     def _where(self, condition: str, values: Sequence[Any]) -> list[RunRecord]:
-        return list(map(_run, self._db.rows(f"SELECT {_RUN_COLUMNS} FROM runs WHERE {condition}", values)))
+        return list(map(self._run, self._db.rows(f"SELECT {_RUN_COLUMNS} FROM runs WHERE {condition}", values)))
+
+    def _run(self, row: Any) -> RunRecord:
+        run = RunRecord(*row)
+        request, (run.reason, run.error) = self._run_locks.as_the_caller_sees(run.id, row[3], run.reason, run.error)
+        run.request = _decode_request(request)
+        return run
 
     def update_if_owned(self, run: RunRecord) -> None:
+        reason, error = (self._run_locks.seal(text, run.id) for text in (run.reason, run.error))
         changed = self._db.write(
             "UPDATE runs SET status = ?, reason = ?, error = ?, started_at = ?, finished_at = ?"
             f" WHERE id = ? AND epoch = ? AND +{_IS_ACTIVE}",
-            (run.status, run.reason, run.error, run.started_at, run.finished_at, run.id, run.epoch),
+            (run.status, reason, error, run.started_at, run.finished_at, run.id, run.epoch),
         )
         if not changed:
             raise LostRun(run.id)
@@ -277,6 +288,7 @@ class Runs:
     def save_stage_if_owned(self, run: RunRecord, stage: StageRecord) -> None:
         """A stage that has ended never changes, and an older attempt never overwrites a newer one."""
         outcome = _encode(stage.outcome).decode() if stage.outcome else None
+        reason, outcome, warning = (self._run_locks.seal(t, run.id) for t in (stage.reason, outcome, stage.warning))
         changed = self._db.write(
             f"INSERT INTO stages (run_id, {_STAGE_COLUMNS}) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
             " FROM runs WHERE id = ? AND epoch = ?"
@@ -286,16 +298,18 @@ class Runs:
             " interruptions = excluded.interruptions"
             f" WHERE stages.attempt <= excluded.attempt AND stages.{_IS_ACTIVE}",
             (
-                *(stage.id, stage.status, stage.attempt, stage.failures, stage.reason, outcome),
-                *(stage.started_at, stage.finished_at, stage.warning, stage.interruptions, run.id, run.epoch),
+                *(stage.id, stage.status, stage.attempt, stage.failures, reason, outcome),
+                *(stage.started_at, stage.finished_at, warning, stage.interruptions, run.id, run.epoch),
             ),
         )
         if not changed:
             raise LostRun(run.id)
 
     def stages(self, run_id: str) -> dict[str, StageRecord]:
+        self._run_locks.require(run_id)
         rows = self._db.rows(f"SELECT {_STAGE_COLUMNS} FROM stages WHERE run_id = ?", (run_id,))
         stages = {row[0]: StageRecord(*row) for row in rows}
         for stage, row in zip(stages.values(), rows, strict=True):
-            stage.outcome = row[5] and _decode_outcome(row[5])
+            stage.outcome = row[5] and _decode_outcome(self._locks.open(row[5], run_id))
+            stage.reason, stage.warning = (self._locks.open(text, run_id) for text in (stage.reason, stage.warning))
         return stages

@@ -131,6 +131,7 @@ class Run(Model):
     published: list[str] = Field([], description="The files that it has replaced.")
     late: bool = Field(False, description="It has missed its workflow's `deadline`.")
     slowest_path: list[str] = Field([], description="The steps that decided how long it took.")
+    locked: list[str] = Field([], description="Each `kind/name` whose password it takes to see its details.")
 
 
 class LogLine(Model):
