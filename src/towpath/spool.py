@@ -40,6 +40,11 @@ def state_key(workflow: str, *names: str) -> str:
     return "/".join(("state", workflow, *names))
 
 
+def typed_key(rejects: str) -> str:
+    """Beside a file of rejected rows: the same rows with their types."""
+    return rejects.removesuffix(".jsonl") + ".typed"
+
+
 class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -8,6 +8,7 @@ from towpath.client.catalogue import CatalogueCalls
 from towpath.client.charts import ChartCalls
 from towpath.client.definitions import DefinitionCalls
 from towpath.client.deployments import DeploymentCalls
+from towpath.client.errors import ErrorCalls
 from towpath.client.kibana import KibanaCalls
 from towpath.client.lineage import LineageCalls
 from towpath.client.sharing import SharingCalls
@@ -18,6 +19,7 @@ from towpath.errors import Invalid
 
 
 class Client(
+    ErrorCalls,
     DefinitionCalls,
     CatalogueCalls,
     BatchCalls,

@@ -12,6 +12,7 @@ from towpath.access.secrets import Secrets
 from towpath.engine.engine import Engine
 from towpath.engine.pace import warn_of_slow_steps
 from towpath.engine.references import References
+from towpath.engine.rejects import keep_rejects
 from towpath.errors import Unavailable
 from towpath.executors.local import LocalExecutor
 from towpath.home import SERVER, Home
@@ -31,7 +32,7 @@ if TYPE_CHECKING:  # A plain run needs none of these.
 
 
 _ROUND_SECONDS = 0.5
-_ROUNDS_BETWEEN_UPKEEP = 120
+_ROUNDS_BETWEEN_SWEEPS = 120
 _STORE_TRIES = 3
 _LONG_BACKLOG = 32
 
@@ -56,6 +57,8 @@ class Node:
             self.library.pool_size,
             self.owner,
         )
+        keep_rejects(self.engine)
+        self.engine.after_job.append(partial(upkeep.finish_chores, self))
         self.url: str | None = None
         self.broken: StoreError | None = None
         """Why a command has given up on the store. A server never does."""
@@ -110,7 +113,7 @@ class Node:
             from towpath.triggers.automation import Automation
 
             self.secrets.check_key()
-            upkeep.retention_days()
+            upkeep.install_tasks(self)
             upkeep.remove_finished_work(self)
             self.executor.warm_up()
             self.automation = Automation(self.engine, self.library, self.registry, self.starter)
@@ -152,7 +155,8 @@ class Node:
     async def close(self) -> None:
         await self.stop_work()
         with suppress(StoreError, OSError):
-            await upkeep.when_due(self)
+            if self.owner != SERVER:
+                await upkeep.when_due(self)
         self.store.database.close()
         if self._lock:
             os.unlink(self._lock.name)
@@ -207,9 +211,8 @@ class Node:
                         and (actor := self.store.runs.get(run.record.id).cancelled_by)
                     ):
                         run.stop("cancelled", f"Cancelled by {actor}.")
-                if self.owner == SERVER and number % _ROUNDS_BETWEEN_UPKEEP == 0:
+                if self.owner == SERVER and number % _ROUNDS_BETWEEN_SWEEPS == 0:
                     await self.end_orphans()
-                    await upkeep.when_due(self)
 
     def _store_failed(self, error: StoreError) -> None:
         if not self.closing and not (self._recovery and not self._recovery.done()):

@@ -17,7 +17,6 @@ from typing import Any, BinaryIO
 import msgspec
 import polars as pl
 
-from towpath.data.columns import all_as_text
 from towpath.data.formats import EXTENSIONS
 from towpath.data.formats.compression import inner_extension
 from towpath.errors import StepError, suggest
@@ -25,6 +24,7 @@ from towpath.jobs import Call, Health, Log, Look, Message, Outcome, Progress, Ru
 from towpath.runner import resources, staging, watching
 from towpath.runner.memory import StepMemory
 from towpath.runner.origins import Origins
+from towpath.runner.rejects import Rejected, StepRejects
 from towpath.runner.tables import read_table
 from towpath.sdk import ORIGIN
 from towpath.sdk.step import Given, Intent
@@ -81,8 +81,12 @@ class StageContext:
 class CurrentCall(threading.local):
     """Row-wise calls run side by side. Each keeps its rejects, so that they are stored in the order of the rows."""
 
-    rejects: list[pl.DataFrame] | None = None
+    rejects: list[Rejected] | None = None
     origins: pl.Series | None = None
+
+    def __init__(self) -> None:
+        self.arrived: dict[int, pl.DataFrame] = {}
+        """By input, the batch that came last."""
 
 
 class RunningStep:
@@ -94,7 +98,7 @@ class RunningStep:
         self.sample = stage.job.sample if not job.inputs and job.outputs == [""] else None
         self.result = StepReport("cancelled")
         self.calls: list[Call] = []
-        self.current = CurrentCall()
+        self.current, self.rejects = CurrentCall(), StepRejects(self)
         self._progress_sent = time.monotonic()
         self._fraction: float | None = None
 
@@ -166,39 +170,14 @@ class RunningStep:
             origins = pl.repeat(None, rows.height, dtype=pl.UInt64, eager=True)
         elif ORIGIN not in rows.columns:
             self.current.origins = origins.filter(~mask)
-        self._reject(origins.filter(mask), rows.filter(mask), column, reason)
+        self.rejects.add(origins.filter(mask), rows.filter(mask), column, reason)
         return rows.filter(~mask)
 
-    def reject_record(self, origin: int, text: str, reason: str) -> None:
-        self._reject(pl.Series([origin], dtype=pl.UInt64), pl.DataFrame({"text": [text]}), None, reason)
+    def reject_record(self, origin: int, text: str, reason: str, layout: dict[str, Any] | None = None) -> None:
+        self.rejects.add_record(origin, text, reason, layout or {})
 
-    def _reject(self, origins: pl.Series, rows: pl.DataFrame, column: str | None, reason: str) -> None:
-        if not self.job.reject:
-            place = self.context.origins.describe(origins[0]) + (f", column '{column}'" if column else "")
-            raise StepError(f"{place[0].upper()}{place[1:]}: {reason.rstrip('.')}.")
-        rejects = self.context.origins.spelled_out(origins).select(
-            pl.lit(self.id).alias("step"),
-            pl.all(),
-            column=pl.lit(column, pl.String),
-            reason=pl.lit(reason),
-            row=all_as_text(rows).to_struct(),
-        )
-        if self.current.rejects is None:
-            self.store_rejects(rejects)
-        else:
-            self.current.rejects.append(rejects)
-
-    def store_rejects(self, rejects: pl.DataFrame) -> None:
-        self.result.rejected += rejects.height
-        if not self.dry_run or self.context.job.under_test:
-            self._rejects_file.write(rejects.write_ndjson().encode())
-
-    @cached_property
-    def _rejects_file(self) -> BinaryIO:
-        # Those of a test go when it ends. Others never expire.
-        folder = result_key(self.context.job.lineage) if self.dry_run else f"rejects/{self.run_id}"
-        self.result.rejects = [f"{folder}/{self.context.name(self.id)}.jsonl"]
-        return self.context.cleanup.enter_context(self.context.workplace.spool.create(self.result.rejects[0]))
+    def store_rejects(self, rejects: Rejected) -> None:
+        self.rejects.store(rejects)
 
     def files(self, pattern: str) -> list[Path]:
         if self.job.given and self.job.given.key and self.given and pattern == self.given.path:

@@ -138,8 +138,8 @@ class Step(Protocol):
     def origin(self, source: str, unit: str = "row") -> int:
         """Register a source of rows. Add the result to each row's position to get its `ORIGIN`."""
 
-    def reject_record(self, origin: int, text: str, reason: str) -> None:
-        """Like `reject`, for a record that could not even be read as a row."""
+    def reject_record(self, origin: int, text: str, reason: str, layout: dict[str, Any] | None = None) -> None:
+        """Like `reject`, for a record that could not even be read as a row. `layout` is for the CSV reader."""
 
     def files(self, pattern: str) -> list[Path]:
         """The file at a path, or those that a glob matches, by name. Fails if there is none, or one is off limits."""

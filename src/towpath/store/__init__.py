@@ -13,9 +13,11 @@ from towpath.store.generated import GeneratedWorkflows
 from towpath.store.legs import Legs
 from towpath.store.logs import Logs
 from towpath.store.prometheus import PrometheusExchanges
+from towpath.store.rejects import Rejects
 from towpath.store.runs import Runs
 from towpath.store.sharing import Sharing
 from towpath.store.triggers import Triggers
+from towpath.store.upkeep import Upkeep
 
 __all__ = ["Store", "StoreError"]
 
@@ -30,6 +32,8 @@ class Store:
         self.runs = Runs(self.database)
         self.approvals = Approvals(self.database)
         self.batches = Batches(self.database)
+        self.rejects = Rejects(self.database)
+        self.upkeep = Upkeep(self.database)
         self.logs = Logs(self.database)
         self.triggers = Triggers(self.database)
         self.sharing = Sharing(self.database)

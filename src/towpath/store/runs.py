@@ -19,6 +19,9 @@ ACTIVE = ("queued", "running", "waiting")
 FILE = "file"
 """The trigger of the run that a collection starts for one file."""
 _IS_ACTIVE = "status IN ('queued', 'running', 'waiting')"
+SHIPPED_TASKS = ("towpath-clean-up", "towpath-database")
+_IS_NEWS = f"NOT (+workflow IN {SHIPPED_TASKS} AND +trigger = 'cron' AND +status <> 'failed')"
+"""Their routine runs are listed only under their names."""
 _BASE32 = "0123456789abcdefghjkmnpqrstvwxyz"
 _last_id = 0
 
@@ -42,6 +45,7 @@ class Replay(Message):
     """Under `collect`: the name of the one batch that the run takes, in place of the files that wait."""
     key: str | None = None
     """Its file in the spool. Without one, `collect` gives no rows."""
+    digest: str = ""
 
 
 class Request(Message):
@@ -227,7 +231,8 @@ class Runs:
             "id > ?": after,
         }
         given = {condition: value for condition, value in filters.items() if value is not None}
-        conditions = [*given, "trigger <> 'preview'", *([] if parent or workflow or trigger else ["parent IS NULL"])]
+        conditions = [*given, "trigger <> 'preview'"]
+        conditions += [] if parent or workflow or trigger else ["parent IS NULL", _IS_NEWS]
         return self._where(f"{' AND '.join(conditions)} ORDER BY id DESC LIMIT ?", [*given.values(), limit])
 
     def count(self, status: str, *, after: str, limit: int) -> int:

@@ -129,7 +129,7 @@ class Collection:
             if replay:
                 self._totals.begin()
                 size = self._engine.spool.path(replay.key).stat().st_size if replay.key else 0
-                file = Arrival(replay.name, "", size, run.record.created_at, "", key=replay.key)
+                file = Arrival(replay.name, "", size, run.record.created_at, "", digest=replay.digest, key=replay.key)
                 await pipeline.work_through([], [file])
                 continue
             if self._due is None and (stop := self._stop_that_holds(pipeline, files)):
