@@ -45,8 +45,8 @@ class Logs:
     def delete_lines_before(self, run_id: str, line: int) -> None:
         self._db.write("DELETE FROM logs WHERE run_id = ? AND line < ?", (run_id, line))
 
-    def delete_before(self, run_id: str) -> None:
-        self._db.write(
+    def delete_before(self, run_id: str) -> int:
+        return self._db.write(
             "DELETE FROM logs WHERE run_id < ? AND run_id NOT IN"
             " (SELECT id FROM runs WHERE status IN ('queued', 'running', 'waiting'))",
             (run_id,),
