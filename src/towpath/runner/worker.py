@@ -9,7 +9,6 @@ import socket
 import sys
 import threading
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
@@ -38,22 +37,11 @@ from towpath.runner.failures import explain
 from towpath.runner.stage import run_stage
 from towpath.spool import Spool
 
-_SLOW_AND_RARE = ("elastic",)
-"""Families of services whose imports every run would otherwise wait for."""
 _encoder = msgspec.json.Encoder()
 
 
 def encode(message: Message) -> bytes:
     return _encoder.encode(message) + b"\n"
-
-
-def preload() -> None:
-    """Do once, before any fork, what most jobs would otherwise each begin with."""
-    import_module("towpath.data.formats.csv")
-    import_module("polars_hash")
-    for reference in functions.builtin_references(but=_SLOW_AND_RARE):
-        functions.builtin(reference)
-    functions.builtin("towpath.services.files:input_").spec()
 
 
 def main(jobs: socket.socket, output: int, home: Path) -> NoReturn:
