@@ -5,7 +5,7 @@ from dataclasses import asdict
 from http import HTTPStatus
 
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -29,6 +29,7 @@ class Problem(BaseModel):
     status: int
     detail: str
     problems: list[Mistake] = []
+    locked: list[str] = Field([], description="With status 423: each `kind/name` whose password it takes.")
 
 
 def problem_response(error: Exception) -> JSONResponse:
@@ -49,7 +50,8 @@ def problem_response(error: Exception) -> JSONResponse:
         headers["Retry-After"] = str(math.ceil(getattr(error, "seconds", 1)))
     content = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
     problems = {"problems": list(map(asdict, error.problems))} if isinstance(error, errors.Invalid) else {}
-    return JSONResponse(content | problems, status, headers, MEDIA_TYPE)
+    locked = {"locked": error.locked} if isinstance(error, errors.Locked) else {}
+    return JSONResponse(content | problems | locked, status, headers, MEDIA_TYPE)
 
 
 async def handle(request: Request, error: Exception) -> JSONResponse:

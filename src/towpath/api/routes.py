@@ -17,7 +17,7 @@ from towpath.api import bodies
 from towpath.errors import Unauthenticated
 from towpath.node.node import Node
 from towpath.node.operation import Call, Download, Operation
-from towpath.views.protocol import HEADERS, PREFIX
+from towpath.views.protocol import HEADERS, PREFIX, UNLOCK_HEADER
 from towpath.views.runs import Update
 
 _FROM_THE_REQUEST = ("call", "content", "query")
@@ -55,7 +55,8 @@ def add_route(app: FastAPI, node: Node, operation: Operation) -> None:
             arguments["query"] = {k: v for k, v in request.query_params.items() if k not in ("token", "wait")}
         if operation.streams and (seen := request.headers.get("last-event-id", "")).isdecimal():
             arguments["after"] = int(seen[:18])
-        answer = await operation.perform(Call(node, request.scope["actor"]), arguments)
+        tickets = tuple(request.headers.get(UNLOCK_HEADER, "").replace(",", " ").split())
+        answer = await operation.perform(Call(node, request.scope["actor"], tickets), arguments)
         return await respond(while_valid(answer, request) if operation.streams else answer)
 
     async def while_valid(updates: AsyncIterator[Update], request: Request) -> AsyncIterator[Update]:

@@ -22,7 +22,7 @@ commands.add_typer(token, name="token")
 RoleName = Literal["viewer", "operator", "designer", "admin"]
 
 
-def _read_hidden(prompt: str, *, confirm: bool = False) -> str:
+def read_hidden(prompt: str, *, confirm: bool = False) -> str:
     if sys.stdin.isatty():
         return str(typer.prompt(prompt, hide_input=True, confirmation_prompt=confirm, err=True))
     return sys.stdin.read().removesuffix("\n").removesuffix("\r")
@@ -31,7 +31,7 @@ def _read_hidden(prompt: str, *, confirm: bool = False) -> str:
 @secret.command("set")
 def set_secret(name: str) -> None:
     """Store a secret, from a prompt or standard input."""
-    value = _read_hidden("Value")
+    value = read_hidden("Value")
     with connect(keeps_something=True) as client:
         client.set_secret(name, value)
     say(f"The secret '{name}' is set.")
@@ -76,7 +76,7 @@ def create_user(
     password: Annotated[bool, typer.Option("--password", help="Read one from a prompt or standard input.")] = False,
 ) -> None:
     """Add a user, and print a link with which they choose their password."""
-    chosen = _read_hidden("Password", confirm=True) if password else None
+    chosen = read_hidden("Password", confirm=True) if password else None
     with connect(keeps_something=True) as client:
         created = client.create_user(name, _role(role), chosen)
     if created.link:

@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from towpath.cli.unlocking import Unlocking, take_passwords
 from towpath.errors import Invalid, Problem, Unavailable
 from towpath.home import SERVER, Home
 
@@ -32,6 +33,7 @@ def open_transport(*, keeps_something: bool = False) -> "Iterator[Transport]":
     """A remote node, the home's server, or else one in this process. Only looking leaves no new home behind."""
     from pydantic import ValidationError
 
+    passwords = take_passwords()
     with ExitStack() as stack:
         if os.environ.get("TOWPATH_URL"):
             from towpath.client import Client
@@ -51,7 +53,7 @@ def open_transport(*, keeps_something: bool = False) -> "Iterator[Transport]":
         gc.freeze()
         gc.enable()
         try:
-            yield stack.enter_context(closing(transport))
+            yield Unlocking(stack.enter_context(closing(transport)), passwords)
         except ValidationError as error:
             raise Invalid(*(Problem(each["msg"] + ".", str(each["loc"][0])) for each in error.errors())) from None
 

@@ -13,7 +13,7 @@ from towpath.errors import Invalid, TowpathError, suggest
 
 if TYPE_CHECKING:
     from towpath.definitions.spec import ServiceSpec
-    from towpath.views.definitions import Change
+    from towpath.views.definitions import Change, Listed
 
 commands = typer.Typer()
 
@@ -86,10 +86,14 @@ def list_(kind: Kind, as_json: Json = False) -> None:
     if as_json:
         print_json(found)
     elif found:
-        rows = ((each.name, each.version, each.updated_at, each.author, each.description) for each in found)
+        rows = ((each.name, each.version, each.updated_at, each.author, _about(each)) for each in found)
         table(("Name", "Version", "Changed", "By", "Description"), rows, right=["Version"])
     else:
         say(f"No {kind} is stored. `towpath apply FILE` stores one.")
+
+
+def _about(listed: "Listed") -> str:
+    return f"(encrypted) {listed.description}".strip() if listed.encrypted else listed.description
 
 
 @commands.command()
@@ -167,10 +171,11 @@ def export(
     kind: Annotated[str | None, typer.Argument(callback=_kind, help="Only this kind.")] = None,
     name: Annotated[str | None, typer.Argument(help="Only this definition.")] = None,
     to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write files, Python ones included.")] = None,
+    skip_encrypted: Annotated[bool, typer.Option("--skip-encrypted", help="Leave out what needs a password.")] = False,
 ) -> None:
     """Print the stored definitions as YAML, or write them to a folder."""
     with connect() as client:
-        sources = client.export(kind, name)
+        sources = client.export(kind, name, skip_locked=skip_encrypted)
     if to is None:
         print(*(source.text for source in sources), sep="---\n", end="")
         return

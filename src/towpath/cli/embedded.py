@@ -5,6 +5,7 @@ import inspect
 import shutil
 import threading
 from collections.abc import AsyncIterator, Coroutine, Iterator
+from dataclasses import replace
 from typing import Annotated, Any, BinaryIO, TypeVar, get_origin
 
 from pydantic import TypeAdapter, ValidationError
@@ -27,6 +28,7 @@ class EmbeddedTransport:
     outlives_command = False
 
     def __init__(self, home: Home) -> None:
+        self.tickets: dict[str, str] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -53,7 +55,8 @@ class EmbeddedTransport:
         for name, parameter in inspect.signature(operation.function).parameters.items():
             if name in given and get_origin(parameter.annotation) is Annotated and given[name] != parameter.default:
                 _check(name, given[name], parameter.annotation)
-        answer: Result = self._await(operation.perform(self._call, given))
+        call = replace(self._call, tickets=tuple(self.tickets.values()))
+        answer: Result = self._await(operation.perform(call, given))
         return answer
 
     def stream(self, route: str, item: type[Result], **arguments: Any) -> Iterator[Result]:

@@ -13,6 +13,7 @@ from towpath.views.definitions import (
     VersionInfo,
     Written,
 )
+from towpath.views.encryption import Encrypted, NewPassword, Password, Ticket
 from towpath.views.library import Deleted, ResourceState, WorkflowState
 from towpath.views.overview import Overview, RunGraph
 from towpath.views.runs import Target
@@ -54,8 +55,29 @@ class DefinitionCalls(Calls):
         body = Rollback(version=version, message=message)
         return self._call("POST /definitions/{kind}/{name}/rollback", Change, kind=kind, name=name, body=body)
 
-    def export(self, kind: str | None = None, name: str | None = None) -> list[Source]:
-        return self._call("GET /export", list[Source], kind=kind, name=name)
+    def export(self, kind: str | None = None, name: str | None = None, *, skip_locked: bool = False) -> list[Source]:
+        return self._call("GET /export", list[Source], kind=kind, name=name, skip_locked=skip_locked)
+
+    def encrypted(self) -> list[Encrypted]:
+        return self._call("GET /encrypted", list[Encrypted])
+
+    def unlock(self, kind: str, name: str, password: str) -> None:
+        """For this client's calls, for an hour. Without it, those that need the password raise `Locked`."""
+        self._keep_ticket("POST /definitions/{kind}/{name}/unlock", kind, name, Password(password=password))
+
+    def encrypt(self, kind: str, name: str, password: str) -> None:
+        """Or, after `unlock`, change its password. It stays unlocked for this client."""
+        self._keep_ticket("PUT /definitions/{kind}/{name}/password", kind, name, NewPassword(password=password))
+
+    def decrypt(self, kind: str, name: str) -> None:
+        self._call("DELETE /definitions/{kind}/{name}/password", object, kind=kind, name=name)
+
+    def lock(self) -> None:
+        """Forget all that this client has unlocked."""
+        self.transport.tickets.clear()
+
+    def _keep_ticket(self, route: str, kind: str, name: str, body: Password) -> None:
+        self.transport.tickets[f"{kind}/{name}"] = self._call(route, Ticket, kind=kind, name=name, body=body).ticket
 
     def deleted(self, kind: str) -> list[Deleted]:
         """What `rollback` can bring back."""

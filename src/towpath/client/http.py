@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from towpath.client.transport import Result
-from towpath.errors import Invalid, Problem, TowpathError, Unavailable
-from towpath.views.protocol import HEADERS, PREFIX, STATUSES
+from towpath.errors import Invalid, Locked, Problem, TowpathError, Unavailable
+from towpath.views.protocol import HEADERS, PREFIX, STATUSES, UNLOCK_HEADER
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -25,6 +25,7 @@ class HttpTransport:
     def __init__(self, url: str, token: str, certificate: str | None = None, *, shares_files: bool = False) -> None:
         """A home's own server is known by its `certificate`, whatever name that has."""
         self.shares_files, self._url = shares_files, url.rstrip("/")
+        self.tickets: dict[str, str] = {}
         if not url.startswith(("http://", "https://")):
             raise Invalid("A node's address starts with https:// or http://.")
         if not (token.isascii() and token.strip().isprintable()):
@@ -60,7 +61,7 @@ class HttpTransport:
     @contextmanager
     def _response(self, route: str, arguments: dict[str, Any]) -> Iterator[httpx2.Response]:
         method, path = route.split()
-        headers, query, content = {}, {}, None
+        headers, query, content = {UNLOCK_HEADER: ",".join(self.tickets.values())} if self.tickets else {}, {}, None
         for name, value in ((name, value) for name, value in arguments.items() if value is not None):
             if f"{{{name}}}" in path:
                 path = path.replace(f"{{{name}}}", quote(value, safe="").replace(".", "%2E"))
@@ -90,6 +91,8 @@ def _error(response: httpx2.Response) -> TowpathError:
         return Invalid(
             *(Problem(each["message"], each["field"], each["file"], each["line"]) for each in problem["problems"])
         )
+    if problem.get("locked"):
+        return Locked(problem["locked"], problem["detail"])
     kind = next((kind for kind, status in STATUSES.items() if status == response.status_code), TowpathError)
     return kind(problem["detail"])
 

@@ -12,6 +12,8 @@ class Transport(Protocol):
     shares_files: bool
     """The node sees this machine's files, so paths can go in place of their content."""
     outlives_command: bool
+    tickets: dict[str, str]
+    """By `kind/name`, what unlocks it. They go with every call."""
 
     def call(self, route: str, result: type[Result], **arguments: Any) -> Result: ...
 

@@ -101,7 +101,8 @@ class Contracts:
         document = standing.contract.canonical()
         standing.proposals = [each for each in proposals if each.stance.terms.document != document or not stored]
         alike = {by: each for by, each in heard.items() if each.stance.terms.document == document}
-        self._judge(standing, {by: each for by, each in alike.items() if by in standing.contract.parties})
+        with self._store.locks.as_node():  # Whether it is in force does not depend on who asks.
+            self._judge(standing, {by: each for by, each in alike.items() if by in standing.contract.parties})
         return standing
 
     def _judge(self, standing: Standing, stances: dict[str, Heard]) -> None:

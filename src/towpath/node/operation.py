@@ -1,6 +1,7 @@
 """How an operation is declared. The API's routes and the command line's local calls both come from this table."""
 
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import import_module
@@ -11,18 +12,37 @@ from typing import Any, TypeVar, overload
 from towpath.access.actor import Actor
 from towpath.errors import Forbidden
 from towpath.node.node import Node
+from towpath.store.locks import Locks
 from towpath.views.access import Role
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 HOOK_ROUTE = "POST /hooks/{name}"
 PULL_ROUTE, PULL_SCOPE = "GET /pull/{file}", "contract/"
 """A pull address's token is confined like a webhook's, to this scope and the contract's name."""
+WITHOUT_PASSWORD = {
+    "POST /workflows/{name}/runs",
+    "POST /workflows/{name}/backfills",
+    "POST /workflows/{name}/deployment",
+    "DELETE /workflows/{name}/deployment",
+    "POST /runs/{id}/cancel",
+    "POST /events/{name}",
+    "POST /contracts/{name}/transfers",
+    "POST /transfers/{id}/cancel",
+    HOOK_ROUTE,
+    PULL_ROUTE,
+}
+"""These start and stop what is stored, encrypted or not. Each must keep out of its answer what is `withheld`.
+
+For every other operation, the store refuses what its caller has not unlocked.
+"""
 
 
 @dataclass(frozen=True)
 class Call:
     node: Node
     actor: Actor
+    tickets: tuple[str, ...] = ()
+    """Each stands for the password of an encrypted definition."""
 
     def audit(self, action: str, subject: str, detail: str = "") -> None:
         self.node.store.access.audit(self.actor.name, action, subject, detail)
@@ -56,12 +76,26 @@ class Operation:
 
     async def perform(self, call: Call, arguments: dict[str, Any]) -> Any:
         self.admit(call.actor)
+        locks = call.node.store.locks
+        unlocked = call.node.passwords.unlocked_by(call.tickets, call.actor) if call.tickets else set()
         if self.streams:
-            return self.function(call, **arguments)
-        result = await self.function(call, **arguments)
+            return _each_asked_by(locks, unlocked, self.function(call, **arguments))
+        with locks.asked_by(unlocked), locks.blindly() if self.route in WITHOUT_PASSWORD else nullcontext():
+            result = await self.function(call, **arguments)
         # Nothing is acknowledged, or even shown, before it is on disk.
         await call.node.store.durable()
         return result
+
+
+async def _each_asked_by(locks: Locks, unlocked: set[str], items: AsyncGenerator[Any, None]) -> AsyncIterator[Any]:
+    """Each item may be fetched by another task."""
+    async with aclosing(items):
+        while True:
+            with locks.asked_by(unlocked):
+                item = await anext(items, None)
+            if item is None:
+                return
+            yield item
 
 
 _OPERATIONS: dict[str, Operation] = {}

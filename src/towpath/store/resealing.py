@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from towpath.store.database import Database
 from towpath.store.locks import Guards, sealed_with
-from towpath.store.run_locks import sealed_request
+from towpath.store.run_locks import HIDDEN, sealed_request
 
 _OF_A_RUN = {
     "stages": ("id", ["reason", "outcome", "warning"]),
@@ -30,8 +30,15 @@ def reseal(db: Database) -> None:
         for last, request in page:
             if sealed_with(sealed_request(request)) != locks.key_id(guards := of_runs.of_run(last)):
                 _reseal_run(db, last, request, guards)
-    for delivery, text in db.rows("SELECT id, message FROM deliveries"):
-        if (veiled := of_runs.veiled_event(message := json.loads(text))) != message:
+    _veil_deliveries(db)
+
+
+def _veil_deliveries(db: Database) -> None:
+    """Alerts leave the node, so they lose their details for good."""
+    for delivery, alert, text, error in db.rows("SELECT id, alert, message, error FROM deliveries"):
+        if error and db.locks.guards(f"alert/{alert}"):
+            db.write("UPDATE deliveries SET error = ? WHERE id = ?", (HIDDEN, delivery))
+        if (veiled := db.run_locks.veiled_event(message := json.loads(text))) != message:
             db.write("UPDATE deliveries SET message = ? WHERE id = ?", (json.dumps(veiled), delivery))
 
 

@@ -55,6 +55,8 @@ class Listed(Model):
     updated_at: datetime | None = None
     generated_from: str | None = Field(None, description="Of a generated workflow: `KIND/NAME`.")
     limitations: list[str] = []
+    encrypted: bool = False
+    locked: list[str] = Field([], description="Each `kind/name` whose password it takes to see more than this.")
 
 
 class Rollback(Model):

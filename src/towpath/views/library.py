@@ -43,7 +43,7 @@ class ResourceState(Used):
 
 
 class OfferingState(Used):
-    sort: Literal["snapshot", "latest", "infrastructure"]
+    sort: Literal["snapshot", "latest", "infrastructure"] | None = Field(description="Null while it is locked.")
     resource: str | None
     workflow: str | None
     behind: bool = Field(description="A definition has changed since it was pinned.")

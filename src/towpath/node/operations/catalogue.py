@@ -27,7 +27,9 @@ async def get_service_catalogue(call: Call) -> list[ServiceEntry]:
     await describe_packages(call.node)
     library = call.node.library
     library.refresh()
-    stored = [_stored_entry(library.get("service", name)) for name in sorted(library.names("service"))]
+    stored = [_stored_entry(library.get("service", name)) for name in library.readable("service")]
+    locked = set(library.names("service")) - {each.name for each in stored}
+    stored += [ServiceEntry(name=name, origin="own", summary="(encrypted)") for name in sorted(locked)]
     entries = [
         ServiceEntry(
             name=spec.name,

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from towpath.errors import Forbidden, NotFound
+from towpath.errors import Forbidden, Locked, NotFound
 from towpath.node.charts import chart_keys, dashboard_runs
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.runs import find_run
@@ -25,7 +25,7 @@ async def get_dashboards(call: Call, workflow: str | None = None) -> list[Dashbo
         dashboard = Dashboard(workflow=run.workflow, run=run.id, finished_at=moment(run.finished_at))
         try:
             dashboard.charts = _read(call, run)
-        except (Forbidden, NotFound) as error:
+        except (Forbidden, Locked, NotFound) as error:
             dashboard.refusal = str(error)
         dashboards.append(dashboard)
     return dashboards

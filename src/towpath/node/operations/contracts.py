@@ -7,7 +7,7 @@ from towpath.dataspace.statements import Terms
 from towpath.dataspace.terms import draw_up
 from towpath.definitions.document import Document
 from towpath.definitions.sharing import Contract, owner_of
-from towpath.errors import Conflict, NotFound, Stale, suggest
+from towpath.errors import Conflict, Locked, NotFound, Stale, suggest
 from towpath.node.changes import difference, save
 from towpath.node.drafts import Drafts
 from towpath.node.operation import Call, moment, operation
@@ -20,11 +20,11 @@ _TELLING_SECONDS = 5
 
 @operation("GET /contracts", Role.VIEWER)
 async def list_contracts(call: Call) -> list[ContractStatus]:
-    """The stored contracts, and those that partners have proposed."""
+    """The stored contracts, and those that partners have proposed. Locked ones are left out."""
     call.node.library.refresh()
     found = []
     for name in call.node.dataspace.contracts.names():
-        with suppress(NotFound):
+        with suppress(NotFound, Locked):
             found.append(await get_contract(call, name))
     return found
 

@@ -8,7 +8,7 @@ from towpath.definitions.document import Document
 from towpath.definitions.kinds import KINDS
 from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.spec import ServiceSpec
-from towpath.errors import Conflict, Invalid, NotFound, Stale
+from towpath.errors import Conflict, Invalid, Locked, NotFound, Stale
 from towpath.node.changes import difference, regenerate_without, save, text_of
 from towpath.node.describing import describe_packages
 from towpath.node.drafts import Drafts, owner_of, require_authorship
@@ -36,6 +36,7 @@ async def apply(call: Call, body: Application) -> list[Change]:
 @operation("GET /definitions/{kind}", Role.VIEWER)
 async def list_definitions(call: Call, kind: str) -> list[Listed]:
     """The current definitions of a kind. Services include the built-in ones."""
+    locks = call.node.store.locks
     specs = {spec.name: spec for spec in await list_services(call)} if kind == "service" else {}
     listed = [
         Listed(kind=kind, name=spec.name, description=spec.summary, version=None, limitations=spec.limitations)
@@ -44,7 +45,8 @@ async def list_definitions(call: Call, kind: str) -> list[Listed]:
     ]
     sources = call.node.store.generated.sources() if kind == "workflow" else {}
     for each in call.node.store.definitions.all_current(known_kind(kind)):
-        spec, written = specs.get(each.name), each.content.document.get("description", "") if each.content else ""
+        spec, locked = specs.get(each.name), locks.withheld(kind, each.name)
+        written = each.content.document.get("description", "") if not locked and each.content else ""
         listed.append(
             Listed(
                 kind=kind,
@@ -52,7 +54,9 @@ async def list_definitions(call: Call, kind: str) -> list[Listed]:
                 description=spec.summary if spec else str(written),
                 version=each.version,
                 author=each.author,
-                owner=owner_of(call, kind, each.name),
+                owner=None if locked else owner_of(call, kind, each.name),
+                encrypted=bool(locks.guards(f"{kind}/{each.name}")),
+                locked=locked,
                 updated_at=moment(each.created_at),
                 generated_from="/".join(sources.get(each.name, ())) or None,
                 limitations=spec.limitations if spec else [],
@@ -178,7 +182,8 @@ async def list_dependants(call: Call, kind: str, name: str) -> list[Dependant]:
     store = call.node.store
     found = store.definitions.dependants(known_kind(kind), name)
     for run in store.runs.active():
-        pinned = [("workflow", run.workflow, run.version), *store.runs.plan(run.plan_id).uses]
+        with store.locks.as_node():  # What refers to what is not encrypted.
+            pinned = [("workflow", run.workflow, run.version), *store.runs.plan(run.plan_id).uses]
         if any(each[:2] == (kind, name) and each[2] for each in pinned):
             found.append(("run", run.id))
     return [Dependant(kind=each, name=its_name) for each, its_name in found]
@@ -194,7 +199,7 @@ async def get_history(call: Call, kind: str, name: str) -> list[VersionInfo]:
             author=v.author,
             message=v.message,
             created_at=moment(v.created_at),
-            deleted=not v.content,
+            deleted=v.deleted,
         )
         for v in history
     ]
@@ -219,8 +224,10 @@ async def roll_back(call: Call, kind: str, name: str, body: Rollback) -> Change:
 
 
 @operation("GET /export", Role.VIEWER)
-async def export(call: Call, kind: str | None = None, name: str | None = None) -> list[Source]:
-    """Current definitions as files that `apply` takes. Secrets are never in them."""
+async def export(
+    call: Call, kind: str | None = None, name: str | None = None, skip_locked: bool = False
+) -> list[Source]:
+    """Current definitions as files that `apply` takes. Secrets are never in them; encrypted ones come decrypted."""
     definitions = call.node.store.definitions
     if kind and name:
         versions = [_version(call, kind, name, None)]
@@ -228,10 +235,13 @@ async def export(call: Call, kind: str | None = None, name: str | None = None) -
         versions = [v for each in ([known_kind(kind)] if kind else KINDS) for v in definitions.all_current(each)]
         generated = call.node.store.generated.sources()  # Applying their sources makes them again.
         versions = [v for v in versions if not (v.kind == "workflow" and v.name in generated)]
+    locked = {v: call.node.store.locks.withheld(v.kind, v.name) for v in versions}
+    if not skip_locked and (missing := set[str]().union(*locked.values())):
+        raise Locked(missing)
     return [
         Source(text=text_of(v.content), file=f"{v.name}.{v.kind}.yaml", code=v.content.code)
         for v in versions
-        if v.content
+        if not locked[v] and v.content
     ]
 
 

@@ -1,5 +1,8 @@
 """The data views in Kibana, as runs have reported them. Kibana itself is not asked."""
 
+from contextlib import suppress
+
+from towpath.errors import Locked
 from towpath.node.node import Node
 from towpath.node.operation import Call, moment, operation
 from towpath.store.runs import RunRecord
@@ -15,8 +18,11 @@ async def list_data_views(call: Call) -> list[DataView]:
     """Of each stored workflow with a `kibana` step, the data views of its latest run that made any."""
     library = call.node.library
     library.refresh()
-    names = (name for name in sorted(library.names("workflow")) if _SERVICE in library.get("workflow", name).services())
-    return [view for name in names for view in _latest(call.node, name)]
+    views = []
+    for name in library.names("workflow"):
+        with suppress(Locked):
+            views += _latest(call.node, name) if _SERVICE in library.get("workflow", name).services() else []
+    return views
 
 
 def _latest(node: Node, workflow: str) -> list[DataView]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from towpath.definitions.sharing import Offering
-from towpath.errors import Invalid, NotFound
+from towpath.errors import Invalid, Locked, NotFound
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.definitions import list_definitions
@@ -32,7 +32,7 @@ async def list_workflow_states(call: Call) -> list[WorkflowState]:
             WorkflowState(
                 **dict(each),
                 paused=each.name in call.node.registry.paused,
-                has_code=any(call.node.library.get("workflow", each.name).python_references()),
+                has_code=not each.locked and any(call.node.library.get("workflow", each.name).python_references()),
                 is_deployment=_is_deployment(call, each.name),
                 triggers=triggers[each.name],
                 next_at=min((trigger.next_at for trigger in triggers[each.name] if trigger.next_at), default=None),
@@ -44,7 +44,8 @@ async def list_workflow_states(call: Call) -> list[WorkflowState]:
 
 def _is_deployment(call: Call, workflow: str) -> bool:
     try:
-        return call.node.store.runs.plan(call.node.library.plan_id(workflow)).is_deployment
+        with call.node.store.locks.as_node():  # It takes no password to deploy it, or to run it.
+            return call.node.store.runs.plan(call.node.library.plan_id(workflow)).is_deployment
     except (Invalid, NotFound):
         return False  # Running it will say what is wrong.
 
@@ -54,7 +55,7 @@ async def list_resource_states(call: Call) -> list[ResourceState]:
     """Every resource, with its place and what uses it."""
     states = []
     for each in await _with_dependants(call, "resource"):
-        data = call.node.library.get("resource", each.name).data
+        data = {"interface": ""} if each.locked else call.node.library.get("resource", each.name).data
         path = " · ".join(str(data[key]) for key in _PLACE_KEYS if data.get(key)) or None
         restricted = data.get("allow") is not None
         states.append(ResourceState(**dict(each), interface=data["interface"], path=path, restricted=restricted))
@@ -66,7 +67,12 @@ async def list_offering_states(call: Call) -> list[OfferingState]:
     """Every offering of this node, with its contracts and whether its pin is behind."""
     states = []
     for each in await _with_dependants(call, "offering"):
-        offering, pin = call.node.library.get("offering", each.name).model, await get_pin(call, each.name)
+        try:
+            offering, pin = call.node.library.get("offering", each.name).model, await get_pin(call, each.name)
+        except Locked as error:
+            about = dict(each) | {"locked": error.locked}
+            states.append(OfferingState(**about, sort=None, resource=None, workflow=None, behind=False, problem=None))
+            continue
         assert isinstance(offering, Offering)
         states.append(
             OfferingState(
@@ -87,6 +93,8 @@ async def list_service_uses(call: Call) -> list[Used]:
     # The store tracks no dependencies on built-ins, which cannot be deleted.
     callers: dict[str, list[Dependant]] = defaultdict(list)
     for version in call.node.store.definitions.all_current("workflow"):
+        if call.node.store.locks.withheld("workflow", version.name):
+            continue
         for service in {step["uses"] for step in version.content.document["steps"]} if version.content else ():
             callers[service].append(Dependant(kind="workflow", name=version.name))
     services = await _with_dependants(call, "service")

@@ -35,7 +35,8 @@ async def get_overview(call: Call) -> Overview:
     node, runs, now = call.node, call.node.store.runs, time.time()
     node.registry.refresh()
     active = [run for run in runs.active() if not run.parent and run.trigger != "preview"]
-    late = [run for run in active if is_late(run, runs.plan(run.plan_id), now)]
+    with node.store.locks.as_node():
+        late = [run for run in active if is_late(run, runs.plan(run.plan_id), now)]
     failing, silent = runs.unresolved_failures(list(node.registry.workflows)), list(_silences(node, now))
 
     def listed(records: list[RunRecord]) -> list[Run]:

@@ -37,9 +37,10 @@ async def delete_secret(call: Call, name: SecretName, force: bool = False) -> No
     """Remove a stored secret, for good. Refused while a definition names it, unless it is forced."""
     stored = (each for kind in KINDS for each in call.node.store.definitions.all_current(kind))
     lookup = re.compile(rf"\$\{{\s*secrets\.{name}\s*\}}")
-    users = [
-        f"{each.kind} {each.name}" for each in stored if each.content and lookup.search(str(each.content.document))
-    ]
+    with call.node.store.locks.as_node():
+        users = [
+            f"{each.kind} {each.name}" for each in stored if each.content and lookup.search(str(each.content.document))
+        ]
     if users and not force:
         raise Conflict(f"The secret '{name}' is in use by: {', '.join(users[:50])}. Change those first, or force it.")
     if not call.node.store.access.delete_secret(name):
