@@ -15,7 +15,9 @@ async def list_batches(
 ) -> Batches:
     """Whether its queue has stopped, and the files that it has moved past. `before` takes a file's run."""
     store = call.node.store.batches
-    stop = store.queue(name).stop
+    call.node.store.locks.require(call.node.store.locks.guards(f"workflow/{name}"))
+    if stop := store.queue(name).stop:
+        call.node.store.run_locks.require(stop.run)
     files = [
         CollectedFile(
             run=each.run,
