@@ -31,6 +31,24 @@ def stop_key(lineage: str, stage: str, attempt: int) -> str:
     return work_key(lineage, "stop", f"{attempt}-{sha256(stage.encode()).hexdigest()[:12]}")
 
 
+def successor_key(lineage: str) -> str:
+    """Exists if a real-time stage ends because another version has taken over."""
+    return work_key(lineage, "stop", "successor")
+
+
+def live_reject_key(run: str, number: str, step: str, rows: int) -> str:
+    """A real-time stage has no outcome to list its rejects, so their names say what they are."""
+    return f"rejects/{run}/live.{number}.{step.encode().hex()}.{rows}.jsonl"
+
+
+def live_rejects(spool: "Spool", run: str) -> Iterator[tuple[str, str, int]]:
+    """The step, key and number of rows of each."""
+    for name in spool.names(f"rejects/{run}"):
+        match name.split("."):
+            case ["live", _, step, rows, "jsonl"]:
+                yield bytes.fromhex(step).decode(), f"rejects/{run}/{name}", int(rows)
+
+
 def result_key(lineage: str, *names: str) -> str:
     return "/".join(("runs", lineage, "results", *names))
 
