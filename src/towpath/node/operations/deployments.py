@@ -8,6 +8,7 @@ from towpath.node.node import Node
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.runs import ended, stop_run
 from towpath.node.requests import new_record
+from towpath.node.run_view import run_view
 from towpath.store.runs import RunRecord
 from towpath.views.access import Role
 from towpath.views.deployments import DeployedStep, Deployment, DeploymentRequest, Health
@@ -19,7 +20,8 @@ _WORST_FIRST: tuple[Health, ...] = ("restarting", "unhealthy", "starting")
 def _deployed(node: Node, workflow: str | None = None) -> list[RunRecord]:
     """Oldest first. While one replaces another, a workflow has two."""
     runs = (run for run in node.store.runs.active() if workflow in (None, run.workflow) and not run.request.dry_run)
-    return [run for run in runs if node.store.runs.plan(run.plan_id).is_deployment]
+    with node.store.locks.as_node():
+        return [run for run in runs if node.store.runs.plan(run.plan_id).is_deployment]
 
 
 @operation("POST /workflows/{name}/deployment", Role.OPERATOR)
@@ -47,7 +49,7 @@ async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, w
     view = _view(node, node.store.runs.get(record.id))
     for old in (old for old in (node.store.runs.get(each.id) for each in earlier) if old.id != record.id):
         if old.status == "failed":
-            view.warning = f"The deployment that it replaced, run {old.id}, did not end well. {old.error}"
+            view.warning = f"The deployment that it replaced, run {old.id}, did not end well. {_error(node, old)}"
     return view
 
 
@@ -73,7 +75,19 @@ async def list_deployments(call: Call, workflow: str | None = None) -> list[Depl
     return [_view(call.node, run) for run in _deployed(call.node, workflow)]
 
 
+def _error(node: Node, record: RunRecord) -> str | None:
+    return record.error and run_view(node, record, steps=False).error
+
+
 def _view(node: Node, record: RunRecord) -> Deployment:
+    with node.store.locks.as_node():
+        view = _whole_view(node, record)
+    if node.store.run_locks.withheld(record.id):
+        view.steps, view.params, view.error = [], {}, view.error and _error(node, record)
+    return view
+
+
+def _whole_view(node: Node, record: RunRecord) -> Deployment:
     plan, run = node.store.runs.plan(record.plan_id), node.engine.active.get(record.id)
     stages, overall = run.stages if run else node.store.runs.stages(record.id), None
     if record.finished_at or not run:
