@@ -1,6 +1,7 @@
 """Commands about definitions."""
 
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,9 +22,10 @@ commands = typer.Typer()
 def _kind(word: str | None) -> str | None:
     from towpath.definitions.kinds import KINDS
 
-    if word and word.removesuffix("s") not in KINDS:
+    singular = word and re.sub("ies$", "y", word).removesuffix("s")
+    if word and singular not in KINDS:
         raise Invalid(f"There is no kind '{word}'.{suggest(word, KINDS, noun='kinds')}")
-    return word and word.removesuffix("s")
+    return singular
 
 
 Kind = Annotated[str, typer.Argument(callback=_kind, help="Such as workflow, resource, service, offering or contract.")]

@@ -1,5 +1,6 @@
 """The stored definitions as the planner sees them, and their plans."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -77,7 +78,8 @@ class Library:
         if (document := self.find(known_kind(kind), name)) is None:
             if self._store.definitions.history(kind, name):
                 raise NotFound(f"The {kind} '{name}' was deleted. `towpath rollback` brings it back.")
-            raise NotFound(f"There is no {kind} '{name}'.{suggest(name, self.names(kind), noun=kind + 's')}")
+            plural = re.sub("y$", "ie", kind) + "s"
+            raise NotFound(f"There is no {kind} '{name}'.{suggest(name, self.names(kind), noun=plural)}")
         return document
 
     def document(self, version: Version) -> Document:

@@ -29,7 +29,10 @@ async def get_service_catalogue(call: Call) -> list[ServiceEntry]:
     library.refresh()
     stored = [_stored_entry(library.get("service", name)) for name in library.readable("service")]
     locked = set(library.names("service")) - {each.name for each in stored}
-    stored += [ServiceEntry(name=name, origin="own", summary="(encrypted)") for name in sorted(locked)]
+    stored += [
+        ServiceEntry(name=name, origin="own", summary="(encrypted)", version=library.get("service", name).version)
+        for name in sorted(locked)
+    ]
     entries = [
         ServiceEntry(
             name=spec.name,

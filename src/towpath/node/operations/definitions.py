@@ -33,6 +33,12 @@ async def apply(call: Call, body: Application) -> list[Change]:
     return save(call, drafts, body.message, dry_run=body.dry_run)
 
 
+@operation("GET /kinds", Role.VIEWER)
+async def list_kinds(call: Call) -> list[str]:
+    """The kinds of definition."""
+    return list(KINDS)
+
+
 @operation("GET /definitions/{kind}", Role.VIEWER)
 async def list_definitions(call: Call, kind: str) -> list[Listed]:
     """The current definitions of a kind. Services include the built-in ones."""
