@@ -21,6 +21,7 @@ class Content(Message):
     specs: dict[str, dict[str, Any]] = {}
     text: str = ""
     """The document as it was written, comments and all. Empty if YAML cannot say it exactly."""
+    tables: dict[str, list[tuple[str, str]]] = {}
 
 
 class Version:
