@@ -26,7 +26,7 @@ def chart_keys(node: "Node", run: RunRecord) -> dict[str, str | None]:
 def dashboard_runs(node: "Node", only: str | None = None) -> list[RunRecord]:
     """The latest completed run of each stored workflow that has a chart."""
     node.library.refresh()
-    names = [only] if only else sorted(node.library.names("workflow"))
+    names = [only] if only else node.library.readable("workflow")
     charted = (name for name in names if "chart" in node.library.get("workflow", name).services())
     return [run for name in charted if (run := _latest(node, name))]
 
