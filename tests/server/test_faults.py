@@ -118,7 +118,7 @@ def test_spool_and_logs_expire_while_records_and_rejects_stay(project):
 
     async def expire(days):
         node = Node(Home(project.folder / ".towpath"))
-        await upkeep.expire(node, time.time() + days * 86400)
+        await upkeep.do_shipped_chores(node, time.time() + days * 86400)
         await node.close()
 
     asyncio.run(expire(6))

@@ -39,7 +39,7 @@ def _read_one(path: Path | Download, name: str, settings: ReadSettings, step: St
         name,
         scratch=lambda: step.scratch,
         progress=lambda fraction: step.progress((share[0] + fraction) / share[1]),
-        bad_record=lambda position, text, reason: step.reject_record(base + position, text, reason),
+        bad_record=lambda position, *record: step.reject_record(base + position, *record),
     )
     with unchanged(path, name) if isinstance(path, Path) else nullcontext():
         for batch in formats.read(source, settings):

@@ -103,7 +103,3 @@ def remove_finished_work(node: "Node") -> None:
                 run = later
             if run.status == "completed" and lineage not in node.store.batches.unfinished_lineages():
                 node.spool.remove(work_key(lineage))
-
-
-def retention_days() -> None:
-    pass

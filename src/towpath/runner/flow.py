@@ -20,6 +20,7 @@ from towpath.errors import StepError
 from towpath.runner.channel import Aborted, Channel, Overflow
 from towpath.runner.context import RunningStep, StageContext
 from towpath.runner.invocation import Invocation, Ports
+from towpath.runner.rejects import Rejected
 from towpath.sdk import ORIGIN, Rows
 from towpath.sdk.step import BYTES
 
@@ -56,7 +57,7 @@ class _Passage:
     rows_in: int | None
     ports: Ports
     seconds: float = 0.0
-    rejects: list[pl.DataFrame] = field(default_factory=list)
+    rejects: list[Rejected] = field(default_factory=list)
 
 
 def _port(step: RunningStep, name: str) -> str:

@@ -81,7 +81,7 @@ class Invocation:
         """One call of a row-wise function."""
         if batch.shape == (0, 1):  # No rows, as in the JSON [], and so no telling which columns they would have.
             return dict.fromkeys(self.step.job.outputs, batch)
-        self.step.current.origins = batch[ORIGIN]
+        self.step.current.origins, self.step.current.arrived[0] = batch[ORIGIN], batch
         ports = {}
         for port, result in self._by_port(self._call(batch if self.declared.raw else _plain(batch))).items():
             rows = result.collect() if isinstance(result, pl.LazyFrame) else result
@@ -97,6 +97,17 @@ class Invocation:
 
     def on_streams(self, streams: Sequence[Rows]) -> Iterator[Ports]:
         """The only call of any other function."""
+        if self.step.job.reject:
+            streams = [self._noted(rows, index) for index, rows in enumerate(streams)]
+        yield from self._results(streams)
+        self.step.rejects.flush()
+
+    def _noted(self, rows: Rows, index: int) -> Rows:
+        for batch in rows:
+            self.step.current.arrived[index] = batch
+            yield batch
+
+    def _results(self, streams: Sequence[Rows]) -> Iterator[Ports]:
         shapes = list(self.signature.inputs.values())
         whole: list[pl.DataFrame] = []
         result = self._call(
@@ -121,7 +132,7 @@ class Invocation:
 
     def _argument(self, rows: Rows, shape: InputShape, index: int, whole: list[pl.DataFrame]) -> Any:
         if shape == "frame":
-            table = pl.concat(rows, rechunk=False)
+            table = self.step.current.arrived[index] = pl.concat(rows, rechunk=False)
             if self.declared.raw:
                 return table
             whole.append(table)

@@ -49,7 +49,7 @@ class Files:
         formats.write(iter(batches), file, name, formats.WriteSettings(**settings), lambda: self.folder)
         return file.getvalue()
 
-    def _reject(self, position, text, reason):
+    def _reject(self, position, text, reason, layout=None):
         assert "SECRET" not in reason
         self.rejects.append((position, text))
         self.reasons.append(reason)

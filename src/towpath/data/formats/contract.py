@@ -86,8 +86,8 @@ class Source:
     """What messages call it. Its extension gives the format and compression; `path` may have none."""
     scratch: Callable[[], Path]
     progress: Callable[[float], None]
-    bad_record: Callable[[int, str, str], None]
-    """Takes a record's position, its text and the reason. It raises, unless the step has `on_error: reject`."""
+    bad_record: Callable[..., None]
+    """Like `Step.reject_record`, from the record's position. It raises, unless the step has `on_error: reject`."""
 
 
 @dataclass(frozen=True)

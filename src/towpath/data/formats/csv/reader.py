@@ -84,7 +84,7 @@ class _Reader:
                     good.append(cells)
                     positions.append(self.row)
                 elif cells != []:
-                    self._source.bad_record(self.row, raw.decode().rstrip("\r\n"), self._fault(cells))
+                    self._source.bad_record(self.row, raw.decode().rstrip("\r\n"), self._fault(cells), vars(layout))
                 self.row += 1
                 size += len(raw)
         except UnicodeDecodeError:

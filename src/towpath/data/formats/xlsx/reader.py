@@ -12,6 +12,7 @@ from towpath.data.columns import match
 from towpath.data.formats.batches import Backlog, origins, rows_per_batch
 from towpath.data.formats.compression import uncompressed
 from towpath.data.formats.contract import ReadSettings, Source
+from towpath.data.formats.csv.layout import Layout
 from towpath.data.formats.header import SAMPLE_ROWS, column_names, no_rows, numbered_names
 from towpath.data.formats.xlsx import archive, formulas
 from towpath.data.formats.xlsx.cells import text_of, texts_and_kinds, typed
@@ -80,10 +81,9 @@ def _convert(sheet: CalamineSheet, backlog: Backlog, source: Source, settings: R
         names = numbered_names(len(sample[0]), source.name)
     else:
         names = column_names(sample[0], sample[1:], source.name, top.pop(0)[0], settings)
-    end = margin + len(names)
     rows = chain(top, rows)
     if len(names) < margin + len(sample[0]):
-        rows = _within(rows, margin, end, source)
+        rows = _within(rows, margin, names, source)
 
     kinds: dict[str, set[type]] = {name: set() for name in names}
     size = rows_per_batch(sheet.width) // 4 + 1  # Python's objects are several times the size of Polars' cells.
@@ -98,9 +98,11 @@ def _convert(sheet: CalamineSheet, backlog: Backlog, source: Source, settings: R
     return kinds
 
 
-def _within(rows: NumberedRows, start: int, end: int, source: Source) -> NumberedRows:
+def _within(rows: NumberedRows, start: int, names: list[str], source: Source) -> NumberedRows:
+    end, width = start + len(names), len(names)
+    as_text = vars(Layout("\t", False, names, width, width, 0, 0))
     for row, cells in rows:
         if any(map(_is_filled, chain(cells[:start], cells[end:]))):
-            source.bad_record(row, "\t".join(map(text_of, cells)), "it has a cell in a column without a name")
+            source.bad_record(row, "\t".join(map(text_of, cells)), "it has a cell in a column without a name", as_text)
         else:
             yield row, cells
