@@ -1,0 +1,135 @@
+"""From records in the error store to the runs that replay them: one for each step and run that rejected some."""
+
+import asyncio
+import hashlib
+import os
+import time
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import msgspec
+
+from towpath.engine.outputs import keep_unclaimed_outputs
+from towpath.errors import Conflict, Invalid
+from towpath.jobs import GatherRejects, Part, Place
+from towpath.node.drafts import plan_target
+from towpath.node.error_search import Found, ask_worker, file_name, require_unchanged
+from towpath.node.operation import Call
+from towpath.node.requests import provide_secrets
+from towpath.planning.params import bind_params
+from towpath.planning.plan import Plan
+from towpath.planning.replay import Past, replay_plan
+from towpath.spool import work_key
+from towpath.store.runs import Replay, Request, RunRecord, new_run_id
+from towpath.views.access import Role
+from towpath.views.errors import ReplayRequest
+from towpath.views.runs import Target
+
+MAX_RUNS = 1000
+
+
+@dataclass
+class _Prepared:
+    found: Found
+    record: RunRecord
+    whole_plan: str
+    given: dict[int, str]
+    name: str
+    digest: str = ""
+
+
+async def start_replays(call: Call, found: list[Found], asked: ReplayRequest) -> list[RunRecord]:
+    """The claims and the runs are one commit. Until then nothing has happened, however it is interrupted."""
+    node = call.node
+    if len(workflows := sorted({each.set.workflow for each in found})) > 1:
+        raise Invalid(f"They are of several workflows: {', '.join(workflows[:10])}. Replay one at a time.")
+    if len(found) > MAX_RUNS:
+        raise Invalid(f"That would take {len(found):,} runs, and the limit is {MAX_RUNS:,}. Replay fewer at once.")
+    draft = await plan_target(call, Target(sources=asked.sources, workflow=workflows[0])) if asked.sources else None
+    prepared = [_prepare(call, each, draft, asked) for each in reversed(found)]
+    try:
+        await _give_rows(call, prepared)
+        node.require_open()
+        with node.store.atomic():
+            require_unchanged(node, found)
+            for each in prepared:
+                _claim(call, each, asked)
+            for each in prepared:
+                node.engine.start(each.record)
+    except BaseException:
+        for each in prepared:
+            node.spool.remove(f"runs/{each.record.id}")
+        raise
+    return [each.record for each in prepared]
+
+
+def _prepare(call: Call, found: Found, draft: Plan | None, asked: ReplayRequest) -> _Prepared:
+    node, runs, own = call.node, call.node.store.runs, found.set
+    first = runs.get(own.first_run)
+    if first.version is not None:
+        whole = node.library.plan_id(own.workflow)
+    else:
+        whole = runs.add_plan(draft) if draft else own.plan_id
+    plan, given = runs.plan(whole), dict[int, str]()
+    if own.kind == "record":
+        reports = (each for s in runs.stages(first.id).values() if s.outcome for each in s.outcome.steps.items())
+        past = Past(runs.plan(own.plan_id), own.step, {name: report.attributes for name, report in reports})
+        plan, given = replay_plan(plan, past, anyway=asked.anyway)
+    elif not plan.collects:
+        raise Conflict(f"'{own.workflow}' no longer collects files, so it cannot take this one.")
+    run_id, before = new_run_id(), first.request
+    # Should a table have taken the rows though its answer was lost, it knows the same replay again by this key.
+    key = hashlib.sha256(msgspec.json.encode(found.choice)).hexdigest()[:24]
+    request = Request(
+        run_id, key, bind_params(plan.params, {k: v for k, v in before.params.items() if k in plan.params})
+    )
+    request.priority, request.timezone, request.lane = plan.priority, before.timezone, (f"replay/{own.workflow}", 1)
+    request.files = (runs.get(first.parent) if first.parent else first).request.files
+    request.by_admin = before.by_admin and (call.actor.has(Role.ADMIN) or whole == own.plan_id)
+    request.resources = node.library.permitted_resources(plan, call.actor.unless_admin, own.resources)
+    keep_unclaimed_outputs(plan, request)
+    record = RunRecord(
+        run_id, own.workflow, runs.add_plan(plan), request, node.owner, time.time(), plan.version, "replay"
+    )
+    record.started_by, record.scheduled_at = call.actor.name, first.scheduled_at or first.created_at
+    name = before.batch.file.name if before.batch else ""
+    return _Prepared(found, record, whole, given, file_name(own) if own.kind == "file" else name)
+
+
+async def _give_rows(call: Call, prepared: list[_Prepared]) -> None:
+    spool = call.node.spool
+    for each in (each for each in prepared if each.found.set.kind == "file"):
+        each.digest = await asyncio.to_thread(_digest, spool.path(each.found.file_key))
+    if not (records := [each for each in prepared if each.found.set.kind == "record"]):
+        return
+    job = GatherRejects([each.found.choice for each in records], [work_key(each.record.id) for each in records])
+    tables = msgspec.convert(await ask_worker(call.node, job), list[list[tuple[int, Part]]])
+    for each, parts in zip(records, tables, strict=True):
+        if any(index not in each.given for index, _ in parts):
+            raise Conflict(
+                f"They are rows of a table that '{each.found.set.step}' looks up. Correct them at the source."
+            )
+        each.record.request.inputs = {
+            step: Place(table=[part for its, part in parts if its == index]) for index, step in each.given.items()
+        }
+
+
+def _digest(path: os.PathLike[str]) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _claim(call: Call, each: _Prepared, asked: ReplayRequest) -> None:
+    store, found, record = call.node.store, each.found, each.record
+    provide_secrets(call, store.runs.plan(record.plan_id), record.request, asked.secrets)
+    claim = store.rejects.record(
+        found.set.id, "claim", found.members, call.actor.name, run_id=record.id, plan_id=each.whole_plan
+    )
+    if found.set.kind == "file":
+        record.request.replay = Replay(str(claim), each.name, found.file_key, each.digest)
+    else:  # An output may be named after its batch, and the file's own is there already.
+        name = PurePosixPath(each.name or "records")
+        suffixes = "".join(name.suffixes[-2:]) if name.suffix in (".gz", ".gzip", ".zst", ".zstd") else name.suffix
+        record.request.replay = Replay(str(claim), f"{name.name.removesuffix(suffixes)}-replay{claim}{suffixes}")
+    detail = f"{found.members.bit_count()} of set {found.set.id} in run {record.id}{', anyway' if asked.anyway else ''}"
+    call.audit("replay", f"workflow/{record.workflow}", detail)
