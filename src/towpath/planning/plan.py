@@ -65,6 +65,7 @@ class PlannedStep(Message):
     calls: SubWorkflow | None = None
     awaits_approval: bool = False
     keeps_state: bool = False
+    rowwise: bool = False
     statics: dict[str, str] = {}
     """The look-ups that the planner could answer."""
     real_runs_only: bool = False

@@ -268,6 +268,7 @@ class _Compilation:
         misspelt_with = not step.settings and any(each.field.startswith(own_field) for each in self.document.problems)
         planned.settings = checker.check(given, {} if misspelt_with else spec.settings)
         planned.reject, planned.publishes = step.on_error == "reject", spec.publishes
+        planned.rowwise = spec.rowwise
         planned.keeps_state = spec.keeps_state is True or given.get(spec.keeps_state or "") is not None
         if step.when is not None and not vertex.handles:
             try:
