@@ -56,6 +56,8 @@ class Engine:
         """Take an event of the system about a run that goes on, and its text."""
         self.holds: list[Callable[[ActiveRun], tuple[float | None, str] | None]] = []
         """Each may keep a run from starting, and says until when and why."""
+        self.leaves_out: list[Callable[[ActiveRun, str], str | None]] = []
+        """Each may say why a run is not to call a workflow just now."""
         self.lent_secrets: dict[str, dict[str, str]] = {}
         self.giving_up = False
         self._pool_size = pool_size
