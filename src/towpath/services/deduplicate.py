@@ -1,21 +1,30 @@
 """Removing repeated rows."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
 import polars as pl
 
-from towpath.data.columns import find_all, visible
+from towpath.data.columns import find, find_all, visible
+from towpath.data.evaluation.faults import faults_where, reject
+from towpath.data.state.records import checked_identity, event_times, key_texts, now_ms
 from towpath.data.values import JSON, as_text
-from towpath.sdk import Column, Field, Rows, service
+from towpath.definitions.fields import Duration, seconds
+from towpath.sdk import Column, Field, Rows, Step, service
+
+_Judged = Iterator[tuple[pl.DataFrame, pl.Series]]
+"""Batches, each with a mask of its duplicates."""
 
 
 @service(
     raw=True,
+    keeps_state="within",
+    reports=["duplicates"],
     limitations=[
         "Values are compared exactly: Ann and ann differ, and so do 7 and 07. Use `clean` or `cast` first.",
-        "Blank keys equal each other, so only one of the rows without a key is kept.",
         "Nested JSON is compared as it is written, with its spaces and the order of its keys.",
-        "The distinct keys must fit in memory. It remembers nothing from one run to the next.",
+        "Without `within`, the distinct keys must fit in memory, and only one of the rows without a key is kept.",
+        "`within` needs `collect` and an `id`. A row without a key is then a bad row, and each key takes 26 bytes.",
     ],
     example={"keys": ["email"], "keep": "last"},
 )
@@ -27,15 +36,83 @@ def deduplicate(
         Field(description="The columns that make two rows the same. Left out: all of them."),
     ] = None,
     keep: Annotated[Literal["first", "last"], Field(description="Which of the same rows stays.")] = "first",
+    duplicates: Annotated[
+        Literal["drop", "reject", "route"],
+        Field(description="Drop them, put them in the error store, or have the ports `unique` and `duplicate`."),
+    ] = "drop",
+    within: Annotated[
+        Duration | None, Field(description="How long keys are remembered from file to file, such as `30d`.")
+    ] = None,
+    time: Annotated[
+        Column | None,
+        Field(description="The time of each record. `within` then counts back from the newest, not from the present."),
+    ] = None,
+    too_old: Annotated[
+        Literal["reject", "pass"],
+        Field(description="A record whose `time` is before the window is a bad row, or passes unchecked."),
+    ] = "reject",
+    step: Step,
 ) -> Rows:
-    """Keep one of each set of rows that have the same keys, in their order."""
+    """Keep one of each set of rows that have the same keys, in their order: in one run, or across files."""
+    empty = pl.DataFrame(schema=rows.collect_schema())
+    judged: _Judged = iter(())
+    if columns := visible(empty.columns):
+        columns = find_all(keys, columns) if keys else columns
+        if within:
+            time = time and find(time, empty.columns)
+            judged = _across_files(rows, columns, round(seconds(within) * 1000), time, too_old == "pass", step)
+        else:
+            judged = _in_one_run(rows, columns, keep)
+    yield _dealt_out(empty, pl.Series(dtype=pl.Boolean), duplicates, step)
+    count = 0
+    for batch, repeated in judged:
+        count += int(repeated.sum())
+        yield _dealt_out(batch, repeated, duplicates, step)
+    step.report(duplicates=count)
+
+
+def _dealt_out(batch: pl.DataFrame, repeated: pl.Series, duplicates: str, step: Step) -> Any:
+    if duplicates == "route":
+        return {"unique": batch.filter(~repeated), "duplicate": batch.filter(repeated)}
+    if duplicates == "reject":
+        return step.reject(batch, repeated, column=None, reason="another record has the same key")
+    step.dropped(int(repeated.sum()))
+    return batch.filter(~repeated)
+
+
+def _across_files(
+    rows: pl.LazyFrame, keys: list[str], window: int, time: str | None, passes_old: bool, step: Step
+) -> _Judged:
+    from towpath.data.state.seen import SeenKeys
+
+    seen, now = SeenKeys(step.state), now_ms()
+    manifest = seen.manifest
+    manifest.identity = checked_identity(manifest.identity, keys, time, setting="keys")
+    if not time:
+        seen.forget_before(now - window)
+    newest = manifest.since
+    for batch in rows.collect_batches():
+        key = key_texts(batch, keys)
+        texts, faults = key.values, key.faults
+        times = pl.repeat(max(now, manifest.since), batch.height, dtype=pl.Int64, eager=True)
+        if time:
+            event = event_times(batch, time, now)
+            times, faults = event.values, faults + event.faults
+            if not passes_old:
+                reason = "the record is older than `within`, so nobody can tell whether it came before; see `too_old`"
+                faults += faults_where(times < manifest.since, reason, time)
+        if faults:
+            good = reject(step, batch, faults)
+            batch, texts, times = batch.filter(good), texts.filter(good), times.filter(good)
+        newest = int(times.to_numpy().max(initial=newest))
+        yield batch, seen.check_and_add(texts, times.clip(lower_bound=manifest.since))
+    seen.forget_before(min(newest, now) - window)
+    seen.save()
+
+
+def _in_one_run(rows: pl.LazyFrame, keys: list[str], keep: str) -> _Judged:
     schema = rows.collect_schema()
-    names = schema.names()
-    compared = [
-        part
-        for column in (find_all(keys, names) if keys else visible(names))
-        for part in _comparable(pl.nth(names.index(column)), schema[column])
-    ]
+    compared = [part for key in keys for part in _comparable(pl.nth(schema.names().index(key)), schema[key])]
     position = pl.col("position")
     kept = (
         rows.select(part.alias(str(index)) for index, part in enumerate(compared))
@@ -46,11 +123,10 @@ def deduplicate(
         .collect(engine="streaming")
         .to_series()
     )
-    yield pl.DataFrame(schema=schema)
     start = 0
     for batch in rows.collect_batches():
         first, end = kept.search_sorted(start), kept.search_sorted(start + batch.height)
-        yield batch[kept[first:end] - start]
+        yield batch, pl.repeat(True, batch.height, eager=True).scatter(kept[first:end] - start, False)
         start += batch.height
 
 
