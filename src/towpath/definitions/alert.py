@@ -56,6 +56,9 @@ class Alert(Definition):
         )
     )
     workflows: OneOrMore[Name] = Field([], description="Default: all.")
+    message: Annotated[Text, Field(max_length=10_000)] | None = Field(
+        None, description="Your own text, with look-ups such as ${alert.text}, ${run.id} or ${batch.name}."
+    )
     webhook: Annotated[Text, AfterValidator(_address)] | None = Field(None, description="Gets a JSON POST.")
     email: Email | None = None
 

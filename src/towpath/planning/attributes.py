@@ -1,69 +1,40 @@
-"""The runtime attributes that `${…}` can look up, each with what it means."""
+"""The attributes that one workflow, or an alert, can look up."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
-from towpath.planning.wiring import Vertex
-
-WORKFLOW = {
-    "name": "The workflow's name.",
-    "version": "The version that runs. 0 for a file or a draft.",
-}
-RUN = {
-    "id": "The run's id. Under `collect`, each file has a run of its own.",
-    "workflow": "The name under which the run is listed.",
-    "version": "The version that runs. It has no value for a file or a draft.",
-    "trigger": "What started the run.",
-    "started_by": "Who started the run.",
-    "created_at": "When the run was asked for, in ISO 8601.",
-    "scheduled_at": "The tick that the run is for, or else when it was asked for.",
-    "date": "The day of `scheduled_at`, in the trigger's time zone.",
-    "date_digits": "`date` as yyyyMMdd.",
-    "time_digits": "`created_at` as yyyyMMddHHmmss, for file names and headers.",
-    "error": "The first failure so far, for steps that handle it.",
-}
-BATCH = {
-    "name": "The name of the collected file.",
-    "stem": "That name without its extension.",
-    "extension": "That name's extension, without the dot.",
-    "path": "Where the file was collected.",
-    "size": "Its size in bytes.",
-    "modified_at": "When it was last changed, in UTC.",
-    "digest": "The SHA-256 of its content.",
-    "sequence": "Its number in the queue. These have no gaps.",
-    "number": "The sender's number in its name, which `numbered` finds.",
-    "kind": "`file`; `replay` for what the error store sends; `flush` when sessions close without a file.",
-}
-STEP_STATIC = {
-    "id": "The step's id.",
-    "service": "The name of the service that it uses.",
-}
-STEP_DYNAMIC = {
-    "status": "How the step ended.",
-    "rows_in": "The rows that it got.",
-    "rows_out": "The rows that it gave.",
-    "rejected": "The rows that it put in the error store.",
-    "filtered": "The rows that it dropped as it was told to.",
-    "seconds": "The time that it worked.",
-}
-ALERT = {
-    "event": "What happened, such as `batch.gap`.",
-    "text": "Towpath's own words for it.",
-}
+from towpath.definitions.attributes import ALERT, BATCH, RUN, STEP_DYNAMIC, STEP_STATIC, WORKFLOW, Attribute
+from towpath.errors import Invalid, suggest
+from towpath.expressions import lookups
+from towpath.planning.plan import PlannedStep
 
 
-def attributes_of(vertices: Iterable[Vertex]) -> Iterator[tuple[str, str, bool]]:
-    """The name and description of each that a workflow has, and whether it is known before the workflow runs."""
-    steps = list(vertices)
-    yield from _named("workflow", WORKFLOW, is_static=True)
-    yield from _named("step", STEP_STATIC, is_static=True)
+def attributes_of(steps: Sequence[PlannedStep]) -> Iterator[Attribute]:
+    yield from _named("workflow", WORKFLOW, static=True)
+    yield from _named("step", STEP_STATIC, static=True)
     yield from _named("run", RUN)
-    if any(vertex.builtin == "collect" for vertex in steps):
+    if any(step.service == "collect" and not step.code for step in steps):
         yield from _named("batch", BATCH)
-    for vertex in steps:
-        reports = dict.fromkeys(vertex.spec.reports, f"Reported by `{vertex.spec.name}`.") if vertex.spec else {}
-        yield from _named(f"steps.{vertex.id}", STEP_STATIC, is_static=True)
-        yield from _named(f"steps.{vertex.id}", STEP_DYNAMIC | reports)
+    for step in steps:
+        yield from _named(f"steps.{step.id}", STEP_STATIC, static=True)
+        reports = dict.fromkeys(step.reports, f"Reported by `{step.service}`.")
+        yield from _named(f"steps.{step.id}", STEP_DYNAMIC | reports)
 
 
-def _named(root: str, described: dict[str, str], *, is_static: bool = False) -> Iterator[tuple[str, str, bool]]:
-    return ((f"{root}.{name}", description, is_static) for name, description in described.items())
+def message_mistakes(message: str) -> list[str]:
+    """An alert may serve any workflow, so the steps that it names cannot be checked."""
+    try:
+        names = lookups.names(message)
+    except Invalid as error:
+        return [str(error)]
+    roots = {"alert": ALERT, "workflow": WORKFLOW, "run": RUN, "batch": BATCH}
+    known = [f"{root}.{name}" for root, described in roots.items() for name in described]
+    return [
+        f"A message takes attributes of `alert`, `workflow`, `run`, `batch` and `steps`, and '{name}' is none."
+        + suggest(name, known)
+        for name in names
+        if name not in known and not (name.startswith("steps.") and name.count(".") == 2)
+    ]
+
+
+def _named(root: str, described: dict[str, str], *, static: bool = False) -> Iterator[Attribute]:
+    return (Attribute(name=f"{root}.{name}", description=text, static=static) for name, text in described.items())

@@ -13,6 +13,8 @@ from typing import Any
 from towpath.definitions.alert import Alert, Email, secret_name
 from towpath.engine.context import Secrets
 from towpath.errors import TowpathError
+from towpath.expressions import lookups
+from towpath.planning.resolve import LookUp
 from towpath.store import Store, StoreError
 from towpath.store.alerts import Delivery
 from towpath.triggers.registry import Registry
@@ -29,11 +31,11 @@ class Alerts:
         self._store, self._registry, self._secrets = store, registry, secrets
         self._sending: dict[int, asyncio.Task[None]] = {}
 
-    def raise_for(self, occasion: str, message: dict[str, Any]) -> None:
+    def raise_for(self, occasion: str, message: dict[str, Any], look_up: LookUp) -> None:
         for alert in self._registry.alerts:
             if occasion in alert.on and (not alert.workflows or message["workflow"] in alert.workflows):
                 for channel in channels(alert):
-                    self._store.alerts.add(alert.name, channel, json.dumps(message | {"alert": alert.name}))
+                    self._store.alerts.add(alert.name, channel, json.dumps(worded(alert, message, look_up)))
 
     def send_due(self) -> None:
         for delivery in self._store.alerts.due(time.time(), _AT_ONCE):
@@ -88,6 +90,17 @@ class Alerts:
 
     def _filled(self, text: str) -> str:
         return self._secrets.get(name) if (name := secret_name(text)) else text
+
+
+def worded(alert: Alert, message: dict[str, Any], look_up: LookUp = lambda name: None) -> dict[str, Any]:
+    """What has no value on this occasion shows as a dash: an alert never fails for its words."""
+
+    def text_of(name: str) -> str:
+        value = own[name] if name in own else look_up(name)
+        return "-" if value is None else json.dumps(value) if isinstance(value, dict | list) else str(value)
+
+    own = {"alert.event": message["event"], "alert.text": message["text"], "workflow.name": message["workflow"]}
+    return message | {"alert": alert.name, "text": lookups.fill(alert.message or "${alert.text}", text_of)}
 
 
 def channels(alert: Alert) -> list[str]:

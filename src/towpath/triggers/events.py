@@ -9,6 +9,7 @@ from towpath.jobs import Place
 from towpath.spool import result_key
 from towpath.store.runs import RunRecord
 from towpath.triggers.alerts import Alerts
+from towpath.triggers.facts import RunFacts
 from towpath.triggers.firing import Firing, Starter, digest_of
 from towpath.triggers.registry import Registry
 
@@ -54,6 +55,7 @@ class Events:
 
     def happened(self, event: str, workflow: str, text: str, run: RunRecord | None = None) -> None:
         """An event of the system."""
+        facts = RunFacts(self._engine, run)
         payload = {
             "event": event,
             "workflow": workflow,
@@ -61,8 +63,9 @@ class Events:
             "error": run and run.error,
             "text": text,
         }
-        self._alerts.raise_for(event.partition(".")[2], payload)
-        self.emit(event, payload, cause=run)
+        batch = facts.batch()
+        self._alerts.raise_for(event.partition(".")[2], payload | {"batch": batch}, facts.look_up)
+        self.emit(event, payload | {"batch": batch} if batch else payload, cause=run)
 
     def _news(self, run: ActiveRun, event: str, text: str) -> None:
         if (record := run.record).version:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from towpath.definitions import yaml_edit, yaml_text
+from towpath.definitions.attributes import Attribute
 from towpath.definitions.command import DIRECTIONS
 from towpath.definitions.document import Document
 from towpath.definitions.portable import exact, fingerprint, portable, texts_in
@@ -18,6 +19,7 @@ from towpath.node.drafts import owner_of
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.definitions import replace, stored_content
+from towpath.planning.attributes import attributes_of
 from towpath.planning.commands import preview_variables
 from towpath.planning.outline import survey, tidy
 from towpath.planning.planner import Planner
@@ -72,6 +74,13 @@ async def outline_draft(call: Call, body: Draft) -> Outline:
         services={reference: spec.settings for reference, spec in document.specs.items()},
         is_deployment=any(each.spec and (each.spec.keeps_running or each.spec.tears_down) for each in vertices),
     )
+
+
+@operation("POST /drafts/attributes", Role.VIEWER)
+async def list_draft_attributes(call: Call, body: Draft) -> list[Attribute]:
+    """What a draft's steps can look up, even if it is invalid."""
+    vertices, _ = survey(Planner(call.node.library), _document(call, body))
+    return list(attributes_of([vertex.planned for vertex in vertices if vertex.planned]))
 
 
 @operation("POST /drafts/tidy", Role.DESIGNER)

@@ -5,7 +5,7 @@ import json
 from towpath.definitions.alert import Alert
 from towpath.errors import Conflict
 from towpath.node.operation import Call, moment, operation
-from towpath.triggers.alerts import Alerts, channels
+from towpath.triggers.alerts import Alerts, channels, worded
 from towpath.views.access import Role
 from towpath.views.triggers import AlertDelivery, PoolUse
 
@@ -45,9 +45,9 @@ async def test_alert(call: Call, name: str) -> None:
         "run": None,
         "error": None,
         "text": "This is a test.",
-        "alert": name,
+        "batch": None,
     }
     call.audit("test", f"alert/{name}")
     for channel in channels(alert):
-        if error := await Alerts(node.store, node.registry, node.secrets).send(alert, channel, message):
+        if error := await Alerts(node.store, node.registry, node.secrets).send(alert, channel, worded(alert, message)):
             raise Conflict(f"It was not delivered by {channel}. {error}")
