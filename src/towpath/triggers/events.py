@@ -72,9 +72,9 @@ class Events:
             self.happened(event, record.workflow, f"Run {record.id} of '{record.workflow}': {text}", record)
 
     def _keep_outputs_for_followers(self, record: RunRecord) -> None:
-        if _has_followers(record) and any(
-            armed.takes_input for armed, _ in self._registry.listeners("after", record.workflow)
-        ):
+        followers = self._registry.listeners("after", record.workflow)
+        # A follower would take a replay's few rows for the whole table.
+        if _has_followers(record) and not record.request.replay and any(armed.takes_input for armed, _ in followers):
             request = record.request
             for step in self._engine.store.runs.plan(record.plan_id).outputs:
                 request.outputs.setdefault(step, Place(also_own_place=True)).keep_table_in = result_key(request.lineage)
