@@ -17,6 +17,7 @@ from towpath.expressions import lookups
 from towpath.planning.resolve import LookUp
 from towpath.store import Store, StoreError
 from towpath.store.alerts import Delivery
+from towpath.store.run_locks import HIDDEN
 from towpath.triggers.registry import Registry
 
 MAX_ATTEMPTS = 35
@@ -34,8 +35,9 @@ class Alerts:
     def raise_for(self, occasion: str, message: dict[str, Any], look_up: LookUp) -> None:
         for alert in self._registry.alerts:
             if occasion in alert.on and (not alert.workflows or message["workflow"] in alert.workflows):
+                stored = json.dumps(message | {"alert": alert.name, "values": _values(alert, look_up)})
                 for channel in channels(alert):
-                    self._store.alerts.add(alert.name, channel, json.dumps(worded(alert, message, look_up)))
+                    self._store.alerts.add(alert.name, channel, stored)
 
     def send_due(self) -> None:
         for delivery in self._store.alerts.due(time.time(), _AT_ONCE):
@@ -54,6 +56,8 @@ class Alerts:
                 self._store.alerts.note_attempt(delivery.id, "The alert no longer has this destination.", None)
                 return
             error = await self.send(alert, delivery.channel, json.loads(delivery.message) | {"id": delivery.id})
+            if error and self._store.locks.guards(f"alert/{alert.name}"):
+                error = f"{HIDDEN} A test of the alert shows them."
             again = error and delivery.attempts + 1 < MAX_ATTEMPTS
             self._store.alerts.note_attempt(
                 delivery.id, error, time.time() + min(2**delivery.attempts, 3600) if again else None
@@ -70,6 +74,7 @@ class Alerts:
         """Return what went wrong, in words that cannot hold the address: that may be a secret."""
         import httpx2
 
+        message = _worded(alert, dict(message))
         try:
             if channel == "email" and alert.email:
                 password = alert.email.password and self._filled(alert.email.password)
@@ -92,15 +97,16 @@ class Alerts:
         return self._secrets.get(name) if (name := secret_name(text)) else text
 
 
-def worded(alert: Alert, message: dict[str, Any], look_up: LookUp = lambda name: None) -> dict[str, Any]:
-    """What has no value on this occasion shows as a dash: an alert never fails for its words."""
-
-    def text_of(name: str) -> str:
-        value = own[name] if name in own else look_up(name)
-        return "-" if value is None else json.dumps(value) if isinstance(value, dict | list) else str(value)
-
+def _worded(alert: Alert, message: dict[str, Any]) -> dict[str, Any]:
+    """Only as it is sent, since the alert may be encrypted. It never fails for its words: no value shows as a dash."""
     own = {"alert.event": message["event"], "alert.text": message["text"], "workflow.name": message["workflow"]}
-    return message | {"alert": alert.name, "text": lookups.fill(alert.message or "${alert.text}", text_of)}
+    values = message.pop("values", {}) | own
+    return message | {"text": lookups.fill(alert.message or "${alert.text}", lambda name: values.get(name, "-"))}
+
+
+def _values(alert: Alert, look_up: LookUp) -> dict[str, str]:
+    found = {name: look_up(name) for name in lookups.names(alert.message or "") if not name.startswith("alert.")}
+    return {name: str(value) for name, value in found.items() if value is not None}
 
 
 def channels(alert: Alert) -> list[str]:

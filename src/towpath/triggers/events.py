@@ -55,7 +55,6 @@ class Events:
 
     def happened(self, event: str, workflow: str, text: str, run: RunRecord | None = None) -> None:
         """An event of the system."""
-        facts = RunFacts(self._engine, run)
         payload = {
             "event": event,
             "workflow": workflow,
@@ -63,9 +62,11 @@ class Events:
             "error": run and run.error,
             "text": text,
         }
+        told = self._engine.store.run_locks.veiled_event(payload)
+        facts = RunFacts(self._engine, run if told == payload else None)  # An encrypted run keeps them to itself.
         batch = facts.batch()
-        self._alerts.raise_for(event.partition(".")[2], payload | {"batch": batch}, facts.look_up)
-        self.emit(event, payload | {"batch": batch} if batch else payload, cause=run)
+        self._alerts.raise_for(event.partition(".")[2], told | {"batch": batch}, facts.look_up)
+        self.emit(event, told | {"batch": batch} if batch else told, cause=run)
 
     def _news(self, run: ActiveRun, event: str, text: str) -> None:
         if (record := run.record).version:

@@ -5,7 +5,7 @@ import json
 from towpath.definitions.alert import Alert
 from towpath.errors import Conflict
 from towpath.node.operation import Call, moment, operation
-from towpath.triggers.alerts import Alerts, channels, worded
+from towpath.triggers.alerts import Alerts, channels
 from towpath.views.access import Role
 from towpath.views.triggers import AlertDelivery, PoolUse
 
@@ -13,7 +13,7 @@ from towpath.views.triggers import AlertDelivery, PoolUse
 @operation("GET /pools", Role.VIEWER)
 async def list_pools(call: Call) -> list[PoolUse]:
     """How full each pool is."""
-    pools = ((name, call.node.engine.pool(name)) for name in call.node.library.names("pool"))
+    pools = ((name, call.node.engine.pool(name)) for name in call.node.library.readable("pool"))
     return [PoolUse(name=name, slots=pool.size, taken=pool.taken, waiting=pool.waiting) for name, pool in pools]
 
 
@@ -31,6 +31,7 @@ async def list_deliveries(call: Call) -> list[AlertDelivery]:
             error=each.error,
         )
         for each in call.node.store.alerts.newest(200)
+        if not call.node.store.locks.withheld("alert", each.alert)
     ]
 
 
@@ -46,8 +47,9 @@ async def test_alert(call: Call, name: str) -> None:
         "error": None,
         "text": "This is a test.",
         "batch": None,
+        "alert": name,
     }
     call.audit("test", f"alert/{name}")
     for channel in channels(alert):
-        if error := await Alerts(node.store, node.registry, node.secrets).send(alert, channel, worded(alert, message)):
+        if error := await Alerts(node.store, node.registry, node.secrets).send(alert, channel, message):
             raise Conflict(f"It was not delivered by {channel}. {error}")
