@@ -14,6 +14,7 @@ from towpath.data.records.totals import Totals
 from towpath.data.records.values import read_value
 from towpath.definitions.format import Format, Record, RecordField
 from towpath.sdk import ORIGIN, Step, StepError
+from towpath.sdk.step import BYTES
 
 Tables = dict[str, pl.DataFrame]
 
@@ -31,6 +32,10 @@ class Decoder:
             yield from self._read(chunks, self._step.origin(name, "record"), name)
         except BrokenFile as error:
             raise StepError(f"{name}: {error}.") from None
+
+    def read_loose(self, block: Block) -> Tables:
+        """Records without their file, so nothing is verified. Their positions are their origins."""
+        return self._tables(block, 0, Totals(self._format))
 
     def _read(self, chunks: Iterator[bytes], origin: int, name: str) -> Iterator[Tables]:
         format, totals = self._format, Totals(self._format)
@@ -68,8 +73,9 @@ class Decoder:
             for rows, column, reason in cells.faults.found:
                 faults.add_at(cells.rows[rows], column, reason)
         for rows, column, reason in faults.in_order():
-            texts = pl.Series("text", [self._codec.raw_text(block.record(row)) for row in rows])
-            bad = pl.DataFrame([texts, pl.Series(ORIGIN, block.positions[rows] + origin, pl.UInt64)])
+            contents = pl.Series(BYTES, [block.record(row) for row in rows], pl.Binary)
+            texts = pl.Series("text", map(self._codec.raw_text, contents))
+            bad = pl.DataFrame([texts, contents, pl.Series(ORIGIN, block.positions[rows] + origin, pl.UInt64)])
             self._step.reject(bad, pl.repeat(True, len(rows), eager=True), column=column, reason=reason)
         return tables
 
