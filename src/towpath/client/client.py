@@ -3,6 +3,7 @@ from typing import Self
 
 from towpath.client.access import AccessCalls
 from towpath.client.approvals import ApprovalCalls
+from towpath.client.attributes import AttributeCalls
 from towpath.client.batches import BatchCalls
 from towpath.client.catalogue import CatalogueCalls
 from towpath.client.charts import ChartCalls
@@ -20,6 +21,7 @@ from towpath.errors import Invalid
 
 class Client(
     ErrorCalls,
+    AttributeCalls,
     DefinitionCalls,
     CatalogueCalls,
     BatchCalls,

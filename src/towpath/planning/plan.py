@@ -66,6 +66,7 @@ class PlannedStep(Message):
     awaits_approval: bool = False
     keeps_state: bool = False
     rowwise: bool = False
+    reports: list[str] = []
     statics: dict[str, str] = {}
     """The look-ups that the planner could answer."""
     real_runs_only: bool = False

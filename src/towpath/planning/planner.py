@@ -15,6 +15,7 @@ from towpath.definitions.workflow import Workflow
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem, suggest
 from towpath.expressions import lookups
+from towpath.planning.attributes import message_mistakes
 from towpath.planning.batches import add_collection, configure_collect
 from towpath.planning.catalog import Catalog, builtin_services, interface_schemas, missing
 from towpath.planning.commands import check_bindings
@@ -51,6 +52,7 @@ class Planner:
         if isinstance(model, Workflow):
             return {(kind, name) for kind, name, _ in self.plan(document).uses} | watched_by(model)
         if isinstance(model, Alert):
+            problems += [document.problem(("message",), each) for each in message_mistakes(model.message or "")]
             for index, name in enumerate(model.workflows):
                 if problem := missing(self.catalog, "workflow", name):
                     problems.append(document.problem(("workflows", index), problem))
@@ -269,6 +271,7 @@ class _Compilation:
         planned.settings = checker.check(given, {} if misspelt_with else spec.settings)
         planned.reject, planned.publishes = step.on_error == "reject", spec.publishes
         planned.rowwise = spec.rowwise
+        planned.reports = spec.reports
         planned.keeps_state = spec.keeps_state is True or given.get(spec.keeps_state or "") is not None
         if step.when is not None and not vertex.handles:
             try:
