@@ -3,21 +3,22 @@
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from towpath.cli.connection import connect
+from towpath.cli.connection import open_transport
 from towpath.cli.output import Json, print_json, save, say, shortened, table
 from towpath.cli.watching import conclude, watch
 from towpath.errors import Forbidden, Invalid
 
 if TYPE_CHECKING:
-    from towpath.client import Client
-    from towpath.views.definitions import ParamInfo, Source
+    from towpath.client.runs import RunCalls
+    from towpath.views.definitions import Interface, ParamInfo, Source
     from towpath.views.runs import FilePlace, Kept, Run, Upload
 
 commands = typer.Typer()
@@ -58,10 +59,10 @@ def run(
     wanted = _by_step(outputs, "--output")
     if as_json and "-" in wanted.values():
         raise Invalid("--json and `--output -` both need standard output. Give the output a file.")
-    with connect(keeps_something=True) as client:
+    with _connect(keeps_something=True) as client:
         if not wait and not client.transport.outlives_command:
             raise Invalid("--no-wait needs a server to go on with the run. Start one with `towpath serve`.")
-        if format and not wanted and list(client.interface(name, sources).outputs.values()) == [False]:
+        if format and not wanted and list(_interface(client, name, sources).outputs.values()) == [False]:
             wanted = {} if as_json else {"": "-"}
         if wanted and not _may_read_rows(client):
             raise Forbidden("Fetching an output needs the role designer. Leave out --output.")
@@ -90,7 +91,7 @@ def retry(
     """Go on from the step that failed, with the definitions as they are now."""
     from towpath.client import read_sources
 
-    with connect() as client:
+    with _connect() as client:
         failed = client.status(run)
         sources = read_sources(failed.files) if all(map(os.path.isfile, failed.files)) else []
         wanted = _by_step(outputs, "--output")
@@ -121,7 +122,7 @@ def preview(
         inputs = [f"={target}"]
     else:
         name, sources = _target(target, workflow, also)
-    with connect() as client:
+    with _connect() as client:
         given = _params(client, name, sources, params)
         data = _inputs(client, inputs, format)
         shown = client.preview(name, given, inputs=data, sources=sources, step=step, rows=rows, sample=sample)
@@ -133,6 +134,21 @@ def preview(
         table(names, ([cell and shortened(cell, 70) for cell in row] for row in shown.rows))
     basis = f", from the first {sample:,} rows of each source (--sample 0 reads all)" if shown.sampled else ""
     say(f"\n{len(shown.rows):,} of {shown.total:,} rows at '{shown.step}'{basis}.")
+
+
+@contextmanager
+def _connect(*, keeps_something: bool = False) -> "Iterator[RunCalls]":
+    """Only this share of the client, since each other one brings models that take time to build."""
+    from towpath.client.runs import RunCalls
+
+    with open_transport(keeps_something=keeps_something) as transport:
+        yield RunCalls(transport)
+
+
+def _interface(client: "RunCalls", name: str | None, sources: "list[Source]") -> "Interface":
+    from towpath.client.definitions import DefinitionCalls
+
+    return DefinitionCalls(client.transport).interface(name, sources)
 
 
 def _is_data(target: str) -> bool:
@@ -175,7 +191,7 @@ def _name(file: str, format: str | None) -> str:
     return f"{name}.{format}" if format and not format_of(name) else name
 
 
-def _inputs(client: "Client", options: list[str] | None, format: str | None) -> "dict[str, Upload | FilePlace]":
+def _inputs(client: "RunCalls", options: list[str] | None, format: str | None) -> "dict[str, Upload | FilePlace]":
     places: dict[str, Upload | FilePlace] = {}
     for step, file in _by_step(options, "--input").items():
         if file == "-" or Path(file).is_fifo():
@@ -186,7 +202,7 @@ def _inputs(client: "Client", options: list[str] | None, format: str | None) -> 
     return places
 
 
-def _outputs(client: "Client", files: dict[str, str], format: str | None) -> "dict[str, Kept | FilePlace]":
+def _outputs(client: "RunCalls", files: dict[str, str], format: str | None) -> "dict[str, Kept | FilePlace]":
     from towpath.views.runs import FilePlace, Kept
 
     places: dict[str, Kept | FilePlace] = {}
@@ -209,12 +225,12 @@ def key_values(options: list[str] | None) -> dict[str, Any]:
     return given
 
 
-def _params(client: "Client", name: str | None, sources: "list[Source]", options: list[str] | None) -> dict[str, Any]:
+def _params(client: "RunCalls", name: str | None, sources: "list[Source]", options: list[str] | None) -> dict[str, Any]:
     given = key_values(options)
     asks = sys.stdin is not None and sys.stdin.isatty()
     if not given and not asks:
         return given
-    for key, param in client.interface(name, sources).params.items():
+    for key, param in _interface(client, name, sources).params.items():
         if key not in given and param.required and asks:
             given[key] = _ask(key, param)
         if key in given and param.type == "file":
@@ -234,7 +250,7 @@ def _ask(name: str, param: "ParamInfo") -> str:
         say(problem)
 
 
-def _finish(client: "Client", start: "Callable[[], Run]", files: dict[str, str], as_json: bool) -> None:
+def _finish(client: "RunCalls", start: "Callable[[], Run]", files: dict[str, str], as_json: bool) -> None:
     ended = watch(client, start)
     conclude(ended)
     for step in ended.outputs:
@@ -255,8 +271,10 @@ def _finish(client: "Client", start: "Callable[[], Run]", files: dict[str, str],
         raise typer.Exit(1)
 
 
-def _may_read_rows(client: "Client") -> bool:
-    return client.transport.shares_files or client.whoami().role in ("designer", "admin")
+def _may_read_rows(client: "RunCalls") -> bool:
+    from towpath.client.access import AccessCalls
+
+    return client.transport.shares_files or AccessCalls(client.transport).whoami().role in ("designer", "admin")
 
 
 def _is_binary_for_a_terminal(name: str) -> bool:

@@ -182,4 +182,4 @@ def _timestamp(text: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-SHARING_KINDS: dict[str, type[Definition]] = {"participant": Participant, "offering": Offering, "contract": Contract}
+SHARING_KINDS = ("participant", "offering", "contract")
