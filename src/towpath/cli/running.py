@@ -14,7 +14,7 @@ import typer
 from towpath.cli.connection import open_transport
 from towpath.cli.output import Json, print_json, save, say, shortened, table
 from towpath.cli.watching import conclude, watch
-from towpath.errors import Forbidden, Invalid
+from towpath.errors import Forbidden, Invalid, Locked
 
 if TYPE_CHECKING:
     from towpath.client.runs import RunCalls
@@ -230,7 +230,11 @@ def _params(client: "RunCalls", name: str | None, sources: "list[Source]", optio
     asks = sys.stdin is not None and sys.stdin.isatty()
     if not given and not asks:
         return given
-    for key, param in _interface(client, name, sources).params.items():
+    try:
+        declared = _interface(client, name, sources).params
+    except Locked:
+        return given  # A stored workflow runs without its password.
+    for key, param in declared.items():
         if key not in given and param.required and asks:
             given[key] = _ask(key, param)
         if key in given and param.type == "file":
