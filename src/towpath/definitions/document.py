@@ -46,6 +46,8 @@ class Document:
     """The folder that its paths may not leave, unless an admin wrote it."""
     follows_data_root: bool = False
     author: str = ""
+    tables: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    """Of an entity: those that each load's SQL reads, once known. They are stored with it, since parsing is slow."""
     kinds: ClassVar[Mapping[str, type[Definition]]] = KINDS
 
     @property
