@@ -39,10 +39,17 @@ class Decoder:
             else:
                 yield batch
 
+    def first_origin(self, partition: int | None) -> int:
+        """That of offset 0."""
+        if partition not in self._origins:
+            source = f"partition {partition} of {self._settings.topic}"
+            self._origins[partition] = self._step.origin(source, "message") + 1
+        return self._origins[partition]
+
     def _frame(self, messages: Sequence["Message"]) -> pl.DataFrame:
         own, partitions = self._settings, [each.partition() for each in messages]
-        for partition in set(partitions) - self._origins.keys():
-            self._origins[partition] = self._step.origin(f"partition {partition} of {own.topic}", "message") + 1
+        for partition in set(partitions):
+            self.first_origin(partition)
         offsets = pl.Series(_METADATA[1], [each.offset() for each in messages], pl.Int64)
         columns = [pl.Series("value", [each.value() for each in messages], pl.Binary)]
         if own.key_column:
