@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from towpath.cli.connection import open_transport
+from towpath.cli.connection import connect, open_transport
 from towpath.cli.output import Json, print_json, save, say, shortened, table
 from towpath.cli.watching import conclude, watch
 from towpath.errors import Forbidden, Invalid, Locked
@@ -134,6 +134,18 @@ def preview(
         table(names, ([cell and shortened(cell, 70) for cell in row] for row in shown.rows))
     basis = f", from the first {sample:,} rows of each source (--sample 0 reads all)" if shown.sampled else ""
     say(f"\n{len(shown.rows):,} of {shown.total:,} rows at '{shown.step}'{basis}.")
+
+
+@commands.command()
+def attributes(target: Target, workflow: Workflow = None, also: Also = None, as_json: Json = False) -> None:
+    """List the attributes that a workflow's steps can look up with ${…}."""
+    with connect() as client:
+        found = client.attributes(*_target(target, workflow, also))
+    if as_json:
+        print_json(found)
+    else:
+        rows = ((f"${{{each.name}}}", "static" if each.static else "dynamic", each.description) for each in found)
+        table(("Look-up", "Kind", "What it is"), rows)
 
 
 @contextmanager
