@@ -24,10 +24,11 @@ PASSWORD = "a password that is long enough"
 LEAST_ROLE = {
     "operator": [
         r"POST /(workflows/.*|runs/.*/(cancel|retry)|uploads|events/.*|hooks/.*|contracts/.*/transfers|transfers/.*)",
-        r"GET /pull/.*",
+        r"GET /pull/.*|POST /errors/replay",
         r"DELETE /workflows/.*/deployment",
     ],
     "designer": [
+        r"POST /errors/(correct|discard)|GET /errors/.*/file",
         r"GET /(runs/.*/charts|dashboards|service-catalogue/.*/export)|POST /tests",
         r"POST /(runs|runs/.*/(approve|decline)|apply|previews|drafts/tidy|definitions/.*|resources/.*)",
         r"(PUT|DELETE) /(definitions|drafts|runs)/.*",

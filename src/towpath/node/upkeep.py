@@ -13,7 +13,7 @@ from towpath.engine.context import ActiveRun
 from towpath.errors import NotFound, StepError, TowpathError
 from towpath.jobs import Log, Outcome, RunStage
 from towpath.spool import work_key
-from towpath.store.definitions import Content
+from towpath.store.definitions import Content, Version
 
 if TYPE_CHECKING:
     from towpath.node.node import Node
@@ -30,6 +30,10 @@ def shipped_tasks() -> dict[str, Content]:
     return {data["name"]: Content(data, None, text=written) for (data, _), written in documents}
 
 
+def is_as_shipped(version: Version) -> bool:
+    return (version.author, version.message) == (TOWPATH.name, _SHIPPED)
+
+
 def install_tasks(node: "Node") -> None:
     """Whatever a person has done to one, deleting it too, is the last word."""
     from towpath.triggers.schedule import cursor_keys
@@ -38,7 +42,7 @@ def install_tasks(node: "Node") -> None:
     with store.atomic():
         for name, content in shipped_tasks().items():
             last = next(iter(store.definitions.history("workflow", name)), None)
-            if last is None or ((last.author, last.message) == (TOWPATH.name, _SHIPPED) and last.content != content):
+            if last is None or (is_as_shipped(last) and last.content != content):
                 store.definitions.add_version("workflow", name, content, author=TOWPATH.name, message=_SHIPPED)
                 store.triggers.keep_cursors(name, cursor_keys(Workflow.model_validate(content.document)))
     node.definitions_changed()

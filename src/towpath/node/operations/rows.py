@@ -127,5 +127,7 @@ async def download_rejects(call: Call, id: str, step: str | None = None) -> Down
     }
     keys = [key for name in plan.steps if name in reports and step in (None, name) for key in reports[name].rejects]
     call.node.library.require_allowed(run.request.resources, [call.actor.unless_admin])
+    if not all(map(call.node.spool.exists, keys)):
+        raise NotFound("The clean-up has removed some of these rows. `towpath errors list` has those that are open.")
     call.audit("rejects", f"workflow/{run.workflow}", run.id)
     return Download(list(map(call.node.spool.path, keys)), f"{run.id}-rejects.jsonl")
