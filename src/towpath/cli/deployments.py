@@ -1,5 +1,7 @@
 """Commands for workflows that keep running."""
 
+import sys
+import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,10 +9,10 @@ import typer
 from towpath.cli.connection import connect
 from towpath.cli.output import Json, print_json, say, table
 from towpath.cli.running import Params, key_values
-from towpath.errors import TowpathError
+from towpath.errors import NotFound, TowpathError
 
 if TYPE_CHECKING:
-    from towpath.views.deployments import Deployment
+    from towpath.views.deployments import Deployment, Traffic
 
 commands = typer.Typer()
 
@@ -29,7 +31,8 @@ def deploy(
         deployment = client.deploy(name, key_values(params), wait=wait)
     if deployment.health == "down" and not deployment.error:
         deployment.error = "It was stopped before it was up."
-    _tell(deployment, f"is {deployment.health}. Its logs: towpath logs {deployment.run} -f", as_json)
+    where = f", at {deployment.traffic.address}" if deployment.traffic and deployment.traffic.address else ""
+    _tell(deployment, f"is {deployment.health}{where}. Its logs: towpath logs {deployment.run} -f", as_json)
 
 
 @commands.command()
@@ -68,3 +71,45 @@ def deployments(as_json: Json = False) -> None:
         table(("Workflow", "Version", "Health", "Run", "Since", "Steps"), rows)
     else:
         say("Nothing is deployed.")
+
+
+@commands.command()
+def traffic(
+    name: Name,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep it up to date.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show a real-time deployment's throughput, latency and errors, for each step."""
+    with connect() as client:
+        while True:
+            found = [each.traffic for each in client.deployments(name) if each.traffic]
+            if not found:
+                raise NotFound(f"'{name}' is no deployed real-time workflow. `towpath deployments` lists those.")
+            if follow and sys.stdout.isatty() and not as_json:
+                print("\x1b[H\x1b[2J", end="", flush=True)
+            print_json(found[-1]) if as_json else _print_traffic(found[-1])
+            if not follow:
+                return
+            time.sleep(1)
+
+
+def _print_traffic(traffic: "Traffic") -> None:
+    now = traffic.history[-1] if traffic.history else None
+    statuses = ", ".join(f"{status}: {count:,}" for status, count in traffic.statuses.items())
+    print(
+        f"{traffic.address}: {traffic.requests:,} in all{f' ({statuses})' * bool(statuses)}, {traffic.pending:,} pending"
+    )
+    if now and now.median is not None:
+        print(f"{now.per_second:,.0f} a second, median {_milliseconds(now.median)}, p99 {_milliseconds(now.p99)}")
+    rows = (
+        (
+            *(step.id, f"{step.per_second:,.1f}", _milliseconds(step.latency)),
+            *(f"{count:,}" for count in (step.rows_in, step.rows_out, step.rejected, step.errors)),
+        )
+        for step in traffic.steps
+    )
+    table(("Step", "Rows/s", "Latency", "Rows in", "Rows out", "Rejected", "Errors"), rows)
+
+
+def _milliseconds(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds * 1000:,.2f} ms"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Any
 
+from towpath.engine import realtime
 from towpath.engine.approval import await_approval
 from towpath.engine.calls import claim_files, run_calls
 from towpath.engine.context import ActiveRun
@@ -13,7 +14,7 @@ from towpath.engine.deployment import run_until_stopped
 from towpath.engine.publishing import check_clashes, publish
 from towpath.engine.stage_jobs import UnusableSettings, stage_job
 from towpath.errors import TowpathError
-from towpath.jobs import Event, Health, Log, Outcome, Progress, Started, StepReport
+from towpath.jobs import Event, Health, Log, Outcome, Progress, Rejected, Started, StepReport, Traffic
 from towpath.planning.plan import Stage
 from towpath.planning.stages import FINAL_PUBLISH
 from towpath.store import StoreError
@@ -38,6 +39,8 @@ class StageDriver:
         self._run, self._stage, self._note_waiting, self._note_healthy = run, stage, note_waiting, note_healthy
         self._engine, self._record = run.engine, run.stages[stage.id]
         self._limit: asyncio.Timeout | None = None
+        self._is_endless = stage.endless and not run.record.request.dry_run
+        self._is_live = self._is_endless and stage.id == run.plan.realtime
 
     async def drive(self) -> None:
         """Return once the stage's final status is written."""
@@ -46,7 +49,9 @@ class StageDriver:
         except asyncio.CancelledError:
             if self._engine.giving_up or not (self._run.ending or self._stage.endless) or self._stage.publishes:
                 raise
-            if self._has_been_up:
+            if self._has_been_up and self._is_live:
+                self._end("completed", realtime.summary(self._run, self._stage))
+            elif self._has_been_up:
                 seconds = time.time() - (self._record.started_at or time.time())
                 self._end("completed", Outcome(steps={self._stage.id: StepReport("completed", seconds=seconds)}))
             else:
@@ -54,10 +59,13 @@ class StageDriver:
         else:
             skipped = all(report.status == "skipped" for report in outcome.steps.values()) and self._stage.steps
             self._end("failed" if outcome.error else "skipped" if skipped else "completed", outcome)
+        finally:
+            if self._is_live:
+                self._engine.executor.release_port(self._run.record.id)
 
     @property
     def _has_been_up(self) -> bool:
-        return self._stage.endless and (self._stage.id in self._run.health or self._run.is_deployed)
+        return self._is_endless and (self._stage.id in self._run.health or self._run.is_deployed)
 
     async def _attempts(self) -> Outcome:
         record, stage, kills, crashes = self._record, self._stage, 0, 0
@@ -74,7 +82,7 @@ class StageDriver:
                 outcome = self._failure(str(error), error.step)
             except TowpathError as error:
                 outcome = self._failure(str(error))
-            if stage.endless and not outcome.error and outcome.steps[stage.id].status == "completed":
+            if self._is_endless and not outcome.error and outcome.steps[stage.id].status == "completed":
                 outcome = self._failure("It has returned, though it should keep running.", retryable=True)
             if not outcome.error:
                 return outcome
@@ -100,6 +108,7 @@ class StageDriver:
 
     async def _pause_before_restart(self, error: str, crashes: int) -> None:
         delay = min(self._stage.retry_delay * 2 ** min(crashes - 1, 30), MAX_RESTART_DELAY)
+        delay = 0 if self._is_live and crashes == 1 else delay  # Callers are waiting.
         self._record.failures += 1
         self._set_health("restarting", reason := f"{error} It is started again in {delay:g} s.")
         self._run.save(self._record, "waiting", reason)
@@ -144,7 +153,10 @@ class StageDriver:
             job = stage_job(run, stage, self._record.attempt)
             # The attempt's number, and all that the stage builds on, are on disk before anything runs.
             await self._engine.store.durable()
-            if stage.endless:
+            if self._is_live:
+                realtime.make_live(run, job)
+                realtime.recover_rejects(run)
+            if self._is_endless:
                 outcome = await run_until_stopped(run, job, self._on_event)
             else:
                 outcome = await self._engine.executor.run(job, self._on_event, priority=priority)
@@ -202,6 +214,8 @@ class StageDriver:
                 health = "healthy" if event.healthy else "unhealthy"
                 if self._stage.endless and run.health.get(self._stage.id, "unhealthy") != health:
                     self._set_health(health, f"'{self._stage.id}' is {health}.")
+            elif isinstance(event, Traffic | Rejected):
+                realtime.note(run, event)
             elif isinstance(event, Progress):
                 run.progress[event.step] = event
                 self._engine.changed(run.record.id)

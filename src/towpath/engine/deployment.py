@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from towpath.engine.context import ActiveRun
+from towpath.engine.realtime import announce_successor, retire_predecessors
 from towpath.jobs import Event, Log, Outcome, RunStage
 from towpath.planning.plan import DEPLOYED
 from towpath.spool import stop_key
@@ -20,6 +21,8 @@ async def run_until_stopped(run: ActiveRun, job: RunStage, on_event: Callable[[E
         return await asyncio.shield(work)
     except asyncio.CancelledError:
         with suppress(OSError):
+            if job.live:
+                announce_successor(run, job)
             run.engine.spool.put(stop_key(job.lineage, job.stage, job.attempt), b"")
             await asyncio.wait([work], timeout=STOP_SECONDS)
         raise
@@ -35,6 +38,8 @@ async def stay_deployed(run: ActiveRun, running: list[asyncio.Task[None]], *, fa
         if not (failed or run.ending or run.record.request.dry_run):
             run.save(record, "running")
             run.log(Log("It is deployed."))
+            if run.plan.realtime:
+                retire_predecessors(run)
             await run.stopped.wait()
         for task in reversed(running):
             task.cancel()

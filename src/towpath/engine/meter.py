@@ -1,18 +1,17 @@
 """What a real-time deployment has done since this server took it up."""
 
-from __future__ import annotations
-
 from collections import Counter, deque
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from towpath.jobs import StepTraffic, Traffic
+from msgspec.structs import astuple
+
+from towpath.jobs import StepTraffic, Traffic
 
 _KEPT_REPORTS = 120
 
 
 class Meter:
     def __init__(self) -> None:
+        self.address = ""
         self.recent: deque[Traffic] = deque(maxlen=_KEPT_REPORTS)
         self.statuses: Counter[int] = Counter()
         self.steps: dict[str, StepTraffic] = {}
@@ -21,8 +20,8 @@ class Meter:
         self.recent.append(traffic)
         self.statuses.update(traffic.statuses)
         for name, step in traffic.steps.items():
-            self.steps[name] = total([self.steps.get(name, type(step)()), step])
+            self.steps[name] = total([self.steps.get(name, StepTraffic()), step])
 
 
 def total(parts: list[StepTraffic]) -> StepTraffic:
-    return type(parts[0])(*(sum(getattr(part, name) for part in parts) for name in parts[0].__struct_fields__))
+    return StepTraffic(*map(sum, zip(*map(astuple, parts), strict=True)))

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from towpath.executors import zygote
+from towpath.executors.ports import Ports
 from towpath.executors.worker import Worker
 from towpath.jobs import Event, Job, Outcome, RunStage
 
@@ -33,6 +34,7 @@ class LocalExecutor:
         self._retiring: asyncio.TimerHandle | None = None
         self._finished_this_tick = 0
         self._last_growth = 0.0
+        self._ports = Ports()
 
     @property
     def load(self) -> tuple[int, int]:
@@ -44,18 +46,27 @@ class LocalExecutor:
         return len(self._queue)
 
     async def run(self, job: Job, on_event: Callable[[Event], None] | None = None, *, priority: int = 0) -> Outcome:
+        live, sockets = None, []
+        if isinstance(job, RunStage) and (live := job.live) and live.address:
+            sockets = self._ports.hold(live.address, live.workflow, job.run)
         worker = (
             self._idle.pop() if self._idle else await self._wait(priority if isinstance(job, RunStage) else _URGENT)
         )
         try:
-            outcome = await worker.do(job, on_event)
+            outcome = await worker.do(job, on_event, sockets)
         except BaseException:
             worker.kill()
             await worker.ended.wait()
             raise
         self._finished_this_tick += 1
+        if live:  # It still has the port, and perhaps threads that hang in a step.
+            worker.kill()
+            await worker.ended.wait()
         self._release(worker)
         return outcome
+
+    def release_port(self, run: str) -> None:
+        self._ports.release(run)
 
     def warm_up(self) -> None:
         for _ in range(self._usual - len(self._workers)):

@@ -3,17 +3,18 @@
 import asyncio
 import os
 import signal
-from collections.abc import Callable
+import socket
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import cast
 
 import msgspec
 
-from towpath.jobs import Born, Died, Event, Health, Job, Log, Outcome, Progress, Started
+from towpath.jobs import Born, Died, Event, Health, Job, Log, Outcome, Progress, Rejected, Started, Traffic, WantsPort
 
 _LONGEST_PRINTED_LINE = 2**20
 _encoder = msgspec.json.Encoder()
-_decoder = msgspec.json.Decoder(Born | Died | Health | Log | Progress | Outcome)
+_decoder = msgspec.json.Decoder(Born | Died | Health | Log | Progress | Outcome | Rejected | Traffic | WantsPort)
 _STARTED = Started()
 
 
@@ -25,17 +26,20 @@ class Worker(asyncio.Protocol):
         self._received, self._printed = bytearray(), b""
         self._outcome: asyncio.Future[Outcome] | None = None
         self._on_event: Callable[[Event], None] | None = None
+        self._sockets: Sequence[socket.socket] = ()
         self.pid: int | None = None
         self.ended = asyncio.Event()
         self.idle_since = 0.0
         os.set_blocking(output, False)
         self._loop.add_reader(output, self._read_output)
 
-    async def do(self, job: Job, on_event: Callable[[Event], None] | None) -> Outcome:
+    async def do(
+        self, job: Job, on_event: Callable[[Event], None] | None, sockets: Sequence[socket.socket] = ()
+    ) -> Outcome:
         if self.ended.is_set():
             return _death(None)
         assert self._transport
-        self._outcome, self._on_event = self._loop.create_future(), on_event
+        self._outcome, self._on_event, self._sockets = self._loop.create_future(), on_event, sockets
         try:
             self._transport.write(_encoder.encode(job) + b"\n")
             if self.pid:
@@ -76,9 +80,17 @@ class Worker(asyncio.Protocol):
                 self._end(message.code)
             elif isinstance(message, Outcome):
                 self._conclude(message)
+            elif isinstance(message, WantsPort):
+                self._lend_sockets()
             else:
                 self._read_output()
                 self._emit(message)
+
+    def _lend_sockets(self) -> None:
+        """Only on request, since descriptors that arrive during an ordinary read are lost."""
+        assert self._transport
+        with suppress(OSError), socket.socket(fileno=os.dup(self._transport.get_extra_info("socket").fileno())) as jobs:
+            socket.send_fds(jobs, [b"."], [each.fileno() for each in self._sockets])
 
     def _emit(self, event: Event) -> None:
         if self._on_event:

@@ -5,12 +5,17 @@ from copy import deepcopy
 from msgspec.structs import replace
 
 from towpath.planning.plan import DEPLOYED, Plan, PlannedStep, Stage
+from towpath.planning.realtime import SOURCES
 from towpath.planning.wiring import Complain, Vertex
+
+
+def is_deployed(vertex: Vertex) -> bool:
+    return vertex.builtin in SOURCES or bool(vertex.spec and (vertex.spec.keeps_running or vertex.spec.tears_down))
 
 
 def add_deployment(plan: Plan, ordered: list[Vertex], complain: Complain) -> None:
     """After all ordinary stages comes one that lasts until the stop, then teardowns in reverse, then the handlers."""
-    deployed = [each for each in ordered if each.spec and (each.spec.keeps_running or each.spec.tears_down)]
+    deployed = [each for each in ordered if is_deployed(each)]
     if not deployed:
         return
     by_id = {stage.id: stage for stage in plan.stages}
@@ -22,10 +27,10 @@ def add_deployment(plan: Plan, ordered: list[Vertex], complain: Complain) -> Non
     for vertex in reversed(deployed):
         assert vertex.spec
         stage = by_id[vertex.id]
-        stage.endless = vertex.spec.keeps_running
+        stage.endless = vertex.spec.keeps_running or vertex.id == plan.realtime
         if stage.on != "success":
             complain((*vertex.at, "when"), "A step that is deployed cannot be a handler.")
-        if vertex.ports:
+        if vertex.ports and vertex.id != plan.realtime:
             complain((*vertex.at, "uses"), "A step that keeps running never has all its rows, so it can give none.")
         if stage.endless and stage.timeout:
             complain((*vertex.at, "timeout"), "It keeps running, so it has no `timeout`. See `start_within`.")

@@ -102,7 +102,7 @@ def _problem_within(vertex: Vertex, source: Vertex, live: dict[str, Vertex]) -> 
         if place.get("mode") == "replace" or place.get("method") == "PUT":
             return "Each request would replace what the earlier ones wrote. Append or merge instead."
     elif vertex.builtin == "join":
-        if is_live != [True, False] or given.get("how", "inner") in ("right", "full", "outer"):
+        if is_live != [True, False] or given.get("how") in ("right", "full"):
             return "In real time, `join` looks requests up in a table: `from: [requests, table]`, and no outer rows."
     elif vertex.builtin == "union":
         return None if all(is_live) else "Rows that are no requests have nobody to go to. Use `join` to look them up."

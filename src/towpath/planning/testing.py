@@ -82,7 +82,7 @@ def _input(name: str, base: str) -> PlannedStep:
 def _stand_in(result: TestPlan, step: PlannedStep, table: Table) -> None:
     plan, stand_in = result.plan, _input(step.id, step.base)
     stand_in.when, stand_in.looks_up = step.when, step.looks_up
-    if step.service in ("input", "read", "collect") and not step.code:
+    if step.service in ("input", "read", "collect", "listen", "subscribe") and not step.code:
         # How the rows are read is part of what is tested. Rows in the test itself have no format.
         values = step.settings.values
         types = values.get("types") or (values.get("resource") or {}).get("types")

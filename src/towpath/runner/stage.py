@@ -1,6 +1,8 @@
 """Running a stage: which of its steps take part, and what comes of them."""
 
 import os
+import socket
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,14 +24,19 @@ from towpath.sdk import Condition, Rows
 from towpath.spool import result_key, work_key
 
 
-def run_stage(job: RunStage, workplace: Workplace) -> Outcome:
-    context = StageContext(job, workplace)
-    steps = {step.id: RunningStep(step, context) for step in job.steps}
+def run_stage(job: RunStage, workplace: Workplace, sockets: Sequence[socket.socket] = ()) -> Outcome:
+    """`sockets` are those of a real-time stage's port."""
+    context, kind = StageContext(job, workplace), RunningStep
+    if job.live:
+        from towpath.runner.realtime.step import LiveStep
+
+        kind = LiveStep
+    steps = {step.id: kind(step, context) for step in job.steps}
     with suppress(OSError):  # Only users' code cares, and it will say so if the folder is gone.
         os.chdir(job.steps[0].base)
     try:
         with context.cleanup:
-            _run(context, steps)
+            _serve(job, steps, sockets) if job.live else _run(context, steps)
     except StepFailed as failed:
         _fail(context, steps, failed)
     context.outcome.steps = {name: step.result for name, step in steps.items()}
@@ -62,6 +69,23 @@ def _run(context: StageContext, steps: dict[str, RunningStep]) -> None:
         if step.job.calls and step.result.status == "completed":
             with blaming(step):
                 _leave(context, step.calls)
+
+
+def _serve(job: RunStage, steps: dict[str, RunningStep], sockets: Sequence[socket.socket]) -> None:
+    from towpath.runner.realtime.serving import serve
+
+    calls = []
+    for step in steps.values():
+        with blaming(step):
+            if reason := _reason_to_skip(step, steps, job):
+                step.result = StepReport("skipped", reason=reason)
+                step.log(f"Skipped. {reason}", level="warning")
+            else:
+                calls.append(Invocation(step))
+    if calls:
+        serve(calls, sockets)
+    for call in calls:
+        call.step.result.status = "completed"
 
 
 def _reason_to_skip(step: RunningStep, steps: dict[str, RunningStep], job: RunStage) -> str | None:

@@ -8,6 +8,7 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -29,6 +30,7 @@ from towpath.jobs import (
     Poll,
     Publish,
     RunStage,
+    WantsPort,
 )
 from towpath.processes import signal_others
 from towpath.runner import functions, resources, staging, watching
@@ -66,7 +68,11 @@ def main(jobs: socket.socket, output: int, home: Path) -> NoReturn:
     try:
         send(Born(os.getpid()))
         for line in jobs.makefile("rb"):
-            outcome = do(decoder.decode(line), workplace)
+            job, sockets = decoder.decode(line), []
+            if isinstance(job, RunStage) and job.live and job.live.address:
+                send(WantsPort())
+                sockets = [_adopted(each) for each in socket.recv_fds(jobs, 1, 3)[1]]
+            outcome = do(job, workplace, sockets)
             with suppress(ValueError):  # A user's code may have closed it.
                 sys.stdout.flush()
             send(outcome)
@@ -74,12 +80,19 @@ def main(jobs: socket.socket, output: int, home: Path) -> NoReturn:
         _end_everything()
 
 
-def do(job: Job, workplace: Workplace) -> Outcome:
+def _adopted(descriptor: int) -> socket.socket:
+    adopted = socket.socket(fileno=descriptor)
+    adopted.set_inheritable(False)
+    adopted.setblocking(False)
+    return adopted
+
+
+def do(job: Job, workplace: Workplace, sockets: Sequence[socket.socket] = ()) -> Outcome:
     keep_out_of(workplace.home)
     try:
         match job:
             case RunStage():
-                return run_stage(job, workplace)
+                return run_stage(job, workplace, sockets)
             case Publish():
                 staging.publish(job)
             case Discard():

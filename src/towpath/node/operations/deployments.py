@@ -9,6 +9,7 @@ from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.runs import ended, stop_run
 from towpath.node.requests import new_record
 from towpath.node.run_view import run_view
+from towpath.node.traffic_view import traffic_view
 from towpath.store.runs import RunRecord
 from towpath.views.access import Role
 from towpath.views.deployments import DeployedStep, Deployment, DeploymentRequest, Health
@@ -26,9 +27,12 @@ def _deployed(node: Node, workflow: str | None = None) -> list[RunRecord]:
 
 @operation("POST /workflows/{name}/deployment", Role.OPERATOR)
 async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, wait: bool = False) -> Deployment:
-    """Start the current version, after stopping any other. Asking again changes nothing. `wait` is until it is up."""
+    """Start the current version in place of any other. Asking again changes nothing. `wait` is until it is up.
+
+    A real-time version takes over only once it works. Any other starts after the one before has stopped.
+    """
     node = call.node
-    if not node.store.runs.plan(plan_id := node.library.plan_id(name)).is_deployment:
+    if not (plan := node.store.runs.plan(plan_id := node.library.plan_id(name))).is_deployment:
         raise Invalid(f"Nothing in '{name}' keeps running. Use `towpath run {name}`.")
     if node.owner != SERVER:
         raise Unavailable("A deployment needs a server to keep it running. Start one with `towpath serve`.")
@@ -39,16 +43,26 @@ async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, w
     if standing and (standing[-1].plan_id, standing[-1].request.params) == (plan_id, record.request.params):
         record = standing[-1]
     else:
-        _stop(call, standing)
+        with node.store.locks.as_node():
+            overlaps = plan.realtime and all(node.store.runs.plan(run.plan_id).realtime for run in earlier)
+        if overlaps:
+            record.request.lane = None
+        else:
+            _stop(call, standing)
         node.engine.start(record)
         call.audit("deploy", f"workflow/{name}", record.id)
     with node.engine.watching(record.id) as changed:
         while wait and (run := node.engine.active.get(record.id)) and not (run.is_deployed and not run.ending):
             changed.clear()
             await changed.wait()
+    replaced = [node.store.runs.get(each.id) for each in earlier if each.id != record.id]
+    # Until those have gone, they may still answer a request.
+    replaced = [await ended(node, old.id) if wait and old.cancelled_by else old for old in replaced]
     view = _view(node, node.store.runs.get(record.id))
-    for old in (old for old in (node.store.runs.get(each.id) for each in earlier) if old.id != record.id):
-        if old.status == "failed":
+    for old in replaced:
+        if view.error and not (old.cancelled_by or old.finished_at):
+            view.warning = f"Version {old.version} is still serving."
+        elif old.status == "failed":
             view.warning = f"The deployment that it replaced, run {old.id}, did not end well. {_error(node, old)}"
     return view
 
@@ -84,6 +98,7 @@ def _view(node: Node, record: RunRecord) -> Deployment:
         view = _whole_view(node, record)
     if node.store.run_locks.withheld(record.id):
         view.steps, view.params, view.error = [], {}, view.error and _error(node, record)
+        view.traffic = None
     return view
 
 
@@ -122,5 +137,6 @@ def _whole_view(node: Node, record: RunRecord) -> Deployment:
             "params": record.request.params,
             "deployed_by": record.started_by,
             "since": moment(record.created_at),
+            "traffic": traffic_view(run) if run and plan.realtime else None,
         }
     )

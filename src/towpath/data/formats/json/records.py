@@ -45,7 +45,7 @@ def from_lines(chunks: Iterator[bytes], source: Source, settings: ReadSettings) 
             objects = list(map(_decode_object, lines))
         except (msgspec.DecodeError, RecursionError):
             objects = None
-        if objects is None or _lost_a_key(block, objects):
+        if objects is None or lost_a_key(block, objects):
             yield from _one_by_one(lines, positions, source, "line")
         else:
             yield from source_texts(objects, positions, source.name)
@@ -105,7 +105,7 @@ def _parse_array(piece: bytes, record: int, line: int, source: Source) -> tuple[
     try:
         with suppress(msgspec.ValidationError):
             objects = _decode_objects(piece)
-            if not _lost_a_key(piece, objects):
+            if not lost_a_key(piece, objects):
                 return source_texts(objects, range(record, record + len(objects)), source.name), len(objects)
         items = [bytes(item) for item in _decode_items(piece)]
     except RecursionError:
@@ -138,7 +138,7 @@ def _one_by_one(texts: list[bytes], positions: range, source: Source, unit: str)
                     reason += " (if the file is one array or one object, set `format: json`)"
                 source.bad_record(position, text.decode(), reason)
         else:
-            if _lost_a_key(text, [decoded]):
+            if lost_a_key(text, [decoded]):
                 source.bad_record(position, text.decode(), "it has the same key twice")
             else:
                 objects.append(decoded)
@@ -150,7 +150,7 @@ def _numbered(sources: pl.DataFrame, first: int) -> pl.DataFrame:
     return sources.hstack([origins(range(first, first + sources.height))])
 
 
-def _lost_a_key(text: bytes, objects: list[Object]) -> bool:
+def lost_a_key(text: bytes, objects: list[Object]) -> bool:
     """Of a key that occurs twice, the decoder keeps one. Encoded again, the objects then have fewer strings."""
     return _masked(text).count(b'"') != _masked(msgspec.json.encode(objects)).count(b'"')
 

@@ -1,0 +1,70 @@
+"""The engine's part in a real-time stage: its port, its rejects, and its turn after the version before."""
+
+from towpath.engine.context import ActiveRun
+from towpath.engine.meter import total
+from towpath.jobs import Live, Outcome, Progress, Rejected, RunStage, StepReport, Traffic
+from towpath.planning.plan import Stage
+from towpath.spool import live_rejects, successor_key
+
+
+def make_live(run: ActiveRun, job: RunStage) -> None:
+    source = job.steps[0]
+    job.live = Live(run.plan.workflow)
+    if topic := source.settings.get("resource", {}).get("topic"):
+        run.meter.address = f"topic {topic}"
+        return
+    host, port = job.live.address = str(source.settings.get("host") or "127.0.0.1"), int(source.settings["port"])
+    scheme = source.settings.get("protocol") or "http"
+    scheme = {"http": "https", "tcp": "tls"}[scheme] if source.settings.get("tls_cert") else scheme
+    run.meter.address = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def note(run: ActiveRun, event: Traffic | Rejected) -> None:
+    if isinstance(event, Rejected):
+        _enter(run, event.step, event.key, event.rows)
+        return
+    run.meter.add(event)
+    for name in event.steps:
+        run.progress[name] = Progress(name, None, run.meter.steps[name].rows_out)
+    if event.steps:
+        run.engine.changed(run.record.id)
+
+
+def recover_rejects(run: ActiveRun) -> None:
+    """A caller may have been told of one just before the server was killed."""
+    for step, key, rows in live_rejects(run.engine.spool, run.record.id):
+        _enter(run, step, key, rows)
+
+
+def _enter(run: ActiveRun, step: str, key: str, rows: int) -> None:
+    from towpath.engine.rejects import enter_rejects  # It imports the engine, which imports this.
+
+    enter_rejects(run, step, key, rows)
+
+
+def _others(run: ActiveRun) -> list[ActiveRun]:
+    runs = run.engine.active_of(run.record.workflow)
+    return [each for each in runs if each is not run and each.plan.realtime and not each.record.request.dry_run]
+
+
+def retire_predecessors(run: ActiveRun) -> None:
+    """Only now that this one serves, so that a broken version leaves the one before in place."""
+    for old in (each for each in _others(run) if each.record.created_at < run.record.created_at and not each.ending):
+        if run.engine.store.runs.ask_to_cancel(old.record.id, run.record.started_by or "towpath"):
+            old.stop("cancelled", f"Replaced by run {run.record.id}.")
+
+
+def announce_successor(run: ActiveRun, job: RunStage) -> None:
+    """The worker then passes its connections on, and does not close them."""
+    if not run.engine.giving_up and any(each.is_deployed and not each.ending for each in _others(run)):
+        run.engine.spool.put(successor_key(job.lineage), b"")
+
+
+def summary(run: ActiveRun, stage: Stage) -> Outcome:
+    counts = {step.id: run.meter.steps.get(step.id) or total([]) for step in stage.steps}
+    return Outcome(
+        steps={
+            name: StepReport("completed", each.rows_in, each.rows_out, each.rejected, seconds=each.seconds)
+            for name, each in counts.items()
+        }
+    )
