@@ -164,6 +164,8 @@ class StageDriver:
             if pool and ticket:
                 pool.give_back(ticket)
         outcome.secrets = "" if outcome.error else run.digest_of_secrets(stage)
+        for finish in self._engine.after_job:
+            await finish(run, job, outcome)
         if calls and outcome.key:
             await run_calls(run, stage, outcome, self.wait)
         if stage.steps[0].awaits_approval and not outcome.error and outcome.steps[stage.id].status == "completed":

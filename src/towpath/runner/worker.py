@@ -21,6 +21,7 @@ from towpath.jobs import (
     Deliver,
     Describe,
     Discard,
+    ErrorStoreJob,
     InboxJob,
     Job,
     Look,
@@ -104,6 +105,10 @@ def do(job: Job, workplace: Workplace, sockets: Sequence[socket.socket] = ()) ->
                 from towpath.runner import collecting
 
                 return Outcome(value=collecting.do(job, workplace))
+            case ErrorStoreJob():
+                from towpath.runner import error_store
+
+                return Outcome(value=error_store.do(job, workplace.spool))
             case Ping():
                 return Outcome(value=resources.ping(job))
             case Poll():
