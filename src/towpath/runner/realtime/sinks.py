@@ -22,7 +22,6 @@ from towpath.data.interfaces.base.file_content import check_name, write_content
 from towpath.data.interfaces.base.remote import Remote
 from towpath.data.interfaces.base.remote_files import RemoteFiles
 from towpath.data.interfaces.file import LocalFiles
-from towpath.data.interfaces.kafka import Kafka
 from towpath.durable import replacing
 from towpath.errors import StepError
 from towpath.jobs import Rejected
@@ -149,7 +148,11 @@ class _RemoteSink(Sink):
         interface = step.job.settings["resource"]["interface"]
         self.overlaps, self.has_columns = interface == "http", interface != "kafka"
         self._kind, self._settings = type(place), place.settings
-        self._kept = _KeptKafka(place.settings) if isinstance(place, Kafka) else None
+        self._kept: Remote[Any] | None = None
+        if interface == "kafka":
+            from towpath.runner.realtime.steady_kafka import SteadyKafka
+
+            self._kept = SteadyKafka(place.settings)
         # A wrong address or password must keep a new version from taking over. A ping of HTTP would be a GET.
         if interface != "http":
             with place.explaining():
@@ -182,20 +185,6 @@ class _RemoteSink(Sink):
             if not is_published:
                 with suppress(Exception):  # The failure that led here is the one to tell.
                     place.discard(intent)
-
-
-class _KeptKafka(Kafka):
-    """A new producer takes longer to start than a micro-batch to send."""
-
-    _cluster = None
-
-    def publish(self, intent: Intent) -> None:
-        from towpath.data.interfaces.kafka_parts.steady import SteadyCluster
-        from towpath.data.interfaces.kafka_parts.transfer import send
-
-        cluster, self._cluster = self._cluster or SteadyCluster(self.settings, self.address), None
-        send(cluster, self.staged_rows(intent))
-        self._cluster = cluster
 
 
 def _part_name(name: str) -> str:
