@@ -15,6 +15,7 @@ from towpath.node.drafts import Drafts, owner_of, require_authorship
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
 from towpath.node.regeneration import refuse_if_generated
+from towpath.node.upkeep import is_as_shipped
 from towpath.planning.catalog import builtin_services
 from towpath.planning.schema import definitions_schema
 from towpath.planning.services import service_spec
@@ -241,6 +242,7 @@ async def export(
         versions = [v for each in ([known_kind(kind)] if kind else KINDS) for v in definitions.all_current(each)]
         generated = call.node.store.generated.sources()  # Applying their sources makes them again.
         versions = [v for v in versions if not (v.kind == "workflow" and v.name in generated)]
+        versions = [v for v in versions if not is_as_shipped(v)]  # Every node has its own.
     locked = {v: call.node.store.locks.withheld(v.kind, v.name) for v in versions}
     if not skip_locked and (missing := set[str]().union(*locked.values())):
         raise Locked(missing)
