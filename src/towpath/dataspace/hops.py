@@ -142,9 +142,8 @@ class Hops:
     async def _result(self, leg: Leg, run: RunRecord) -> str | None:
         """Its key in the spool. The receipt is on disk before a byte leaves, so the provider's account is whole."""
         if run.status != "completed" or not (result := result_of(self._engine, run.id)):
-            self.fail(
-                leg, f"Run {run.id}: {run.error or 'Its output was skipped.'}", public=_all_that_others_learn(leg)
-            )
+            error = self._store.run_locks.quoted(run.id, run.error) or "Its output was skipped."
+            self.fail(leg, f"Run {run.id}: {error}", public=_all_that_others_learn(leg))
             return None
         if len(leg.receipts) == leg.position:
             receipt = await self._receipt(leg, run, result)

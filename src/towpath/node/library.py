@@ -94,6 +94,7 @@ class Library:
             root=self.data_root if content.confined else None,
             follows_data_root=content.base is None,
             author=version.author,
+            tables=content.tables,
         )
 
     def plan_id(self, workflow: str) -> str:

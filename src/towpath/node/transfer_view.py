@@ -9,6 +9,7 @@ from towpath.errors import NotFound
 from towpath.node.node import Node
 from towpath.node.operation import moment
 from towpath.store.legs import Leg
+from towpath.store.run_locks import HIDDEN
 from towpath.views.transfers import HopView, Note, Release, Transfer
 
 _SHOWN_AS = {"ordering": "pending", "awaiting": "pending", "storing": "running", "sent": "completed"}
@@ -29,6 +30,8 @@ def transfer_view(node: Node, legs: list[Leg]) -> Transfer:
     ended = last if last.ended_at or not failed else failed
     kept = receiver and receiver.state == "completed" and node.spool.exists(delivered_key(receiver.lineage))
     roles = ("consumer" if leg.is_receiver else "hop" if leg.position else "provider" for leg in legs)
+    # An error from before the encryption may quote the run.
+    veiled = any(leg.run and node.store.run_locks.withheld(leg.run) for leg in legs)
     return Transfer.model_validate(
         {
             "id": last.transfer,
@@ -38,12 +41,12 @@ def transfer_view(node: Node, legs: list[Leg]) -> Transfer:
             "reason": None
             if ended.ended_at
             else last.reason or ("It has been passed on." if last.state == "sent" else None),
-            "error": failed and failed.error,
+            "error": failed and (HIDDEN if veiled else failed.error),
             "acknowledged": last.state != "ordering" and bool(not receiver or last.heard or receipts),
             "as_of": moment(receipts[0].as_of) if receipts else None,
             "hops": [_hop(position, legs, receipts, failed) for position in range(len(last.route) + 1)],
             "notes": [
-                Note(at=moment(at), level=level, text=text)
+                Note(at=moment(at), level=level, text=HIDDEN if veiled and level == "error" else text)
                 for at, level, text in sorted(n for leg in legs for n in leg.notes)
             ],
             "file": delivered_name(last) if kept and not last.saved_to else None,
@@ -87,9 +90,10 @@ def release_view(node: Node, leg: Leg) -> Release:
     terms = node.dataspace.ledger.terms(leg)
     receipts = [read(each, Receipt) for each in leg.receipts]
     lineages = [leg.lineage, *([node.store.runs.get(leg.source_run).request.lineage] if leg.source_run else [])]
-    approvals = [
-        each for name in lineages for each in node.store.approvals.of_lineage(name) if each.status == "approved"
-    ]
+    with node.store.locks.as_node():  # The account of what has left must be whole. It shows only who decided, and when.
+        approvals = [
+            each for name in lineages for each in node.store.approvals.of_lineage(name) if each.status == "approved"
+        ]
     here = node.store.legs.get(leg.transfer, len(leg.route))
     return Release.model_validate(
         {

@@ -103,13 +103,18 @@ class RunLocks:
             return request, [text and HIDDEN for text in texts]
         return self.open_request(request, run_id), [self._locks.open(text, run_id) for text in texts]
 
+    def quoted(self, run_id: str, error: str | None) -> str | None:
+        """A run's error, for a record that is not encrypted."""
+        return HIDDEN if error and self.of_run(run_id) else error
+
     def veiled_event(self, event: dict[str, Any]) -> dict[str, Any]:
         """An event of the system, as alerts and other workflows may hear of it."""
         if not (self.of_run(event["run"] or "") or self._locks.guards(f"workflow/{event['workflow']}")):
             return event
         about = f"Run {event['run']} of '{event['workflow']}'" if event["run"] else f"'{event['workflow']}'"
         text = f"{about}: {event['event'].partition('.')[2]}. {HIDDEN}"
-        return event | {"error": event["error"] and HIDDEN, "text": text}
+        told = {name: value for name, value in event.items() if name in ("event", "workflow", "run", "alert")}
+        return told | {"error": event["error"] and HIDDEN, "text": text}
 
 
 def sealed_request(stored: str) -> str | None:

@@ -54,7 +54,7 @@ class ExchangeRuns:
         if run.status in ACTIVE:
             raise Unavailable("The node is restarting.")
         if run.status != "completed":
-            raise TowpathError(f"Run {run.id}: {run.error}")
+            raise TowpathError(f"Run {run.id}: {self._store.run_locks.quoted(run.id, run.error)}")
 
     def result(self, exchange: Exchange) -> tuple[Path, int]:
         """Its file, and how many rows that holds."""

@@ -242,7 +242,8 @@ async def export(
         versions = [v for each in ([known_kind(kind)] if kind else KINDS) for v in definitions.all_current(each)]
         generated = call.node.store.generated.sources()  # Applying their sources makes them again.
         versions = [v for v in versions if not (v.kind == "workflow" and v.name in generated)]
-        versions = [v for v in versions if not is_as_shipped(v)]  # Every node has its own.
+        with call.node.store.locks.as_node():
+            versions = [v for v in versions if not is_as_shipped(v)]  # Every node has its own.
     locked = {v: call.node.store.locks.withheld(v.kind, v.name) for v in versions}
     if not skip_locked and (missing := set[str]().union(*locked.values())):
         raise Locked(missing)

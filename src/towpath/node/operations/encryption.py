@@ -4,6 +4,7 @@ from towpath.errors import Conflict, NotFound, Stale, Unavailable
 from towpath.node.drafts import require_authorship
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation
+from towpath.node.regeneration import refuse_if_generated
 from towpath.store.locks import Lock
 from towpath.store.resealing import reseal
 from towpath.views.access import Role
@@ -34,7 +35,8 @@ async def encrypt(call: Call, kind: str, name: str, body: NewPassword) -> Ticket
     """Encrypt it with its history and its runs' details; or, once it is unlocked, change its password and key."""
     store, subject = call.node.store, f"{kind}/{name}"
     _require_may_change(call, kind, name)
-    before = store.locks.get(subject)
+    if not (before := store.locks.get(subject)):
+        refuse_if_generated(call, kind, name)
     key, wrapped = await call.node.passwords.new_key(subject, body.password)
     with store.atomic():
         if store.locks.get(subject) != before:
