@@ -9,7 +9,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from support import eventually, own
 
-from towpath.errors import Conflict
+from towpath.errors import Conflict, Invalid
 
 
 @pytest.fixture
@@ -106,3 +106,26 @@ def test_an_alert_outlasts_an_outage_and_a_restart(own_server, receiver):
     eventually(lambda: server.client.deliveries()[0].state == "sent")
     assert receiver.accepted == receiver.refused[:1]
     assert "PLANTED" not in server.read("server.log")
+
+
+def test_an_alert_has_its_own_words_and_the_facts_of_the_file(server, receiver):
+    message = "${workflow.name} v${workflow.version} ${alert.event}: ${batch.name} #${batch.sequence}"
+    alert = {"kind": "alert", "name": "words", "workflows": ["told"], "webhook": receiver.url}
+    collect = {"uses": "collect", "with": {"path": "told/*.csv", "settle": "1ms", "numbered": r"(\d+)"}}
+    steps = [collect, {"uses": "derive", "with": {"columns": {"n": "n * 2"}}}]
+    with pytest.raises(Invalid, match=r"'params\.x' is none"):
+        server.apply({"name": "told", "steps": steps}, alert | {"message": "${params.x}"})
+    server.apply(
+        {"name": "told", "steps": steps}, alert | {"message": message + ", ${steps.collect.rows_out}${steps.no.id}"}
+    )
+    for name, cell in {"1": "1", "2": "1", "4": "2", "5": "x"}.items():
+        server.write(f"told/{name}.csv", f"n\n{cell}\n")
+    assert server.client.run("told", wait=True).status == "failed"
+    eventually(lambda: len(receiver.accepted) == 3)
+    told = sorted(receiver.accepted, key=lambda each: each["id"])
+    assert [each["text"] for each in told] == [
+        "told v1 batch.duplicate: 2.csv #-, --",
+        "told v1 batch.gap: 4.csv #2, 1-",
+        "told v1 run.failed: 5.csv #-, 2-",
+    ]
+    assert [(each["batch"]["number"], each["batch"]["size"]) for each in told] == [("2", 4), ("4", 4), ("5", 4)]
