@@ -3,87 +3,14 @@
 import random
 import zlib
 from decimal import Decimal
-from pathlib import Path
-from tempfile import gettempdir
 
 import polars as pl
 import pytest
+from record_files import ber, decode, encode, format_of
 
-from towpath.data.records.decoding import Decoder
-from towpath.data.records.encoding import Encoder
 from towpath.data.records.interleaving import interleaved
-from towpath.definitions.document import Document
 from towpath.errors import StepError
-from towpath.planning.formats import checked_format
 from towpath.sdk import ORIGIN
-
-ASN1 = """
-Calls DEFINITIONS IMPLICIT TAGS ::= BEGIN
-Event ::= CHOICE { a [0] Call, b [1] Call, end [40] SEQUENCE { count [0] INTEGER, crc32 [1] IA5String }, ... }
-Call ::= SEQUENCE {
-  text [0] UTF8String OPTIONAL, amount [1] INTEGER OPTIONAL, imsi [2] OCTET STRING (SIZE (1..8)) OPTIONAL,
-  party [3] CHOICE { number [0] OCTET STRING, name [1] IA5String } OPTIONAL,
-  legs [4] SEQUENCE OF SEQUENCE { ok [0] BOOLEAN, bits [1] BIT STRING, cause [2] ENUMERATED { busy, done } } OPTIONAL,
-  next [5] Call OPTIONAL }
-END
-"""
-CALL = [
-    {"name": "text"},
-    {"name": "amount", "type": "number", "decimals": 2},
-    {"name": "imsi", "digits": "tbcd"},
-    {"name": "number", "path": "party.number", "digits": "bcd"},
-    {"name": "legs"},
-]
-
-
-class Recorder:
-    """A step with `on_error: reject`."""
-
-    scratch = Path(gettempdir())
-
-    def __init__(self):
-        self.rejects, self.logged = [], []
-
-    def origin(self, source, unit):
-        return 0
-
-    def reject(self, rows, bad, *, column, reason):
-        self.rejects += [(position, column, reason) for position in rows[ORIGIN]]
-
-    def report(self, **attributes):
-        pass
-
-    def log(self, message, level):
-        self.logged.append(message)
-
-
-def format_of(layout, records, **keys):
-    types = records if isinstance(records, dict) else {"a": {"fields": records}}
-    return checked_format(Document({"kind": "format", "name": "f", "layout": layout, "records": types} | keys, "/"))
-
-
-def ber(**keys):
-    return format_of("ber", {name: {"choice": name, "fields": CALL} for name in "ab"}, asn1=ASN1, root="Event", **keys)
-
-
-def decode(format, data, size=1 << 20):
-    step = Recorder()
-    parts = list(Decoder(format, step).read((data[n : n + size] for n in range(0, len(data), size)), "f"))
-    return {name: pl.concat(part[name] for part in parts).drop(ORIGIN).rows() for name in format.records}, step.rejects
-
-
-def encode(format, tables):
-    step, inputs = Recorder(), []
-    for name, rows in tables.items():
-        texts = [
-            [None if cell is None else f"{cell:f}" if isinstance(cell, Decimal) else str(cell) for cell in row]
-            for row in rows
-        ]
-        table = pl.DataFrame(texts, dict.fromkeys(format.records[name].columns, pl.String), orient="row")
-        inputs.append((name, iter([table.with_row_index(ORIGIN, 1).cast({ORIGIN: pl.UInt64})])))
-    return b"".join(
-        data for data, _ in Encoder(format, {"header": {}, "trailer": {}}, step).write(inputs, in_source_order=True)
-    ), step.rejects
 
 
 @pytest.mark.parametrize(
@@ -267,3 +194,36 @@ def test_streams_are_merged_alike_wherever_their_batches_end():
         tables = [pl.DataFrame({ORIGIN: each, "input": n}).cast(pl.UInt64) for n, each in enumerate(origins)]
         merged = interleaved([table.iter_slices(chance.randrange(1, 6)) for table in tables])
         assert pl.concat(merged).rows() == sorted(pl.concat(tables).rows())
+
+
+def test_lines_may_lack_their_last_spaces_but_no_digit():
+    fields = [{"name": "t", "width": 3}, {"name": "n", "width": 4, "type": "integer"}, {"name": "u", "width": 3}]
+    data = "é 0012x\nab\nab 001\nab 0012xyz!\n".encode()
+    tables, rejects = decode(format_of("fixed", fields, trailing_spaces="optional"), data)
+    assert (tables["a"], [each[0] for each in rejects]) == ([("é", 12, "x"), ("ab", None, None)], [3, 4])
+    assert "`trailing_spaces: optional`" in decode(format_of("fixed", fields), data)[1][0][2]
+
+
+@pytest.mark.parametrize(
+    ("data", "encoding", "message"),
+    [
+        ("a,b\nc,d\n".encode("utf-16"), "utf-8", "UTF-16"),
+        ("a,b\n".encode("utf-8-sig"), "cp1252", "starts as UTF-8"),
+        (b"a,b\rc,d\r", "utf-8", "CR alone"),
+    ],
+)
+def test_a_file_that_was_saved_in_another_way_fails_whole(data, encoding, message):
+    with pytest.raises(StepError, match=message):
+        decode(format_of("delimited", [{"name": "x"}, {"name": "y"}], encoding=encoding), data)
+
+
+def test_reading_refuses_what_writing_would():
+    format = format_of("delimited", [{"name": "x", "required": True}, {"name": "y"}])
+    tables, rejects = decode(format, b"a,b\r\r\n  ,b\r\nc,d\r\n")
+    assert (tables["a"], [each[0] for each in rejects]) == ([("c", "d")], [1, 2])
+
+
+def test_a_checksum_may_be_padded_with_zeros():
+    trailer = [{"value": "T", "width": 1}, {"holds": "crc32", "width": 10, "align": "right", "pad": "0"}]
+    format = format_of("fixed", [{"name": "x", "width": 1}], trailer={"fields": trailer})
+    assert decode(format, encode(format, {"a": [("a",)]})[0]) == ({"a": [("a",)]}, [])

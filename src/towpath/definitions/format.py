@@ -91,6 +91,9 @@ class Format(Definition):
     last_line_end: Literal["required", "optional"] = Field(
         "required", description="Delimited, without a trailer: whether a last line without its end means a cut file."
     )
+    trailing_spaces: Literal["required", "optional"] = Field(
+        "required", description="Fixed-width: whether a line that is read may lack the spaces at its end."
+    )
     delimiter: Text = Field(",", description="One character, or `tab`.")
     quotes: bool = Field(True, description="Whether a delimited value may stand in double quotes.")
     asn1: Text | None = Field(None, max_length=500_000, description="BER: the text of the ASN.1 modules.")

@@ -14,7 +14,7 @@ Mistakes = Iterator[tuple[Location, str]]
 
 _ONLY_FOR = {
     **dict.fromkeys(("delimiter", "quotes", "last_line_end"), ("delimited",)),
-    **dict.fromkeys(("align", "pad"), ("fixed",)),
+    **dict.fromkeys(("align", "pad", "trailing_spaces"), ("fixed",)),
     **dict.fromkeys(("width", "widths", "encoding", "line_end", "point", "sign"), ("fixed", "delimited")),
     **dict.fromkeys(("asn1", "root", "filler", "max_nesting", "choice", "path", "digits"), ("ber",)),
 }
@@ -76,6 +76,8 @@ def _of_field(format: Format, field: RecordField, in_an_end: bool) -> Mistakes:
             yield ("type",), "A SHA-256 is written in hexadecimal. Leave out `type`."
         elif field.width and field.width < (needed := 10 if field.is_numeric else digits):
             yield ("width",), f"This checksum needs a width of {needed}."
+        elif field.padding.isalnum() and not (field.padding == "0" and field.on_the_right):
+            yield ("pad",), "This padding would change the checksum. Use a space, or 0 with `align: right`."
     if (field.holds == "sum") != (field.of is not None):
         yield ("of",), "`holds: sum` and `of`, the field to add up, go together."
     elif field.of is not None:
@@ -103,6 +105,8 @@ def _of_text(format: Format) -> Mistakes:
         yield ("line_end",), "Delimited records need line ends."
     if format.line_end == "none" and format.widths == "characters" and codecs.lookup(format.encoding).name == "utf-8":
         yield ("widths",), "Without line ends, UTF-8 records are measured in bytes. Leave this out."
+    if format.line_end == "none" and format.trailing_spaces == "optional":
+        yield ("trailing_spaces",), "Without line ends, each record needs its full width. Leave this out."
     by_value = format.line_end == "none" and len({record.width for _, record in format.every_record()}) > 1
     for at, record in format.every_record():
         if format.layout == "fixed" and record.width > format.max_record_bytes:

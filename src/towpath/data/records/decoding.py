@@ -118,7 +118,10 @@ def _values(cells: Cells, record: Record) -> dict[int, pl.Series]:
 
 
 def _same(stated: object, found: object) -> bool:
-    return str(stated).strip().lower() == found.lower() if isinstance(found, str) else stated == found
+    """A checksum in hexadecimal is a number, with or without its leading zeros."""
+    if isinstance(found, str):
+        return str(stated).strip().lower().lstrip("0") == found.lower().lstrip("0")
+    return stated == found
 
 
 def _total(field: RecordField) -> str:

@@ -70,10 +70,20 @@ class Fixed(TextCodec):
         found = {}
         for name, record in types.items():
             fixed = (span for span in record.spans() if span[0].value is not None)
-            rows = claim([self._cut(lines, start, width) == self._constant(f) for f, start, width in fixed], faults)
-            found[name] = self._cells(lines if len(rows) == len(lines) else lines.gather(rows), rows, record)
+            whole = self._filled_up(lines, record) if self.format.trailing_spaces == "optional" else lines
+            rows = claim([self._cut(whole, start, width) == self._constant(f) for f, start, width in fixed], faults)
+            found[name] = self._cells(whole if len(rows) == len(whole) else whole.gather(rows), rows, record)
         refuse_unclaimed([cells.rows for cells in found.values()], faults)
         return found
+
+    def _filled_up(self, lines: pl.Series, record: Record) -> pl.Series:
+        """A line that ends within a field that cannot end in spaces has lost more than those, and stays short."""
+        sizes = self.size(lines).cast(pl.Int64)
+        lacking = (record.width - sizes).clip(0)
+        for field, start, width in record.spans():
+            if field.on_the_right or field.padding != " ":
+                lacking = lacking * ~sizes.is_between(start, start + width, closed="none")
+        return lines.str.pad_end((lines.str.len_chars() + lacking).cast(pl.UInt64), " ")
 
     def _cut(self, lines: pl.Series, start: int, width: int) -> pl.Series:
         if self.counts_utf8_bytes:
@@ -82,7 +92,11 @@ class Fixed(TextCodec):
 
     def _cells(self, lines: pl.Series, rows: Offsets, record: Record) -> Cells:
         cells = Cells(rows, {}, Faults(len(rows)))
-        cells.faults.add(self.size(lines) != record.width, None, f"it is not {record.width} {self.format.widths} long")
+        sizes, reason = self.size(lines), f"it is not {record.width} {self.format.widths} long"
+        if self.format.trailing_spaces == "required" and record.fields[-1].padding == " ":
+            advice = "if its sender drops the spaces at the end, set `trailing_spaces: optional`"
+            cells.faults.add(sizes < record.width, None, f"{reason}; {advice}")
+        cells.faults.add(sizes != record.width, None, reason)
         for index, (field, start, width) in enumerate(record.spans()):
             if field.is_column or field.holds:
                 text = self._cut(lines, start, width)

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 import polars as pl
 
-from towpath.data.records.codec import Block, Faults, Offsets, too_long
+from towpath.data.records.codec import Block, BrokenFile, Faults, Offsets, too_long
 from towpath.definitions.format import Format, RecordField
 
 _END_OF_FILE_MARK = "\x1a"
@@ -41,6 +41,8 @@ class TextCodec:
             if len(block):
                 yield block
         if (rest := rest.removesuffix(bytes([self._end_mark]))) not in (b"", bytes([self._cr])):
+            if position == 1 and self._cr in rest[:-1]:
+                raise BrokenFile("its lines end in CR alone. Have it sent with LF or CRLF")
             self.check_last_line(rest, position)
             yield Block.of([rest], np.array([position]))
 
@@ -48,6 +50,11 @@ class TextCodec:
         head = b""
         while len(head) < len(codecs.BOM_UTF8) and (chunk := next(chunks, None)) is not None:
             head += chunk
+        # Record by record, such a file would pass in part, with other values.
+        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise BrokenFile(f"it starts as UTF-16 does. Have it sent as {self.format.encoding}")
+        if head.startswith(codecs.BOM_UTF8) and not self.is_utf8:
+            raise BrokenFile(f"it starts as UTF-8 does, and the format's `encoding` is {self.format.encoding}")
         return chain([head.removeprefix(codecs.BOM_UTF8) if self.is_utf8 else head], chunks)
 
     def _sizes(self, block: Block) -> Offsets:
@@ -72,6 +79,8 @@ class TextCodec:
             lines = pl.Series([text[start : start + size] for (start, _), size in spans], dtype=pl.String)
             lines = lines.set(lines.str.contains("\ufffd", literal=True), None)
         faults.add(lines.is_null(), None, f"it is not {self.format.encoding}; check the format's `encoding`")
+        if self._line_end and self._cr in block.data:
+            faults.add(lines.str.contains("\r", literal=True), None, "it has a CR that is no part of its line end")
         return lines.alias("")
 
     def raw_text(self, record: bytes) -> str:

@@ -30,8 +30,12 @@ def read_value(text: pl.Series, field: RecordField, faults: Faults) -> pl.Series
         blank = text.str.len_bytes() == 0
         values = text.set(blank.fill_null(False), None) if blank.any() else text
     if field.required or field.holds:
-        faults.add(values.is_null(), field.label, _BLANK)
+        faults.add(values.is_null() if field.is_numeric else _is_blank(values), field.label, _BLANK)
     return values.alias(field.label)
+
+
+def _is_blank(text: pl.Series) -> pl.Series:
+    return (text.str.strip_chars(" ") == "").fill_null(True)
 
 
 def _read_number(text: pl.Series, field: RecordField, faults: Faults) -> pl.Series:
@@ -90,7 +94,7 @@ def write_value(values: pl.Series, field: RecordField, faults: Faults) -> tuple[
     else:
         values = text = text_of(values.alias("value"))
     if field.required:
-        faults.add((text.str.strip_chars(" ") == "").fill_null(True), field.label, _BLANK)
+        faults.add(_is_blank(text), field.label, _BLANK)
     return text, values
 
 
