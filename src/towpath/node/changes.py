@@ -8,7 +8,7 @@ from towpath.definitions import yaml_edit, yaml_text
 from towpath.definitions.document import Document
 from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.workflow import Workflow
-from towpath.errors import Conflict, Forbidden, Invalid, Problem
+from towpath.errors import Conflict, Forbidden, Invalid, Locked, Problem
 from towpath.node.drafts import Drafts, require_authorship
 from towpath.node.operation import Call
 from towpath.node.regeneration import refuse_if_generated
@@ -122,6 +122,8 @@ class _Saving:
         change = Change(kind=kind, name=name, action="update" if current else "create")
         change.diff = difference(current.content, content, f"version {current.version}", "new") if current else ""
         if not self.dry_run:
+            if isinstance(document, GeneratedWorkflow):
+                store.locks.derive(kind, name, ((part.kind, part.name) for part in document.parts))
             # The author of a confined version is the one whom its resources must allow.
             author = document.author if source and document.root else call.actor.name
             change.version = store.definitions.add_version(
@@ -200,9 +202,13 @@ def _check_dependants(call: Call, documents: dict[Key, Document], removed: Set[K
     affected = {each for key in documents for each in definitions.dependants(*key)} - documents.keys() - removed
     before, problems = Planner(library), []
     for kind, name in sorted(affected):
-        broken = _problems(planner, document := library.get(kind, name))
-        if broken and not _problems(before, document):
-            problems += [Problem(f"This change would break it. {p.message}", p.field, p.file) for p in broken]
+        with call.node.store.locks.blindly() as locked:
+            broken = _problems(planner, document := library.get(kind, name))
+            if not broken or _problems(before, document):
+                continue
+        if locked:
+            raise Locked(locked, f"This change would break the {kind} '{name}'. {Locked(locked)}")
+        problems += [Problem(f"This change would break it. {p.message}", p.field, p.file) for p in broken]
     if problems:
         raise Invalid(*problems)
 
