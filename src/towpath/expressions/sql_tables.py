@@ -1,6 +1,9 @@
 """Which tables a SELECT reads."""
 
+from functools import cache
+
 from sqlglot import Dialect, exp
+from sqlglot.parser import Parser
 
 from towpath.errors import Invalid
 from towpath.expressions.sql import MAX_QUERY_LENGTH, TOO_DEEP
@@ -8,19 +11,26 @@ from towpath.expressions.sql_lookups import Marked
 from towpath.expressions.sql_syntax import statements, tokenize
 
 _QUERIES = (exp.Query, exp.Values, exp.Pivot, exp.Table)
+_WRITES = (exp.DML, exp.DDL, exp.Into)
+
+
+@cache
+def _parser(dialect_name: str) -> Parser:
+    return Dialect.get_or_raise(dialect_name).parser()
 
 
 def tables_read(text: str, dialect_name: str) -> list[tuple[str, str]]:
     """The schema, or '', and the name of each, as written. Common table expressions and functions are none."""
     if len(text) > MAX_QUERY_LENGTH:
         raise Invalid(f"This SQL is longer than {MAX_QUERY_LENGTH:,} characters.")
-    marked, dialect = Marked(text), Dialect.get_or_raise(dialect_name)
+    marked, parser = Marked(text), _parser(dialect_name)
     try:
-        found = statements(marked, dialect.parser(), tokenize(marked, dialect))
+        found = statements(marked, parser, tokenize(marked, parser.dialect))
     except RecursionError:
         raise Invalid(TOO_DEEP) from None
-    nodes = list(found[0].walk()) if len(found) == 1 and isinstance(found[0], _QUERIES) else []
-    if not nodes or any(isinstance(node, exp.DML | exp.DDL | exp.Into) for node in nodes):
+    is_query = len(found) == 1 and isinstance(found[0], _QUERIES)
+    nodes: list[exp.Expr] = list(found[0].find_all(exp.Table, exp.CTE, *_WRITES)) if is_query else []
+    if not is_query or any(isinstance(node, _WRITES) for node in nodes):
         raise Invalid("The SQL of a load is exactly one SELECT.")
     common = {node.alias.lower() for node in nodes if isinstance(node, exp.CTE)}
     tables = {}

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Set
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from towpath.definitions import yaml_edit, yaml_text
 from towpath.definitions.document import Document
 from towpath.definitions.sharing import SHARING_KINDS
@@ -50,7 +52,7 @@ class _Saving:
 
     def all(self) -> list[Change]:
         call, drafts = self.call, self.drafts
-        planner, uses = drafts.check()
+        planner, uses = drafts.check(saving=True)
         generated = drafts.generated
         self._refuse_editing_generated()
         documents = drafts.documents | generated.changed
@@ -79,7 +81,9 @@ class _Saving:
             if key not in self.drafts.generated.removed:
                 refuse_if_generated(self.call, *key)
             if isinstance(document.model, Workflow) and document.model.generated_from is not None:
-                why = "Only a generated workflow has this. For a copy that is yours to edit, leave it out."
+                why = (
+                    f"Change {document.model.generated_from} instead. For a copy that is yours to edit, leave this out."
+                )
                 raise Invalid(document.problem(("generated_from",), why))
 
     def _require_privileges(self, document: Document, uses: set[Key], planner: Planner) -> None:
@@ -110,17 +114,21 @@ class _Saving:
         call, store, kind, name = self.call, self.call.node.store, document.kind, document.name
         current = store.definitions.current(kind, name)
         if isinstance(document, GeneratedWorkflow):
-            source, content = (document.source.kind, document.source.name), content_of(document, None)
+            source, content = (document.source.kind, document.source.name), content_of(document, "")
         else:
             # What came as data is written into the stored text, which so keeps its comments.
             text = self.drafts.texts[kind, name] or (current.content.text if current and current.content else "")
+            # The document is the truth: wherever the text disagrees with it, the text changes.
+            text = text if document in self.drafts.verbatim else yaml_edit.rewrite(text, document.data)
             source, content = None, content_of(document, text)
             if current and current.content and _same(current.content, content):
                 return Change(kind=kind, name=name, action="none", version=current.version)
             if current:
                 require_authorship(call, call.node.library.document(current))
         change = Change(kind=kind, name=name, action="update" if current else "create")
-        change.diff = difference(current.content, content, f"version {current.version}", "new") if current else ""
+        if current and current.content:
+            old, new = _without_shared_steps(current.content, content) if source else (current.content, content)
+            change.diff = difference(old, new, f"version {current.version}", "new")
         if not self.dry_run:
             if isinstance(document, GeneratedWorkflow):
                 store.locks.derive(kind, name, ((part.kind, part.name) for part in document.parts))
@@ -178,16 +186,25 @@ def _pin_note(call: Call, change: Change) -> str:
     )
 
 
-def content_of(document: Document, text: str | None) -> Content:
-    """The document is the truth: wherever `text` disagrees with it, the text changes. None keeps no text."""
+def content_of(document: Document, text: str) -> Content:
     specs = {reference: spec.model_dump() for reference, spec in document.specs.items()}
     base = None if document.follows_data_root else document.base
-    text = "" if text is None else yaml_edit.rewrite(text, document.data)
-    return Content(document.data, base, document.root is not None, document.code, specs, text)
+    return Content(document.data, base, document.root is not None, document.code, specs, text, document.tables)
 
 
 def text_of(content: Content) -> str:
     return content.text or yaml_text.dump([content.document])
+
+
+def _without_shared_steps(old: Content, new: Content) -> tuple[Content, Content]:
+    """Writing thousands of steps as YAML, only to find them equal, would take longer than all else."""
+    shared = set(map(repr, old.document["steps"])) & set(map(repr, new.document["steps"]))
+
+    def rest(content: Content) -> Content:
+        steps = [step for step in content.document["steps"] if repr(step) not in shared]
+        return replace(content, document=content.document | {"steps": steps}, text="")
+
+    return rest(old), rest(new)
 
 
 def _same(stored: Content, new: Content) -> bool:

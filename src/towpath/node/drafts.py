@@ -36,6 +36,8 @@ class Drafts:
         self.documents: dict[tuple[str, str], Document] = {}
         self.texts: dict[tuple[str, str], str] = {}
         """How each was written. Empty for one that came as data."""
+        self.verbatim: set[Document] = set()
+        """Those that were read from just that text, so that it need not be read again to compare."""
         self.deleted: list[Key] = []
         """What the same transaction has removed from the store."""
         self.generated: Regeneration
@@ -58,6 +60,8 @@ class Drafts:
                 document = Document(data, base, source.file, lines)
                 document.follows_data_root = source.base is None
                 await self.add(document, source.code, text)
+                if text == source.text:
+                    self.verbatim.add(document)
 
     def base_of(self, source: Source) -> str:
         if source.base is not None:
@@ -80,6 +84,8 @@ class Drafts:
             first = other.problem((), "")
             where = f" in {first.file}, line {first.line}" if first.file else ""
             self._problems.append(document.problem(("name",), f"The {key[0]} '{key[1]}' is defined already{where}."))
+        if key[0] == "entity" and (stored := self._call.node.library.find(*key)) and stored.data == document.data:
+            document.tables = dict(stored.tables)
         for file in {reference.rpartition(":")[0] for _, reference in document.python_references()}:
             document.code |= sorted(with_imports(file, code.get).items())
         for location, reference in document.python_references():
@@ -121,7 +127,7 @@ class Drafts:
                 problems.append(document.problem(at, f"The service '{name}' of {package} is unusable. {reason}"))
         return problems
 
-    def check(self) -> tuple[Planner, dict[tuple[str, str], set[tuple[str, str]]]]:
+    def check(self, *, saving: bool = False) -> tuple[Planner, dict[tuple[str, str], set[tuple[str, str]]]]:
         """Raise all mistakes, or return a planner that knows the drafts, and what each draft refers to."""
         self._call.node.library.refresh()
         uses, problems = {}, list(self._problems)
@@ -131,6 +137,10 @@ class Drafts:
             self.generated = Regeneration(self._call, self.documents, self.deleted)
         except Invalid as error:
             raise self._in_order(problems + error.problems) from None
+        for (_, name), workflow in () if saving else self.generated.changed.items():
+            # Only a stored workflow is known to come from them, so a run of this one would not be encrypted.
+            if self._call.node.store.locks.guards(*(f"{part.kind}/{part.name}" for part in workflow.parts)):
+                raise Invalid(f"This changes the workflow '{name}', which has encrypted parts. Apply it first.")
         planner = Planner(self.generated.catalog)
         for key, document in (self.generated.changed | self.documents).items():
             if broken := self._pin_packages(document):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import get_args
 
 from towpath.definitions.document import Document
 from towpath.definitions.workflow import Step, Workflow
@@ -15,52 +16,53 @@ Edge = tuple[str, str]
 """The id of what is upstream, and of what is downstream."""
 
 
-def lineage_of(catalog: Catalog) -> dict[str, LineageNode]:
-    """By id."""
-    kinds: tuple[LineageKind, ...] = ("resource", "entity", "workflow")
-    nodes = {
-        (key := f"{kind}/{each.name}"): LineageNode(
-            id=key, kind=kind, name=each.name, description=each.model.description
-        )
-        for kind in kinds
-        for each in documents_of(catalog, kind)
-    }
-    warehouse = Warehouse(catalog)
-    _describe_entities(warehouse, nodes)
-    edges = set(_of_entities(warehouse, catalog))
-    for document in documents_of(catalog, "workflow"):
-        assert isinstance(document.model, Workflow)
-        nodes[f"workflow/{document.name}"].generated_from = document.model.generated_from
-        edges.update(_of_workflow(document.model))
+def lineage_of(catalog: Catalog, locked: set[str]) -> dict[str, LineageNode]:
+    """By id. Of those whose ids are `locked`, only the name is told."""
+    warehouse, nodes, edges = Warehouse(catalog), {}, set[Edge]()
+    placed = _placements(warehouse)
+    for kind in get_args(LineageKind):
+        for document in documents_of(catalog, kind):
+            key, model = f"{kind}/{document.name}", document.model
+            nodes[key] = node = LineageNode(id=key, kind=kind, name=model.name, locked=key in locked)
+            if node.locked:
+                continue
+            node.description = model.description
+            if isinstance(model, Workflow):
+                node.generated_from = model.generated_from
+                edges.update(_of_workflow(model))
+            elif kind == "entity":
+                entity = warehouse.entities[model.name]
+                node.database = entity.model.database
+                node.loads = [_described(load, placed[load], locked) for load in entity.loads]
+                edges.update(edge for load in entity.loads for edge in _of_load(load))
+            else:
+                edges.update(edge for edge in _of_table(warehouse, document) if locked.isdisjoint(edge))
     for source, target in sorted(edges):
         if source != target and source in nodes and target in nodes:
             nodes[target].sources.append(source)
     return nodes
 
 
-def _describe_entities(warehouse: Warehouse, nodes: dict[str, LineageNode]) -> None:
-    placed: dict[LoadNode, list[Placement]] = defaultdict(list)
+def _placements(warehouse: Warehouse) -> dict[LoadNode, list[Placement]]:
+    placed = defaultdict(list)
     for schedule, chain in sorted(chains_of(warehouse).items()):
         for load, source in chain.reasons.items() if chain.waits else ():
             placed[load].append(Placement(workflow=schedule, reason=reason(load, source)))
-    for entity in warehouse.entities.values():
-        node = nodes[f"entity/{entity.name}"]
-        node.database = entity.model.database
-        node.loads = [
-            LoadInfo(name=one.name, disabled=one.model.disabled, workflows=placed[one]) for one in entity.loads
-        ]
+    return placed
 
 
-def _of_entities(warehouse: Warehouse, catalog: Catalog) -> Iterator[Edge]:
-    for load in warehouse.loads.values():
-        own = f"entity/{load.entity.name}"
-        yield from ((f"entity/{source.name}", own) for source in load.reads)
-        if load.model.resource:
-            yield f"resource/{load.model.resource}", own
-        if load.model.schedule:
-            yield f"workflow/{load.model.schedule}", own
-    for resource in documents_of(catalog, "resource"):
-        yield from _of_table(warehouse, resource)
+def _described(load: LoadNode, placements: list[Placement], locked: set[str]) -> LoadInfo:
+    shown = [each for each in placements if f"workflow/{each.workflow}" not in locked]
+    return LoadInfo(name=load.name, disabled=load.model.disabled, workflows=shown, hidden=shown != placements)
+
+
+def _of_load(load: LoadNode) -> Iterator[Edge]:
+    own = f"entity/{load.entity.name}"
+    yield from ((f"entity/{source.name}", own) for source in load.reads)
+    if load.model.resource:
+        yield f"resource/{load.model.resource}", own
+    if load.model.schedule:
+        yield f"workflow/{load.model.schedule}", own
 
 
 def _of_table(warehouse: Warehouse, resource: Document) -> Iterator[Edge]:

@@ -68,7 +68,9 @@ class Generator:
         return function(catalog)
 
 
-GENERATORS: list[Generator] = []
+GENERATORS: list[Generator] = [
+    Generator(("entity", "schedule"), "towpath.planning.warehouse.workflows:generate"),
+]
 """Each sees the workflows of those before it."""
 
 SOURCE_KINDS = {kind for generator in GENERATORS for kind in generator.kinds}

@@ -16,6 +16,7 @@ class LoadInfo(Model):
     name: str
     disabled: bool
     workflows: list[Placement] = Field(description="The generated workflows whose chains reach it.")
+    hidden: bool = Field(False, description="It is in an encrypted workflow too, which is not listed.")
 
 
 class LineageNode(Model):
@@ -23,6 +24,7 @@ class LineageNode(Model):
     kind: LineageKind
     name: str
     description: str = ""
+    locked: bool = Field(False, description="It is encrypted, so nothing that it says is shown.")
     sources: list[str] = Field([], description="The ids of what is directly upstream.")
     database: str | None = Field(None, description="Of an entity.")
     loads: list[LoadInfo] = Field([], description="Of an entity.")

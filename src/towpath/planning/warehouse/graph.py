@@ -9,7 +9,7 @@ from towpath.definitions.warehouse import Entity, Load
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem
 from towpath.planning.catalog import Catalog, documents_of, missing
-from towpath.planning.warehouse.tables import DIALECTS, Database, Tables, database_of
+from towpath.planning.warehouse.tables import DIALECTS, Database, Tables, database_of, tables_in
 
 MAX_PROBLEMS = 100
 """Finding what was meant takes a pass over all names, so a folder that lacks half its entities is cut short."""
@@ -126,8 +126,11 @@ class Warehouse:
         entity, database = load.entity, self._databases.get(load.entity.model.database)
         if load.model.sql is None or not database:
             return []
+        known, key = entity.document.tables, f"{database.dialect} {load.index}"
         try:
-            names, load.other_tables = self._tables.read_by(load.model.sql, database, entity.model)
+            if key not in known:
+                known[key] = tables_in(load.model.sql, database.dialect)
+            names, load.other_tables = self._tables.resolve(known[key], database, entity.model)
         except Invalid as error:
             self._complain(entity, (*load.at, "sql"), str(error))
             return []

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from towpath.definitions.document import Document
 from towpath.definitions.warehouse import Entity
@@ -39,10 +39,8 @@ def database_of(resource: Document | None) -> Database | None:
     return Database(dialect, path, schema, os.path.splitext(os.path.basename(path))[0].lower())
 
 
-@lru_cache(maxsize=50_000)
-def _tables_in(sql: str, dialect: str) -> list[tuple[str, str]]:
-    """A server parses only what has changed."""
-    from towpath.expressions.sql_tables import tables_read
+def tables_in(sql: str, dialect: str) -> list[tuple[str, str]]:
+    from towpath.expressions.sql_tables import tables_read  # sqlglot is slow to import.
 
     try:
         return tables_read(sql, dialect)
@@ -63,10 +61,10 @@ class Tables:
         schemas = [schema.lower(), *[database.schema] * (schema.lower() in ("", database.catalog))]
         return next(filter(None, (self._entities.get((database.place, each, table.lower())) for each in schemas)), None)
 
-    def read_by(self, sql: str, database: Database, reader: Entity) -> tuple[list[str], list[str]]:
-        """The entities that the SQL reads, and its other tables."""
+    def resolve(self, tables: list[tuple[str, str]], database: Database, reader: Entity) -> tuple[list[str], list[str]]:
+        """The entities among the tables that a load reads, and the others."""
         entities, others = [], []
-        for schema, table in _tables_in(sql, database.dialect):
+        for schema, table in tables:
             if entity := self.find(database, schema, table):
                 entities.append(entity.name)
                 continue

@@ -108,7 +108,8 @@ def _check_idle(schedule: Document, catalog: Catalog) -> set[Key]:
     assert isinstance(model, Schedule)
     body, origins = _settings(schedule)
     draft = GeneratedWorkflow(model.name, body | {"steps": [{"uses": "load"}]}, schedule, origins=origins)
-    assert isinstance(workflow := draft.model, Workflow)
+    workflow = draft.model
+    assert isinstance(workflow, Workflow)
     # Schedules may be written before their loads, and so follow one that has no workflow yet either.
     early = {n for n, each in enumerate(workflow.triggers) if each.after and catalog.find("schedule", each.after)}
 
