@@ -12,7 +12,7 @@ import {
 } from "@tabler/icons-react";
 import { Background, type EdgeChange, type NodeChange, Panel, ReactFlow, useReactFlow } from "@xyflow/react";
 import { type DragEvent, useMemo } from "react";
-import { Minimap } from "../graph/Minimap";
+import { Minimap, statusColors } from "../graph/Minimap";
 import { canBind } from "./bindings";
 import { useLab } from "./context";
 import { type LabEdge, type LabNode, resourceOf, rowsAlong, SIZE } from "./graph";
@@ -46,7 +46,7 @@ export function Canvas() {
 
   const canvas = useMemo(() => ({ clientWidth: width, clientHeight: height }), [width, height]);
   const { large, drawn, onMove } = useView({ nodes, edges }, selected, byHand, canvas);
-  const ran = useMemo(() => new Map(run?.steps?.map((step) => [step.id, step])), [run]);
+  const colors = useMemo(() => statusColors(new Map(run?.steps?.map((step) => [step.id, step]))), [run]);
 
   const canWrite = (id: string) =>
     draft.outlined.outline.steps.some((step) => step.id === id && (step.ports.length || canBind(step, "outputs")));
@@ -129,7 +129,7 @@ export function Canvas() {
                 onChange={(id) => id && actions.select([id])}
               />
             </Panel>
-            <Minimap nodes={nodes} steps={ran} canvas={canvas} />
+            <Minimap nodes={nodes} colors={colors} canvas={canvas} />
           </>
         )}
         {!readOnly && selected.length > 0 && (

@@ -4,6 +4,7 @@ import { useQuery } from "@tanstack/react-query";
 import { ReactFlowProvider } from "@xyflow/react";
 import { useEffect, useEffectEvent, useState } from "react";
 import { useCan, useSession } from "../api/session";
+import { asText } from "../library/forms/schema";
 import { ResourceDialog } from "../library/ResourceDialog";
 import { useRun } from "../monitor/useRun";
 import { ErrorNote } from "../ui/states";
@@ -11,6 +12,7 @@ import { MistakeList, RunBar } from "./bars";
 import { Canvas } from "./Canvas";
 import { LabContext, type Sample } from "./context";
 import { DetailsPanel } from "./DetailsPanel";
+import { GeneratedNote } from "./GeneratedNote";
 import { resourceOf } from "./graph";
 import { LeaveGuard, StaleDialog } from "./guards";
 import { LinkDialog } from "./LinkDialog";
@@ -39,7 +41,8 @@ export function Editor({ opened, onCreated }: { opened: Subject; onCreated: (pat
   const saving = useSaving(opened, draft, yaml.isUnread);
   const { run, error: runError } = useRun(runId);
   const [isDesigner, isAdmin, me] = [useCan("designer"), useCan("admin"), useSession().data?.name];
-  const readOnly = !isDesigner || (opened.kind === "template" && !isAdmin && opened.owner !== me);
+  const generatedFrom = opened.version ? asText(opened.document.generated_from) : "";
+  const readOnly = !isDesigner || !!generatedFrom || (opened.kind === "template" && !isAdmin && opened.owner !== me);
 
   const ownPath = `/${opened.kind}s/${encodeURIComponent(saving.name)}`;
   const created = !opened.version && saving.saved.version > 0;
@@ -58,6 +61,7 @@ export function Editor({ opened, onCreated }: { opened: Subject; onCreated: (pat
         <div className="lab-body">
           {view === "canvas" && !readOnly && <Palette />}
           <div className="lab-middle">
+            {generatedFrom && <GeneratedNote source={generatedFrom} />}
             <ErrorNote error={draft.error ?? runError} />
             {run && <RunBar run={run} onClose={() => setRunId(undefined)} />}
             {view === "yaml" ? (

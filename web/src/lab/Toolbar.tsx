@@ -179,7 +179,11 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
       )}
       {dialog === "stop" && <StopDialog workflow={name} onClose={close} />}
       {dialog === "template" && (
-        <SaveAsDialog kind="template" content={{ workflow: omit(draft.document, ["kind", "name"]) }} onClose={close} />
+        <SaveAsDialog
+          kind="template"
+          content={{ workflow: omit(draft.document, ["kind", "name", "generated_from"]) }}
+          onClose={close}
+        />
       )}
       {dialog === "versions" && (
         <Drawer opened position="right" size="xl" title={`Versions of ${name}`} onClose={close}>

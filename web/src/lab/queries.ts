@@ -25,13 +25,15 @@ export const servicesQuery = queryOptions({
   staleTime: 60_000,
 });
 
+export const schemaQuery = queryOptions({
+  queryKey: ["lab", "schema"],
+  queryFn: () => ask(api.GET("/api/v1/schema")),
+  staleTime: Number.POSITIVE_INFINITY,
+});
+
 /** The schema of some keys of one of the server's models, in the given order. */
 export function useModelSchema(model: "Workflow" | "Step" | "Trigger", keys: string[]) {
-  const { data } = useQuery({
-    queryKey: ["lab", "schema"],
-    queryFn: () => ask(api.GET("/api/v1/schema")),
-    staleTime: Number.POSITIVE_INFINITY,
-  });
+  const { data } = useQuery(schemaQuery);
   // Until it has come, a field would take a list or a number as text.
   if (!data) return undefined;
   const properties = pick(mappingOf(mappingOf(mappingOf(data.$defs)[model]).properties), keys);

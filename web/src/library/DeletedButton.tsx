@@ -8,6 +8,7 @@ import { type Role, useCan } from "../api/session";
 import { RowActions } from "../ui/actions";
 import { textColumn, timeColumn } from "../ui/cells";
 import { type Column, Grid } from "../ui/Grid";
+import { pluralOf } from "./definitions";
 
 type Deleted = Schemas["Deleted"];
 
@@ -44,9 +45,9 @@ export function DeletedButton({ kind, needs }: { kind: string; needs: Role }) {
       <Button variant="default" leftSection={<IconTrash size={16} />} onClick={() => setOpened(true)}>
         Deleted ({deleted.length})
       </Button>
-      <Modal opened={opened} size="lg" title={`Deleted ${kind}s`} onClose={() => setOpened(false)}>
+      <Modal opened={opened} size="lg" title={`Deleted ${pluralOf(kind)}`} onClose={() => setOpened(false)}>
         <Grid
-          label={`Deleted ${kind}s`}
+          label={`Deleted ${pluralOf(kind)}`}
           rows={deleted}
           columns={COLUMNS}
           rowKey={(row) => row.name}

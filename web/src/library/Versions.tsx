@@ -7,16 +7,17 @@ import { FormDialog } from "../ui/FormDialog";
 import { When } from "../ui/format";
 import { Loaded } from "../ui/states";
 import { Diff } from "./Diff";
-import { listQuery, type Named, useMayChangeOwned } from "./definitions";
+import { DESIGNED_KINDS, listQuery, type Named, useMayChangeOwned } from "./definitions";
 
 const PAGE = 20;
 
 function useMayRollBack({ kind, name }: Named): boolean {
   const owned = ["template", "preset"].includes(kind);
-  const listed = useQuery({ ...listQuery(kind), enabled: owned });
+  const listed = useQuery({ ...listQuery(kind), enabled: owned || kind === "workflow" });
   const mayChange = useMayChangeOwned();
-  const byRole = useCan(kind === "workflow" ? "designer" : "admin");
-  return owned ? mayChange(listed.data?.find((each) => each.name === name)?.owner) : byRole;
+  const byRole = useCan(DESIGNED_KINDS.includes(kind) ? "designer" : "admin");
+  const own = listed.data?.find((each) => each.name === name);
+  return owned ? mayChange(own?.owner) : byRole && !own?.generated_from;
 }
 
 /** A definition's history: what each version changed, and a way back to it. */

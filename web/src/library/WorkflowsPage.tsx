@@ -26,7 +26,7 @@ import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
 import { StateBadge, StatusBadge } from "../ui/status";
 import { DeletedButton } from "./DeletedButton";
-import { addressOf } from "./definitions";
+import { addressOf, workflowStatesQuery } from "./definitions";
 import { usedByColumn } from "./UsedBy";
 import { useDefinitionActions } from "./useDefinitionActions";
 
@@ -98,8 +98,7 @@ export function WorkflowsPage() {
   const { dialog, open, close, remove, versions } = useDefinitionActions("workflow");
   const deployments = useDeployments();
   const workflows = useQuery({
-    queryKey: ["library", "workflows"],
-    queryFn: () => ask(api.GET("/api/v1/library/workflows")),
+    ...workflowStatesQuery,
     select: (rows): Workflow[] => rows.map((row) => ({ ...row, deployment: latestOf(deployments, row.name) })),
     refetchInterval: REFRESH_MS,
   });
@@ -158,7 +157,7 @@ export function WorkflowsPage() {
                   icon: row.paused ? IconBolt : IconPlayerPause,
                   onClick: () => toggle.mutate(row),
                 },
-              (row.has_code ? administers : designs) && remove(row.name),
+              !row.generated_from && (row.has_code ? administers : designs) && remove(row.name),
             ]}
           />
         )}

@@ -4,6 +4,11 @@ import { useCan, useSession } from "../api/session";
 
 export type Named = { kind: string; name: string };
 
+/** Those that designers may change. Templates and presets have owners, and the rest are for admins. */
+export const DESIGNED_KINDS = ["workflow", "entity", "schedule"];
+
+export const pluralOf = (kind: string) => kind.replace(/y$/, "ie").replace(/s?$/, "s");
+
 export const definitionQuery = ({ kind, name }: Named) =>
   queryOptions({
     queryKey: ["library", "definition", kind, name],
@@ -38,6 +43,11 @@ export const dependantsQuery = ({ kind, name }: Named) =>
     queryFn: () => ask(api.GET("/api/v1/definitions/{kind}/{name}/dependants", { params: { path: { kind, name } } })),
   });
 
+export const workflowStatesQuery = queryOptions({
+  queryKey: ["library", "workflows"],
+  queryFn: () => ask(api.GET("/api/v1/library/workflows")),
+});
+
 export const interfacesQuery = queryOptions({
   queryKey: ["library", "interfaces"],
   queryFn: () => ask(api.GET("/api/v1/interfaces")),
@@ -46,6 +56,7 @@ export const interfacesQuery = queryOptions({
 export function addressOf({ kind, name }: Schemas["Dependant"]): string {
   const part = encodeURIComponent(name);
   if (kind === "participant") return `/partners?q=${part}`;
+  if (["entity", "schedule"].includes(kind)) return `/${pluralOf(kind)}?q=${part}`;
   return ["pool", "alert"].includes(kind) ? `/admin/${kind}s?q=${part}` : `/${kind}s/${part}`;
 }
 

@@ -24,7 +24,7 @@ const DATE_PATTERNS = ["yyyy-MM-dd", "dd/MM/yyyy", "MM/dd/yyyy", "yyyy-MM-dd HH:
 export function useSuggestions({ format = "", "x-interfaces": interfaces }: Schema): string[] | null {
   const { columns } = useContext(FormContext);
   const seesSecrets = useCan("designer");
-  const stored = ["resource", "workflow", "secret"].includes(format);
+  const stored = ["resource", "workflow", "secret", "entity", "schedule", "pool"].includes(format);
   const names = useQuery({
     queryKey: ["suggestions", format, interfaces],
     enabled: stored && (format !== "secret" || seesSecrets),

@@ -1,0 +1,51 @@
+import { IconPencil } from "@tabler/icons-react";
+import type { UseQueryResult } from "@tanstack/react-query";
+import type { ComponentType } from "react";
+import { useCan } from "../api/session";
+import { DeletedButton } from "../library/DeletedButton";
+import { pluralOf } from "../library/definitions";
+import { useDefinitionActions } from "../library/useDefinitionActions";
+import { NewButton, RowActions } from "../ui/actions";
+import type { Column } from "../ui/Grid";
+import { Page } from "../ui/Page";
+import { SearchTable } from "../ui/SearchTable";
+
+type Props<Row> = {
+  kind: string;
+  title: string;
+  about: string;
+  hint: string;
+  query: UseQueryResult<Row[]>;
+  columns: Column<Row>[];
+  words: (row: Row) => unknown[];
+  Dialog: ComponentType<{ name?: string; onClose: () => void }>;
+};
+
+/** The table of a kind that designers edit in a dialog. */
+export function DesignedPage<Row extends { name: string }>({ kind, title, about, Dialog, ...table }: Props<Row>) {
+  const designs = useCan("designer");
+  const { dialog, open, close, remove, versions } = useDefinitionActions(kind);
+  const edit = (name?: string) => open(<Dialog name={name} onClose={close} />);
+  const actions = (
+    <>
+      <DeletedButton kind={kind} needs="designer" />
+      <NewButton noun={kind} onClick={() => edit()} />
+    </>
+  );
+  return (
+    <Page title={title} about={about} actions={designs && actions}>
+      <SearchTable
+        noun={pluralOf(kind)}
+        {...table}
+        actions={({ name }) => (
+          <RowActions
+            name={name}
+            main={designs && { label: "Edit", icon: IconPencil, onClick: () => edit(name) }}
+            more={[versions(name), designs && remove(name)]}
+          />
+        )}
+      />
+      {dialog}
+    </Page>
+  );
+}

@@ -1,0 +1,50 @@
+import { Button, Code, Stack, Text } from "@mantine/core";
+import { IconEye } from "@tabler/icons-react";
+import { useMutation } from "@tanstack/react-query";
+import { api, ask } from "../api/client";
+import type { Settings } from "../library/forms/schema";
+import { Prose } from "../ui/Prose";
+import { ErrorNote } from "../ui/states";
+
+const WORDS = { create: "would be created", update: "would change", delete: "would be removed", none: "is unchanged" };
+
+/** What saving the document would do to the generated workflows. */
+export function Preview({ document }: { document: Settings }) {
+  const text = JSON.stringify(document);
+  const { mutate, data, error, isPending, variables } = useMutation({
+    mutationFn: (text: string) => ask(api.POST("/api/v1/apply", { body: { sources: [{ text }], dry_run: true } })),
+    meta: { inline: true },
+  });
+  const isCurrent = variables === text;
+  const changes = data?.filter(({ generated_from, note }) => generated_from || note);
+  return (
+    <Stack gap="xs" component="section" aria-label="Preview">
+      <Button
+        variant="default"
+        w="fit-content"
+        leftSection={<IconEye size={16} />}
+        loading={isPending}
+        onClick={() => mutate(text)}
+      >
+        Preview the workflows
+      </Button>
+      {isCurrent && <ErrorNote error={error} />}
+      {isCurrent && changes?.length === 0 && <Text size="sm">No workflow would change.</Text>}
+      {isCurrent &&
+        changes?.map(({ kind, name, action, generated_from, note, details = [] }) => (
+          <div key={`${kind}/${name}`}>
+            <Text size="sm">
+              <b>{name}</b>
+              {generated_from ? ` ${WORDS[action]}. ` : ": "}
+              <Prose text={note ?? ""} />
+            </Text>
+            {details.length > 0 && (
+              <Code block mah={200} tabIndex={0}>
+                {details.join("\n")}
+              </Code>
+            )}
+          </div>
+        ))}
+    </Stack>
+  );
+}
