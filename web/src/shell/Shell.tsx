@@ -6,6 +6,7 @@ import {
   IconArrowsExchange,
   IconBell,
   IconBook2,
+  IconCalendarTime,
   IconChartBar,
   IconChartDots,
   IconContract,
@@ -18,6 +19,8 @@ import {
   IconPackageExport,
   IconPuzzle,
   IconRoute,
+  IconSitemap,
+  IconTable,
   IconTemplate,
   IconUserCheck,
   IconUsers,
@@ -48,6 +51,11 @@ const LIBRARY: Entry[] = [
   ["/services", "Services", IconPuzzle],
   ["/resources", "Resources", IconDatabase],
   ["/templates", "Templates", IconTemplate],
+];
+const WAREHOUSE: Entry[] = [
+  ["/entities", "Entities", IconTable],
+  ["/schedules", "Schedules", IconCalendarTime],
+  ["/lineage", "Lineage", IconSitemap],
 ];
 const SHARING: Entry[] = [
   ["/partners", "Partners", IconAffiliate],
@@ -83,6 +91,7 @@ export function Shell() {
         <AppShell.Section grow component={ScrollArea}>
           <MonitorSection />
           <Section title="Library" needs="viewer" entries={LIBRARY} />
+          <Section title="Warehouse" needs="viewer" entries={WAREHOUSE} />
           <Section title="Sharing" needs="viewer" entries={SHARING} />
           <Section title="Admin" needs="admin" entries={ADMIN} />
         </AppShell.Section>

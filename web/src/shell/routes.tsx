@@ -5,6 +5,7 @@ import { libraryRoutes } from "../library/routes";
 import { monitorRoutes } from "../monitor/routes";
 import { sharingRoutes } from "../sharing/routes";
 import { Loading } from "../ui/states";
+import { warehouseRoutes } from "../warehouse/routes";
 import { LoginPage } from "./LoginPage";
 import { Crashed, NoSuchPage } from "./Lost";
 import { Shell } from "./Shell";
@@ -21,6 +22,7 @@ export const router = createBrowserRouter([
           ...monitorRoutes,
           ...libraryRoutes,
           ...labRoutes,
+          ...warehouseRoutes,
           ...sharingRoutes,
           ...adminRoutes,
           { path: "*", Component: NoSuchPage },
