@@ -52,7 +52,11 @@ class RunCalls(Calls):
     def _own_secrets(self) -> dict[str, str]:
         """A local server has another environment than this process, and a run must not depend on which does it."""
         lends = self.transport.shares_files and self.transport.outlives_command
-        return {name: value for name, value in os.environ.items() if lends and name.startswith("TOWPATH_SECRET_")}
+        own = {k: v for k, v in os.environ.items() if lends and k.startswith(("TOWPATH_SECRET_", "TOWPATH_REF"))}
+        if files := own.get("TOWPATH_REFS"):
+            paths = (os.path.abspath(os.path.expanduser(each)) for each in files.split(os.pathsep) if each)
+            own["TOWPATH_REFS"] = os.pathsep.join(paths)
+        return own
 
     def file(self, path: str | os.PathLike[str], name: str | None = None) -> Upload | FilePlace:
         """A file of this machine as a run's input or parameter. It is uploaded unless the node can read it itself."""

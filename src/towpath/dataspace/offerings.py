@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from towpath.dataspace.directory import Library
+from towpath.dataspace.pinned_references import KIND, PinnedReferences
 from towpath.definitions.document import Document
 from towpath.definitions.fields import seconds
 from towpath.definitions.sharing import Offering
@@ -66,6 +67,7 @@ class Offerings:
         self._engine, self._store, self._library = engine, engine.store, library
         self._offered: dict[str, tuple[Document, Offered]] = {}
         self.pins_moved = 0
+        self.references = PinnedReferences(engine)
 
     def get(self, name: str) -> Offered:
         document, pin = self._library.find("offering", name), self._store.sharing.pin(name)
@@ -93,10 +95,13 @@ class Offerings:
     def pin(self, document: Document, by: str, *, move: bool = False) -> str:
         """Return what an admin should know about it."""
         try:
-            uses = self.plan(document, self._library, pinned=not move).uses
+            release = self.plan(document, self._library, pinned=not move)
         except Invalid:
             return f"It does not fit its pinned versions, and releases nothing until `towpath pin {document.name}`."
-        versions = {key: version for key, version in uses.items() if version}
+        versions = {key: version for key, version in release.uses.items() if version}
+        before = {} if move else self._store.sharing.last_pinned(document.name)
+        versions |= {key: before[key] for name in release.refs if (key := KIND + name) in before}
+        versions |= self.references.current([name for name in release.refs if KIND + name not in versions], keep=True)
         if (pin := self._store.sharing.pin(document.name)) and pin.versions == versions:
             return ""
         self._store.sharing.add_pin(document.name, versions, by)
@@ -143,7 +148,7 @@ class Offerings:
     def deleted_part(self, offering: str, versions: Iterable[str]) -> str | None:
         """What to say if the offering, or a definition behind it, is gone."""
         for kind, _, name in (key.partition("/") for key in (f"offering/{offering}", *versions)):
-            if not self._library.find(kind, name):
+            if f"{kind}/" != KIND and not self._library.find(kind, name):
                 return f"It needs the {kind} '{name}', which was deleted."
         return None
 
@@ -153,6 +158,7 @@ class Offerings:
             raise NotFound(deleted)
         for secret in release.plan.secrets:
             self._engine.secrets.get(secret)
+        request.refs = self.references.for_release(offering.name, offered.pin.versions, release.plan.refs)
         fixed = dict(offering.params)
         if document := self._library.find("offering", offering.name):
             files = (name for name in fixed if release.plan.params[name].type == "file")
@@ -191,7 +197,14 @@ class Offerings:
                 with suppress(Invalid):
                     served.append(self.get(name))
         plan = self._store.runs.plan(record.plan_id) if served else None
-        return [each for each in served if plan and _same(each.release.source, plan) and self._untouched(record, plan)]
+        return [
+            each
+            for each in served
+            if plan
+            and _same(each.release.source, plan)
+            and request.refs.items() <= self.references.held(each.pin.versions).items()
+            and self._untouched(record, plan)
+        ]
 
     def _untouched(self, record: RunRecord, plan: Plan) -> bool:
         if record.request.retry_of:

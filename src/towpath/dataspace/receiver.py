@@ -154,7 +154,7 @@ class Receiver:
         if not wish.by_admin and any(plan.params[name].type == "file" for name in wish.params.keys() & plan.params):
             raise Forbidden("Naming a file on the node's machine needs the role admin.")
         request = Request(leg.lineage, leg.lineage, bind_params(plan.params, wish.params), {needy[0]: given})
-        request.priority = plan.priority
+        request.priority, request.refs = plan.priority, self._engine.references.values(plan.refs)
         user = None if wish.by_admin else wish.started_by
         request.resources = self._library.permitted_resources(plan, user, self.own_resources(leg))
         keep_unclaimed_outputs(plan, request)

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
 from hashlib import sha256
 from typing import Any
 
@@ -10,11 +11,11 @@ import msgspec
 from msgspec.structs import replace
 
 from towpath.engine.context import ActiveRun
-from towpath.engine.stage_jobs import imported_tables
+from towpath.engine.stage_jobs import imported_tables, resolved_settings
 from towpath.errors import Invalid, StepError
 from towpath.jobs import Call, Log, Outcome, Place
 from towpath.planning.params import bind_params
-from towpath.planning.plan import Stage, port_of
+from towpath.planning.plan import Plan, Stage, port_of
 from towpath.planning.resolve import TrustedPath, part_of, resolve
 from towpath.spool import work_key
 from towpath.store.runs import ACTIVE, Request, RunRecord, new_run_id
@@ -23,14 +24,19 @@ from towpath.store.runs import ACTIVE, Request, RunRecord, new_run_id
 async def run_calls(run: ActiveRun, stage: Stage, outcome: Outcome, wait: Callable[[str], None]) -> None:
     """Add the sub-workflow's results to the outcome of the job that listed the calls."""
     assert outcome.key
-    since = time.perf_counter()
     calls = _Calls(run, stage, msgspec.json.decode(run.engine.spool.get(outcome.key), type=list[Call]))
-    wait(f"It waits for {len(calls.requests):,} run{'s' * (len(calls.requests) != 1)} of '{calls.plan.workflow}'.")
-    children = await calls.run_all()
     report, outcome.key = outcome.steps[calls.step.id], None
+    async with calls.turn(wait):
+        if reason := calls.reason_to_skip():
+            report.status, report.reason = "skipped", reason
+            return
+        wait(f"It waits for {len(calls.requests):,} run{'s' * (len(calls.requests) != 1)} of '{calls.plan.workflow}'.")
+        since = time.perf_counter()
+        children = await calls.run_all()
     report.seconds, report.attributes = time.perf_counter() - since, {"runs": len(children)}
     report.rows_in = sum(part.rows for part in calls.table) if calls.table is not None else None
     if failed := [child for child in children if child.status != "completed"]:
+        failed.sort(key=lambda child: child.status == "cancelled")
         how_many = f"{len(failed):,} of {len(children):,} runs did not complete. " if len(children) > 1 else ""
         report.status, outcome.retryable = "failed", True
         outcome.error = (
@@ -69,17 +75,32 @@ def claim_files(run: ActiveRun, paths: list[str]) -> None:
         run = caller
 
 
+def _in_pool_of(caller: Stage, plan: Plan) -> Plan:
+    stages = [
+        replace(stage, pool=caller.pool, own_slots=caller.own_slots) if stage.steps and not stage.pool else stage
+        for stage in plan.stages
+    ]
+    # What a workflow with a pool of its own calls is not the caller's to place.
+    placed = {step.calls.name for stage in plan.stages if not stage.pool for step in stage.steps if step.calls}
+    children = {name: _in_pool_of(caller, each) if name in placed else each for name, each in plan.children.items()}
+    return replace(plan, stages=stages, children=children)
+
+
 class _Calls:
     def __init__(self, run: ActiveRun, stage: Stage, calls: list[Call]) -> None:
         self.run, self.engine, self.stage, self.step = run, run.engine, stage, stage.steps[0]
         assert self.step.calls
         self.sub = self.step.calls
-        self.plan = run.plan.children[self.sub.name]
+        self.plan, self.settings = run.plan.children[self.sub.name], resolved_settings(run, self.step).values
+        self.on_failure, self.has_failed = self.settings.get("on_failure", "continue"), False
+        if stage.pool and self.settings.get("in_pool"):
+            self.plan = _in_pool_of(stage, self.plan)
         self.plan_id = self.engine.store.runs.add_plan(self.plan)
         self.table = next(iter(imported_tables(run, stage).values()), None)
         # All are checked before the first one starts.
         self.requests = [self._request(index, call) for index, call in enumerate(calls)]
-        callers = filter(None, (run.record.request.retry_of, run.record.id))
+        # A first attempt has no calls behind it, and a run with hundreds of such steps would list all for each.
+        callers = filter(None, (run.record.request.retry_of, run.stages[stage.id].attempt > 1 and run.record.id))
         self.earlier = {
             child.request.digest: child for caller in callers for child in self.engine.store.runs.children(caller)
         }
@@ -115,6 +136,7 @@ class _Calls:
         request = replace(caller, key=key, params=stored, inputs=inputs, outputs=outputs, digest=digest)
         request.by_admin = caller.by_admin and not self.run.plan.designer
         request.lane = request.not_before = None
+        request.refs = {name: caller.refs[name] for name in self.plan.refs}
         request.private, request.retry_of, request.show, request.files = stored is not params, None, None, []
         return request, params
 
@@ -129,6 +151,36 @@ class _Calls:
                 return Place(table=[replace(part, only_row=row, rows=1)])
             row -= part.rows
         return None
+
+    @asynccontextmanager
+    async def turn(self, wait: Callable[[str], None]) -> AsyncIterator[None]:
+        if not (limit := self.settings.get("limit")):
+            yield
+            return
+        slots = self.engine.lane(f"calls/{self.run.record.id}", limit)
+        ticket = slots.request(-list(self.run.plan.steps).index(self.step.id))
+        try:
+            if not ticket.done():
+                wait(f"It waits for its turn: the `limit` is {limit:,} at a time.")
+                await ticket
+            yield
+        finally:
+            slots.give_back(ticket)
+
+    def reason_to_skip(self) -> str | None:
+        if self.on_failure != "continue" and self.stage.on == "success":
+            failed = (name for name, stage in self.run.stages.items() if stage.status == "failed")
+            if name := next(failed, None):
+                return f"'{name}' has failed, and `on_failure` is {self.on_failure}."
+        return next(filter(None, (asks(self.run, self.plan.workflow) for asks in self.engine.leaves_out)), None)
+
+    def _note_failure(self) -> None:
+        is_final = self.run.stages[self.stage.id].failures >= self.stage.retries
+        if self.on_failure == "cancel" and is_final and not self.has_failed:
+            for other in list(self.engine.active.values()):
+                if other.record.parent == self.run.record.id and other.record.status in ACTIVE and not other.ending:
+                    other.stop("cancelled", f"'{self.step.id}' has failed, and `on_failure` is cancel.")
+        self.has_failed = True
 
     async def run_all(self) -> list[RunRecord]:
         results: dict[int, RunRecord] = {}
@@ -151,6 +203,8 @@ class _Calls:
         self, todo: Iterator[tuple[int, tuple[Request, dict[str, Any]]]], results: dict[int, RunRecord]
     ) -> None:
         for index, (request, params) in todo:
+            if self.has_failed and self.on_failure != "continue":
+                return
             earlier = self.earlier.get(request.digest)
             if earlier and earlier.parent == self.run.record.id and earlier.status == "completed":
                 results[index] = earlier
@@ -161,6 +215,8 @@ class _Calls:
             await asyncio.wait([child.task])
             self.running.discard(child)
             results[index] = child.record
+            if child.record.status != "completed":
+                self._note_failure()
 
     def _start(self, request: Request, params: dict[str, Any], earlier: RunRecord | None) -> ActiveRun:
         caller = self.run.record

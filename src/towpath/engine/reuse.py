@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from towpath.engine.context import ActiveRun
 from towpath.engine.stage_jobs import UnusableSettings, resolved_settings
+from towpath.expressions import lookups
 from towpath.jobs import Look, Outcome, Poll, Sight
 from towpath.planning.files import remote_resource
 from towpath.planning.plan import Plan, Stage
@@ -17,7 +18,7 @@ from towpath.store.runs import StageRecord
 
 
 async def take_over_stages(run: ActiveRun, earlier: str) -> None:
-    """A stage is out of date if its files, its secrets or the place of its output have changed."""
+    """A stage is out of date if its files, its secrets, its references or the place of its output have changed."""
     runs, before = run.engine.store.runs, run.engine.store.runs.get(earlier)
     old = runs.stages(earlier)
     outcomes = {name: stage.outcome for name, stage in old.items() if stage.outcome and stage.status == "completed"}
@@ -32,11 +33,13 @@ async def take_over_stages(run: ActiveRun, earlier: str) -> None:
         for path, sight in zip(paths, msgspec.convert(seen or [], list[Sight]), strict=False)
         if sight.found
     }
+    changed_refs = {name for name, _ in run.record.request.refs.items() - before.request.refs.items()}
     for stage in (stage for stage in run.plan.stages if stage.id in outcomes):
         outcome, places = outcomes[stage.id], (run.record.request.outputs, before.request.outputs)
         if (
             any(now.get(path, surface) != surface for path, surface in outcome.sources.items())
             or outcome.secrets != run.digest_of_secrets(stage)
+            or _looks_up_any(stage, run.plan, changed_refs)
             or any(places[0].get(step.id) != places[1].get(step.id) for step in stage.steps)
             or await _remote_source_changed(run, stage, outcome, own)
         ):
@@ -44,6 +47,18 @@ async def take_over_stages(run: ActiveRun, earlier: str) -> None:
     run.stages = _reusable(run.plan, runs.plan(before.plan_id), old, run.engine.spool)
     for record in run.stages.values():
         runs.save_stage_if_owned(run.record, record)
+
+
+def _looks_up_any(stage: Stage, plan: Plan, refs: set[str]) -> bool:
+    for step in stage.steps if refs else ():
+        settings = [step.settings, *([step.calls.params] if step.calls else [])]
+        queries = [*step.settings.sql, *filter(None, [step.when])]
+        names = {name for each in settings for binding in each.bindings for name in lookups.names(binding.text)}
+        names.update(*(query.lookups for query in queries))
+        inner = plan.children[step.calls.name].refs if step.calls else []
+        if any(name in inner or f"refs.{name}" in names for name in refs):
+            return True
+    return False
 
 
 async def _remote_source_changed(run: ActiveRun, stage: Stage, outcome: Outcome, own: set[str]) -> bool:
@@ -78,6 +93,8 @@ def _reusable(plan: Plan, old_plan: Plan, old: dict[str, StageRecord], spool: Sp
             continue
         if not (record and record.outcome and record.status in ("completed", "skipped")):
             continue
+        if record.status == "skipped" and any(step.calls and not step.when for step in stage.steps):
+            continue  # It may have been skipped for a failure elsewhere, or for a pause.
         outcome = record.outcome
         keys = [part.key for port in stage.exports for part in outcome.tables.get(port, ())]
         if (

@@ -62,8 +62,9 @@ def output_places(call: Call, plan: Plan, asked: Mapping[str, Kept | FilePlace])
 
 
 def provide_secrets(call: Call, plan: Plan, request: Request, variables: dict[str, str]) -> None:
+    """And the external references. `variables` go before the node's environment."""
     if variables:
-        call.actor.require(Role.ADMIN, "Giving a run secrets of its own")
+        call.actor.require(Role.ADMIN, "Giving a run secrets or references of its own")
     lent = {name: variables[variable(name)] for name in plan.secrets if variables.get(variable(name))}
     request.lent_secrets, missing = list(lent), []
     for name in (name for name in plan.secrets if name not in lent):
@@ -73,6 +74,10 @@ def provide_secrets(call: Call, plan: Plan, request: Request, variables: dict[st
             raise
         except TowpathError as error:
             missing.append(str(error))
+    try:
+        request.refs = call.node.engine.references.overridden_by(variables).values(plan.refs)
+    except Conflict as error:
+        missing.append(str(error))
     if missing:
         raise Conflict("\n".join(missing))
     if lent:

@@ -30,6 +30,10 @@ class ReleasePlan:
     source: Plan | None = None
     """With `latest`: the workflow whose results it serves."""
 
+    @property
+    def refs(self) -> list[str]:
+        return sorted({*self.plan.refs, *(self.source.refs if self.source else ())})
+
 
 def plan_offering(document: Document, catalog: Catalog) -> ReleasePlan:
     offering = document.model

@@ -108,14 +108,14 @@ def _value(binding: Binding, look_up: LookUp) -> Any:
 def _path(binding: Binding, look_up: LookUp, absolute_paths: bool) -> tuple[str, str | None]:
     if (name := lookups.whole(binding.text)) and isinstance(chosen := look_up(name), TrustedPath):
         return str(chosen), binding.root
-    path = _confined(binding, look_up, absolute_paths)
-    return os.path.join(binding.base, os.path.expanduser(path) if binding.text[:1] == "~" else path), binding.root
+    path, from_home = _confined(binding, look_up, absolute_paths), _as_written(binding, look_up)[:1] == "~"
+    return os.path.join(binding.base, os.path.expanduser(path) if from_home else path), binding.root
 
 
 def _remote_path(binding: Binding, look_up: LookUp) -> str:
     """A login's folder holds its keys and start-up files."""
     path = _confined(binding, look_up, absolute_paths=False)
-    if _hidden_parts(path) > _hidden_parts(lookups.fill(binding.text, lambda each: "x")):
+    if _hidden_parts(path) > _hidden_parts(_as_written(binding, look_up)):
         raise StepError(f"A look-up would lead {binding.text} to a hidden name. Only `path` itself may give the dot.")
     return path
 
@@ -124,10 +124,16 @@ def _hidden_parts(path: str) -> int:
     return sum(part.startswith(".") and part != ".." for part in path.replace("\\", "/").split("/"))
 
 
+def _as_written(binding: Binding, look_up: LookUp) -> str:
+    """References are set by admins, so they count as written. On another system, no root keeps a designer in."""
+    trusted = binding.kind == "path" or not binding.root
+    return lookups.fill(binding.text, lambda name: _text(name, look_up) if trusted and name[:5] == "refs." else "x")
+
+
 def _confined(binding: Binding, look_up: LookUp, absolute_paths: bool) -> str:
     path = lookups.fill(binding.text, lambda each: _text(each, look_up))
     # Comparing with the written path also catches a `..` that is put together from several pieces.
-    written = lookups.fill(binding.text, lambda each: "x")
+    written = _as_written(binding, look_up)
     climbs = path.split("/").count("..") > written.split("/").count("..")
     if climbs or "\0" in path or (os.path.isabs(path) and not os.path.isabs(written) and not absolute_paths):
         raise StepError(f"A look-up would lead {binding.text} out of its folder. For any file, use `type: file`.")

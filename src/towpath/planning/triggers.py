@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from towpath.definitions.document import Document
 from towpath.definitions.triggers import SYSTEM_EVENTS, Trigger, Window
 from towpath.definitions.workflow import Workflow
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, suggest
+from towpath.expressions import lookups
 from towpath.planning.catalog import Catalog, missing
 from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan
@@ -78,17 +80,30 @@ def _check_source(trigger: Trigger, workflow: Workflow, plan: Plan, catalog: Cat
         raise Invalid("A command writes this resource, so it would run for ever. If that is meant, add `loop: 1m`.")
     if trigger.of and trigger.event not in SYSTEM_EVENTS:
         raise Invalid("`of` goes with the system's events, such as run.failed.")
-    if (
-        trigger.change
-        and (resource := catalog.find("resource", trigger.change))
-        and "${" in str(resource.data.get("path"))
-    ):
-        raise Invalid("A resource whose path has a look-up cannot be watched. Use a glob.")
+    if trigger.change and (resource := catalog.find("resource", trigger.change)):
+        _check_watched(resource, plan)
     if trigger.after and not trigger.loop and (cycle := _cycle(workflow.name, trigger.after, catalog)):
         raise Invalid(f"{' → '.join(cycle)} would run for ever. If that is meant, say how often, as in `loop: 1m`.")
     needy = [name for name, has_place in plan.inputs.items() if not has_place]
     if len(needy) > {"after": len(needy), "webhook": 1}.get(trigger.source, 0):
         raise Invalid(f"It gives the step '{needy[-1]}' no data. Give that step a `path` or a `resource`.")
+
+
+def _path_lookups(resource: Document) -> list[list[str]]:
+    return [name.split(".") for name in lookups.names(str(resource.data.get("path")))]
+
+
+def params_in(resource: Document) -> set[str]:
+    """The parameters that decide which place a trigger watches."""
+    return {parts[1] for parts in _path_lookups(resource) if parts[0] == "params" and parts[1:]}
+
+
+def _check_watched(resource: Document, plan: Plan) -> None:
+    if any(parts[0] not in ("refs", "params") for parts in _path_lookups(resource)):
+        raise Invalid("A resource cannot be watched if its path has a look-up that only a run knows. Use a glob.")
+    for name in sorted(params_in(resource)):
+        if name not in plan.params or plan.params[name].type == "file":
+            raise Invalid(f"Its path looks up the parameter '{name}'. Declare that, with any type but `file`.")
 
 
 def _bound_outputs(workflow: Workflow) -> list[object]:

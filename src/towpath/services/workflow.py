@@ -34,6 +34,14 @@ def workflow(
         Field(description="Run it once for each item of a list, each `row` that arrives, or each of `{files: GLOB}`."),
     ] = None,
     parallel: Annotated[int, Field(ge=1, le=1000, description="How many of those runs go at once.")] = 4,
+    limit: Annotated[
+        int | None, Field(ge=1, description="Of this run's `workflow` steps that have a `limit`, how many go at once.")
+    ] = None,
+    on_failure: Annotated[
+        Literal["continue", "stop", "cancel"],
+        Field(description="Once a call of this run has failed: go on, start no more, or also cancel those under way."),
+    ] = "continue",
+    in_pool: Annotated[bool, Field(description="Those of its steps that name no pool take this step's.")] = False,
     step: Step,
 ) -> None:
     """Run another workflow, once or for each item, row or file. Its `input` and `output` are this step's."""

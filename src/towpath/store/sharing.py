@@ -65,6 +65,14 @@ class Sharing:
         )
         self._db.write("DELETE FROM latest_results WHERE offering = ?", (offering,))
 
+    def reference_values(self, name: str) -> list[str]:
+        """Each that a pin has held. The first is version 1."""
+        sql = "SELECT value FROM pinned_references WHERE name = ? ORDER BY version"
+        return [row[0] for row in self._db.rows(sql, (name,))]
+
+    def add_reference_value(self, name: str, version: int, value: str) -> None:
+        self._db.write("INSERT INTO pinned_references VALUES (?, ?, ?)", (name, version, value))
+
     def latest_runs(self) -> dict[str, str]:
         return dict(self._db.rows("SELECT offering, run_id FROM latest_results"))
 

@@ -37,9 +37,12 @@ class Triggers:
     def resume(self, workflow: str) -> None:
         """Nothing from before now will fire."""
         if self._db.write("DELETE FROM pauses WHERE workflow = ?", (workflow,)):
-            sql = "UPDATE cursors SET handled_until = ?, content = NULL WHERE workflow = ?"
-            self._db.write(sql, (time.time(), workflow))
-            self._db.write("UPDATE revision SET number = number + 1")
+            self.skip_to_now(workflow)
+
+    def skip_to_now(self, workflow: str) -> None:
+        sql = "UPDATE cursors SET handled_until = ?, content = NULL WHERE workflow = ?"
+        self._db.write(sql, (time.time(), workflow))
+        self._db.write("UPDATE revision SET number = number + 1")
 
     def first_occurrence(self, key: str) -> bool:
         return bool(self._db.write("INSERT INTO occurrences VALUES (?, ?) ON CONFLICT DO NOTHING", (key, time.time())))

@@ -27,7 +27,7 @@ class Automation:
         self.alerts = Alerts(engine.store, self.registry, engine.secrets)
         self.events = Events(engine, self.registry, self.starter, self.alerts)
         self._clock = Clock(engine.store, self.registry, self.starter)
-        self.changes = Changes(engine, library, self.registry, self.starter)
+        self.changes = Changes(engine, self.registry, self.starter)
         self._monitor = Monitor(engine, self.registry, self.events)
         self._loaded: object = None
         self._loops: list[asyncio.Task[None]] = []

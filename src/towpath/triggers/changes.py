@@ -5,7 +5,6 @@ stopped changing. The content that a run was started for is committed with that 
 """
 
 import asyncio
-import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,16 +12,17 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
-from towpath.definitions.document import Document
 from towpath.definitions.fields import seconds
 from towpath.definitions.triggers import Trigger
 from towpath.engine.context import ActiveRun
 from towpath.engine.engine import Engine
+from towpath.errors import TowpathError
 from towpath.jobs import Look, Sight
 from towpath.triggers.firing import Firing, Starter
 from towpath.triggers.polling import Poller
-from towpath.triggers.registry import Armed, Library, Registry
+from towpath.triggers.registry import Armed, Registry
 from towpath.triggers.schedule import cursor_key
+from towpath.triggers.watched import Watched
 
 _REMEMBERED_PUBLICATIONS = 10_000
 _GLANCE_SECONDS, _RETRY_SECONDS = 20, 300
@@ -39,11 +39,12 @@ class _Watch:
 
 
 class Changes:
-    def __init__(self, engine: Engine, library: Library, registry: Registry, starter: Starter) -> None:
-        self._engine, self._library, self._registry, self._starter = engine, library, registry, starter
+    def __init__(self, engine: Engine, registry: Registry, starter: Starter) -> None:
+        self._engine, self._registry, self._starter = engine, registry, starter
         self._watches: dict[str, _Watch] = {}
         self._published: dict[str, tuple[float, list[str]]] = {}
         self._stalled: dict[str, str] = {}
+        self._unresolved: dict[str, str] = {}
         self._pollers: dict[str, Poller] = {}
         self._retry_at = 0.0
         engine.before_publish.append(self._look_before)
@@ -51,8 +52,9 @@ class Changes:
 
     @property
     def faults(self) -> dict[str, str]:
-        """By resource, why it cannot be watched just now."""
-        return self._stalled | {name: poller.fault for name, poller in self._pollers.items() if poller.fault}
+        """By the name of what is watched, why it cannot be watched just now."""
+        remote = {name: poller.fault for name, poller in self._pollers.items() if poller.fault}
+        return self._stalled | self._unresolved | remote
 
     def stop(self) -> None:
         while self._pollers:
@@ -92,17 +94,19 @@ class Changes:
         return [(name, poller) for name, poller in self._pollers.items() if any(map(poller.covers, paths))]
 
     def _poll_again(self, name: str) -> None:
-        if name in self._pollers and (resource := self._library.find("resource", name)):
-            self._poll(resource)
+        if name in self._pollers and (watched := self._registry.watched.get(name)):
+            self._poll(watched)
 
     async def look(self) -> None:
-        resources = ((name, self._library.find("resource", name)) for name in self._registry.subjects("change"))
-        paths = {}
-        for name, resource in resources:
-            if resource and resource.data["interface"] == "file":
-                paths[name] = os.path.join(resource.base, os.path.expanduser(str(resource.data["path"])))
-            elif resource:
-                self._poll(resource)
+        paths, self._unresolved = {}, {}
+        for name, watched in self._registry.watched.items():
+            if not watched.is_local:
+                self._poll(watched)
+                continue
+            try:
+                paths[name] = watched.path(self._engine)
+            except TowpathError as error:
+                self._unresolved[name] = str(error)
         sights = await self._surfaces(paths) if paths else {}
         known, self._watches, now = self._watches, {}, time.monotonic()
         for name, sight in sights.items():
@@ -125,10 +129,10 @@ class Changes:
                     self._starter.fire(Firing(armed, trigger))
             handled_for.add(armed.name)
 
-    def _poll(self, resource: Document) -> None:
-        if resource.name not in self._pollers:
-            self._pollers[resource.name] = Poller(self._engine, resource)
-        poller, listeners = self._pollers[resource.name], self._registry.listeners("change", resource.name)
+    def _poll(self, watched: Watched) -> None:
+        if (name := watched.name) not in self._pollers:
+            self._pollers[name] = Poller(self._engine, watched)
+        poller, listeners = self._pollers[name], self._registry.listeners("change", name)
         active = [(armed, trigger) for armed, trigger in listeners if armed.name not in self._registry.paused]
         if not active:
             return

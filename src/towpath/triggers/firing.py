@@ -14,7 +14,7 @@ from towpath.definitions.triggers import SOURCES, Trigger
 from towpath.engine.context import ActiveRun
 from towpath.engine.engine import Engine
 from towpath.engine.outputs import keep_unclaimed_outputs
-from towpath.errors import Invalid, TowpathError
+from towpath.errors import Conflict, Invalid, TowpathError
 from towpath.expressions import cron
 from towpath.jobs import Part, Place
 from towpath.planning.params import bind_params
@@ -65,6 +65,7 @@ class Starter:
         self._engine, self._library, self._registry = engine, library, registry
         self._runs = engine.store.runs
         engine.holds.append(self._suspension)
+        engine.leaves_out.append(self._pause_of_member)
         engine.gives_way.append(self._is_overtaken)
 
     def fire(self, firing: Firing, *, strict: bool = False) -> RunRecord:
@@ -147,6 +148,7 @@ class Starter:
         inherited = firing.cause.request.resources if firing.cause and request.inputs else ()
         request.resources = self._library.permitted_resources(plan, firing.actor.unless_admin, inherited)
         keep_unclaimed_outputs(plan, request)
+        request.refs = self._engine.references.values(plan.refs)
         for secret in plan.secrets:
             self._engine.secrets.get(secret)
 
@@ -170,10 +172,30 @@ class Starter:
         name, trigger = run.record.workflow, run.record.trigger
         if trigger in SOURCES and (name in self._registry.paused or name not in self._registry.workflows):
             return True
-        return trigger == "change" and self._library.plan_id(name) != run.record.plan_id
+        return trigger == "change" and (self._library.plan_id(name) != run.record.plan_id or self._has_old_refs(run))
+
+    def _has_old_refs(self, run: ActiveRun) -> bool:
+        try:
+            return self._engine.references.values(run.plan.refs) != run.record.request.refs
+        except Conflict:
+            return False
+
+    def _is_triggered(self, run: ActiveRun) -> bool:
+        """By its own trigger, or by that of a group that it is a member of."""
+        caller = self._engine.active.get(run.record.parent or "")
+        if caller and run.record.workflow in self._registry.members_of(caller.record.workflow):
+            return self._is_triggered(caller)
+        return run.record.trigger in SOURCES
+
+    def _pause_of_member(self, run: ActiveRun, workflow: str) -> str | None:
+        pauser = self._registry.paused.get(workflow)
+        if pauser and workflow in self._registry.members_of(run.record.workflow) and self._is_triggered(run):
+            # Pausing a group lets its active runs go on.
+            return None if run.record.workflow in self._registry.paused else f"{pauser} has paused it."
+        return None
 
     def _suspension(self, run: ActiveRun) -> tuple[float, str] | None:
         """A run that brings data is held rather than skipped, so that nothing is lost to maintenance."""
-        armed = self._registry.workflows.get(run.record.workflow) if run.record.trigger in SOURCES else None
+        armed = self._registry.workflows.get(run.record.workflow) if self._is_triggered(run) else None
         until = suspended_until(armed.suspend, time.time()) if armed else None
         return (until, f"The workflow is suspended until {cron.spelled(until, 'UTC')}.") if until else None

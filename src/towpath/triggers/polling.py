@@ -4,23 +4,24 @@ import asyncio
 import re
 import time
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
-from towpath.definitions.document import Document
 from towpath.definitions.fields import seconds
 from towpath.engine.engine import Engine
 from towpath.engine.probing import probe
 from towpath.errors import TowpathError
 from towpath.jobs import Poll, Sight
 from towpath.planning.catalog import interface_schemas
+from towpath.triggers.watched import Watched
 
 
 class Poller:
-    def __init__(self, engine: Engine, resource: Document) -> None:
-        self._engine, self._resource = engine, resource
+    def __init__(self, engine: Engine, watched: Watched) -> None:
+        self._engine, self._watched, resource = engine, watched, watched.resource
         usual = interface_schemas()[resource.data["interface"]]["properties"]["poll"]["default"]
-        self._interval = seconds(str(resource.data.get("poll", usual)))
+        self._interval = seconds(str(resource.data.get("poll"))) or seconds(usual)
         self._task: asyncio.Task[None] | None = None
         self._last_try = self._first_seen = self._last_seen = float("-inf")
         self._hurried = False
@@ -60,8 +61,14 @@ class Poller:
 
     async def _look(self, since: float) -> None:
         began = time.time()
+
+        def job(settings: dict[str, Any]) -> Poll:
+            self._interval = seconds(str(settings["resource"].get("poll"))) or self._interval  # It may be a reference.
+            return Poll(settings, since)
+
         try:
-            sight = msgspec.convert(await probe(self._engine, self._resource, lambda own: Poll(own, since)), Sight)
+            found = await probe(self._engine, self._watched.resource, job, self._watched.params)
+            sight = msgspec.convert(found, Sight)
         except TowpathError as error:
             self.fault = str(error)
             return

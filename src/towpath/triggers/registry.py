@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from towpath.definitions.alert import Alert
 from towpath.definitions.document import Document
 from towpath.definitions.triggers import Trigger, Window
-from towpath.definitions.workflow import Workflow
+from towpath.definitions.workflow import Param, Workflow
+from towpath.errors import Invalid
 from towpath.planning.plan import Plan
 from towpath.store import Store
+from towpath.triggers.watched import Watched
 
 
 class Library(Protocol):
@@ -36,6 +39,9 @@ class Armed:
     expect_every: str | None
     takes_input: bool
     collects: bool
+    params: dict[str, Param]
+    members: frozenset[str]
+    """Of a group or an instance table: the workflows that it calls."""
 
 
 class Registry:
@@ -43,8 +49,13 @@ class Registry:
         self._store, self._library = store, library
         self._revision = -1
         self.workflows: dict[str, Armed] = {}
+        self._as_written: dict[str, Armed] = {}
         self.paused: dict[str, str] = {}
+        """By workflow, who has paused it or a group that it is in."""
+        self._members: dict[str, set[str]] = {}
         self.alerts: list[Alert] = []
+        self.watched: dict[str, Watched] = {}
+        """By name, which is the subject of the `change` triggers that watch it."""
         self._listeners: dict[tuple[str, str], list[tuple[Armed, Trigger]]] = {}
 
     def listeners(self, source: str, subject: str) -> list[tuple[Armed, Trigger]]:
@@ -54,25 +65,60 @@ class Registry:
         return [subject for kind, subject in self._listeners if kind == source]
 
     def forget(self) -> None:
-        self._revision, self.workflows = -1, {}
+        self._revision, self.workflows, self._as_written = -1, {}, {}
 
     def refresh(self) -> None:
         """After any change, `workflows` is a new object."""
         if (revision := self._store.definitions.revision()) == self._revision:
             return
         self._library.refresh()
-        known, versions = self.workflows, self._store.definitions.current_versions("workflow")
-        self.workflows = {
+        known, versions = self._as_written, self._store.definitions.current_versions("workflow")
+        self._as_written = {
             name: known[name] if name in known and known[name].version == version else self._arm(name, version)
             for name, version in versions.items()
         }
-        self._listeners = defaultdict(list)
+        self._pass_on_to_members()
+        self._listeners, self.watched = defaultdict(list), {}
         for armed in self.workflows.values():
             for trigger in armed.triggers:
-                self._listeners[trigger.source, trigger.subject].append((armed, trigger))
+                if watched := self.watched_by(armed, trigger):
+                    self.watched[watched.name] = watched
+                if watched or not trigger.change:
+                    self._listeners[trigger.source, watched.name if watched else trigger.subject].append(
+                        (armed, trigger)
+                    )
         found = (self._library.find("alert", name) for name in self._library.names("alert"))
-        self.alerts = [each.model for each in found if each and isinstance(each.model, Alert)]
-        self.paused, self._revision = self._store.triggers.paused(), revision
+        self.alerts = [self._with_members(each.model) for each in found if each and isinstance(each.model, Alert)]
+        self._revision = revision
+
+    def members_of(self, workflow: str) -> set[str]:
+        """However deep."""
+        return self._members.get(workflow, set())
+
+    def _pass_on_to_members(self) -> None:
+        """A group's pause and windows hold for its members' own triggers too."""
+        written, paused = self._as_written, self._store.triggers.paused()
+        self.workflows, self.paused, self._members = dict(written), dict(paused), {}
+        for group in (each for each in written.values() if each.members):
+            members, new = set[str](), set(group.members)
+            while new := (new & written.keys()) - members:
+                members |= new
+                new = set().union(*(written[name].members for name in new))
+            self._members[group.name] = members
+            for armed in (self.workflows[name] for name in members if group.suspend):
+                self.workflows[armed.name] = replace(armed, suspend=[*armed.suspend, *group.suspend])
+            if group.name in paused:
+                self.paused = dict.fromkeys(members, paused[group.name]) | self.paused
+
+    def _with_members(self, alert: Alert) -> Alert:
+        members = (member for name in alert.workflows for member in self.members_of(name))
+        return alert.model_copy(update={"workflows": [*alert.workflows, *members]})
+
+    def watched_by(self, armed: Armed, trigger: Trigger) -> Watched | None:
+        if trigger.change and (resource := self._library.find("resource", trigger.change)):
+            with suppress(Invalid):  # Only after a forced delete can the two disagree.
+                return Watched.by(trigger, armed.params, resource)
+        return None
 
     def _arm(self, name: str, version: int) -> Armed:
         document = self._library.find("workflow", name)
@@ -81,4 +127,6 @@ class Registry:
         assert isinstance(workflow, Workflow)
         uses = {step.uses for step in workflow.steps}
         ends = "input" in uses, "collect" in uses
-        return Armed(name, version, workflow.triggers, workflow.suspend, workflow.expect_every, *ends)
+        is_group = (workflow.generated_from or "") in (f"group/{name}", f"instances/{name}")
+        members = frozenset(step.settings["name"] for step in workflow.steps if is_group)
+        return Armed(name, version, workflow.triggers, workflow.suspend, workflow.expect_every, *ends, workflow.params, members)

@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any
 
+from towpath.dataspace.pinned_references import KIND
 from towpath.dataspace.terms import catalogue_of
 from towpath.errors import Invalid, Stale, TowpathError
 from towpath.node.changes import difference
@@ -53,9 +54,11 @@ async def get_pin(call: Call, name: str) -> Pin:
     node, document = call.node, call.node.library.get("offering", name)
     pin, problem = node.store.sharing.pin(name), None
     assert pin
+    references = node.dataspace.offerings.references
     try:
-        uses = node.dataspace.offerings.plan(document, node.library, pinned=False).uses
-        current = {key: version for key, version in uses.items() if version}
+        release = node.dataspace.offerings.plan(document, node.library, pinned=False)
+        node.engine.references.values(release.refs)
+        current = {key: version for key, version in release.uses.items() if version} | references.current(release.refs)
     except StoreError:
         raise
     except TowpathError as error:
@@ -68,7 +71,9 @@ async def get_pin(call: Call, name: str) -> Pin:
 
     changed = [key for key in pin.versions | current if not problem and pin.versions.get(key) != current.get(key)]
     diff = "".join(
-        difference(content(key, pin.versions), content(key, current), f"{key}, pinned", f"{key}, current")
+        references.difference(key, pin.versions)
+        if key.startswith(KIND)
+        else difference(content(key, pin.versions), content(key, current), f"{key}, pinned", f"{key}, current")
         for key in changed
     )
     about = {"offering": name, "number": pin.number, "pinned_by": pin.pinned_by, "pinned_at": moment(pin.pinned_at)}

@@ -64,6 +64,7 @@ async def list_triggers(call: Call, workflow: str | None = None) -> list[Trigger
     """Every trigger, with its next time and whatever keeps it from firing."""
     registry, now, states = call.node.registry, time.time(), []
     registry.refresh()
+    faults = call.node.automation.changes.faults if call.node.automation else {}
     for armed in [_armed(call, workflow)] if workflow else registry.workflows.values():
         pauser, until = registry.paused.get(armed.name), suspended_until(armed.suspend, now)
         held = f"Paused by {pauser}." if pauser else until and f"Suspended until {cron.spelled(until, 'UTC')}."
@@ -72,7 +73,8 @@ async def list_triggers(call: Call, workflow: str | None = None) -> list[Trigger
             tick = None if pauser else next((t for t in upcoming if not suspended_until(armed.suspend, t)), None)
             watched = ("resource", trigger.change) if trigger.change else ("workflow", trigger.after or armed.name)
             gone = not call.node.library.find(*watched) and f"The {watched[0]} '{watched[1]}' was deleted."
-            fault = call.node.automation and call.node.automation.changes.faults.get(trigger.change or "")
+            place = registry.watched_by(armed, trigger)
+            fault = place and faults.get(place.name)
             passed = trigger.at and not tick and "Its time has passed."
             states.append(
                 TriggerState(
@@ -89,7 +91,7 @@ async def list_triggers(call: Call, workflow: str | None = None) -> list[Trigger
 
 @operation("POST /workflows/{name}/pause", Role.OPERATOR, status=204)
 async def pause(call: Call, name: str) -> None:
-    """Stop its triggers. Active runs go on, and it can still be run by hand."""
+    """Stop its triggers, and those of a group's members. Active runs go on, and it can still be run by hand."""
     call.node.store.triggers.pause(_armed(call, name).name, call.actor.name)
     call.audit("pause", f"workflow/{name}")
     call.node.definitions_changed()
@@ -98,8 +100,17 @@ async def pause(call: Call, name: str) -> None:
 @operation("POST /workflows/{name}/resume", Role.OPERATOR, status=204)
 async def resume(call: Call, name: str) -> None:
     """Let its triggers fire again. Nothing that was due meanwhile is started."""
-    call.node.store.triggers.resume(_armed(call, name).name)
-    call.audit("resume", f"workflow/{name}")
+    registry, triggers = call.node.registry, call.node.store.triggers
+    _armed(call, name)
+    before, own = registry.paused, triggers.paused()
+    if name not in own and (group := next((each for each in own if name in registry.members_of(each)), None)):
+        raise Conflict(f"'{name}' is paused with all of '{group}'. Resume that.")
+    with call.node.store.atomic():
+        triggers.resume(name)
+        registry.refresh()
+        for member in before.keys() - registry.paused.keys() - {name}:
+            triggers.skip_to_now(member)
+        call.audit("resume", f"workflow/{name}")
     call.node.definitions_changed()
 
 

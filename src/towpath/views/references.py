@@ -1,0 +1,11 @@
+from pydantic import Field
+
+from towpath.definitions.fields import Model
+
+
+class ReferenceUse(Model):
+    name: str
+    value: str | None = Field(description="What a run would get now. Null if it is missing.")
+    source: str | None = Field(description="The variable or the file that gives it.")
+    problem: str | None
+    used_by: list[str] = Field(description="Each as `kind/name`.")
