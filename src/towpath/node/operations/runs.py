@@ -255,6 +255,8 @@ async def retry_run(call: Call, id: str, body: RetryRequest | None = None, wait:
     node, old = call.node, find_run(call, id)
     if old.request.audience:
         raise Conflict(f"Run {old.id} was part of a transfer, which has ended. The consumer can order another.")
+    if old.request.replay:
+        raise Conflict(f"Run {old.id} was a replay. What it did not commit is still open: towpath errors replay")
     if body and body.sources:
         plan_id = node.store.runs.add_plan(await plan_target(call, Target(sources=body.sources, workflow=old.workflow)))
     else:
