@@ -110,7 +110,7 @@ class _Calls:
         def look_up(name: str) -> Any:
             root, *parts = name.split(".")
             item = call.item["path"] if call.file and not parts else call.item
-            value = part_of(item, parts, name) if root == "item" else self.run.look_up(name)
+            value = part_of(item, parts, name) if root == "item" else self.run.look_up_for(self.step)(name)
             return TrustedPath(value) if call.file and root == "item" and value == call.file else value
 
         caller = self.run.record.request
