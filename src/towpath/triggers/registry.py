@@ -71,6 +71,10 @@ class Registry:
         """After any change, `workflows` is a new object."""
         if (revision := self._store.definitions.revision()) == self._revision:
             return
+        with self._store.locks.as_node():
+            self._reload(revision)
+
+    def _reload(self, revision: int) -> None:
         self._library.refresh()
         known, versions = self._as_written, self._store.definitions.current_versions("workflow")
         self._as_written = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from towpath.dataspace.pinned_references import KIND
 from towpath.dataspace.terms import catalogue_of
-from towpath.errors import Invalid, Stale, TowpathError
+from towpath.errors import Invalid, Locked, Stale, TowpathError
 from towpath.node.changes import difference
 from towpath.node.operation import Call, moment, operation
 from towpath.store import StoreError
@@ -44,8 +44,18 @@ async def list_catalogues(call: Call, participant: str | None = None) -> list[Ca
         except TowpathError as error:
             return Catalogue(participant=name, own=name == own, error=str(error))
 
-    names = [call.node.dataspace.directory.get(participant).name] if participant else space.directory.names()
-    return list(await asyncio.gather(*map(fetch, names)))
+    readable = (name for name in space.directory.names() if not call.node.store.locks.withheld("participant", name))
+    names = [space.directory.get(participant).name] if participant else list(readable)
+    catalogues = await asyncio.gather(*map(fetch, names))
+    for catalogue in (each for each in catalogues if each.own):  # It was fetched as partners see it.
+        catalogue.offerings = [each for each in catalogue.offerings if _is_readable(call, each.name)]
+    return list(catalogues)
+
+
+def _is_readable(call: Call, offering: str) -> bool:
+    pin = call.node.store.sharing.pin(offering)
+    locks = call.node.store.locks
+    return not locks.still_locked(locks.guards(f"offering/{offering}", *(pin.versions if pin else ())))
 
 
 @operation("GET /offerings/{name}/pin", Role.VIEWER)
@@ -59,7 +69,7 @@ async def get_pin(call: Call, name: str) -> Pin:
         release = node.dataspace.offerings.plan(document, node.library, pinned=False)
         node.engine.references.values(release.refs)
         current = {key: version for key, version in release.uses.items() if version} | references.current(release.refs)
-    except StoreError:
+    except (StoreError, Locked):
         raise
     except TowpathError as error:
         current, problem = {}, str(error)

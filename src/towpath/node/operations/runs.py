@@ -193,7 +193,8 @@ async def follow_run(call: Call, id: str, step: str | None = None, after: Line =
         while not node.closing:
             changed.clear()
             since, record = time.perf_counter(), node.store.runs.get(run_id)
-            update = Update(run=run_view(node, record), logs=await read_logs(call, run_id, step, after=after))
+            view = run_view(node, record)
+            update = Update(run=view, logs=[] if view.locked else await read_logs(call, run_id, step, after=after))
             # A large run takes a while to describe, and watching must not slow it down.
             pause = max(_UPDATE_SECONDS, 10 * (time.perf_counter() - since))
             await node.store.durable()
@@ -253,6 +254,7 @@ def stop_run(call: Call, record: RunRecord, why: str, *, insist: bool = False) -
 async def retry_run(call: Call, id: str, body: RetryRequest | None = None, wait: bool = False) -> Run:
     """A new run of the workflow as it is now, which takes over the steps that completed and have not changed."""
     node, old = call.node, find_run(call, id)
+    node.store.run_locks.require(old.id)
     if old.request.audience:
         raise Conflict(f"Run {old.id} was part of a transfer, which has ended. The consumer can order another.")
     if old.request.replay:

@@ -20,6 +20,7 @@ from towpath.node.run_view import run_view
 from towpath.planning.params import bind_params
 from towpath.planning.triggers import is_reserved
 from towpath.spool import work_key
+from towpath.store.run_locks import HIDDEN
 from towpath.store.runs import ACTIVE, new_run_id
 from towpath.triggers import schedule
 from towpath.triggers.automation import Automation
@@ -55,7 +56,8 @@ def _automation(call: Call) -> Automation:
     if call.node.automation is None:
         raise Conflict("Only a server fires triggers. Start one with `towpath serve`.")
     call.node.require_open()
-    call.node.automation.refresh()
+    with call.node.store.locks.as_node():
+        call.node.automation.refresh()
     return call.node.automation
 
 
@@ -76,11 +78,16 @@ async def list_triggers(call: Call, workflow: str | None = None) -> list[Trigger
             place = registry.watched_by(armed, trigger)
             fault = place and faults.get(place.name)
             passed = trigger.at and not tick and "Its time has passed."
+            subject = trigger.subject + (f" ({trigger.timezone})" if trigger.timezone != "UTC" else "")
+            if call.node.store.locks.withheld("workflow", armed.name):
+                subject = "(encrypted)"
+            if fault and call.node.store.locks.withheld(*watched):
+                fault = HIDDEN
             states.append(
                 TriggerState(
                     workflow=armed.name,
                     source=trigger.source,
-                    subject=trigger.subject + (f" ({trigger.timezone})" if trigger.timezone != "UTC" else ""),
+                    subject=subject,
                     next_at=moment(tick),
                     paused=bool(pauser),
                     note=held or gone or fault or passed or None,
