@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from towpath.definitions.instance_cells import NAME, Cells
 from towpath.errors import Invalid, Problem, suggest
 
+FILE = "CSV"
+"""What messages call it."""
 _DELIMITERS = ",;\t|"
 _AT_RISK = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)[=+\-@\s].*|.*\s|0[0-9]+|[0-9]{12,}", re.DOTALL)
 """What a spreadsheet takes for a formula, or changes as a number, and blanks that reading would drop."""
@@ -40,10 +42,12 @@ def read(content: bytes, titles: list[str]) -> list[tuple[int, Cells]]:
     header, rows = _titles(names, titles, number), []
     for number, cells in records:
         if any(header[len(cells) :]):
-            raise Invalid(Problem(f"It has {len(cells)} cells, and the header has {len(header)}.", line=number))
+            raise Invalid(
+                Problem(f"It has {len(cells)} cells, and the header has {len(header)}.", file=FILE, line=number)
+            )
         if any(cell.strip() for index, cell in enumerate(cells) if index >= len(header) or not header[index]):
             why = f"A cell has no column. Put a value that holds {delimiter!r} in double quotes."
-            raise Invalid(Problem(why, line=number))
+            raise Invalid(Problem(why, file=FILE, line=number))
         rows.append((number, {title: _unguarded(cell) for title, cell in zip(header, cells, strict=False) if title}))
     return rows
 
@@ -65,7 +69,7 @@ def _records(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int
                 yield number, cells
             number = start + reader.line_num + 1
     except csv.Error as error:
-        raise Invalid(Problem(f"This is not CSV: {error}. Check its double quotes.", line=number)) from None
+        raise Invalid(Problem(f"This is not CSV: {error}. Check its double quotes.", file=FILE, line=number)) from None
 
 
 def _titles(names: list[str], titles: list[str], line: int) -> list[str]:
@@ -74,8 +78,10 @@ def _titles(names: list[str], titles: list[str], line: int) -> list[str]:
     for name in map(str.strip, names):
         fitting = [name] if name in ("", *titles) else [each for each in titles if each.lower() == name.lower()]
         if len(fitting) != 1:
-            raise Invalid(Problem(f"There is no column '{name}'.{suggest(name, titles, noun='columns')}", line=line))
+            raise Invalid(
+                Problem(f"There is no column '{name}'.{suggest(name, titles, noun='columns')}", file=FILE, line=line)
+            )
         if name and fitting[0] in header:
-            raise Invalid(Problem(f"The column '{name}' is there twice.", line=line))
+            raise Invalid(Problem(f"The column '{name}' is there twice.", file=FILE, line=line))
         header += fitting
     return header

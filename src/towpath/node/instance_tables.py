@@ -4,6 +4,7 @@ import dataclasses
 import re
 
 from towpath.definitions.instance_cells import ENABLED, NAME, Cells, as_text, cells_of, columns_of, with_cells
+from towpath.definitions.instance_csv import FILE
 from towpath.definitions.many import Instances
 from towpath.definitions.workflow import Workflow
 from towpath.errors import Invalid, Problem, suggest
@@ -35,7 +36,9 @@ class StoredTable:
         line_of = dict(zip((cells.get(NAME, "") for cells in rows), lines or (), strict=False))
         for index, cells in enumerate(rows):
             if problem := self._problem(cells, taken=cells.get(NAME) in new):
-                raise Invalid(Problem(problem, line=lines[index]) if lines else Problem(problem, f"row {index + 1}"))
+                raise Invalid(
+                    Problem(problem, "", FILE, lines[index]) if lines else Problem(problem, f"row {index + 1}")
+                )
             new[cells[NAME]] = with_cells(old.get(cells[NAME], {"name": cells[NAME]}), cells, self.columns)
         result = new if replace else old | new
         changes = RowChanges(
@@ -74,4 +77,5 @@ def _by_row(problem: Problem, names: list[str], line_of: dict[str, int]) -> Prob
     if problem.file or not (match := re.fullmatch(r"rows\[(\d+)\]\.?(?:params\.)?(.*)", problem.field)):
         return problem
     name = names[int(match[1])]
-    return Problem(problem.message, ", ".join(filter(None, (f"row '{name}'", match[2]))), line=line_of.get(name))
+    field = ", ".join(filter(None, (f"row '{name}'", match[2])))
+    return Problem(problem.message, field, FILE if name in line_of else "", line_of.get(name))

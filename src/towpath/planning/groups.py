@@ -32,7 +32,13 @@ def generate(catalog: Catalog) -> Generation:
 def call_step(common: Common, workflow: str, *, enabled: bool = True) -> dict[str, Any]:
     """It waits for nothing, and takes no rows from the step above."""
     settings = {"name": workflow, "limit": common.limit, "on_failure": common.on_failure, "in_pool": bool(common.pool)}
-    step = {"id": workflow, "uses": "workflow", "with": {k: v for k, v in settings.items() if v}, "from": [], "after": []}
+    step = {
+        "id": workflow,
+        "uses": "workflow",
+        "with": {k: v for k, v in settings.items() if v},
+        "from": [],
+        "after": [],
+    }
     return step if enabled else step | {"when": "false"}
 
 

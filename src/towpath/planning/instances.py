@@ -116,7 +116,8 @@ class _Table:
         given = {name: values[name] for name, value in row.params.items() if value is not None}
         if given:  # Not in place: with YAML's anchors, two parameters may share one declaration.
             body["params"] = {
-                name: each | ({"default": given[name]} if name in given else {}) for name, each in body["params"].items()
+                name: each | ({"default": given[name]} if name in given else {})
+                for name, each in body["params"].items()
             }
         if self._table.triggers:
             body["triggers"] = self._filled(body["triggers"], values)

@@ -133,4 +133,6 @@ class Registry:
         ends = "input" in uses, "collect" in uses
         is_group = (workflow.generated_from or "") in (f"group/{name}", f"instances/{name}")
         members = frozenset(step.settings["name"] for step in workflow.steps if is_group)
-        return Armed(name, version, workflow.triggers, workflow.suspend, workflow.expect_every, *ends, workflow.params, members)
+        return Armed(
+            name, version, workflow.triggers, workflow.suspend, workflow.expect_every, *ends, workflow.params, members
+        )

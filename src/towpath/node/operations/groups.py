@@ -1,0 +1,135 @@
+"""Groups and instance tables: how their members are doing, and a table's rows."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from typing import Any
+
+from towpath.definitions import instance_csv
+from towpath.definitions.document import Document
+from towpath.definitions.instance_cells import Column, as_text
+from towpath.definitions.many import Group, Instances
+from towpath.errors import Stale, TooLarge
+from towpath.node.instance_tables import StoredTable
+from towpath.node.operation import Call, moment, operation
+from towpath.node.operations.triggers import list_triggers
+from towpath.planning.groups import key_of
+from towpath.views.access import Role
+from towpath.views.groups import (
+    GroupDetails,
+    GroupState,
+    InstanceColumn,
+    InstanceRows,
+    InstanceState,
+    InstanceTable,
+    MemberState,
+    RowChanges,
+)
+from towpath.views.library import LastRun
+from towpath.views.triggers import TriggerState
+
+MAX_CSV_BYTES = 8 * 2**20
+
+
+class _States:
+    def __init__(self, call: Call, triggers: list[TriggerState]) -> None:
+        self._node, self._triggers = call.node, defaultdict(list)
+        for trigger in triggers:
+            self._triggers[trigger.workflow].append(trigger)
+
+    def of_member(self, kind: str, name: str) -> dict[str, Any]:
+        run = self._node.store.runs.last_started(name)
+        last_run = run and LastRun(id=run.id, status=run.status, created_at=moment(run.created_at))
+        paused = name in self._node.registry.paused
+        return {"name": name, "kind": kind, "paused": paused, "last_run": last_run, "triggers": self._triggers[name]}
+
+    def of_members(self, document: Document) -> list[dict[str, Any]]:
+        if isinstance(model := document.model, Instances):
+            return [self.of_member("workflow", model.instance(row)) for row in model.rows]
+        assert isinstance(model, Group)
+        return [
+            self.of_member(*key_of(each.name, self._node.library)) | {"after": each.after} for each in model.members
+        ]
+
+    def of_group(self, document: Document, members: list[dict[str, Any]]) -> dict[str, Any]:
+        return self.of_member(document.kind, document.name) | {
+            "description": document.model.description,
+            "version": document.version,
+            "can_run": self._node.store.generated.source_of(document.name) == (document.kind, document.name),
+            "size": len(members),
+            "failing": sum(bool(each["last_run"] and each["last_run"].status == "failed") for each in members),
+        }
+
+
+@operation("GET /groups", Role.VIEWER)
+async def list_groups(call: Call) -> list[GroupState]:
+    """Every group and instance table."""
+    states, library = _States(call, await list_triggers(call)), call.node.library
+    keys = ((kind, name) for kind in ("group", "instances") for name in library.names(kind))
+    documents = [library.get(*key) for key in keys if not call.node.store.locks.withheld(*key)]
+    found = (GroupState(**states.of_group(each, states.of_members(each))) for each in documents)
+    return sorted(found, key=lambda each: each.name)
+
+
+@operation("GET /groups/{name}", Role.VIEWER)
+async def get_group(call: Call, name: str) -> GroupDetails:
+    """A group, with the state of each member."""
+    document, states = call.node.library.get("group", name), _States(call, await list_triggers(call))
+    members = states.of_members(document)
+    return GroupDetails(**states.of_group(document, members), members=[MemberState(**each) for each in members])
+
+
+@operation("GET /instances/{name}", Role.VIEWER)
+async def get_instances(call: Call, name: str) -> InstanceTable:
+    """An instance table as cells of text, with the state of each instance."""
+    table, states = StoredTable(call, name), _States(call, await list_triggers(call))
+    members, node = states.of_members(table.document), call.node
+    return InstanceTable(
+        **states.of_group(table.document, members),
+        workflow=table.model.workflow,
+        is_deployment=node.store.runs.plan(node.library.plan_id(table.model.workflow)).is_deployment,
+        columns=[_column(each) for each in table.columns],
+        rows=[InstanceState(**state, cells=cells) for state, cells in zip(members, table.cells(), strict=True)],
+    )
+
+
+def _column(column: Column) -> InstanceColumn:
+    param = column.param
+    return InstanceColumn(
+        title=column.title,
+        type="resource" if column.part == "resources" else param.type,
+        required=param.required,
+        default=as_text(param.default),
+        description=param.description,
+        choices=param.choices,
+    )
+
+
+@operation("PUT /instances/{name}/rows", Role.DESIGNER)
+async def change_instances(call: Call, name: str, body: InstanceRows) -> RowChanges:
+    """Add and change rows, all or none."""
+    table = StoredTable(call, name)
+    if body.version not in (None, table.document.version):
+        raise Stale(f"{table.document.author} has saved version {table.document.version} of '{name}' in the meantime.")
+    return await table.change(body.rows, replace=body.replace)
+
+
+@operation("GET /instances/{name}/csv", Role.VIEWER)
+async def export_instances(call: Call, name: str) -> str:
+    """The rows as CSV. An apostrophe guards each cell that a spreadsheet would run or change."""
+    table = StoredTable(call, name)
+    return instance_csv.write(table.titles, table.cells())
+
+
+@operation("POST /instances/{name}/csv", Role.DESIGNER)
+async def import_instances(
+    call: Call, name: str, content: AsyncIterator[bytes], replace: bool = False, dry_run: bool = False
+) -> RowChanges:
+    """Add and change the rows in the body, all or none. With `replace`, remove the others."""
+    received = bytearray()
+    async for chunk in content:
+        if len(received := received + chunk) > MAX_CSV_BYTES:
+            raise TooLarge(f"A file of instances may be up to {MAX_CSV_BYTES >> 20} MB.")
+    table = StoredTable(call, name)
+    rows = instance_csv.read(bytes(received), table.titles)
+    lines = [line for line, _ in rows]
+    return await table.change([cells for _, cells in rows], replace=replace, dry_run=dry_run, lines=lines)
