@@ -10,6 +10,7 @@ from towpath.client.charts import ChartCalls
 from towpath.client.definitions import DefinitionCalls
 from towpath.client.deployments import DeploymentCalls
 from towpath.client.errors import ErrorCalls
+from towpath.client.groups import GroupCalls
 from towpath.client.kibana import KibanaCalls
 from towpath.client.lineage import LineageCalls
 from towpath.client.sharing import SharingCalls
@@ -29,6 +30,7 @@ class Client(
     TestCalls,
     ApprovalCalls,
     DeploymentCalls,
+    GroupCalls,
     KibanaCalls,
     LineageCalls,
     SharingCalls,
