@@ -1,7 +1,9 @@
 import base64
 import gzip
+import io
 import json
 import ssl
+from datetime import date, datetime
 from urllib.parse import parse_qsl
 
 import polars as pl
@@ -11,7 +13,9 @@ from servers.http import WebServer
 from site_under_test import READ, Site, completed, failure
 from support import own
 
+from towpath.data import formats
 from towpath.data.formats import EXTENSIONS
+from towpath.data.formats.json.writer import compact_array
 from towpath.data.interfaces.http_parts import patience
 from towpath.errors import Invalid, StepError
 
@@ -51,6 +55,15 @@ def basic(login):
 def waits(monkeypatch):
     monkeypatch.setattr(patience, "sleep", (waits := []).append)
     return waits
+
+
+def test_a_batch_holds_the_values_of_a_json_file():
+    rows = pl.DataFrame(
+        {"text": ['é"\n', None], "n": [2**62, None], "x": [0.1, float("nan")], "day": [date(2026, 1, 2), None]}
+    )
+    for each in (rows, rows.with_columns(at=datetime(2026, 1, 2, 3)), rows.clear()):
+        formats.write(iter([each]), file := io.BytesIO(), "a.json", formats.WriteSettings())
+        assert json.loads(compact_array(each)) == json.loads(file.getvalue())
 
 
 def test_every_format_as_a_file(site):

@@ -1,19 +1,130 @@
+import os
+import shutil
+from types import SimpleNamespace
+
 import polars as pl
 import pytest
 from harness import authority
 from servers.s3 import MinioServer
 from site_under_test import Site, completed, failure
+from support import own
 
-from towpath.errors import Conflict
+from towpath.data import formats
+from towpath.data.interfaces.s3_parts import upload
+from towpath.data.interfaces.s3_parts.signing import authorization
+from towpath.errors import Conflict, StepError
+from towpath.sdk import ORIGIN
+from towpath.sdk.step import KEEPS_FILES, Intent
 
 INTERFACES = ["s3"]
 ROWS = pl.DataFrame({"id": ["007", "8"], "name": ["é", "b"]})
+LARGE = pl.DataFrame({"id": [f"{n}-{os.urandom(50_000).hex()}" for n in range(100)]})
+"""Two parts."""
 
 
 def test_a_key_keeps_its_spelling(site):
     site.settings["path"] = f"{site.place}/é 100%+#.csv"
-    completed(site.write(ROWS))
-    assert site.remote.bucket.head(site.settings["path"])["size"]
+    for rows in (ROWS, LARGE):
+        completed(site.write(rows))
+        assert site.remote.bucket.head(site.settings["path"])["size"] == len(rows.write_csv().encode())
+
+
+def staged(site, rows, *, keeps_files=False):
+    intent = Intent("i", "k", site.project.folder / "spooled", {KEEPS_FILES: keeps_files})
+    site.reach().stage(iter([rows.with_row_index(ORIGIN)]), intent, None)
+    return intent
+
+
+def publish(site, intent):
+    with (place := site.reach()).explaining():
+        try:
+            place.publish(intent)
+        finally:
+            intent.repeat = True
+
+
+def test_a_large_object_is_sent_while_it_is_staged_and_hidden_until_it_is_published(site, proxy):
+    intent = staged(site, LARGE)
+    assert site.get() is None
+    assert len(site.remote.uploads()) == 1
+    proxy.cut_after(10_000, "up")
+    publish(site, intent)
+    assert site.get().equals(LARGE)
+    assert not site.remote.uploads()
+
+
+def test_a_failed_run_leaves_no_parts(site):
+    site.project.code("def check(rows: pl.DataFrame) -> None:\n    raise ValueError('on purpose')")
+    steps = [*site.writing(LARGE), own("check", **{"from": ["source"]})]
+    assert "on purpose" in failure(site.run(steps))
+    assert not site.remote.uploads()
+
+
+def test_after_a_cut_among_the_parts_publishing_sends_all(site, proxy):
+    proxy.cut_after(200_000, "up")
+    intent = staged(site, LARGE)
+    assert proxy.cuts
+    proxy.mend()
+    publish(site, intent)
+    assert site.get().equals(LARGE)
+    assert not site.remote.uploads()
+
+
+@pytest.mark.parametrize("keeps_files", [False, True])
+def test_parts_that_have_expired_are_sent_again(site, keeps_files):
+    intent = staged(site, LARGE, keeps_files=keeps_files)
+    shutil.rmtree(*site.remote.uploads())
+    intent.repeat = True
+    publish(site, intent)
+    assert site.get().equals(LARGE)
+
+
+@pytest.mark.parametrize("sees_it", [True, False])
+def test_under_collect_an_object_that_came_after_staging_is_not_replaced(site, monkeypatch, sees_it):
+    intent = staged(site, ROWS, keeps_files=True)
+    site.put(other := ROWS.head(1))
+    if not sees_it:
+        monkeypatch.setattr(type(site.reach()), "_writer", lambda self: None)
+    with pytest.raises(StepError, match="no file is replaced"):
+        publish(site, intent)
+    assert site.get().equals(other)
+    site.remote.bucket.delete(site.settings["path"])
+    publish(site, intent)
+    assert site.get().equals(ROWS)
+
+
+def test_under_collect_a_lost_answer_brings_back_no_object_that_was_taken_away(site, proxy):
+    intent = staged(site, ROWS, keeps_files=True)
+    proxy.lose_answers_to(b"<CompleteMultipartUpload>")
+    with pytest.raises(StepError, match="connection"):
+        publish(site, intent)
+    proxy.mend()
+    publish(site, intent)
+    assert site.get().equals(ROWS)
+    site.remote.bucket.delete(site.settings["path"])
+    publish(site, intent)
+    assert site.get() is None
+
+
+@pytest.mark.parametrize("name", [*(f"a{endings[0]}" for endings in formats.EXTENSIONS.values()), "a.csv.gz"])
+def test_no_format_changes_what_it_has_written(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(upload, "PART_BYTES", 1000)
+    parts, intent = {}, Intent("i", "k", tmp_path / "spooled")
+    server = SimpleNamespace(create=lambda _: "id", put=lambda _, number, part: parts.update({number: part}) or "tag")
+    batches = (pl.DataFrame({"a": [os.urandom(20).hex() for _ in range(300)]}) for _ in range(4))
+    with (sent := upload.Upload(server, intent)).sending():
+        with intent.file.open("wb") as file:
+            formats.write(sent.following(batches), file, name, formats.WriteSettings())
+        sent.finish()
+    assert b"".join(map(parts.get, sorted(parts))) == intent.file.read_bytes()
+
+
+def test_the_signature_is_that_of_an_example_in_amazons_manual():
+    headers = {"host": "examplebucket.s3.amazonaws.com", "x-amz-date": "20130524T000000Z"}
+    headers["x-amz-content-sha256"] = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+    keys = "AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"
+    signed = authorization("GET", "/?lifecycle=", headers, "us-east-1", *keys)
+    assert signed.endswith("Signature=fea454ca298b7da1c68078a5d1bdbfbbe0d65c699e0f91ac7a200a0136783543")
 
 
 def test_a_missing_bucket_is_named(site):
@@ -46,4 +157,5 @@ def test_the_certificate_is_verified(site):
         with pytest.raises(Conflict, match="not trusted"):
             site.project.client.ping(site.apply())
         site.settings["ca_file"] = str(remote.certificate)
+        publish(site, staged(site, ROWS, keeps_files=True))
         completed(site.write(ROWS))

@@ -51,7 +51,7 @@ def deliver(job: Deliver, spool: Spool) -> None:
         resource.publish(Intent(job.staged.temporary, key, spool.path(data), facts, job.repeat))
     spool.path(data).unlink()
     sync_folder(spool.path(data).parent)
-    for ending in ("step", "facts"):
+    for ending in ("step", "facts", "note"):
         spool.path(f"{data}.{ending}").unlink(missing_ok=True)
 
 

@@ -40,7 +40,12 @@ class MinioServer(RealServer):
             return None
 
     def leftovers(self):
-        return [each["path"] for each in self.bucket.list().collect() if ".towpath" in each["path"]]
+        hidden = [each["path"] for each in self.bucket.list().collect() if ".towpath" in each["path"]]
+        return hidden + self.uploads()
+
+    def uploads(self):
+        """The folders in which MinIO keeps those that are unfinished."""
+        return list(self.folder.glob("data/.minio.sys/multipart/*/*"))
 
 
 SERVER = MinioServer

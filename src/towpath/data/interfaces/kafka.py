@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from towpath.data.interfaces.base.remote import State, digest
 from towpath.data.interfaces.base.remote_table import RemoteTable
 from towpath.data.interfaces.kafka_parts.messages import Decoder, encoded
@@ -18,6 +20,7 @@ class Kafka(RemoteTable[KafkaSettings]):
 
     model = KafkaSettings
     extra, client = "kafka", "confluent_kafka"
+    has_receipts = False
     example = {
         "brokers": "kafka.example.org:9093",
         "topic": "invoices",
@@ -75,7 +78,7 @@ class Kafka(RemoteTable[KafkaSettings]):
         return State(digest(ends), {self.address: 0}) if ends else State()
 
     def prepare(self, rows: Rows, intent: Intent, step: Step) -> Rows:
-        return (encoded(batch, self.settings, step) for batch in rows)
+        return (encoded(batch, self.settings, step).cast({pl.String: pl.Binary}) for batch in rows)
 
     def publish(self, intent: Intent) -> None:
         from towpath.data.interfaces.kafka_parts.transfer import send

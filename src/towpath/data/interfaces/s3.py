@@ -13,16 +13,16 @@ from towpath.data.interfaces.base.read_ahead import PIECE_BYTES
 from towpath.data.interfaces.base.remote import CaFile, without_variables
 from towpath.data.interfaces.base.remote_files import RemoteFiles, RemoteFileSettings
 from towpath.data.interfaces.base.store import Entry, FileStore
+from towpath.data.interfaces.s3_parts.multipart import Failed, Multipart
+from towpath.data.interfaces.s3_parts.upload import AT_ONCE, INTENT, MOST_PARTS, PART_BYTES, Upload
 from towpath.definitions.fields import seconds
+from towpath.errors import existing_output
 from towpath.sdk import Field, Rows, Secret, Step, StepError
-from towpath.sdk.step import Intent
+from towpath.sdk.step import KEEPS_FILES, Intent
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
     from obstore.store import ClientConfig, RetryConfig, S3Config
-
-_INTENT = "towpath-intent"
-_PART_BYTES, _MOST_PARTS = 8 << 20, 10_000
 
 
 class S3Settings(RemoteFileSettings):
@@ -93,8 +93,8 @@ class Bucket(FileStore):
         yield from map(bytes, found.stream(PIECE_BYTES))
 
     def upload(self, file: Path, path: str, metadata: dict[str, str] | None = None) -> None:
-        part = max(_PART_BYTES, file.stat().st_size // _MOST_PARTS + 1)
-        self.client.put(path, file, attributes=metadata, chunk_size=part, max_concurrency=4)
+        part = max(PART_BYTES, file.stat().st_size // MOST_PARTS + 1)
+        self.client.put(path, file, attributes=metadata, chunk_size=part, max_concurrency=AT_ONCE)
 
     def rename(self, path: str, new_path: str) -> None:
         """A copy and a delete, so it is not atomic. Amazon copies up to 5 GB."""
@@ -122,13 +122,17 @@ class S3(RemoteFiles[S3Settings]):
         "secret_access_key": "${secrets.s3_secret}",
     }
     guarantee = (
-        "An object appears whole or not at all. It waits in the spool and is uploaded when the run publishes, with the"
-        " intent's id in its metadata, so that recovery does not upload it again."
+        "An object appears whole or not at all, when the run publishes. It waits in the spool, and from 8 MB on also as"
+        " the parts of an unfinished upload, which nobody can read. It has the intent's id in its metadata, so that"
+        " recovery does not upload it again. Under `collect` it replaces no object, and never appears twice."
     )
     limitations = [
         "Keys come only from the resource: never from `AWS_…` variables, a profile or an instance's role.",
-        "If a crash follows the upload at once, and the object is moved or replaced before recovery, it is sent again.",
-        "An upload that is killed or cut off may leave unfinished parts. Give the bucket a rule that removes those.",
+        "Outside `collect`: if a crash follows the publishing at once, and the object is moved or replaced before"
+        " recovery, it is sent again.",
+        "Removing the parts of a failed run needs `s3:AbortMultipartUpload`, and a crash may still leave some. Give the"
+        " bucket a rule that removes them after more days than the node is ever down: under `collect`, an upload that"
+        " is gone after a crash in its last request counts as published.",
         "Parquet, Arrow and xlsx are copied to the spool before they are read, also for a preview.",
         "The client follows a store's redirect, also to another host, which gets `session_token` but no signature.",
         "It is tested against MinIO, not against Amazon's own service.",
@@ -157,25 +161,64 @@ class S3(RemoteFiles[S3Settings]):
         return True  # The request named the version.
 
     def stage(self, rows: Rows, intent: Intent, step: Step) -> None:
-        """S3 has no rename, and a copy would write everything twice. But an upload is atomic by itself."""
-        self.encode(rows, intent, step)
+        """S3 has no rename, and a copy would write everything twice. But it hides an upload until it is completed."""
+        keeps_files, upload = intent.facts.get(KEEPS_FILES), self._upload(intent)
+        with upload.sending():
+            self.encode(upload.following(rows), intent, step)
+            if keeps_files:
+                self._refuse_other_object(intent)
+                upload.finish()
+            elif intent.file.stat().st_size >= PART_BYTES:
+                with suppress(Failed):  # Publishing sends it all again, and says so if that fails too.
+                    upload.finish()
 
     def publish(self, intent: Intent) -> None:
-        from obstore.exceptions import PermissionDeniedError
-
-        bucket, path = self.connect(), self.settings.path
-        with suppress(FileNotFoundError, PermissionDeniedError):
-            if intent.repeat and bucket.client.get(path, options={"head": True}).attributes.get(_INTENT) == intent.id:
+        if intent.repeat and self._writer() == intent.id:
+            return
+        upload = self._upload(intent)
+        if intent.facts.get(KEEPS_FILES):
+            self._publish_once(upload, intent)
+            return
+        if upload.is_ready:
+            with suppress(Failed):
+                upload.complete()
                 return
-        bucket.upload(intent.file, path, {_INTENT: intent.id})
+            if self._writer() == intent.id:
+                return
+        upload.give_up()
+        self.connect().upload(intent.file, self.settings.path, {INTENT: intent.id})
+
+    def _publish_once(self, upload: Upload, intent: Intent) -> None:
+        self._refuse_other_object(intent)
+        try:
+            upload.complete_once()
+        except Failed as failure:
+            if failure.code == "PreconditionFailed":
+                raise existing_output(self.address) from None
+            raise
 
     def discard(self, intent: Intent) -> None:
-        pass
+        self._upload(intent).abort()
+
+    def _upload(self, intent: Intent) -> Upload:
+        return Upload(Multipart(self.settings), intent)
+
+    def _writer(self) -> str | None:
+        """The id of the intent that wrote the object, if any did. None if there is no object to be seen."""
+        from obstore.exceptions import PermissionDeniedError
+
+        with suppress(FileNotFoundError, PermissionDeniedError):
+            return self.connect().client.get(self.settings.path, options={"head": True}).attributes.get(INTENT, "")
+        return None
+
+    def _refuse_other_object(self, intent: Intent) -> None:
+        if self._writer() not in (None, intent.id):
+            raise existing_output(self.address)
 
     def explain(self, error: Exception) -> StepError | None:
         from obstore.exceptions import BaseError, PermissionDeniedError, PreconditionError, UnauthenticatedError
 
-        if not isinstance(error, BaseError | OSError) or getattr(error, "errno", None):
+        if not isinstance(error, BaseError | OSError | Failed) or getattr(error, "errno", None):
             return None
         text = str(error)
         code = found[1] if (found := re.search(r"<Code>(\w+)</Code>", text)) else ""
@@ -185,7 +228,7 @@ class S3(RemoteFiles[S3Settings]):
             return self.changed(self.settings.path)
         if isinstance(error, PermissionDeniedError | UnauthenticatedError) or "403 Forbidden" in text:
             return StepError(f"Access to {self.address} was refused. Check the keys, and what they are allowed.")
-        if re.search(r"InvalidCertificate|invalid peer certificate", text):
+        if re.search(r"InvalidCertificate|invalid peer certificate|CERTIFICATE_VERIFY_FAILED", text):
             return StepError(f"The certificate of {self.server} is not trusted. Check `endpoint`, or set `ca_file`.")
         if code or "redirect" in text.lower():
             what = f"{self.server} answered {code or 'with a redirect'}. Check `region` and `endpoint`."

@@ -31,6 +31,14 @@ def write_array(batches: Rows, target: Target, settings: WriteSettings) -> None:
     write(b"[]\n" if before == b"[\n" else b"\n]\n")
 
 
+def compact_array(batch: pl.DataFrame) -> bytes:
+    """The objects of `write_array` without its line ends, at under half its cost for a small batch."""
+    if batch.height and batch.width and all(map(_is_plain, batch.dtypes)):
+        batch.write_json(file := io.BytesIO())
+        return file.getvalue()
+    return b"[%b]" % _lines(batch)[:-1].replace(b"\n", b",")
+
+
 def as_objects(batch: pl.DataFrame) -> pl.Series:
     """The lines that `write_lines` would write, without their ends."""
     if not batch.width:

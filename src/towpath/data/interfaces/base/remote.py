@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from towpath.data.interfaces.base.contract import Interface, ResourceSettings
@@ -79,6 +80,11 @@ class Remote(Interface[S]):
 
     @abstractmethod
     def look(self) -> State: ...
+
+
+def note_of(intent: Intent) -> Path:
+    """For what an interface must remember at once, not only when the step completes. It outlives `intent.file`."""
+    return intent.file.with_suffix(".note")
 
 
 def digest(value: object) -> str:

@@ -13,6 +13,9 @@ from towpath.data.interfaces.base.remote import Remote, RemoteSettings, digest
 from towpath.sdk import ORIGIN, Column, Field, Rows, Step
 from towpath.sdk.step import Intent
 
+_ODD = 0x1E3779B97F4A7C15
+"""Multiplying by it wraps around, and loses nothing."""
+
 
 class TableSettings(RemoteSettings):
     mode: Annotated[Mode, Field(description="How a write treats the rows that are there.")] = "append"
@@ -25,6 +28,18 @@ class TableSettings(RemoteSettings):
         return self
 
 
+def fingerprint_of(cells: pl.DataFrame) -> int:
+    """The same however the rows are ordered or batched, and after an upgrade, which Polars' own hashes are not."""
+    import polars_hash
+
+    texts = all_as_text(cells)
+    mixed = pl.repeat(0, texts.height, dtype=pl.UInt64, eager=True)
+    hashes = texts.select(polars_hash.col(pl.String).nchash.xxh3_64().fill_null(0))
+    for column in hashes:
+        mixed = (mixed ^ column) * _ODD + 1
+    return int(mixed.cast(pl.Int128).sum())
+
+
 S = TypeVar("S", bound=RemoteSettings)
 
 
@@ -34,6 +49,9 @@ class RemoteTable(Remote[S]):
     Its `intent.facts` hold `rows`, their number; `keys`, as the rows spell them; and `receipt`, which a sink with
     transactions records in order to do nothing the second time.
     """
+
+    has_receipts = True
+    """If not, `receipt` does not depend on what the rows hold, which saves a pass over them."""
 
     @property
     def mode(self) -> Mode:
@@ -55,8 +73,8 @@ class RemoteTable(Remote[S]):
                 cells = batch.drop(ORIGIN)
                 self.encode(cells, file)
                 count += cells.height
-                if self.mode == "append" and cells.width:
-                    fingerprint += int(all_as_text(cells).hash_rows().cast(pl.Int128).sum())
+                if self.mode == "append" and self.has_receipts and cells.width:
+                    fingerprint += fingerprint_of(cells)
         # A retry stages anew, perhaps after a commit whose answer was lost. It must not append the same rows again.
         same_rows = digest((intent.key, self.address, count, fingerprint))
         intent.facts |= {"rows": count, "receipt": same_rows if self.mode == "append" else intent.id}

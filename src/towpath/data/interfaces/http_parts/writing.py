@@ -8,12 +8,15 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
 from towpath.data import formats
+from towpath.data.formats.json.writer import compact_array
+from towpath.data.formats.text import is_utf8
 from towpath.data.interfaces.base.read_ahead import PIECE_BYTES
 from towpath.data.interfaces.base.remote import digest
 from towpath.data.interfaces.http_parts.checksum import Checksum
@@ -32,11 +35,17 @@ def stage(rows: Rows, settings: HttpSettings, intent: Intent, step: Step) -> Non
     cells = (batch.drop(ORIGIN) for batch in rows)
     with intent.file.open("wb") as file:
         if settings.sends_one_file:
-            _encode(cells, file, settings, step)
+            with _within_records(file, settings):
+                _encode(cells, file, settings, step)
             return
         file.write(bytes(_NUMBER_BYTES))
+        is_plain_json = settings.format == "json" and is_utf8(settings) and not is_compressed(settings)
         for batch in of_one_size(cells, settings.batch_rows):
-            _encode(iter([batch]), body := io.BytesIO(), settings, step)
+            with _within_records(body := io.BytesIO(), settings):
+                if is_plain_json:
+                    body.write(compact_array(batch))
+                else:
+                    _encode(iter([batch]), body, settings, step)
             file.writelines([len(encoded := body.getbuffer()).to_bytes(_NUMBER_BYTES), encoded])
 
 
@@ -52,11 +61,16 @@ def of_one_size(batches: Rows, size: int) -> Rows:
         yield rest
 
 
-def _encode(cells: Rows, file: BinaryIO, settings: HttpSettings, step: Step) -> None:
+@contextmanager
+def _within_records(file: BinaryIO, settings: HttpSettings) -> Iterator[None]:
     keys = settings.records.split(".") if settings.records else []
     file.write("".join(f"{{{json.dumps(key)}:" for key in keys).encode())
-    formats.write(cells, file, file_name(settings), settings, lambda: step.scratch)
+    yield
     file.write(b"}" * len(keys))
+
+
+def _encode(cells: Rows, file: BinaryIO, settings: HttpSettings, step: Step) -> None:
+    formats.write(cells, file, file_name(settings), settings, lambda: step.scratch)
 
 
 def send(session: Session, intent: Intent) -> None:
