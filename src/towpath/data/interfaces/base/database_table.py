@@ -113,6 +113,11 @@ class DatabaseTable(RemoteTable[S]):
         return f"Columns at {self.address}: {columns}."
 
 
+def needs_receipt(intent: Intent) -> bool:
+    """A deployment never publishes an intent twice, and would leave millions of them."""
+    return not intent.facts.get("once")
+
+
 def receipt_for(intent: Intent, table: str) -> dict[str, str]:
     """Its row in `RECEIPTS`. A `replace` removes the others of its run and target, so that a retry appends anew."""
     return {"id": intent.facts["receipt"], "run": intent.key.rpartition(":")[0], "target": table}

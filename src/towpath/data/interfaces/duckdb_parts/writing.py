@@ -7,7 +7,7 @@ from typing import cast
 import duckdb
 
 from towpath.data.interfaces.base.contract import Mode
-from towpath.data.interfaces.base.database_table import RECEIPT_DAYS, RECEIPTS, receipt_for, same_keys
+from towpath.data.interfaces.base.database_table import RECEIPT_DAYS, RECEIPTS, needs_receipt, receipt_for, same_keys
 from towpath.data.interfaces.base.target_columns import Kind, Target
 from towpath.data.locked_duckdb import ArrowBatch, quoted
 from towpath.sdk import Rows
@@ -39,7 +39,7 @@ class Table:
     def publish(self, intent: Intent, mode: Mode, rows: Rows) -> None:
         run, columns = self._database.execute, list(map(quoted, intent.facts["columns"]))
         run(f"BEGIN; CREATE SCHEMA IF NOT EXISTS {self._schema}")
-        if not self._record(intent, mode):
+        if needs_receipt(intent) and not self._record(intent, mode):
             return
         exists = bool(self.columns())
         if exists and mode == "replace":

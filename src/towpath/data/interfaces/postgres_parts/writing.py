@@ -15,6 +15,7 @@ from towpath.data.interfaces.base.database_table import (
     RECEIPT_DAYS,
     RECEIPTS,
     cascades,
+    needs_receipt,
     receipt_for,
     same_keys,
 )
@@ -57,7 +58,7 @@ class Table:
             self._run("CREATE TABLE IF NOT EXISTS {table} ({parts})", parts=sql.SQL(", ").join(parts))
 
     def publish(self, intent: Intent, mode: Mode) -> None:
-        if not self._record(intent, mode):
+        if needs_receipt(intent) and not self._record(intent, mode):
             return
         columns, keys = intent.facts["columns"], intent.facts["keys"]
         if columns:

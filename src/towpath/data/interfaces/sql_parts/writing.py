@@ -8,7 +8,14 @@ import polars as pl
 import sqlalchemy as sa
 
 from towpath.data.interfaces.base.contract import Mode
-from towpath.data.interfaces.base.database_table import RECEIPT_DAYS, RECEIPTS, cascades, receipt_for, same_keys
+from towpath.data.interfaces.base.database_table import (
+    RECEIPT_DAYS,
+    RECEIPTS,
+    cascades,
+    needs_receipt,
+    receipt_for,
+    same_keys,
+)
 from towpath.data.interfaces.base.remote import digest
 from towpath.data.interfaces.base.target_columns import Target
 from towpath.data.interfaces.sql_parts.dialect import Dialect, SqlType
@@ -57,7 +64,7 @@ class Table:
         table = self._ensure(names, keys, dtypes)
         new = self._staging(table, intent) if mode == "merge" and names else None
         self._connection.rollback()
-        if self._record(receipts, intent, mode):
+        if not needs_receipt(intent) or self._record(receipts, intent, mode):
             if mode == "replace":
                 self._empty(table)
             if names:
