@@ -1,6 +1,8 @@
 import { notifications } from "@mantine/notifications";
 import { MutationCache, QueryClient } from "@tanstack/react-query";
-import { ApiError, api, tellsEndedSession } from "./client";
+import { createElement } from "react";
+import { Unlock } from "../encryption/Unlock";
+import { ApiError, api, lockedBy, tellsEndedSession } from "./client";
 
 export const SESSION = ["session"];
 
@@ -16,8 +18,13 @@ export const queries: QueryClient = new QueryClient({
   mutationCache: new MutationCache({
     onSuccess: () => void queries.invalidateQueries(),
     onError: (error, _variables, _context, mutation) => {
-      if (!mutation.meta?.inline)
-        notifications.show({ color: "red", title: "That did not work", message: error.message });
+      if (mutation.meta?.inline) return;
+      const locked = lockedBy(error);
+      if (locked.length === 0)
+        return void notifications.show({ color: "red", title: "That did not work", message: error.message });
+      const id = `unlock ${locked}`;
+      const message = createElement(Unlock, { locked, onUnlocked: () => notifications.hide(id) });
+      notifications.show({ id, color: "gray", title: "Unlock it, then try again", message, autoClose: false });
     },
   }),
 });

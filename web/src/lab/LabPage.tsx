@@ -1,7 +1,9 @@
 import { Button } from "@mantine/core";
-import { useEffect, useState } from "react";
+import { useCallback, useEffect, useState } from "react";
 import { Link, useLocation, useNavigate, useParams } from "react-router";
+import { lockedBy } from "../api/client";
 import { useCan } from "../api/session";
+import { Unlock } from "../encryption/Unlock";
 import { Page } from "../ui/Page";
 import { Empty, Loading } from "../ui/states";
 import { Editor } from "./Editor";
@@ -39,7 +41,15 @@ type Props = { kind: Kind; open: () => Promise<Subject>; onCreated: (path: strin
 function Opening({ kind, onCreated, ...props }: Props) {
   const [open] = useState(() => props.open);
   const [opened, setOpened] = useState<Subject | Error>();
-  useEffect(() => void open().then(setOpened, setOpened), [open]);
+  const load = useCallback(() => void open().then(setOpened, setOpened), [open]);
+  useEffect(load, [load]);
+  const locked = lockedBy(opened);
+  if (locked.length > 0)
+    return (
+      <Page title="Lab">
+        <Unlock key={`${locked}`} locked={locked} reason={`This ${kind} opens with a password.`} onUnlocked={load} />
+      </Page>
+    );
   if (opened instanceof Error) return <Refusal kind={kind} reason={opened.message} />;
   return opened ? <Editor opened={opened} onCreated={onCreated} /> : <Loading />;
 }

@@ -19,7 +19,11 @@ type Entry = { name: string; about: string; icon: ReactNode; item: Item; onDelet
 
 async function fetchPresets() {
   const listed = await ask(api.GET("/api/v1/definitions/{kind}", { params: { path: { kind: "preset" } } }));
-  return Promise.all(listed.map(async (preset) => ({ ...preset, ...(await fetchStored("preset", preset.name)) })));
+  return Promise.all(
+    listed
+      .filter(({ locked }) => !locked?.length)
+      .map(async (preset) => ({ ...preset, ...(await fetchStored("preset", preset.name)) })),
+  );
 }
 
 export function Palette() {

@@ -4,10 +4,12 @@ import { IconAlertTriangleFilled, IconDownload } from "@tabler/icons-react";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
 import { useCan } from "../api/session";
+import { hasTickets } from "../api/tickets";
 import { HealthOf } from "../deployments/Health";
 import { useDeploymentOf } from "../deployments/queries";
 import { Tag } from "../monitor/RunTable";
 import { isPrivacyReport, privacyInOneLine } from "../monitor/run/PrivacyReport";
+import { useDownload } from "../monitor/run/useDownload";
 import { duration, reasonOf } from "../ui/format";
 import { Prose } from "../ui/Prose";
 import { StatusBadge } from "../ui/status";
@@ -18,6 +20,7 @@ export function RunBar({ run, onClose }: { run: Schemas["Run"]; onClose: () => v
   const outputs = useCan("designer") ? Object.entries(run.outputs ?? {}) : [];
   const assessed = run.steps?.filter(({ attributes }) => isPrivacyReport(attributes)) ?? [];
   const deployment = useDeploymentOf(run);
+  const download = useDownload();
   return (
     <Group component="section" className="lab-run" aria-label="Run" gap="xs" px="sm" py={6} wrap="nowrap">
       <span role="status" style={{ display: "flex" }}>
@@ -37,6 +40,11 @@ export function RunBar({ run, onClose }: { run: Schemas["Run"]; onClose: () => v
           size="compact-sm"
           leftSection={<IconDownload size={14} />}
           href={`/api/v1/runs/${run.id}/outputs/${encodeURIComponent(step)}`}
+          onClick={(event) => {
+            if (!hasTickets()) return;
+            event.preventDefault();
+            download.mutate(event.currentTarget.href);
+          }}
         >
           {file}
         </Button>

@@ -24,13 +24,13 @@ const COLUMNS: Column<Resource>[] = [
   {
     title: "Access",
     width: 135,
-    cell: ({ restricted }) =>
+    cell: ({ restricted, locked }) =>
       restricted ? (
         <StateBadge color="yellow" icon={IconLock}>
           Restricted
         </StateBadge>
       ) : (
-        <Quiet>Everyone</Quiet>
+        <Quiet>{locked?.length ? "–" : "Everyone"}</Quiet>
       ),
   },
   usedByColumn,

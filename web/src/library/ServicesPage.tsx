@@ -25,6 +25,7 @@ async function fetchServices(): Promise<Service[]> {
     ask(api.GET("/api/v1/library/services")),
   ]);
   return entries.map((entry) => ({
+    ...uses.find(({ name }) => name === entry.name),
     ...entry,
     kind: "service",
     description: entry.summary ?? "",

@@ -7,4 +7,8 @@ export const libraryRoutes: RouteObject[] = [
   { path: "/resources", lazy: { Component: async () => (await import("./ResourcesPage")).ResourcesPage } },
   { path: "/resources/:name", lazy: { Component: async () => (await import("./ResourcePage")).ResourcePage } },
   { path: "/templates", lazy: { Component: async () => (await import("./TemplatesPage")).TemplatesPage } },
+  {
+    path: "/encryption",
+    lazy: { Component: async () => (await import("../encryption/EncryptionPage")).EncryptionPage },
+  },
 ];

@@ -1,5 +1,7 @@
 import { useEffect, useState } from "react";
 import { ApiError, api, ask, type Schemas } from "../api/client";
+import { openEvents } from "../api/events";
+import { useUnlocks } from "../api/tickets";
 import { isActive } from "../ui/status";
 
 /** The server's page of log lines. A full one means that more follow, even if the run has ended. */
@@ -13,14 +15,16 @@ const NOTHING: LiveRun = { run: undefined, logs: [], error: null };
 /** A run and its whole log, kept current until it has ended. */
 export function useRun(id: string | undefined): LiveRun {
   const [state, setState] = useState({ id, live: NOTHING });
-  useEffect(() => (id ? follow(id, (live) => setState({ id, live })) : undefined), [id]);
+  const unlocks = useUnlocks();
+  // biome-ignore lint/correctness/useExhaustiveDependencies: an unlock may reveal more of it
+  useEffect(() => (id ? follow(id, (live) => setState({ id, live })) : undefined), [id, unlocks]);
   return state.id === id ? state.live : NOTHING;
 }
 
 /** Returns how to stop following. */
 function follow(id: string, show: (live: LiveRun) => void): () => void {
   let live = NOTHING;
-  let source: EventSource | undefined;
+  let source: ReturnType<typeof openEvents> | undefined;
   let timer: number | undefined;
   let stopped = false;
 
@@ -40,9 +44,10 @@ function follow(id: string, show: (live: LiveRun) => void): () => void {
     // A browser opens only six connections to a server, so tabs in the background give theirs up.
     if (document.hidden && live.run) return;
     const address = `/api/v1/runs/${encodeURIComponent(live.run?.id ?? id)}/events`;
-    source = new EventSource(`${address}?after=${live.logs.at(-1)?.line ?? 0}`);
-    source.onmessage = (event) => receive(JSON.parse(event.data));
-    source.onerror = explainLoss;
+    source = openEvents(`${address}?after=${live.logs.at(-1)?.line ?? 0}`, {
+      onData: (data) => receive(JSON.parse(data)),
+      onLoss: explainLoss,
+    });
   }
 
   function receive({ run, logs }: Schemas["Update"]) {

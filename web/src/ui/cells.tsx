@@ -1,4 +1,5 @@
 import { Anchor, Text } from "@mantine/core";
+import { IconLock, IconLockOpen } from "@tabler/icons-react";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { When } from "./format";
@@ -13,7 +14,12 @@ export function Quiet({ children }: { children: ReactNode }) {
   );
 }
 
-export function nameColumn<Row extends { name: string; description?: string }>(
+function LockMark({ locked }: { locked: boolean }) {
+  const [Mark, label] = locked ? [IconLock, "Encrypted"] : [IconLockOpen, "Encrypted, and unlocked for you"];
+  return <Mark size={14} role="img" aria-label={label} title={label} style={{ marginLeft: 6, verticalAlign: -2 }} />;
+}
+
+export function nameColumn<Row extends { name: string; description?: string; encrypted?: boolean; locked?: string[] }>(
   address?: (row: Row) => string,
 ): Column<Row> {
   return {
@@ -26,10 +32,11 @@ export function nameColumn<Row extends { name: string; description?: string }>(
             {row.name}
           </Anchor>
         ) : (
-          <Text size="sm" fw={600}>
+          <Text span size="sm" fw={600}>
             {row.name}
           </Text>
         )}
+        {row.encrypted && <LockMark locked={!!row.locked?.length} />}
         {row.description && (
           <Text size="xs" c="dimmed" lineClamp={2}>
             <Prose text={row.description} />

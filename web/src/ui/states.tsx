@@ -2,6 +2,8 @@ import { Alert, Center, Loader, Paper, Stack, Text } from "@mantine/core";
 import { IconAlertTriangle } from "@tabler/icons-react";
 import type { UseQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
+import { lockedBy } from "../api/client";
+import { Unlock } from "../encryption/Unlock";
 
 export function Loading() {
   return (
@@ -13,6 +15,7 @@ export function Loading() {
 
 export function ErrorNote({ error }: { error: Error | null }) {
   if (!error) return null;
+  if (lockedBy(error).length > 0) return <Unlock locked={lockedBy(error)} reason={error.message} />;
   return (
     <Alert color="red" icon={<IconAlertTriangle />} style={{ whiteSpace: "pre-wrap" }}>
       {error.message}

@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { ApiError } from "../../api/client";
+import { hasTickets, ticketHeaders } from "../../api/tickets";
 
 /** Larger files are left to the browser, which streams them to disk. */
 const MOST_BYTES_IN_MEMORY = 100e6;
@@ -10,10 +11,14 @@ export function useDownload() {
 }
 
 async function download(address: string) {
-  const response = await fetch(address);
-  if (!response.ok) throw new ApiError(response.status, (await response.json()).detail);
+  const response = await fetch(address, { headers: ticketHeaders() });
+  if (!response.ok) {
+    const { detail, locked } = await response.json();
+    throw new ApiError(response.status, detail, [], locked);
+  }
   const name = decodeURIComponent(response.headers.get("Content-Disposition")?.split("UTF-8''")[1] ?? "");
-  if (Number(response.headers.get("Content-Length")) > MOST_BYTES_IN_MEMORY) {
+  // A link cannot carry tickets.
+  if (!hasTickets() && Number(response.headers.get("Content-Length")) > MOST_BYTES_IN_MEMORY) {
     await response.body?.cancel();
     return save(address, name);
   }

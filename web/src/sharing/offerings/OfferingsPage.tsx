@@ -19,10 +19,10 @@ type Offering = Schemas["OfferingState"];
 
 const COLUMNS: Column<Offering>[] = [
   nameColumn<Offering>(addressOf),
-  textColumn("Sort", (row) => SORTS[row.sort].label, 170),
+  textColumn("Sort", (row) => row.sort && SORTS[row.sort].label, 170),
   textColumn("Resource", (row) => row.resource),
   textColumn("Workflow", (row) => row.workflow),
-  { title: "Pin", width: 150, sortBy: (row) => Number(row.behind), cell: (row) => <PinBadge {...row} /> },
+  { title: "Pin", width: 150, sortBy: (row) => Number(row.behind), cell: (row) => row.sort && <PinBadge {...row} /> },
   usedByColumn,
 ];
 

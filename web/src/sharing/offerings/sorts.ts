@@ -1,6 +1,6 @@
 import type { Schemas } from "../../api/client";
 
-export type Sort = Schemas["OfferingState"]["sort"];
+export type Sort = NonNullable<Schemas["OfferingState"]["sort"]>;
 
 export const SORTS: Record<Sort, { label: string; about: string }> = {
   snapshot: {

@@ -18,17 +18,18 @@ import { Verbatim } from "../Verbatim";
 import { IdentityCard } from "./IdentityCard";
 import { PartnerDialog } from "./PartnerDialog";
 
-type Partner = { name: string; url: string; key: string; version: number | null };
+type Partner = { name: string; url: string; key: string; version: number | null; encrypted?: boolean };
 
 async function fetchPartners(): Promise<Partner[]> {
   const kind = "participant";
   const listed = await ask(api.GET("/api/v1/definitions/{kind}", { params: { path: { kind } } }));
   return Promise.all(
-    listed.map(async ({ name, version }) => {
+    listed.map(async ({ name, version, encrypted, locked }) => {
+      if (locked?.length) return { name, version, encrypted, locked, url: "", key: "" };
       const { url, key } = await ask(
         api.GET("/api/v1/definitions/{kind}/{name}", { params: { path: { kind, name } } }),
       );
-      return { name, version, url: asText(url), key: asText(key) };
+      return { name, version, encrypted, url: asText(url), key: asText(key) };
     }),
   );
 }
