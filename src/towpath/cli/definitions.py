@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,11 +19,14 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+_FEW = 5
+"""More workflows of one instance table than this share a line."""
+
 
 def _kind(word: str | None) -> str | None:
     from towpath.definitions.kinds import KINDS
 
-    singular = word and re.sub("ies$", "y", word).removesuffix("s")
+    singular = word if not word or word in KINDS else re.sub("ies$", "y", word).removesuffix("s")
     if word and singular not in KINDS:
         raise Invalid(f"There is no kind '{word}'.{suggest(word, KINDS, noun='kinds')}")
     return singular
@@ -59,7 +63,15 @@ def _report(changes: "list[Change]", words: dict[str, str], as_json: bool, *, ex
     if as_json:
         print_json(changes)
         return
+    families = defaultdict(list)
+    for change in (each for each in changes if (each.generated_from or "").startswith("instances/")):
+        families[change.generated_from, change.action].append(change)
     for change in changes:
+        if len(family := families.get((change.generated_from, change.action), [])) > _FEW:
+            if change is family[0]:
+                names = f"{change.name} and {len(family) - 1:,} more of {str(change.generated_from).replace('/', ' ')}"
+                print(f"workflow {names}: each {words.get(change.action, 'is unchanged')}")
+            continue
         version = f" (version {change.version})" if change.version else ""
         source = f", generated from {change.generated_from.replace('/', ' ')}" if change.generated_from else ""
         print(f"{change.kind} {change.name} {words.get(change.action, 'is unchanged')}{version}{source}")
@@ -88,8 +100,11 @@ def list_(kind: Kind, as_json: Json = False) -> None:
     if as_json:
         print_json(found)
     elif found:
-        rows = ((each.name, each.version, each.updated_at, each.author, _about(each)) for each in found)
+        shown = [each for each in found if not (each.generated_from or "").startswith("instances/")]
+        rows = ((each.name, each.version, each.updated_at, each.author, _about(each)) for each in shown)
         table(("Name", "Version", "Changed", "By", "Description"), rows, right=["Version"])
+        if len(shown) < len(found):
+            say(f"And {len(found) - len(shown):,} of instance tables: towpath groups, towpath instances list TABLE")
     else:
         say(f"No {kind} is stored. `towpath apply FILE` stores one.")
 
