@@ -21,6 +21,7 @@ import {
   IconRoute,
   IconSitemap,
   IconTable,
+  IconShieldLock,
   IconTemplate,
   IconUserCheck,
   IconUsers,
@@ -51,6 +52,7 @@ const LIBRARY: Entry[] = [
   ["/services", "Services", IconPuzzle],
   ["/resources", "Resources", IconDatabase],
   ["/templates", "Templates", IconTemplate],
+  ["/encryption", "Encryption", IconShieldLock],
 ];
 const WAREHOUSE: Entry[] = [
   ["/entities", "Entities", IconTable],

@@ -8,6 +8,7 @@ import { useCan } from "../../api/session";
 import { ApprovalPanel } from "../../approvals/ApprovalPanel";
 import { keyOf, useApprovalsOf } from "../../approvals/queries";
 import { RunCharts } from "../../charts/Charts";
+import { Unlock } from "../../encryption/Unlock";
 import { count } from "../../ui/format";
 import { Page } from "../../ui/Page";
 import { Section } from "../../ui/Section";
@@ -40,6 +41,13 @@ export function RunPage() {
   // The graph and the code that draws it travel alongside the run, and not after it.
   usePrefetchQuery(graphOf(id));
   useEffect(() => void (showsGraph && loadGraph()), [showsGraph]);
+  if (run?.locked?.length)
+    return (
+      <div className={classes.page}>
+        <RunHeader run={run} />
+        <Unlock locked={run.locked} reason="Its steps, log and parameters show with a password." />
+      </div>
+    );
   if (run) return <RunView key={run.id} run={run} logs={logs} error={error} />;
   if (!error) return <Loading />;
   return (
