@@ -1,12 +1,16 @@
 """DuckDB that reaches no other file, host or extension, and how rows get into it."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
-import polars as pl
 
-from towpath.data.values import JSON
+if TYPE_CHECKING:
+    import polars as pl
+
+ROWS_A_PIECE = 122_880 // 4
+"""DuckDB joins small pieces into row groups of 122,880. A larger piece leaves the rest of its rows in a row group of
+their own, and to be rid of those, closing the file writes the whole table again."""
 
 
 def connect(scratch: Path, memory_mb: int, *, setup: str = "") -> duckdb.DuckDBPyConnection:
@@ -23,8 +27,8 @@ def connect(scratch: Path, memory_mb: int, *, setup: str = "") -> duckdb.DuckDBP
     )
     try:
         connection.execute(
-            f"SET TimeZone = 'UTC'; SET ieee_floating_point_ops = false; SET enable_progress_bar = false; {setup};"
-            " SET enable_external_access = false; SET lock_configuration = true"
+            "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL ieee_floating_point_ops = false; SET enable_progress_bar = false;"
+            f" {setup}; SET enable_external_access = false; SET lock_configuration = true"
         )
     except duckdb.Error:
         connection.close()
@@ -35,7 +39,11 @@ def connect(scratch: Path, memory_mb: int, *, setup: str = "") -> duckdb.DuckDBP
 class ArrowBatch:
     """Shows DuckDB the Arrow stream alone; given a Polars frame, it would want pyarrow."""
 
-    def __init__(self, frame: pl.DataFrame) -> None:
+    def __init__(self, frame: "pl.DataFrame") -> None:
+        import polars as pl  # The process that keeps a file open for loads starts faster without it.
+
+        from towpath.data.values import JSON
+
         self._frame = pl.DataFrame(
             [each if each.dtype == JSON else each.cast(_importable(each.dtype)) for each in frame]
         )
@@ -46,6 +54,8 @@ class ArrowBatch:
 
 def _importable(dtype: Any) -> Any:
     """DuckDB cannot import Polars' null and 128-bit types."""
+    import polars as pl
+
     if isinstance(dtype, pl.List):
         return pl.List(_importable(dtype.inner))
     if isinstance(dtype, pl.Struct):

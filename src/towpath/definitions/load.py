@@ -7,8 +7,10 @@ from pydantic import Field, model_validator
 
 from towpath.definitions.fields import Model, Name, OneOrMore, Text
 
-LOAD_SQL = "sql-load"
-"""The format of a setting that holds one SELECT for the database of a load."""
+JOURNAL = "towpath_loads"
+"""The table in which a database notes each load, in the transaction that writes the rows."""
+PARALLEL = 4
+"""How many loads a database takes at once, unless its resource says otherwise."""
 
 
 class Check(Model):

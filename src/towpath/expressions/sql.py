@@ -31,7 +31,7 @@ def parse(text: str, format: str, *, columns: bool = True) -> Parsed:
     """Check SQL of one of the formats in `sdk.settings`. Without `columns` there is no row, as in a step's `when`."""
     if not text.strip():
         raise Invalid("The SQL is empty.")
-    limit = MAX_QUERY_LENGTH if format == "sql-query" else MAX_SCALAR_LENGTH
+    limit = MAX_QUERY_LENGTH if format in ("sql-query", "sql-load") else MAX_SCALAR_LENGTH
     if len(text) > limit:
         raise Invalid(f"This SQL is longer than {limit:,} characters. Pass long lists as a parameter, or use `join`.")
     marked = Marked(text)
@@ -41,6 +41,10 @@ def parse(text: str, format: str, *, columns: bool = True) -> Parsed:
             from towpath.expressions.sql_query import query_tree
 
             tree = query_tree(marked)
+        elif format == "sql-load":
+            from towpath.expressions.sql_query import load_tree
+
+            tree = load_tree(marked)
         else:
             from towpath.expressions.sql_scalar import scalar_tree
 

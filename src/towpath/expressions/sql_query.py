@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from sqlglot import Dialect, exp
 from sqlglot.tokenizer_core import Token, TokenType
@@ -12,6 +12,7 @@ from towpath.expressions.sql_lookups import Marked, Node
 from towpath.expressions.sql_syntax import statements, tokenize
 
 _ONE_SELECT = "A query is exactly one SELECT."
+_NAMED = "Write a parameter as :name."
 _STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
 
 
@@ -20,15 +21,9 @@ def query_tree(marked: Marked) -> Node:
     tokens = tokenize(marked, dialect)
     if not tokens or tokens[0].token_type not in _STARTS:
         raise Invalid(_ONE_SELECT)
-    sql, position = "", 0
-    parameters: list[Node] = []
-    for start, end, node, template in _values(marked, tokens):
-        if node not in parameters:
-            parameters.append(node)
-        sql += marked.sql[position:start] + template.format(f"${parameters.index(node) + 1}")
-        position = end + 1
-    sql = marked.restore(sql + marked.sql[position:])
-
+    if any(token.token_type == TokenType.PLACEHOLDER and token.text == "?" for token in tokens):
+        raise Invalid(_NAMED)
+    sql, parameters = _bound(marked, tokens, len(marked.sql))
     bound = Marked(sql.replace("${", "$${"))
     found = statements(bound, dialect.parser(), tokenize(bound, dialect))
     if len(found) != 1 or not isinstance(found[0], exp.Query) or found[0].find(exp.DML, exp.DDL, exp.Into):
@@ -36,12 +31,40 @@ def query_tree(marked: Marked) -> Node:
     return ["query", sql, parameters]
 
 
+def load_tree(marked: Marked) -> Node:
+    """Fit to stand in parentheses. It is not parsed, since only its database knows all of its dialect."""
+    tokens, end = tokenize(marked, Dialect.get_or_raise("duckdb")), len(marked.sql)
+    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        end = tokens.pop().start
+    kinds = [token.token_type for token in tokens]
+    if not kinds or kinds[0] not in (*_STARTS, TokenType.VALUES, TokenType.PIVOT, TokenType.UNPIVOT):
+        raise Invalid(_ONE_SELECT)
+    if TokenType.SEMICOLON in kinds:
+        raise Invalid(_ONE_SELECT)
+    depths = list(accumulate((kind == TokenType.L_PAREN) - (kind == TokenType.R_PAREN) for kind in kinds))
+    if min(depths) < 0 or depths[-1]:
+        raise Invalid("The parentheses in this SQL do not match.")
+    sql, parameters = _bound(marked, tokens, end)
+    return ["query", sql + "\n", parameters]
+
+
+def _bound(marked: Marked, tokens: list[Token], length: int) -> tuple[str, list[Node]]:
+    sql, position = "", 0
+    parameters: list[Node] = []
+    for start, end, node, template in _values(marked, tokens):
+        if node not in parameters:
+            parameters.append(node)
+        sql += marked.sql[position:start] + template.format(f"${parameters.index(node) + 1}")
+        position = end + 1
+    return marked.restore(sql + marked.sql[position:length]), parameters
+
+
 def _values(marked: Marked, tokens: list[Token]) -> Iterator[tuple[int, int, Node, str]]:
     """Where each value starts and ends, what it is, and the SQL that takes its place."""
     for before, token in pairwise(tokens):
         kind = token.token_type
-        if kind in (TokenType.PLACEHOLDER, TokenType.PARAMETER) and token.text in "?$":
-            raise Invalid("Write a parameter as :name.")
+        if kind in (TokenType.PLACEHOLDER, TokenType.PARAMETER) and token.text == "$":
+            raise Invalid(_NAMED)
         if _is_parameter(marked, before, token):
             yield before.start, token.end, marked.lookup(f"params.{token.text}"), " {}"
         elif kind == TokenType.STRING and marked.holds_lookup(token.text):

@@ -66,3 +66,9 @@ class Query(Expression):
     """One SELECT over the step's inputs."""
 
     format = "sql-query"
+
+
+class LoadQuery(Expression):
+    """One SELECT that a warehouse runs, in its own dialect."""
+
+    format = "sql-load"

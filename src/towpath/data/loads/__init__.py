@@ -1,0 +1,1 @@
+"""Loads: filling a table of a warehouse, in one transaction with its checks."""

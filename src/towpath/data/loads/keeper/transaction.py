@@ -1,0 +1,131 @@
+"""One load's transaction inside the keeper. No answer quotes an error that may have seen a row."""
+
+import json
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import duckdb
+
+from towpath.data.locked_duckdb import ROWS_A_PIECE, quoted
+from towpath.errors import StepError
+
+_STAGED = "towpath_staged"
+_HARMLESS = ("generate_series", "json_each", "json_tree", "range", "repeat", "unnest")
+"""Other table functions read files, run SQL that they are given as text, or change the database's state."""
+_ADVICE: dict[type[Exception], str] = {
+    duckdb.ConstraintException: "A row breaks a constraint of the table.",
+    duckdb.OutOfMemoryException: "Raise the resource's `memory_mb`, lower its `parallel`, or free some disk space.",
+    duckdb.PermissionException: "A load's SQL reaches only the tables of its database. Load files from a `resource`.",
+    duckdb.CatalogException: "Check that the load's name is that of a table, on which no key of another depends.",
+    duckdb.IOException: "Check the file's permissions, and that the disk is not full.",
+    duckdb.TransactionException: "A row breaks a constraint of the table, or the disk is full.",
+    Exception: "A value does not suit its type or function. The details are left out, as they may quote it.",
+}
+
+
+class Database:
+    """What the transactions share."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, catalog: str) -> None:
+        self._connection, self.catalog = connection, quoted(catalog)
+        self._lock = threading.Lock()
+        self._set_up: set[str] = set()
+        self.tables: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self.is_broken = False
+
+    def cursor(self, setup: Sequence[str]) -> duckdb.DuckDBPyConnection:
+        """`setup` runs once, and apart: two transactions that each created the same schema would conflict."""
+        with self._lock:
+            for statement in (each for each in setup if each not in self._set_up):
+                self._connection.execute(statement)
+                self._set_up.add(statement)
+            return self._connection.cursor()
+
+
+class Transaction:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._cursor: duckdb.DuckDBPyConnection
+        self.cleanup = ExitStack()
+
+    def answer(self, verb: str, *arguments: Any) -> tuple[str | None, Any]:
+        """None and the result, or a failure and whether another try may help."""
+        try:
+            return None, getattr(self, f"_{verb}")(*arguments)
+        except StepError as error:
+            return str(error), False
+        except Exception as error:
+            self._database.is_broken |= isinstance(error, duckdb.FatalException | duckdb.InternalException)
+            words = re.sub(r"(?<=[a-z])([A-Z])", r" \1", type(error).__name__).lower().replace("exception", "error")
+            advice = next(advice for kind, advice in _ADVICE.items() if isinstance(error, kind))
+            return f"DuckDB refused: {words}. {advice}", isinstance(error, duckdb.OperationalError)
+
+    def interrupt(self) -> None:
+        with suppress(AttributeError, duckdb.Error):  # It has not begun, or has ended.
+            self._cursor.interrupt()
+
+    def _begin(self, table: str, schema: str, setup: Sequence[str]) -> None:
+        self.cleanup.enter_context(self._database.tables[table])
+        self._cursor = self.cleanup.enter_context(self._database.cursor(setup))
+        self._cursor.execute(f"BEGIN; USE {self._database.catalog}.{quoted(schema)}")
+
+    def _run(self, sql: str, values: Sequence[Any]) -> list[tuple[Any, ...]]:
+        return self._cursor.execute(self._one_statement(sql), values).fetchall()
+
+    def _commit(self, sql: str) -> None:
+        self._cursor.execute(f"{sql}; COMMIT")
+
+    def _offer(self, file: str) -> str:
+        """Make the rows of an Arrow file a table that can be read once, and return its name."""
+        import pyarrow as pa  # type: ignore[import-untyped, unused-ignore]
+
+        stream = pa.ipc.open_stream(self.cleanup.enter_context(pa.OSFile(file)))
+        pieces = (part.slice(start, ROWS_A_PIECE) for part in stream for start in range(0, len(part), ROWS_A_PIECE))
+        self._cursor.register(_STAGED, pa.RecordBatchReader.from_batches(stream.schema, pieces))
+        return f"temp.main.{_STAGED}"
+
+    def _one_statement(self, sql: str) -> duckdb.Statement:
+        first, *others = self._cursor.extract_statements(sql)
+        if others or first.type == duckdb.StatementType.MULTI:
+            raise StepError("A load's SQL is exactly one SELECT. A PIVOT must list its values with IN.")
+        return first
+
+    def _vet(self, sql: str, values: Sequence[Any]) -> None:
+        """Parsing and binding read no rows, so what they say can be passed on."""
+        try:
+            self._one_statement(sql)
+            if "(" in sql:
+                self._check_functions(sql)
+            if values:
+                self._run(f"DESCRIBE FROM ({sql})", values)
+            else:
+                self._cursor.sql(f"FROM ({sql})")
+        except duckdb.ProgrammingError as error:
+            what, _, rest = re.sub(r"^[\w ]+ Error: ", "", str(error)).partition("\n")
+            hint = re.match(r"(Did you mean|Candidate bindings).*", rest)
+            what = what.partition(". You might")[0].rstrip(".!")
+            raise StepError(f"The SQL is not valid: {what}." + (f" {hint[0]}" if hint else "")) from None
+
+    def _check_functions(self, sql: str) -> None:
+        text = sql.replace("'", "''")
+        tree = json.loads(self._run(f"SELECT json_serialize_sql('{text}')", ())[0][0])
+        if tree["error"]:
+            raise StepError("A load's SQL is exactly one SELECT.")
+        if names := set(_table_functions(tree)).difference(_HARMLESS):
+            built_in = self._run("SELECT DISTINCT lower(function_name) FROM duckdb_functions() WHERE internal", ())
+            if refused := names.intersection(name for (name,) in built_in):
+                raise StepError(
+                    f"A load's SQL may not use {min(refused)}(): it reaches only the tables of its database."
+                    " Load files from a `resource`."
+                )
+
+
+def _table_functions(node: Any) -> Iterator[str]:
+    if isinstance(node, dict) and node.get("type") == "TABLE_FUNCTION":
+        yield node["function"]["function_name"].lower()
+    for inner in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _table_functions(inner)
