@@ -90,6 +90,8 @@ class Stage(Message):
     pool: str | None = None
     own_slots: int | None = None
     """The size of a pool that is not stored, and so cannot change."""
+    limits: list[tuple[str, int]] = []
+    """It takes a slot of each, after its pool's and in this order: what is limited, in words, and how many it has."""
     warn_after: float | None = None
     first: bool = False
     """It runs at once, even while its run waits for a turn."""

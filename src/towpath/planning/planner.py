@@ -107,9 +107,7 @@ def resource_settings(document: Document, problems: list[Problem], check_lookup:
     for each in settings.bindings if resource.interface != "file" else ():
         by_a_run = any(not name.startswith("refs.") for name in lookups.names(each.text))
         if each.kind in ("value", "path") and by_a_run and not _takes_lookups(each.schema):
-            why = (
-                "This cannot be looked up, or a run could lead the resource elsewhere. Only ${refs.NAME} can."
-            )
+            why = "This cannot be looked up, or a run could lead the resource elsewhere. Only ${refs.NAME} can."
             problems.append(document.problem(tuple(each.location), why))
     settings.values["interface"] = resource.interface
     return settings
@@ -182,6 +180,10 @@ class _Compilation:
         stage_of = {step.id: stage.id for stage in plan.stages for step in stage.steps}
         plan.steps = {name: stage_of[name] for name in self.vertices}
         add_deployment(plan, ordered, self.complain)
+        if any(vertex.builtin == "load" for vertex in ordered):
+            from towpath.planning.loads import add_loads
+
+            add_loads(plan, ordered, self.complain, by_designer=bool(self.document.root))
         if plan.is_deployment and workflow.triggers:
             self.complain(("triggers",), "It keeps running once it is deployed, so nothing triggers it.")
         self._raise_problems()
