@@ -3,6 +3,7 @@ import {
   type Icon,
   IconActivity,
   IconAffiliate,
+  IconAlertTriangle,
   IconArrowsExchange,
   IconBell,
   IconBook2,
@@ -32,6 +33,7 @@ import { Link, Navigate, Outlet, useLocation } from "react-router";
 import { type Role, useCan, useSession } from "../api/session";
 import { PendingCount } from "../approvals/PendingCount";
 import { dataViewsQuery } from "../charts/queries";
+import { OpenCount } from "../errors/OpenCount";
 import { AwaitingCount } from "../sharing/AwaitingCount";
 import { ErrorNote, Loading } from "../ui/states";
 import { AccountMenu } from "./AccountMenu";
@@ -43,6 +45,7 @@ type Entry = [path: string, label: string, icon: Icon, note?: ReactNode];
 const MONITOR: Entry[] = [
   ["/", "Overview", IconLayoutDashboard],
   ["/runs", "Runs", IconActivity],
+  ["/errors", "Errors", IconAlertTriangle, <OpenCount key="count" />],
   ["/approvals", "Approvals", IconUserCheck, <PendingCount key="count" />],
 ];
 const DASHBOARDS: Entry = ["/dashboards", "Dashboards", IconChartBar];
