@@ -28,7 +28,7 @@ class Upkeep:
         rows = self._db.rows(
             "SELECT json_extract(request, '$.' || field) FROM runs, (SELECT 'retry_of' AS field UNION"
             " SELECT 'source_run') WHERE status IN ('queued', 'running', 'waiting')"
-            " UNION SELECT (SELECT max(id) FROM runs WHERE workflow = name AND status = 'completed')"
+            " UNION SELECT (SELECT max(id) FROM runs WHERE workflow = name AND status = 'completed' AND +parent IS NULL)"
             " FROM definitions WHERE kind = 'workflow'"
         )
         return {row[0] for row in rows if row[0]}
