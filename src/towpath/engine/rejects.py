@@ -22,8 +22,8 @@ def enter_rejects(run: ActiveRun, step: str, key: str, count: int) -> None:
 
 def _enter(run: ActiveRun, kind: Kind, step: str, key: str, count: int) -> None:
     record, rejects = run.record, run.engine.store.rejects
-    new = RejectSet(key, kind, record.workflow, step, record.id, record.id, record.plan_id, [], count, record.error)
-    new.resources, new.reason = record.request.resources, record.error if kind == "file" else None
+    new = RejectSet(key, kind, record.workflow, step, record.id, record.id, record.plan_id, [], count, record.id)
+    new.resources = record.request.resources
     if (claim := _claim(run)) and (earlier := rejects.get(claim.set_id)) and earlier.kind == "record":
         new.first_run, new.plan_id = earlier.first_run, claim.plan_id or record.plan_id
     rejects.add_once(new)
@@ -53,8 +53,8 @@ def _run_ended(run: ActiveRun) -> None:
     if record.trigger == FILE:
         if _has_rejects(run.stages) and (batch := store.batches.of_run(record.id)) and batch.status == "committed":
             _rows_count(run)  # Steps after the commit may have rejected some too.
-        elif record.status == "failed" and record.error and (claim := _claim(run)):
-            store.rejects.note_reason(claim.set_id, record.error)
+        elif record.status == "failed" and (claim := _claim(run)):
+            store.rejects.note_failure(claim.set_id, record.id)
     elif not (record.parent or run.plan.collects) and (
         record.status == "completed" or any(stage.outcome and stage.outcome.published for stage in run.stages.values())
     ):
@@ -87,7 +87,7 @@ def _files(engine: Engine, plan: Plan, stages: dict[str, StageRecord]) -> Iterat
         if not (calls := plan.step(name).calls):
             yield name, report.rejects[0], report.rejected
         elif not plan.children[calls.name].collects:  # Its files' runs have entered their own.
-            yield from ((f"{name}/{step}", *rest) for step, *rest in _of_calls(engine, report.rejects))  # type: ignore[misc]
+            yield from ((f"{name}/{step}", key, count) for step, key, count in _of_calls(engine, report.rejects))
 
 
 def _of_calls(engine: Engine, keys: list[str]) -> Iterator[tuple[str, str, int]]:

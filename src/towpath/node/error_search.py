@@ -65,6 +65,8 @@ class Search:
 
     async def find(self, state: str, *, count_reasons: bool = False) -> list[Found]:
         which = self._which
+        locks = self._node.store.locks
+        locks.require(locks.guards(f"workflow/{which.workflow}"))
         if which.text:
             self._call.actor.require(Role.DESIGNER, "Searching the cells")
         found = [
@@ -98,6 +100,9 @@ class Search:
                 sets.append((each, bitsets.of((number - 1 for number in own), each.count)))
         return sets
 
+    def _reason_of(self, file: RejectSet) -> str:
+        return self._node.store.runs.get(file.failed_in).error or ""
+
     def _in_state(self, each: RejectSet, state: str) -> int:
         claimed = self._claimed.get(each.id, 0)
         return {
@@ -111,7 +116,7 @@ class Search:
     async def _sift(self, found: list[Found]) -> None:
         which, reasons = self._which, Counter[tuple[str, str | None, str]]()
         for each in (each for each in found if each.set.kind == "file"):
-            reason = each.set.reason or ""
+            reason = self._reason_of(each.set)
             fits = which.source.casefold() in file_name(each.set).casefold() and not (which.column or which.text)
             each.members = int(fits and which.reason.casefold() in reason.casefold())
             reasons[each.set.step, None, reason] += each.members
@@ -169,7 +174,7 @@ class Search:
                 source=line["source"],
                 position=line.get("position") or None,
                 column=line.get("column"),
-                reason=line.get("reason") or own.reason or "",
+                reason=line.get("reason") or self._reason_of(own),
                 row=line.get("row") if with_values else None,
                 original=line.get("original") if with_values else None,
                 history=[

@@ -39,7 +39,7 @@ def install_tasks(node: "Node") -> None:
     from towpath.triggers.schedule import cursor_keys
 
     store = node.store
-    with store.atomic():
+    with store.locks.as_node(), store.atomic():
         for name, content in shipped_tasks().items():
             last = next(iter(store.definitions.history("workflow", name)), None)
             if last is None or (is_as_shipped(last) and last.content != content):

@@ -25,7 +25,7 @@ class RejectSet(Message):
     plan_id: str
     resources: list[str]
     count: int
-    reason: str | None = None
+    failed_in: str
     id: int = 0
     at: float = 0.0
     replayed: int = 0
@@ -100,8 +100,8 @@ class Rejects:
             " GROUP BY workflow, step, kind ORDER BY max(at) DESC"
         )
 
-    def note_reason(self, set_id: int, reason: str) -> None:
-        self._db.write("UPDATE reject_sets SET reason = ? WHERE id = ? AND kind = 'file'", (reason, set_id))
+    def note_failure(self, set_id: int, run_id: str) -> None:
+        self._db.write("UPDATE reject_sets SET failed_in = ? WHERE id = ? AND kind = 'file'", (run_id, set_id))
 
     def record(
         self,
@@ -165,6 +165,4 @@ class Rejects:
         return {row[0] for row in self._db.rows(sql)}
 
     def runs(self) -> set[str]:
-        return {
-            row[0] for row in self._db.rows("SELECT run_id FROM reject_sets UNION SELECT first_run FROM reject_sets")
-        }
+        return {each for row in self._db.rows("SELECT run_id, first_run, failed_in FROM reject_sets") for each in row}

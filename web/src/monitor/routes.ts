@@ -6,6 +6,7 @@ export const monitorRoutes: RouteObject[] = [
   { path: "/runs", lazy: async () => ({ Component: (await import("./RunsPage")).RunsPage }) },
   { path: "/runs/:id", lazy: async () => ({ Component: (await import("./run/RunPage")).RunPage }) },
   { path: "/approvals", lazy: async () => ({ Component: (await import("../approvals/ApprovalsPage")).ApprovalsPage }) },
+  { path: "/errors", lazy: async () => ({ Component: (await import("../errors/ErrorsPage")).ErrorsPage }) },
   { path: "/dashboards", lazy: async () => ({ Component: (await import("../charts/DashboardsPage")).DashboardsPage }) },
   { path: "/kibana", lazy: async () => ({ Component: (await import("../charts/KibanaPage")).KibanaPage }) },
 ];

@@ -11,7 +11,7 @@ CREATE TABLE reject_sets (
     resources TEXT NOT NULL,  -- JSON
     count INTEGER NOT NULL,
     at REAL NOT NULL,
-    reason TEXT,  -- of a file
+    failed_in TEXT NOT NULL,  -- the run whose error is the reason of a file
     open INTEGER NOT NULL,
     replayed BLOB NOT NULL,  -- a packed bit set, as are `discarded` and `members`
     discarded BLOB NOT NULL,

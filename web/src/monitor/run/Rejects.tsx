@@ -3,6 +3,7 @@ import { IconDownload } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { api, ask, type Schemas } from "../../api/client";
 import { count } from "../../ui/format";
+import { TextLink } from "../../ui/links";
 import { Empty, Loaded } from "../../ui/states";
 import classes from "./run.module.css";
 import { useDownload } from "./useDownload";
@@ -25,6 +26,9 @@ export function Rejects({ run, step, total }: { run: string; step: string | null
             <div className={classes.toolbar}>
               <Text size="sm" c="dimmed" flex={1}>
                 Showing {count(rows.length)} of {count(total)}. The audit trail records that you have seen them.
+              </Text>
+              <Text size="sm">
+                <TextLink to={`/errors?${new URLSearchParams({ run, ...query })}`}>Correct and replay</TextLink>
               </Text>
               <Button
                 size="xs"
