@@ -1,3 +1,4 @@
+import re
 from contextlib import closing
 
 import pytest
@@ -50,7 +51,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def endpoint(server, request):
-    endpoint = Endpoint(server, request.node.name[5:45].replace("[", "_").strip("]"))
+    endpoint = Endpoint(server, re.sub(r"\W", "_", request.node.name[5:45]))
     yield endpoint
     if server.client.deployments(endpoint.name):
         server.client.stop(endpoint.name)

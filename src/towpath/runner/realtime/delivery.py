@@ -23,17 +23,15 @@ class Delivery:
 
     def deliver(self, requests: list[Request]) -> None:
         """Afterwards each request's rows are durable, or it has failed."""
-        waiting = [(part, self._sinks) for part in self._alike(requests)][::-1]
+        waiting = list(self._alike(requests))[::-1]
         while waiting:
-            part, sinks = waiting.pop()
-            if not (part := [each for each in part if not each.reply]):
+            if not (part := [each for each in waiting.pop() if not each.reply]):
                 continue
-            left = list(sinks)
             try:
-                self._write(part, left)
+                self._write(part)
             except StepFailed as failed:
                 if len(part) > 1 and not is_outage(failed):
-                    waiting += [(part[len(part) // 2 :], left), (part[: len(part) // 2], left)]
+                    waiting += [part[len(part) // 2 :], part[: len(part) // 2]]
                     continue
                 self._tally.fail(part, failed, names_places=not failed.step.job.code)
                 if self._in_order:
@@ -56,11 +54,10 @@ class Delivery:
             groups.setdefault(kind(request), []).append(request)
         return groups.values()
 
-    def _write(self, requests: list[Request], sinks: list[Sink]) -> None:
-        """Each sink leaves the list once it holds its rows."""
+    def _write(self, requests: list[Request]) -> None:
         with ExitStack() as staging:
             staged = []
-            for sink in sinks:
+            for sink in self._sinks:
                 if batches := _rows_for(sink, requests):
                     since, call = time.perf_counter(), staging.enter_context(sink.step.calling())
                     publish = staging.enter_context(sink.staged(batches))
@@ -75,7 +72,8 @@ class Delivery:
                         named = set(rejected[ORIGIN].to_list())
                         guilty = [each for each in requests if each.origin in named or len(requests) == 1]
                         mark_rejected(guilty, sink.step, reason)
-                sinks.remove(sink)
+                for request in requests:
+                    request.writes = tuple(write for write in request.writes if write.sink is not sink)
                 if sink not in self._reject_sinks.values():
                     seconds += time.perf_counter() - since
                     self._tally.passed(sink.step.id, rows, rows - call.rejected, call.rejected, seconds)

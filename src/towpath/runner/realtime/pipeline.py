@@ -19,7 +19,7 @@ from towpath.runner.invocation import Invocation
 from towpath.runner.realtime.request import MALFORMED, OK, UNPROCESSABLE, Request, Write
 from towpath.runner.realtime.sinks import RejectSink, Sink, sink_of
 from towpath.runner.realtime.step import BadRows, Call, LiveStep, sentence
-from towpath.runner.realtime.tally import Tally
+from towpath.runner.realtime.tally import Tally, is_outage
 from towpath.runner.tables import read_table
 from towpath.sdk import ORIGIN
 
@@ -115,7 +115,10 @@ class Pipeline:
             try:
                 self._conclude(requests, self._pass(rows, _Passage(requests[0] if len(requests) == 1 else None)))
             except StepFailed as failed:
-                waiting += self._after_failure(requests, rows, failed)
+                if is_outage(failed) and not self.answers:  # Messages go on only in order, so none of these can.
+                    self._tally.fail(requests, failed, names_places=True)
+                else:
+                    waiting += self._after_failure(requests, rows, failed)
 
     def _after_failure(
         self, requests: list[Request], rows: pl.DataFrame, failed: StepFailed

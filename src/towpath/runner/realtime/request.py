@@ -30,6 +30,7 @@ class Request:
         self.status, self.answer = NO_ROWS, ""
         """JSON on success, and otherwise a sentence that holds no cell value."""
         self.writes: tuple[Write, ...] = ()
+        """Those still to be done."""
         self.is_rejected = False
         """A row of it goes to the error store."""
         self.reply: tuple[int, bytes] | None = None
@@ -40,7 +41,7 @@ class Request:
         return self.status >= MALFORMED and not self.is_rejected
 
     def fail(self, status: int, reason: str) -> None:
-        self.status, self.answer, self.writes, self.is_rejected = status, reason, (), False
+        self.status, self.answer, self.is_rejected = status, reason, False
 
 
 def problem(status: int, reason: str) -> tuple[int, bytes]:

@@ -167,12 +167,11 @@ class _RemoteSink(Sink):
     @contextmanager
     def _staged(self, batches: list[pl.DataFrame]) -> Iterator[Publish]:
         place, name, is_published = self._place(), f"{self.step.run_id}-{os.urandom(8).hex()}", False
-        intent = Intent(name, f"{self.step.idempotency_key}/{name}", self.step.scratch / name, {KEEPS_FILES: True})
+        facts = {KEEPS_FILES: True, "once": True}
+        intent = Intent(name, f"{self.step.idempotency_key}/{name}", self.step.scratch / name, facts)
 
         def publish() -> None:
             nonlocal is_published
-            # Nothing is ever published twice, so a table needs no receipt, of which there would be millions.
-            intent.facts["once"] = True
             with place.explaining():
                 place.publish(intent)
             is_published = True

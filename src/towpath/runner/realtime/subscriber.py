@@ -21,6 +21,7 @@ from towpath.sdk import ORIGIN
 
 _LARGEST_BATCH = 1000
 _WAIT_SECONDS = 0.1
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 10.0
 _OVERTAKEN = ("REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "UNKNOWN_MEMBER_ID", "_ASSIGNMENT_LOST")
 
 
@@ -29,6 +30,7 @@ class Subscriber:
         self._topic, self._pipeline, self._tally, self._step = topic, pipeline, tally, pipeline.source
         self._delivery, self._decoder = Delivery(pipeline, tally, in_order=True), Decoder(topic.settings, self._step)
         self._uncommitted: dict[int, int] = {}
+        self._trouble: str | None = None
         self._configuration = {
             # Two workflows in one group would each get only some of the messages.
             "group.id": f"{topic.settings.group}.{workflow}",
@@ -58,24 +60,58 @@ class Subscriber:
     def _take(self, consumer: Consumer, messages: list[Message]) -> None:
         for error in filter(None, map(Message.error, messages)):
             raise KafkaException(error)
-        since, requests = time.monotonic(), self._transformed(messages)
-        good = list(takewhile(lambda request: not request.has_failed, requests))
-        done = 0
+        since, requests, pause = time.monotonic(), self._transformed(messages), _FIRST_PAUSE_SECONDS
+        while True:
+            done = self._deliver(requests)
+            for message in messages[:done]:
+                self._uncommitted[message.partition() or 0] = (message.offset() or 0) + 1
+            self._commit(consumer)
+            self._tally.statuses += [max(each.status, OK) for each in requests[:done]]
+            self._tally.latencies += [time.monotonic() - since] * done
+            messages, requests = messages[done:], requests[done:]
+            self._tell(requests[0] if requests else None)
+            if not requests or not self._wait(pause, len(requests)):
+                return
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            self._try_again(messages, requests)
+
+    def _deliver(self, requests: list[Request]) -> int:
+        """How many, from the first on, are dealt with."""
+        good, done = _before_failure(requests), 0
         while done < len(good):
             self._delivery.deliver([request for request in good[done:] if request.writes])
-            done += len(list(takewhile(lambda request: not request.has_failed, good[done:])))
+            done += len(_before_failure(good[done:]))
             if done < len(good) and not self._set_aside(good[done]):
                 break
-        for message in messages[:done]:
-            self._uncommitted[message.partition() or 0] = (message.offset() or 0) + 1
-        self._commit(consumer)
-        self._tally.statuses += [max(each.status, OK) for each in requests[: done + 1]]
-        self._tally.latencies += [time.monotonic() - since] * done
-        if done < len(requests):
-            stuck = requests[done]
+        return done
+
+    def _tell(self, stuck: Request | None) -> None:
+        trouble = None
+        if stuck:
             advice = "" if stuck.status == UNAVAILABLE else " Fix the workflow, or give `subscribe` `on_error: reject`."
-            place = self._step.context.origins.describe(stuck.origin)
-            raise StepError(f"It stops at {place}. {stuck.answer}{advice}", retryable=True)
+            trouble = f"It stops at {self._step.context.origins.describe(stuck.origin)}. {stuck.answer}{advice}"
+        if trouble != self._trouble:
+            self._trouble = trouble
+            if trouble:
+                self._step.log(trouble, level="error")
+            self._step.health(not trouble)
+
+    def _wait(self, seconds: float, pending: int) -> bool:
+        """False if the step is stopped meanwhile."""
+        until = time.monotonic() + seconds
+        while not (is_stopping := self._step.stopping) and time.monotonic() < until:
+            time.sleep(_WAIT_SECONDS)
+            if self._tally.is_due:
+                self._tally.report(pending)
+        return not is_stopping
+
+    def _try_again(self, messages: list[Message], requests: list[Request]) -> None:
+        """A sink that holds a message already does not get it again."""
+        anew = [index for index, request in enumerate(requests) if request.has_failed and not request.writes]
+        for request in (request for request in requests if request.has_failed):
+            request.status = OK
+        for index, request in zip(anew, self._transformed([messages[index] for index in anew]), strict=True):
+            requests[index] = request
 
     def _transformed(self, messages: Sequence[Message]) -> list[Request]:
         first = self._decoder.first_origin
@@ -90,7 +126,7 @@ class Subscriber:
     def _rows(self, messages: Sequence[Message], requests: list[Request]) -> list[pl.DataFrame]:
         """Messages whose values are alike are decoded together, as a read of the topic would decode them."""
         settings = self._topic.settings
-        groups = [list(range(len(messages)))]
+        groups = [list(range(len(messages)))] if messages else []
         if settings.messages == "json":
 
             def refuse(index: int, reason: str) -> None:
@@ -99,7 +135,7 @@ class Subscriber:
             bodies = [request.body for request in requests]
             if not (settings.key_column or settings.metadata):
                 return alike.batches(bodies, [request.origin for request in requests], refuse)
-            groups = [rows[ORIGIN].to_list() for rows in alike.batches(bodies, groups[0], refuse)]
+            groups = [rows[ORIGIN].to_list() for rows in alike.batches(bodies, range(len(bodies)), refuse)]
         decoded: list[pl.DataFrame] = []
         while groups:
             group = groups.pop()
@@ -143,3 +179,7 @@ class Subscriber:
 
     def _lost(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._uncommitted.clear()
+
+
+def _before_failure(requests: list[Request]) -> list[Request]:
+    return list(takewhile(lambda request: not request.has_failed, requests))

@@ -1,0 +1,72 @@
+"""`subscribe`, against librdkafka's mock."""
+
+import json
+import os
+from contextlib import closing
+
+import confluent_kafka as kafka
+import pytest
+from deploying import derive, write
+from servers.kafka import MockBroker
+from support import eventually
+
+
+@pytest.fixture(scope="module")
+def broker():
+    with MockBroker() as broker:
+        broker.mock("group_initial_rebalance_delay_ms", 0, gives=None)
+        yield broker
+
+
+def committed(broker, workflow, topic):
+    with broker.direct() as configuration:
+        with closing(kafka.Consumer(configuration | {"group.id": f"towpath.{workflow}"})) as consumer:
+            return consumer.committed([kafka.TopicPartition(topic, 0)], 30)[0].offset
+
+
+def deploy(server, broker, name, steps, *others, source=None, **settings):
+    topic = {"kind": "resource", "name": name} | broker.resource(name, broker.port) | settings
+    subscribe = {"uses": "subscribe", "with": {"resource": name}} | (source or {})
+    server.apply(topic, {"name": name, "mode": "realtime", "steps": [subscribe, *steps]}, *others)
+    deployment = server.client.deploy(name, wait=True)
+    assert not deployment.error
+    return deployment
+
+
+def test_offsets_follow_the_sinks(server, broker):
+    """It stops at a bad message and at a sink that is down, and loses and repeats nothing over either."""
+    broker.produce("calls", [(text, None) for text in ('{"n":1}', '{"n":2,"a":1}', '{"n":3}', '{"n":"x"}', '{"n":5}')])
+    steps = [derive(m="n * 2"), write("first", path="first.jsonl"), write(path="calls.jsonl")]
+    run = deploy(server, broker, "calls", steps).run
+    eventually(lambda: "It stops at message 4 of partition 0 of calls" in server.log(server.client.status(run)))
+    assert committed(broker, "calls", "calls") == 3
+    eventually(lambda: server.client.deployments("calls")[0].health == "unhealthy")
+    run = deploy(server, broker, "calls", steps, source={"on_error": "reject"}).run
+    eventually(lambda: committed(broker, "calls", "calls") == 5)
+    assert [json.loads(line)["m"] for line in server.read("calls.jsonl").splitlines()] == [2, 4, 6, 10]
+    (server.folder / "calls.jsonl").unlink()
+    (server.folder / "calls.jsonl").mkdir()
+    broker.produce("calls", [('{"n":6}', None)])
+    eventually(lambda: "It stops at message 6" in server.log(server.client.status(run)))
+    assert committed(broker, "calls", "calls") == 5
+    os.rmdir(server.folder / "calls.jsonl")
+    eventually(lambda: committed(broker, "calls", "calls") == 6)
+    assert server.read("calls.jsonl") == '{"n":6,"m":12}\n'
+    assert len(server.read("first.jsonl").splitlines()) == 5
+    server.client.stop("calls")
+
+
+def test_from_topic_to_topic_with_keys(server, broker):
+    broker.produce("keyed", [('{"n":1}', "a"), (b"\xff", "b"), ('{"n":1.50,"x":[]}', "c"), ('{"n":2}', b"\xff")])
+    out = {"kind": "resource", "name": "out", "key_column": "key"} | broker.resource("out", broker.port)
+    deploy(server, broker, "keyed", [write(resource="out")], out, source={"on_error": "reject"}, key_column="key")
+    eventually(lambda: committed(broker, "keyed", "keyed") == 4)
+    broker.produce("keyed", [('{"n":3}', "d")])
+    eventually(lambda: committed(broker, "keyed", "keyed") == 5)
+    assert sorted((each.key(), each.value()) for each in broker.messages("out")) == [
+        (b"a", b'{"n":1,"key":"a"}'),
+        (b"c", b'{"n":1.50,"x":[],"key":"c"}'),
+        (b"d", b'{"n":3,"key":"d"}'),
+    ]
+    assert eventually(lambda: (traffic := server.client.deployments("keyed")[0].traffic).requests == 5 and traffic).errors == 2
+    server.client.stop("keyed")
