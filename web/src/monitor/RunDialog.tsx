@@ -2,7 +2,7 @@ import { Button, Checkbox, Group, Modal, Stack, Text } from "@mantine/core";
 import { IconPlayerPlay } from "@tabler/icons-react";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
-import { ApiError, api, ask, type Schemas } from "../api/client";
+import { ApiError, api, ask, lockedBy, type Schemas } from "../api/client";
 import { ErrorNote, Loaded } from "../ui/states";
 import { type Answer, defaultAnswer, FileField, ParamField } from "./ParamField";
 
@@ -33,6 +33,12 @@ export function RunDialog({ workflow, ...props }: Props) {
       }
     >
       <Loaded query={takes}>{(takes) => <RunForm takes={takes} {...props} />}</Loaded>
+      {lockedBy(takes.error).length > 0 && (
+        <Stack mt="md" gap="xs">
+          <Text size="sm">Without the password, it starts with its default parameters.</Text>
+          <RunForm takes={{ workflow, params: {}, inputs: {}, outputs: {} }} {...props} />
+        </Stack>
+      )}
     </Modal>
   );
 }
