@@ -75,7 +75,9 @@ class Rejects:
         self._db.write(f"INSERT INTO reject_sets ({columns}) VALUES ({', '.join('?' * len(values))})", values)
 
     def get(self, set_id: int) -> RejectSet | None:
-        return next(iter(self._where("id = ?", [set_id])), None)
+        if found := next(iter(self._where("id = ?", [set_id])), None):
+            self._db.run_locks.require(found.run_id)
+        return found
 
     def newest(
         self, *, only_open: bool, workflow: str | None, step: str | None, kind: str | None, run: str | None
@@ -88,16 +90,19 @@ class Rejects:
         }
         given = {condition: value for condition, value in reversed(filters.items()) if value is not None}
         conditions = " AND ".join([*given, "open > 0" if only_open else "true"])
-        return self._where(f"{conditions} ORDER BY id DESC", list(given.values()))
+        found = self._where(f"{conditions} ORDER BY id DESC", list(given.values()))
+        return [each for each in found if not self._db.run_locks.withheld(each.run_id)]
 
     def _where(self, condition: str, values: Sequence[Any]) -> list[RejectSet]:
         return list(map(_set, self._db.rows(f"SELECT {_COLUMNS} FROM reject_sets WHERE {condition}", values)))
 
     def open_counts(self) -> list[tuple[str, str, Kind, int, float, float]]:
         """Workflow, step and kind, with how many are open and the times of the oldest and the newest."""
+        runs = self._db.rows("SELECT DISTINCT run_id FROM reject_sets WHERE open > 0") if self._db.locks.exist() else []
         return self._db.rows(
             "SELECT workflow, step, kind, sum(open), min(at), max(at) FROM reject_sets WHERE open > 0"
-            " GROUP BY workflow, step, kind ORDER BY max(at) DESC"
+            " AND run_id NOT IN (SELECT value FROM json_each(?)) GROUP BY workflow, step, kind ORDER BY max(at) DESC",
+            (msgspec.json.encode([run for (run,) in runs if self._db.run_locks.withheld(run)]).decode(),),
         )
 
     def note_failure(self, set_id: int, run_id: str) -> None:
