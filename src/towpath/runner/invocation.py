@@ -20,11 +20,12 @@ from towpath.runner.channel import Overflow
 from towpath.runner.context import RunningStep
 from towpath.runner.origins import numbered
 from towpath.sdk import ORIGIN, Aggregation, Condition, Expression, Query, Rows
+from towpath.sdk.settings import LoadQuery
 from towpath.sdk.signature import InputShape
 
 Ports = dict[str, pl.DataFrame]
 
-_EXPRESSIONS = {kind.format: kind for kind in (Expression, Condition, Aggregation, Query)}
+_EXPRESSIONS = {kind.format: kind for kind in (Expression, Condition, Aggregation, Query, LoadQuery)}
 
 
 def expression(sql: Sql) -> Expression:
