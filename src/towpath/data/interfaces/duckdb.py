@@ -11,17 +11,18 @@ import duckdb
 import polars as pl
 from pydantic import model_validator
 
+from towpath.data.duckdb_files import catalog_of, opened
 from towpath.data.interfaces.base import database_table as shared
-from towpath.data.interfaces.base.database_table import DatabaseTable, QueryText, TableName, WatchedColumn
+from towpath.data.interfaces.base.database_table import DatabaseTable, Parallel, QueryText, TableName, WatchedColumn
 from towpath.data.interfaces.base.home import outside_home
 from towpath.data.interfaces.base.remote import State, digest
 from towpath.data.interfaces.base.remote_table import TableSettings
 from towpath.data.interfaces.base.target_columns import Target
-from towpath.data.interfaces.duckdb_parts.opening import catalog_of, opened
 from towpath.data.interfaces.duckdb_parts.reading import read
 from towpath.data.interfaces.duckdb_parts.writing import Table
 from towpath.data.locked_duckdb import quoted
 from towpath.definitions.fields import seconds
+from towpath.definitions.load import PARALLEL
 from towpath.sdk import Field, FilePath, Rows, Step, StepError
 from towpath.sdk.step import Intent
 
@@ -43,6 +44,7 @@ class DuckDbSettings(TableSettings):
     query: QueryText = None
     watch: WatchedColumn = None
     memory_mb: Annotated[int, Field(ge=64, description="What DuckDB may use before it turns to the disk.")] = 256
+    parallel: Parallel = PARALLEL
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

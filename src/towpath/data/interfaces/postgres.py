@@ -4,18 +4,27 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Self
 
 import polars as pl
+from pydantic import model_validator
 
 from towpath.data.interfaces.base import database_table as shared
-from towpath.data.interfaces.base.database_table import RECEIPTS, DatabaseTable, QueryText, TableName, WatchedColumn
+from towpath.data.interfaces.base.database_table import (
+    RECEIPTS,
+    DatabaseTable,
+    Parallel,
+    QueryText,
+    TableName,
+    WatchedColumn,
+)
 from towpath.data.interfaces.base.network import authorities
 from towpath.data.interfaces.base.remote import CaFile, State, digest, without_variables
 from towpath.data.interfaces.base.remote_table import TableSettings
 from towpath.data.interfaces.base.target_columns import Target
 from towpath.data.interfaces.postgres_parts.cells import column_type, existing_column, spelled
 from towpath.definitions.fields import seconds
+from towpath.definitions.load import PARALLEL
 from towpath.sdk import Field, Rows, Secret, Step, StepError
 from towpath.sdk.step import Intent
 
@@ -60,6 +69,16 @@ class PostgresSettings(TableSettings):
     table: TableName = None
     query: QueryText = None
     watch: WatchedColumn = None
+    parallel: Parallel = PARALLEL
+    designer_sql: Annotated[
+        bool, Field(description="Designers may write the SQL of loads too. It can do whatever `user` can.")
+    ] = False
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.table and self.query:
+            raise ValueError("Give `table` or `query`, not both")
+        return self
 
 
 class Postgres(DatabaseTable[PostgresSettings]):
@@ -67,7 +86,6 @@ class Postgres(DatabaseTable[PostgresSettings]):
 
     model = PostgresSettings
     extra, client = "postgres", "psycopg"
-    one_of = ("table", "query")
     example = {
         "host": "db.example.org",
         "database": "billing",
@@ -101,7 +119,7 @@ class Postgres(DatabaseTable[PostgresSettings]):
         return f"postgres://{own.host}:{own.port}/{own.database}" + f"/{own.schema_name}.{own.table}" * bool(own.table)
 
     @contextmanager
-    def _transaction(self, *, read_only: bool = True) -> Iterator["psycopg.Connection[Any]"]:
+    def transaction(self, *, read_only: bool = True) -> Iterator["psycopg.Connection[Any]"]:
         """It is rolled back unless the caller commits."""
         import psycopg
 
@@ -139,12 +157,14 @@ class Postgres(DatabaseTable[PostgresSettings]):
 
         if self.settings.table:
             return sql.SQL("SELECT * FROM {}").format(sql.Identifier(self.settings.schema_name, self.settings.table))
-        return sql.SQL(shared.one_statement(self.settings.query or ""))
+        if not self.settings.query:
+            raise StepError(f"To read or watch {self.address}, give the resource a `table` or a `query`.")
+        return sql.SQL(shared.one_statement(self.settings.query))
 
     def read(self, step: Step) -> Rows:
         from towpath.data.interfaces.postgres_parts.reading import read
 
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             yield from read(connection, self._select(), self.settings.table or "the query", step)
 
     def _ask(self, question: str) -> "psycopg.Cursor[Any] | None":
@@ -152,7 +172,7 @@ class Postgres(DatabaseTable[PostgresSettings]):
         from psycopg import errors, sql
 
         parts = {"rows": self._select(), "watch": sql.Identifier(self.settings.watch or "")}
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             try:
                 return connection.execute(sql.SQL(question).format(**parts))
             except errors.UndefinedTable:
@@ -161,6 +181,10 @@ class Postgres(DatabaseTable[PostgresSettings]):
                 return None
 
     def ping(self) -> str:
+        if not (self.settings.table or self.settings.query):
+            with self.transaction() as connection:
+                tables = connection.execute("SELECT FROM pg_tables WHERE schemaname = %s", [self.settings.schema_name])
+                return f"Tables at {self.address}: {tables.rowcount}."
         answer = self._ask("SELECT * FROM ({rows}) AS q LIMIT 0")
         return self.found(len(answer.description or ()) if answer else None)
 
@@ -172,7 +196,7 @@ class Postgres(DatabaseTable[PostgresSettings]):
     def columns(self) -> dict[str, Target]:
         from towpath.data.interfaces.postgres_parts.writing import Table
 
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             return Table(connection, self.settings.schema_name, self.table or "").columns()
 
     def new_column(self, name: str, dtype: pl.DataType, keys: Sequence[str]) -> Target:
@@ -201,7 +225,7 @@ class Postgres(DatabaseTable[PostgresSettings]):
 
         from towpath.data.interfaces.postgres_parts.writing import Table, place_of
 
-        with self._transaction(read_only=False) as connection:
+        with self.transaction(read_only=False) as connection:
             table = Table(connection, self.settings.schema_name, self.table or "")
             try:
                 table.publish(intent, self.mode)

@@ -23,6 +23,7 @@ WatchedColumn = Annotated[
     str | None,
     Field(description="A column that rises with each change. A trigger then compares its maximum and the count."),
 ]
+Parallel = Annotated[int, Field(ge=1, le=32, description="How many loads may run in it at once.")]
 
 CHECKED_EARLY = (
     "A value of the wrong type, too long or too precise for its column, or missing where one is required, is a row"

@@ -9,16 +9,13 @@ import duckdb
 from towpath.data.interfaces.base.contract import Mode
 from towpath.data.interfaces.base.database_table import RECEIPT_DAYS, RECEIPTS, needs_receipt, receipt_for, same_keys
 from towpath.data.interfaces.base.target_columns import Kind, Target
-from towpath.data.locked_duckdb import ArrowBatch, quoted
+from towpath.data.locked_duckdb import ROWS_A_PIECE, ArrowBatch, quoted
 from towpath.sdk import Rows
 from towpath.sdk.step import Intent
 
 _KINDS = {"VARCHAR": "text", "BOOLEAN": "boolean", "DATE": "date", "BLOB": "bytes", "JSON": "json"}
 _BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}
 _SECOND_DECIMALS = {"_S": 0, "_MS": 3, "_NS": 9, "": 6, " WITH TIME ZONE": 6}
-_ROWS_A_PIECE = 122_880 // 4
-"""DuckDB joins small pieces into row groups of 122,880. A larger piece leaves the rest of its rows in a row group of
-their own, and to be rid of those, closing the file writes the whole table again."""
 
 
 class Table:
@@ -75,9 +72,9 @@ class Table:
         first, names = pa.table(ArrowBatch(next(rows))), ", ".join(columns)
         later = (part for batch in rows for part in pa.RecordBatchReader.from_stream(ArrowBatch(batch)))
         pieces = (
-            part.slice(start, _ROWS_A_PIECE)
+            part.slice(start, ROWS_A_PIECE)
             for part in chain(first.to_batches(), later)
-            for start in range(0, len(part), _ROWS_A_PIECE)
+            for start in range(0, len(part), ROWS_A_PIECE)
         )
         stream = pa.RecordBatchReader.from_batches(first.schema, pieces)
         self._database.register("towpath_rows", stream)

@@ -4,6 +4,7 @@ import re
 import select
 from collections.abc import Iterable
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -115,15 +116,15 @@ class Table:
         )
 
     def _copy(self, intent: Intent, target: sql.Identifier) -> None:
-        statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv, HEADER)")
-        link = self._connection.pgconn
-        with (
-            intent.file.open("rb") as file,
-            self._connection.cursor().copy(statement.format(target, _names(intent.facts["columns"]))) as copy,
-        ):
-            while block := file.read(128 << 10):
-                copy.write(block)
-                _drain(link)
+        copy_file(self._connection, intent.file, target, intent.facts["columns"])
+
+
+def copy_file(connection: psycopg.Connection[Any], path: Path, target: sql.Identifier, columns: Iterable[str]) -> None:
+    statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv, HEADER)").format(target, _names(columns))
+    with path.open("rb") as file, connection.cursor().copy(statement) as copy:
+        while block := file.read(128 << 10):
+            copy.write(block)
+            _drain(connection.pgconn)
 
 
 def _drain(link: psycopg.pq.abc.PGconn) -> None:
