@@ -170,7 +170,7 @@ def test_a_schedule_hands_on_its_triggers_and_limits(node):
         ("    schedule: SRC1\n", "    schedule: SCR1\n", ":16: loads[0].schedule: There is no schedule 'SCR1'."),
         ("from dw1", "from forgoten", ":27: loads[0].sql: No entity is the table 'forgoten'. Did you mean 'forgotten'"),
         ("from dw1", "from dw1 where", ":27: loads[0].sql: This SQL cannot be read"),
-        ("from dw1", "from pub", "These entities form a cycle: DW2 → PUB → DW2."),
+        ("from dw1", "from pub", ":15: loads[0].from: These entities form a cycle: PUB → DW2 → PUB."),
         ("from DW2", "from DW2 where x = ${params.x}", ":17: loads[0].sql: "),
         ("0 3 * * *", "0 33 * * *", ":8: cron: "),
         ("name: forgotten", "name: dw1", "is the same table"),

@@ -70,6 +70,8 @@ class Generator:
 
 GENERATORS: list[Generator] = [
     Generator(("entity", "schedule"), "towpath.planning.warehouse.workflows:generate"),
+    Generator(("instances",), "towpath.planning.instances:generate"),
+    Generator(("group",), "towpath.planning.groups:generate"),
 ]
 """Each sees the workflows of those before it."""
 

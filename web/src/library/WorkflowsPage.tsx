@@ -50,6 +50,10 @@ function stateOf({ paused, triggers, is_deployment, deployment }: Workflow): key
   return triggers.every(({ note }) => note) ? "Inactive" : "Active";
 }
 
+/** The rows of an instance table have a page of their own. */
+const isListed = ({ name, generated_from: source }: Workflow) =>
+  !source?.startsWith("instances/") || source === `instances/${name}`;
+
 const triggersOf = ({ triggers }: Workflow) =>
   [...new Set(triggers.map(({ note, source, subject }) => note ?? `${source} ${subject}`))].join(", ");
 
@@ -99,7 +103,8 @@ export function WorkflowsPage() {
   const deployments = useDeployments();
   const workflows = useQuery({
     ...workflowStatesQuery,
-    select: (rows): Workflow[] => rows.map((row) => ({ ...row, deployment: latestOf(deployments, row.name) })),
+    select: (rows): Workflow[] =>
+      rows.filter(isListed).map((row) => ({ ...row, deployment: latestOf(deployments, row.name) })),
     refetchInterval: REFRESH_MS,
   });
   const toggle = useMutation({

@@ -5,7 +5,7 @@ import { useCan, useSession } from "../api/session";
 export type Named = { kind: string; name: string };
 
 /** Those that designers may change. Templates and presets have owners, and the rest are for admins. */
-export const DESIGNED_KINDS = ["workflow", "entity", "schedule"];
+export const DESIGNED_KINDS = ["workflow", "entity", "schedule", "group", "instances"];
 
 export const pluralOf = (kind: string) => kind.replace(/y$/, "ie").replace(/s?$/, "s");
 
@@ -57,7 +57,7 @@ export function addressOf({ kind, name }: Schemas["Dependant"]): string {
   const part = encodeURIComponent(name);
   if (kind === "participant") return `/partners?q=${part}`;
   if (["entity", "schedule"].includes(kind)) return `/${pluralOf(kind)}?q=${part}`;
-  return ["pool", "alert"].includes(kind) ? `/admin/${kind}s?q=${part}` : `/${kind}s/${part}`;
+  return ["pool", "alert"].includes(kind) ? `/admin/${kind}s?q=${part}` : `/${pluralOf(kind)}/${part}`;
 }
 
 export const serviceUsesQuery = queryOptions({
