@@ -13,6 +13,7 @@ from towpath.definitions.workflow import Workflow
 from towpath.errors import Conflict, Forbidden, Invalid, Locked, Problem
 from towpath.node.drafts import Drafts, require_authorship
 from towpath.node.operation import Call
+from towpath.node.references import note_on_missing
 from towpath.node.regeneration import refuse_if_generated
 from towpath.planning.catalog import Key
 from towpath.planning.generators import SOURCE_KINDS, GeneratedWorkflow
@@ -74,6 +75,8 @@ class _Saving:
                 change.note = call.node.dataspace.stored(call.node.library.get(*key), call.actor.name)
             if change.action == "update" and key not in shared:
                 change.note = _pin_note(call, change)
+            if document := self.drafts.documents.get(key):
+                change.note = f"{change.note} {note_on_missing(call.node.engine.references, document)}".strip()
         return self._explained([*changes, *removals])
 
     def _refuse_editing_generated(self) -> None:
