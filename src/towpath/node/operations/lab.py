@@ -21,6 +21,7 @@ from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.definitions import replace, stored_content
 from towpath.planning.attributes import attributes_of
 from towpath.planning.commands import preview_variables
+from towpath.planning.deployments import is_deployed
 from towpath.planning.outline import survey, tidy
 from towpath.planning.planner import Planner
 from towpath.planning.wiring import Vertex
@@ -72,7 +73,7 @@ async def outline_draft(call: Call, body: Draft) -> Outline:
         ],
         fire_times=[_fire_times(each) for each in triggers[:100]] if isinstance(triggers, list) else [],
         services={reference: spec.settings for reference, spec in document.specs.items()},
-        is_deployment=any(each.spec and (each.spec.keeps_running or each.spec.tears_down) for each in vertices),
+        is_deployment=any(map(is_deployed, vertices)),
     )
 
 
