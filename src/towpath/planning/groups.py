@@ -6,6 +6,7 @@ from typing import Any
 
 from towpath.definitions.document import Document
 from towpath.definitions.many import Common, Group, Instances, Member
+from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem, suggest
 from towpath.planning.catalog import Catalog, Key, documents_of, missing
 from towpath.planning.generators import GeneratedWorkflow, Generation, Origins
@@ -79,6 +80,14 @@ def _mistakes(document: Document, catalog: Catalog) -> Iterator[Problem]:
         yield document.problem((*at, "after"), f"These members wait for each other: {' → '.join(error.args[1])}.")
 
 
+class _GroupWorkflow(GeneratedWorkflow):
+    def problem(self, location: Location, message: str) -> Problem:
+        if location[:1] == ("steps",) and location[2:] == ("from",):
+            name, location = self.data["steps"][location[1]]["id"], (*location[:2], "with")
+            message = f"'{name}' needs data, which a group does not give. Give its `input` a `path` or a `resource`."
+        return super().problem(location, message)
+
+
 def _workflow(document: Document, catalog: Catalog) -> GeneratedWorkflow:
     group = _group(document)
     by_name = {member.name: member for member in group.members}
@@ -98,4 +107,4 @@ def _workflow(document: Document, catalog: Catalog) -> GeneratedWorkflow:
             origins["steps", len(steps), "with"] = document, ("members", index)
             steps.append(step | ({"retries": member.retries} if member.retries else {}))
     body = {key: document.data[key] for key in _COPIED if key in document.data}
-    return GeneratedWorkflow(group.name, body | {"steps": steps}, document, origins=origins)
+    return _GroupWorkflow(group.name, body | {"steps": steps}, document, origins=origins)
