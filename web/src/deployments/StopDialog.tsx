@@ -11,7 +11,9 @@ export function StopDialog({ workflow: name, onClose }: { workflow: string; onCl
       onClose={onClose}
       action={() => ask(api.DELETE("/api/v1/workflows/{name}/deployment", { params: { path: { name } } }))}
     >
-      <Text size="sm">Its programs are ended in reverse order, and then its teardown runs.</Text>
+      <Text size="sm">
+        Requests under way are answered. Its programs are ended in reverse order, and then its teardown runs.
+      </Text>
     </FormDialog>
   );
 }

@@ -3,6 +3,7 @@ import { api, ask, type Schemas } from "../api/client";
 import { isActive } from "../ui/status";
 
 export type Deployment = Schemas["Deployment"];
+export type Traffic = Schemas["Traffic"];
 
 const REFRESH_MS = 2000;
 

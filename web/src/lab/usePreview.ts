@@ -14,12 +14,14 @@ export function needsOf(outlined: Outlined, port: string) {
   // An `input` without a place reads the resource that a trigger watches.
   const triggers = mappingsOf(document.triggers).filter(({ change }) => change);
   const ids = steps.map(({ id }) => id);
-  const inputs = steps.filter(({ uses }) => uses === "input");
+  const isLive = ({ uses }: Document) => uses === "listen" || uses === "subscribe";
+  const inputs = steps.filter((step) => step.uses === "input" || isLive(step));
+  const kept = pick(document, steps.some(isLive) ? ["params", "mode"] : ["params"]);
   return {
-    document: { kind: "workflow", name: document.name || "draft", ...pick(document, ["params"]), triggers, steps },
+    document: { kind: "workflow", name: document.name || "draft", ...kept, triggers, steps },
     inputs: inputs.map(({ id, with: settings }) => ({
       id,
-      required: !(triggers.length || mappingOf(settings).path || mappingOf(settings).resource),
+      required: !(triggers.length || ["path", "resource", "example"].some((key) => mappingOf(settings)[key])),
     })),
     broken: outline.steps.find(
       ({ id }, index) => ids.includes(id) && mistakesAt(outline.mistakes, `steps[${index}]`).length,

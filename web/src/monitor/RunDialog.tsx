@@ -79,7 +79,7 @@ function RunForm({ takes, deploys, onClose, onStarted }: Omit<Props, "workflow">
 
   return (
     <Stack component="form" onSubmit={submit}>
-      {Object.entries(takes.inputs).map(([step, hasPlace]) => (
+      {Object.entries(deploys ? {} : takes.inputs).map(([step, hasPlace]) => (
         <FileField
           key={step}
           label={`File for ${step}`}
@@ -101,7 +101,7 @@ function RunForm({ takes, deploys, onClose, onStarted }: Omit<Props, "workflow">
         />
       ))}
       {deploys ? (
-        <Text size="sm">It runs until it is stopped. An earlier deployment of it is stopped first.</Text>
+        <Text size="sm">It runs until it is stopped, and takes the place of an earlier deployment.</Text>
       ) : (
         <Checkbox
           label="Dry run"
