@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from typing import Any
 
 from towpath.engine import realtime
@@ -144,11 +144,14 @@ class StageDriver:
             await run.flight.await_states(stage)
         # A step that only waits for a sub-workflow holds no slot, so nesting works in a pool of one.
         pool = self._engine.pool(stage.pool, stage.own_slots) if stage.pool and not calls else None
-        ticket = pool.request(priority) if pool else None
-        try:
-            if pool and ticket and not ticket.done():
-                run.save(self._record, "queued", f"All {pool.size} slots of the pool '{stage.pool}' are taken.")
-                await ticket
+        lanes = [(f"the pool '{stage.pool}'", pool)] if pool else []
+        lanes += [(what, self._engine.lane(f"limit/{what}", size)) for what, size in stage.limits]
+        with ExitStack() as held:
+            for what, slots in lanes:
+                held.callback(slots.give_back, ticket := slots.request(priority))
+                if not ticket.done():
+                    run.save(self._record, "queued", f"All {slots.size} slots of {what} are taken.")
+                    await ticket
             run.save(self._record, "queued", "It waits for a worker.")
             job = stage_job(run, stage, self._record.attempt)
             # The attempt's number, and all that the stage builds on, are on disk before anything runs.
@@ -160,9 +163,6 @@ class StageDriver:
                 outcome = await run_until_stopped(run, job, self._on_event)
             else:
                 outcome = await self._engine.executor.run(job, self._on_event, priority=priority)
-        finally:
-            if pool and ticket:
-                pool.give_back(ticket)
         outcome.secrets = "" if outcome.error else run.digest_of_secrets(stage)
         for finish in self._engine.after_job:
             await finish(run, job, outcome)
