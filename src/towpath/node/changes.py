@@ -18,7 +18,7 @@ from towpath.node.regeneration import refuse_if_generated
 from towpath.planning.catalog import Key
 from towpath.planning.generators import SOURCE_KINDS, GeneratedWorkflow
 from towpath.planning.planner import Planner
-from towpath.store.definitions import Content
+from towpath.store.definitions import Content, Version
 from towpath.triggers.schedule import cursor_keys
 from towpath.views.definitions import Change
 
@@ -53,9 +53,11 @@ class _Saving:
 
     def all(self) -> list[Change]:
         call, drafts = self.call, self.drafts
+        self._keep_authors()
         planner, uses = drafts.check(saving=True)
         generated = drafts.generated
-        self._refuse_editing_generated()
+        for key in drafts.documents.keys() - generated.removed.keys():
+            refuse_if_generated(call, *key)
         documents = drafts.documents | generated.changed
         _check_dependants(call, documents, generated.removed.keys(), planner)
         _check_hooks(call, documents, generated.removed.keys())
@@ -79,15 +81,24 @@ class _Saving:
                 change.note = f"{change.note} {note_on_missing(call.node.engine.references, document)}".strip()
         return self._explained([*changes, *removals])
 
-    def _refuse_editing_generated(self) -> None:
-        for key, document in self.drafts.documents.items():
-            if key not in self.drafts.generated.removed:
-                refuse_if_generated(self.call, *key)
-            if isinstance(document.model, Workflow) and document.model.generated_from is not None:
-                why = (
-                    f"Change {document.model.generated_from} instead. For a copy that is yours to edit, leave this out."
-                )
-                raise Invalid(document.problem(("generated_from",), why))
+    def _keep_authors(self) -> None:
+        """A source that is applied unchanged gets no version, so it goes into workflows as its stored author's."""
+        library = self.call.node.library
+        library.refresh()
+        for key, draft in self.drafts.documents.items():
+            stored = library.find(*key) if key[0] in SOURCE_KINDS else None
+            if stored and (stored.root or draft.root):
+                current = self.call.node.store.definitions.current(*key)
+                if current and current.content and _same(current.content, self._content(draft, current)):
+                    draft.root, draft.author = stored.root, stored.author
+
+    def _content(self, draft: Document, current: Version | None) -> Content:
+        # What came as data is written into the stored text, which so keeps its comments.
+        text = self.drafts.texts[draft.kind, draft.name] or (
+            current.content.text if current and current.content else ""
+        )
+        # The document is the truth: wherever the text disagrees with it, the text changes.
+        return content_of(draft, text if draft in self.drafts.verbatim else yaml_edit.rewrite(text, draft.data))
 
     def _require_privileges(self, document: Document, uses: set[Key], planner: Planner) -> None:
         library = self.call.node.library
@@ -119,11 +130,7 @@ class _Saving:
         if isinstance(document, GeneratedWorkflow):
             source, content = (document.source.kind, document.source.name), content_of(document, "")
         else:
-            # What came as data is written into the stored text, which so keeps its comments.
-            text = self.drafts.texts[kind, name] or (current.content.text if current and current.content else "")
-            # The document is the truth: wherever the text disagrees with it, the text changes.
-            text = text if document in self.drafts.verbatim else yaml_edit.rewrite(text, document.data)
-            source, content = None, content_of(document, text)
+            source, content = None, self._content(document, current)
             if current and current.content and _same(current.content, content):
                 return Change(kind=kind, name=name, action="none", version=current.version)
             if current:

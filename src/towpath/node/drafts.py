@@ -15,7 +15,7 @@ from towpath.errors import Invalid, Problem, suggest
 from towpath.jobs import Outcome
 from towpath.node.describing import describe, describe_packages
 from towpath.node.operation import Call
-from towpath.node.regeneration import Regeneration
+from towpath.node.regeneration import Regeneration, refuse_if_generated
 from towpath.planning.catalog import Key, builtin_services
 from towpath.planning.generators import SOURCE_KINDS
 from towpath.planning.plan import Plan
@@ -77,6 +77,10 @@ class Drafts:
             self._problems += error.problems
             return
         require_authorship(self._call, document)
+        if key[0] == "workflow" and (source := document.data.get("generated_from")) is not None:
+            refuse_if_generated(self._call, *key)
+            why = f"Change {source} instead. For a copy that is yours to edit, leave this out."
+            raise Invalid(document.problem(("generated_from",), why))
         self.texts[key] = text
         if not self._call.actor.has(Role.ADMIN):
             document.root, document.author = self._call.node.library.data_root, self._call.actor.name

@@ -9,7 +9,8 @@ from towpath.definitions.warehouse import Entity, Load
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem
 from towpath.planning.catalog import Catalog, documents_of, missing
-from towpath.planning.warehouse.tables import DIALECTS, Database, Tables, database_of, tables_in
+from towpath.planning.loads import unfit_database
+from towpath.planning.warehouse.tables import Database, Tables, database_of, tables_in
 
 MAX_PROBLEMS = 100
 """Finding what was meant takes a pass over all names, so a folder that lacks half its entities is cut short."""
@@ -89,11 +90,15 @@ class Warehouse:
         name = entity.model.database
         if not self._exists("resource", name, entity, ("database",)):
             return
+        resource = self._catalog.find("resource", name)
+        assert resource
         if name not in self._databases:
-            self._databases[name] = database_of(self._catalog.find("resource", name))
-        if not (database := self._databases[name]):
-            self._complain(entity, ("database",), f"'{name}' is not a `{'` or `'.join(DIALECTS)}` resource.")
-        elif other := self._tables.add(database, entity.model):
+            self._databases[name] = database_of(resource)
+        has_sql = any(each.sql for load in entity.model.loads for each in (load, *load.checks))
+        settings = {"interface": None} | resource.data
+        if problem := unfit_database(name, settings, designers_sql=has_sql and bool(entity.document.root)):
+            self._complain(entity, ("database",), problem)
+        if (database := self._databases[name]) and (other := self._tables.add(database, entity.model)):
             message = f"The entity '{other}' is the same table, since case does not matter. Give one another `table`."
             self._complain(entity, ("table",) if entity.model.table else ("name",), message)
 
