@@ -183,7 +183,9 @@ class _Compilation:
         if any(vertex.builtin == "load" for vertex in ordered):
             from towpath.planning.loads import add_loads
 
-            add_loads(plan, ordered, self.complain, by_designer=bool(self.document.root))
+            # A schedule's workflow has many authors, and the SQL of each was checked with its entity.
+            of_entities = (workflow.generated_from or "").startswith("schedule/")
+            add_loads(plan, ordered, self.complain, by_designer=bool(self.document.root) and not of_entities)
         if plan.is_deployment and workflow.triggers:
             self.complain(("triggers",), "It keeps running once it is deployed, so nothing triggers it.")
         self._raise_problems()
