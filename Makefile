@@ -34,8 +34,9 @@ browser:
 servers:
 	@tools/servers.sh
 
+# One process more than there are cores, since many tests wait for a server or a clock.
 test: web browser servers
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 3 --dist loadgroup
 
 lint: types
 	cd web && $(NPM) run -s lint

@@ -27,9 +27,23 @@ def build(root: Path) -> None:
     if not installed.exists() or installed.read_text() != locked:
         npm(["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"], cwd=web, **options)
         installed.write_text(locked)
+    static, sources, built = root / "src" / "towpath" / "api" / "static", _digest(web), web / ".built"
+    if (static / "index.html").exists() and built.exists() and built.read_text() == sources:
+        return
+    built.unlink(missing_ok=True)
     node(["node_modules/vite/bin/vite.js", "build", "--logLevel", "warn"], cwd=web, **options)
-    for asset in list((root / "src" / "towpath" / "api" / "static" / "assets").iterdir()):
+    for asset in list((static / "assets").iterdir()):
         asset.with_name(asset.name + ".gz").write_bytes(gzip.compress(asset.read_bytes(), mtime=0))
+    built.write_text(sources)
+
+
+def _digest(web: Path) -> str:
+    """Of all that goes into a build. The generated types do not."""
+    digest = hashlib.sha256()
+    for path in sorted([*web.glob("[!.]*"), *web.glob("src/**/*")]):
+        if path.is_file() and path.name not in ("openapi.json", "schema.d.ts"):
+            digest.update(bytes(path.relative_to(web)) + hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
 
 
 if __name__ == "__main__":

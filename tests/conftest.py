@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 from serving import Server
-from support import Project
+from support import ROOT, Project
 
 from towpath.cli.embedded import EmbeddedTransport
 from towpath.client import Client
@@ -26,6 +26,17 @@ def client(tmp_path_factory):
 @pytest.fixture
 def project(tmp_path, client):
     return Project(tmp_path, client)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a server or a browser go to one process, since each would otherwise start its own."""
+    for item in items:
+        defined = {name: found[-1] for name, found in item._fixtureinfo.name2fixturedefs.items() if name != "client"}
+        scopes = {each.scope for each in defined.values() if each.func.__module__.partition(".")[0] != "_pytest"}
+        if scopes - {"function"} and not item.get_closest_marker("xdist_group"):
+            place = item.path.parent if scopes & {"package", "session"} else item.path
+            item.add_marker(pytest.mark.xdist_group(str(place.relative_to(ROOT))))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,7 @@
 """The project as a whole: generated files, and installing it elsewhere."""
 
+import json
+import os
 import re
 import runpy
 import shutil
@@ -12,6 +14,7 @@ from support import ROOT
 
 from towpath.definitions import testing
 from towpath.definitions.alert import Alert, Email
+from towpath.definitions.command import DIRECTIONS
 from towpath.definitions.kinds import Pool, Resource
 from towpath.definitions.service import Http, Service
 from towpath.definitions.triggers import Trigger, Window
@@ -19,6 +22,8 @@ from towpath.definitions.workflow import Param, Step, Workflow
 from towpath.planning.catalog import builtin_services
 
 UV = Path(sys.executable).with_name("uv")
+INDEX = {"kind": "resource", "name": "index", "interface": "elasticsearch", "index": "logs"}
+INDEX |= {"url": "https://search.invalid", "kibana_url": "https://kibana.invalid"}
 
 
 def test_generated_files_are_current():
@@ -31,18 +36,22 @@ def test_a_service_is_documented_and_its_example_is_valid(project, spec):
     assert all(description for _, _, _, description in spec.describe_settings())
     reads = [{"id": f"r{n}", "uses": "read", "with": {"path": "a.csv"}} for n in range(len(spec.inputs))]
     step = {"uses": spec.name, "with": spec.example, "from": [each["id"] for each in reads]}
+    step |= {key: ["index"] for key in DIRECTIONS if key in spec.settings.get("required", ())}
     params = {"minimum": {"type": "number", "default": 0}}
     sources = project.define(
         {"params": params, "steps": [*reads, step | {"from": []} if spec.name == "workflow" else step]}
     )
     sources += project.define((ROOT / "examples/prepare/prepare.yaml").read_text(), "prepare.yaml")
-    assert len(project.client.apply(sources, dry_run=True)) == 2
+    sources += project.define(json.dumps(INDEX), "index.yaml")
+    assert len(project.client.apply(sources, dry_run=True)) == 3
 
 
+@pytest.mark.xdist_group("installs")  # A group starts before single tests, and these are the longest.
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_installed_elsewhere_it_runs_the_example(tmp_path, route):
     def run(*command):
-        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
         assert result.returncode == 0, result.stderr
 
     if route == "wheel":

@@ -111,6 +111,8 @@ def test_the_certificate_is_verified(server, kibana, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "keys", "message"),
     [
+        ({}, {"inputs": None}, "'inputs' is required"),
+        ({}, {"inputs": []}, "less than 1 item"),
         ({}, {"outputs": ["visits"]}, "`kibana` has no `outputs`"),
         ({}, {"with": {"kibana_url": "http://other.invalid"}}, "no setting 'kibana_url'"),
         ({}, {"inputs": ["visits", {"resource": "visits", "as": "again"}]}, "more than 1 item"),

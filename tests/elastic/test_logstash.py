@@ -126,6 +126,11 @@ def test_apply_refuses_a_resource_that_does_not_suit(node, settings, message):
             node.apply(resource("unfit", settings), workflow("refused", source))
 
 
+def test_apply_asks_for_inputs_and_outputs(node):
+    with pytest.raises(Invalid, match=r"(?s)'inputs' is required.*'outputs' is required"):
+        node.apply({"name": "bare", "steps": [{"uses": "logstash"}]})
+
+
 def test_only_an_admin_chooses_what_runs(node):
     designer = node.as_role("designer")
     assert node.apply(workflow("plain"), client=designer)

@@ -4,11 +4,13 @@ import os
 import signal
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
 import pytest
 from harness import NAMES, free_port
+from serving import Server
 from site_under_test import READ, completed, failure, has_looked
 from support import eventually, own
 
@@ -204,6 +206,13 @@ def test_a_missing_extra_says_what_to_install(site, monkeypatch):
         with pytest.raises(StepError, match=rf"pip install 'towpath\[{declared.extra}\]'"):
             interfaces.reach({"resource": site.settings})
     assert bool(declared.extra) == bool(declared.client)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The interfaces take turns with other modules, so one for this module would start anew for each."""
+    with closing(Server(tmp_path_factory.mktemp("server"))) as server:
+        yield server.up()
 
 
 def test_a_change_starts_one_run(site, server):

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
+from towpath.definitions.command import DIRECTIONS
 from towpath.definitions.kinds import KINDS
 from towpath.definitions.spec import ServiceSpec
 from towpath.planning.catalog import interface_schemas
@@ -22,7 +23,7 @@ def definitions_schema(services: Iterable[ServiceSpec]) -> dict[str, Any]:
     ]
     for key in ("from", "after"):
         step["properties"][key]["anyOf"].append({"type": "string"})
-    step["allOf"] = [_if("uses", spec.name, {"properties": {"with": _as_written(spec.settings)}}) for spec in specs]
+    step["allOf"] = [_if("uses", spec.name, {"properties": {"with": _with(spec)}}) for spec in specs]
     resource["properties"]["interface"]["enum"] = list(interface_schemas())
     resource["allOf"] = []
     for name, settings in interface_schemas().items():
@@ -42,6 +43,14 @@ def definitions_schema(services: Iterable[ServiceSpec]) -> dict[str, Any]:
 
 def _if(key: str, value: str, then: dict[str, Any]) -> dict[str, Any]:
     return {"if": {"properties": {key: {"const": value}}, "required": [key]}, "then": then}
+
+
+def _with(spec: ServiceSpec) -> Any:
+    """Bound resources may stand beside `with`, so it need not have them."""
+    schema = _as_written(spec.settings)
+    if spec.binds and "required" in schema:
+        schema["required"] = [key for key in schema["required"] if key not in DIRECTIONS]
+    return schema
 
 
 def _as_written(schema: Any) -> Any:

@@ -11,7 +11,7 @@ from towpath.data.logstash import process
 from towpath.data.logstash.pipeline import pipeline_of
 from towpath.data.logstash.plugins import TRANSLATIONS
 from towpath.definitions.command import HONOURED, INTERFACES, NEEDED, RUNS_CODE, bindings_schema, bound
-from towpath.sdk import Field, Step, StepError, service
+from towpath.sdk import Field, Step, service
 
 
 def _for_logstash(key: str, description: str, needed: dict[str, list[str]]) -> WithJsonSchema:
@@ -54,8 +54,8 @@ _ONE_INDEX = WithJsonSchema(
 )
 def logstash(
     *,
-    inputs: Annotated[list[dict[str, Any]], _SOURCES] = [],  # noqa: B006
-    outputs: Annotated[list[dict[str, Any]], _SINKS] = [],  # noqa: B006
+    inputs: Annotated[list[dict[str, Any]], _SOURCES],
+    outputs: Annotated[list[dict[str, Any]], _SINKS],
     schedule: Annotated[
         str | None,
         Field(
@@ -99,7 +99,7 @@ def logstash(
 )
 def kibana(
     *,
-    inputs: Annotated[list[dict[str, Any]], _ONE_INDEX] = [],  # noqa: B006
+    inputs: Annotated[list[dict[str, Any]], _ONE_INDEX],
     name: Annotated[str | None, Field(description="What Kibana calls it. Default: `INDEX (Towpath)`.")] = None,
     time_field: Annotated[
         str | None, Field(description="The date that Kibana filters by. Left out, it stays as it is in Kibana.")
@@ -107,8 +107,6 @@ def kibana(
     step: Step,
 ) -> None:
     """Create or update the data view for an index in your Kibana."""
-    if not inputs:
-        raise StepError("Give the step an Elasticsearch resource in `inputs`.")
     [(*_, resource)] = bound({"inputs": inputs})
     settings = reach({"resource": resource}).settings
     view, name = DataView(settings), name or f"{settings.index} (Towpath)"

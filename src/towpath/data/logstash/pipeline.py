@@ -34,8 +34,6 @@ def pipeline_of(resources: Mapping[str, Any], filters: str | None, schedule: str
             plugins[key].append(written(_scheduled(plugin, schedule) if key == "inputs" else plugin))
         except StepError as error:
             raise StepError(f"Resource {index + 1} of `{key}` ({resource['interface']}): {error}") from None
-    if lacking := [key for key, found in plugins.items() if not found]:
-        raise StepError(f"Give the step a resource in `{'` and in `'.join(lacking)}`.")
     sections = [section("input", "\n".join(plugins["inputs"])), section("output", "\n".join(plugins["outputs"]))]
     if filters and filters.strip():
         # Not indented, which would change a text that spans lines.
