@@ -45,7 +45,7 @@ lint: types
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: web browser servers .bench/peers/ready .bench/privacy/ready
+bench: web browser servers .bench/peers/ready .bench/privacy/ready .bench/dbt/ready
 	$(BIN)/python benchmarks/prepare.py
 	$(BIN)/python benchmarks/orchestration.py
 	$(BIN)/python benchmarks/web.py
@@ -53,6 +53,7 @@ bench: web browser servers .bench/peers/ready .bench/privacy/ready
 	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/records.py
+	$(BIN)/python benchmarks/warehouse.py
 
 soak: .venv/ready
 	$(BIN)/python tests/soak.py 200
@@ -80,4 +81,9 @@ $(UV):
 .bench/privacy/ready: benchmarks/peers/privacy-requirements.txt | $(UV)
 	$(UV) venv -q --allow-existing --python $(BIN)/python .bench/privacy
 	$(UV) pip install -q --python .bench/privacy --compile-bytecode -r $<
+	touch $@
+
+.bench/dbt/ready: benchmarks/peers/dbt-requirements.txt | $(UV)
+	$(UV) venv -q --allow-existing --python $(BIN)/python .bench/dbt
+	$(UV) pip install -q --python .bench/dbt --compile-bytecode -r $<
 	touch $@

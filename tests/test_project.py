@@ -1,6 +1,5 @@
 """The project as a whole: generated files, and installing it elsewhere."""
 
-import json
 import os
 import re
 import runpy
@@ -22,8 +21,14 @@ from towpath.definitions.workflow import Param, Step, Workflow
 from towpath.planning.catalog import builtin_services
 
 UV = Path(sys.executable).with_name("uv")
-INDEX = {"kind": "resource", "name": "index", "interface": "elasticsearch", "index": "logs"}
-INDEX |= {"url": "https://search.invalid", "kibana_url": "https://kibana.invalid"}
+RESOURCES = """
+{kind: resource, name: index, interface: elasticsearch, index: logs, url: "https://a.invalid",
+ kibana_url: "https://b.invalid"}
+---
+{kind: resource, name: warehouse, interface: duckdb, path: a.duckdb}
+---
+{kind: resource, name: calls, interface: kafka, brokers: a.invalid, topic: calls, group: towpath}
+"""
 
 
 def test_generated_files_are_current():
@@ -37,13 +42,14 @@ def test_a_service_is_documented_and_its_example_is_valid(project, spec):
     reads = [{"id": f"r{n}", "uses": "read", "with": {"path": "a.csv"}} for n in range(len(spec.inputs))]
     step = {"uses": spec.name, "with": spec.example, "from": [each["id"] for each in reads]}
     step |= {key: ["index"] for key in DIRECTIONS if key in spec.settings.get("required", ())}
-    params = {"minimum": {"type": "number", "default": 0}}
-    sources = project.define(
-        {"params": params, "steps": [*reads, step | {"from": []} if spec.name == "workflow" else step]}
-    )
+    if spec.name == "sessions":
+        reads[0] |= {"uses": "collect", "with": builtin_services()["collect"].example}
+    workflow = {"steps": [*reads, step | {"from": []} if spec.name == "workflow" else step]}
+    workflow["params"] = {"minimum": {"type": "number", "default": 0}}
+    workflow |= {"mode": "realtime"} if spec.name in ("listen", "subscribe") else {}
+    sources = project.define(workflow) + project.define(RESOURCES, "resources.yaml")
     sources += project.define((ROOT / "examples/prepare/prepare.yaml").read_text(), "prepare.yaml")
-    sources += project.define(json.dumps(INDEX), "index.yaml")
-    assert len(project.client.apply(sources, dry_run=True)) == 3
+    assert len(project.client.apply(sources, dry_run=True)) == 5
 
 
 @pytest.mark.xdist_group("installs")  # A group starts before single tests, and these are the longest.

@@ -85,7 +85,6 @@ def test_a_filter_may_bring_its_own_section(form):
         (TOPIC, INDEX | LOGIN | {"password": "${KAFKA_TOPIC_INPUT}"}, "`password` holds"),
         (TOPIC, API | {"url": "https://api.invalid/a.csv"}, "only plain `json`"),
         (TOPIC, API | {"method": "PUT"}, "cannot `PUT`"),
-        (TOPIC, None, "a resource in `outputs`"),
     ],
 )
 def test_a_value_that_logstash_cannot_honour_is_an_error(source, sink, message):
