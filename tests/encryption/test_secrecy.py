@@ -105,6 +105,15 @@ loads: [{{sql: "select '{MARKER}' as id", schedule: nightly}}]
 ---
 kind: schedule
 name: nightly
+---
+kind: instances
+name: branches
+workflow: helper
+rows: [{{name: north, params: {{text: {MARKER}}}}}]
+---
+kind: group
+name: monthly
+members: [{{name: helper, params: {{text: {MARKER}}}}}]
 """
 CODE = f"""
 def score(rows: pl.DataFrame, *, weight: str = "{MARKER}") -> pl.DataFrame:
@@ -119,12 +128,14 @@ def fail(rows: pl.DataFrame) -> pl.DataFrame:
 ENCRYPTED = [
     *[("resource", "ledger"), ("service", "scoring"), ("workflow", "payroll"), ("workflow", "gated")],
     *[("alert", "pager"), ("template", "starter"), ("pool", "few"), ("offering", "extract"), ("entity", "wages")],
+    *[("instances", "branches"), ("group", "monthly")],
 ]
-NAMES = re.findall(r"^name: (\w+)", DEFINITIONS, re.MULTILINE)
+NAMES = [*re.findall(r"^name: (\w+)", DEFINITIONS, re.MULTILINE), "branches-north"]
 
 
 def run_everything(client):
-    return [client.run(name, wait=name != "gated") for name in ("payroll", "plain", "nightly", "gated")]
+    names = ("payroll", "plain", "nightly", "branches", "monthly", "gated")
+    return [client.run(name, wait=name != "gated") for name in names]
 
 
 @pytest.fixture(scope="module")
@@ -198,7 +209,7 @@ def test_no_file_of_the_home_holds_the_marker(server):
 
 
 def test_they_run_without_the_password_and_show_their_details_with_it(server):
-    payroll, plain, nightly, _ = server.runs
+    payroll, plain, nightly, *_ = server.runs
     assert [run.status for run in (payroll, plain, nightly)] == ["failed", "completed", "completed"]
     assert (payroll.steps, payroll.params, payroll.error) == ([], {}, "The details are encrypted.")
     assert plain.locked == ["resource/ledger", "service/scoring"]

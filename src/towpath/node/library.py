@@ -59,7 +59,7 @@ class Library:
         locks = self._store.database.locks
         if not locks.admits(guards := locks.guards(f"{kind}/{name}")):
             version = self._store.definitions.current(kind, name)
-            return version and _LockedDocument(version, locks.still_locked(guards))
+            return _LockedDocument(version, locks.still_locked(guards)) if version else None
         if (kind, name) not in self._documents:
             if not (version := self._store.definitions.current(kind, name)):
                 return None

@@ -103,7 +103,7 @@ class Definitions:
         number = int(
             self._db.row("SELECT coalesce(max(version), 0) + 1 FROM versions WHERE kind = ? AND name = ?", key)[0]
         )
-        text = content and msgspec.json.encode(content).decode()
+        text = msgspec.json.encode(content).decode() if content else None
         text, why = (locks.seal(each, guards, f"{kind}/{name}/{number}") for each in (text, message))
         write("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?)", (*key, number, text, author, why, time.time()))
         write("DELETE FROM definitions WHERE kind = ? AND name = ?", key)

@@ -1,6 +1,5 @@
 """The log lines of runs."""
 
-from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -37,9 +36,7 @@ class Logs:
             " AND (?4 IS NULL OR step = ?4) AND (?5 IS NULL OR instr(lower(text), lower(?5))) ORDER BY line LIMIT ?6",
             (run_id, after, printed, step, *((None, 2**62) if sealed_search else (search, limit))),
         )
-        lines: Iterator[LogRecord] = map(LogRecord._make, rows)
-        if guards:
-            lines = (line._replace(text=self._db.locks.open(line.text, run_id)) for line in lines)
+        lines = (LogRecord._make((*row[:4], self._db.locks.open(row[4], run_id), row[5])) for row in rows)
         return list(islice((line for line in lines if sealed_search in line.text.lower()), limit))
 
     def delete_lines_before(self, run_id: str, line: int) -> None:

@@ -16,7 +16,7 @@ HIDDEN = "The details are encrypted."
 _SEALED_REQUEST = '{"sealed":'
 _OPEN_PART = (
     *("lineage", "key", "dry_run", "by_admin", "priority", "retry_of"),
-    *("causes", "lane", "resources", "set_off_by", "audience"),
+    *("causes", "lane", "resources", "set_off_by", "audience", "source_run"),
 )
 """What a sealed request still tells, for queries and permissions."""
 
