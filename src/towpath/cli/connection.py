@@ -51,6 +51,7 @@ def open_transport(*, keeps_something: bool = False) -> "Iterator[Transport]":
                 home.create()
             transport = EmbeddedTransport(existing(home))
         gc.freeze()
+        gc.set_threshold(20_000)  # Thousands of definitions are many objects, and hardly any garbage.
         gc.enable()
         try:
             yield Unlocking(stack.enter_context(closing(transport)), passwords)
