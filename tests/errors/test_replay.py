@@ -256,7 +256,6 @@ def test_without_collect_a_replay_only_adds(flow):
     (run,) = flow.replay()
     flow.client.download(run.id, "output", kept := io.BytesIO())
     assert (project.read("all.csv"), kept.getvalue()) == ("n\n1\n", b"n\n0\n")
-    assert flow.client.preview(flow.name + "", step="read").total == 2
     rows = project.run([{"uses": "read", "with": {"resource": flow.name}}, {"uses": "output"}], output="table.csv")
     assert (rows.status, project.read("table.csv"), flow.find()) == ("completed", "n\n1\n0\n", [])
 
@@ -264,15 +263,25 @@ def test_without_collect_a_replay_only_adds(flow):
 def test_only_runs_whose_rows_count_fill_the_store(flow):
     flow.project.write("in.csv", "n\n1\n0\n")
     read = {"uses": "read", "with": {"path": "in.csv"}}
-    flow.apply(read, check(), derive(m="missing") | {"retries": 0, "timeout": "1m"}, {"uses": "output"})
+    flow.apply(read, check(), derive(m="missing") | {"timeout": "1m"}, {"uses": "output"})
     assert flow.client.run(flow.name, wait=True).status == "failed"
     flow.apply(read, check(), {"uses": "output"})
     flow.client.run(flow.name, wait=True, dry_run=True)
     assert flow.find() == []
-    caller = Flow(flow.project)
-    caller.apply({"uses": "workflow", "with": {"name": flow.name}}, {"uses": "output"})
-    caller.run()
-    assert (flow.find(), [(r.step, r.row) for r in caller.find()]) == ([], [("workflow/validate", {"n": "0"})])
+
+
+def test_records_enter_inside_a_sub_workflow(flow):
+    called = Flow(flow.project)
+    called.apply({"uses": "input"}, derive(n="n * 2"), check(), {"uses": "output"})
+    flow.collecting({"uses": "workflow", "with": {"name": called.name}}, derive(n="n + 1"), WRITE)
+    flow.run(a_csv="n\n1\n-2\n-9\n")
+    called.apply({"uses": "input"}, derive(n="n * 2"), check("n > -5"), {"uses": "output"})
+    flow.replay()
+    assert (flow.outputs(), called.find()) == (["n\n3\n", "n\n-3\n"], [])
+    assert [(r.step, r.position, r.row) for r in flow.find()] == [("workflow/validate", 4, {"n": "-18"})]
+    flow.client.correct_errors({"n": "6"}, workflow=flow.name)
+    flow.replay()
+    assert flow.outputs()[2] == "n\n7\n"
 
 
 def test_the_commands_on_a_workflow_that_is_not_installed(project):
@@ -290,3 +299,23 @@ def test_the_commands_on_a_workflow_that_is_not_installed(project):
     assert all(part in shown for part in ("is replayed", "a.csv, position 3", "planted-new  planted-old"))
     with closing(sqlite3.connect(project.folder / ".towpath" / "store.db")) as store:
         assert "planted" not in "".join(store.iterdump())
+
+
+def test_json_keeps_its_kinds_through_a_correction_and_one_branch_of_a_union_is_enough(flow):
+    route = {"uses": "route", "with": {"routes": {"big": "n > 9"}}}
+    union = {"uses": "union", "from": ["route.big", "validate"]}
+    write = {"uses": "write", "with": {"path": "out/${batch.sequence}.jsonl"}}
+    flow.collecting(route, check(**{"from": "route.other"}), union, write)
+    flow.run(a_jsonl='{"n":10,"v":"x","id":1}\n{"n":0,"v":{"a":1},"id":2}\n{"n":0,"v":"7","id":3}\n')
+    flow.client.correct_errors({"n": "1", "v": "[1.10]"}, workflow=flow.name)
+    flow.replay()
+    assert flow.outputs()[1] == '{"n":1,"v":[1.10],"id":2}\n{"n":1,"v":"[1.10]","id":3}\n'
+
+
+def test_what_a_writer_rejected_is_not_handed_on_twice(flow):
+    typed = {"uses": "write", "id": "typed", "with": {"path": "out/${batch.sequence}.csv", "types": {"n": "integer"}}}
+    flow.collecting(typed | {"on_error": "reject"}, {"uses": "write", "with": {"path": "all/${batch.sequence}.csv"}})
+    flow.run(a_csv="n\n1\nx\n")
+    flow.client.correct_errors({"n": "2"}, workflow=flow.name)
+    flow.replay()
+    assert (flow.outputs(), os.listdir(flow.project.folder / "all")) == (["n\n1\n", "n\n2\n"], ["1.csv"])

@@ -42,7 +42,11 @@ def test_cells_are_for_those_who_may_see_the_runs_rows(server):
         seen = {r.workflow: r.row for r in designer.search_errors(values=True).rejects}
         assert seen == {"common": {"n": "0", "who": "Bo"}, "private": None}
         assert [r.workflow for r in designer.search_errors(text="Bo").rejects] == ["common"]
-        for act in (designer.discard_errors, designer.replay_errors, lambda **k: designer.correct_errors({"n": "1"}, **k)):
+        for act in (
+            designer.discard_errors,
+            designer.replay_errors,
+            lambda **k: designer.correct_errors({"n": "1"}, **k),
+        ):
             with pytest.raises(Forbidden, match="closed"):
                 act(workflow="private")
     assert {each.subject for each in server.client.audit(action="rejects", actor="designer")} == {"workflow/common"}

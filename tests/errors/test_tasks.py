@@ -48,7 +48,11 @@ def test_a_server_has_them_and_runs_them_like_any_other(server):
     assert step_of(client.run(DATABASE, wait=True), "maintain_store").attributes["bytes"] > 0
     earlier = client.run(CLEAN_UP, wait=True)
     assert [(step.status, step.attributes) for step in earlier.steps] == [("completed", {"removed": 0})] * 4
-    own = {"name": "own", "mode": "task", "steps": [{"uses": "clean_up", "with": {"what": "logs", "older_than": "1ms"}}]}
+    own = {
+        "name": "own",
+        "mode": "task",
+        "steps": [{"uses": "clean_up", "with": {"what": "logs", "older_than": "1ms"}}],
+    }
     with server.as_role("designer") as designer, pytest.raises(Invalid, match="Only an admin's workflow"):
         server.apply(own, client=designer)
     server.apply(own)

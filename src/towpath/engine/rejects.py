@@ -84,15 +84,18 @@ def _has_skipped_entry(run: ActiveRun) -> bool:
 def _files(engine: Engine, plan: Plan, stages: dict[str, StageRecord]) -> Iterator[tuple[str, str, int]]:
     reports = (each for stage in stages.values() if stage.outcome for each in stage.outcome.steps.items())
     for name, report in ((name, report) for name, report in reports if report.rejects):
+        keys = list(filter(engine.spool.exists, report.rejects))  # A late retry may take over a stage without them.
         if not (calls := plan.step(name).calls):
-            yield name, report.rejects[0], report.rejected
+            yield from ((name, key, report.rejected) for key in keys)
         elif not plan.children[calls.name].collects:  # Its files' runs have entered their own.
-            yield from ((f"{name}/{step}", key, count) for step, key, count in _of_calls(engine, report.rejects))
+            yield from ((f"{name}/{step}", key, count) for step, key, count in _of_calls(engine, calls.name, keys))
 
 
-def _of_calls(engine: Engine, keys: list[str]) -> Iterator[tuple[str, str, int]]:
+def _of_calls(engine: Engine, called: str, keys: list[str]) -> Iterator[tuple[str, str, int]]:
     """A key names the run that made the file, however deep that was called."""
     runs, wanted = engine.store.runs, set(keys)
-    for run_id in dict.fromkeys(key.split("/")[1] for key in keys):
-        found = _files(engine, runs.plan(runs.get(run_id).plan_id), runs.stages(run_id))
-        yield from (each for each in found if each[1] in wanted and "/" not in each[0])
+    for record in map(runs.get, dict.fromkeys(key.split("/")[1] for key in keys)):
+        deeper = "" if record.workflow == called.partition(":")[0] else f"{record.workflow}/"
+        for step, key, count in _files(engine, runs.plan(record.plan_id), runs.stages(record.id)):
+            if key in wanted and "/" not in step:
+                yield deeper + step, key, count

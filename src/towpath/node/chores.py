@@ -96,15 +96,16 @@ def _remove_unlisted(folders: list[Path], kept: set[Path], before: float) -> int
 
 async def _runs(node: "Node", before: float, now: float) -> int:
     store, removed, after = node.store, 0, ""
-    shown = {run.id for run in dashboard_runs(node)}
-    kept = store.upkeep.with_callers(store.rejects.runs() | shown | set(store.sharing.latest_runs().values()))
+    kept = {run.id for run in dashboard_runs(node)} | store.upkeep.latest_successes()
+    kept = store.upkeep.with_callers(kept | store.rejects.runs())
     while page := store.upkeep.ended_runs(after, id_at(before), before, _RUNS_AT_ONCE):
-        in_use, wanted = _lineages_in_use(node), store.upkeep.runs_in_demand()
-        for run_id, lineage in page:
-            if not (run_id in kept or run_id in wanted or lineage in in_use):
-                store.runs.delete(run_id)
+        in_use = _lineages_in_use(node)
+        released = {run.request.source_run for run in store.runs.active()}
+        for run in map(store.runs.get, page):
+            if not (run.id in kept or run.id in released or run.request.audience or run.request.lineage in in_use):
+                store.runs.delete(run.id)
                 removed += 1
-        after = page[-1][0]
+        after = page[-1]
         await store.durable()
     return removed
 

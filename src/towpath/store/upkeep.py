@@ -15,23 +15,16 @@ class Upkeep:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def ended_runs(self, after: str, before: str, ended_before: float, limit: int) -> list[tuple[str, str]]:
-        """The id and lineage of runs that no other has called, but for those of transfers."""
-        return self._db.rows(
-            "SELECT id, json_extract(request, '$.lineage') FROM runs WHERE id > ? AND id < ? AND +parent IS NULL"
-            " AND finished_at < ? AND json_extract(request, '$.audience') IS NULL ORDER BY id LIMIT ?",
-            (after, before, ended_before, limit),
-        )
+    def ended_runs(self, after: str, before: str, ended_before: float, limit: int) -> list[str]:
+        """Those that no other has called."""
+        sql = "SELECT id FROM runs WHERE id > ? AND id < ? AND +parent IS NULL AND finished_at < ? ORDER BY id LIMIT ?"
+        return [row[0] for row in self._db.rows(sql, (after, before, ended_before, limit))]
 
-    def runs_in_demand(self) -> set[str]:
-        """Those that an active run retries or releases, and each workflow's latest success."""
-        rows = self._db.rows(
-            "SELECT json_extract(request, '$.' || field) FROM runs, (SELECT 'retry_of' AS field UNION"
-            " SELECT 'source_run') WHERE status IN ('queued', 'running', 'waiting')"
-            " UNION SELECT (SELECT max(id) FROM runs WHERE workflow = name AND status = 'completed' AND +parent IS NULL)"
-            " FROM definitions WHERE kind = 'workflow'"
-        )
-        return {row[0] for row in rows if row[0]}
+    def latest_successes(self) -> set[str]:
+        latest = "SELECT max(id) FROM runs WHERE workflow = name AND status = 'completed' AND +parent IS NULL"
+        return {
+            row[0] for row in self._db.rows(f"SELECT ({latest}) FROM definitions WHERE kind = 'workflow'") if row[0]
+        }
 
     def with_callers(self, run_ids: set[str]) -> set[str]:
         found = set(run_ids)

@@ -22,7 +22,7 @@ const STATES = ["open", "replaying", "replayed", "discarded", "all"] as const;
 function useFilter(key: string, label: string) {
   const [value, onChange] = useAddressText(key);
   const [settled] = useDebouncedValue(value.trim(), TYPING_MS);
-  return { wanted: settled, set: onChange, field: { label, value, onChange, data: [], w: 150 } };
+  return { wanted: settled, set: onChange, field: { label, value, onChange, data: [], w: 140 } };
 }
 
 export function ErrorsPage() {
@@ -58,7 +58,7 @@ export function ErrorsPage() {
           <Autocomplete key={field.label} {...field} />
         ))}
         {designs && (
-          <TextInput label="In a cell" w={150} value={text} onChange={(event) => setText(event.currentTarget.value)} />
+          <TextInput label="In a cell" w={140} value={text} onChange={(event) => setText(event.currentTarget.value)} />
         )}
         <Select label="State" w={120} data={STATES} value={state} onChange={(next) => setState(next ?? "")} />
       </Group>
@@ -79,7 +79,7 @@ export function ErrorsPage() {
                 reason.set(each.reason.slice(0, 200));
               }}
             >
-              <Text span inherit truncate>
+              <Text span inherit truncate lh={1.5}>
                 {reasonText(each)}
               </Text>
             </Button>
