@@ -8,6 +8,8 @@ import { useCan } from "../../api/session";
 import { ApprovalPanel } from "../../approvals/ApprovalPanel";
 import { keyOf, useApprovalsOf } from "../../approvals/queries";
 import { RunCharts } from "../../charts/Charts";
+import { useDeploymentOf } from "../../deployments/queries";
+import { TrafficPanel } from "../../deployments/TrafficPanel";
 import { Unlock } from "../../encryption/Unlock";
 import { count } from "../../ui/format";
 import { Page } from "../../ui/Page";
@@ -83,7 +85,9 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
   // The page turns to a question once, and stays there after the decision.
   const [wasAsked, setAsked] = useState(false);
   if (!wasAsked && !step && approvals.some(({ status }) => status === "pending")) setAsked(true);
+  const traffic = useDeploymentOf(run)?.traffic;
   const tabs = {
+    ...(traffic && { traffic: "Traffic" }),
     graph: "Graph",
     timeline: "Timeline",
     logs: "Logs",
@@ -94,7 +98,8 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
     ...(approvals.length > 0 && { approvals: "Approval" }),
     details: "Details",
   };
-  const tab = Object.keys(tabs).find((name) => name === address.get("tab")) ?? (wasAsked ? "approvals" : "graph");
+  const usual = traffic ? "traffic" : wasAsked ? "approvals" : "graph";
+  const tab = Object.keys(tabs).find((name) => name === address.get("tab")) ?? usual;
   return (
     <div className={classes.page}>
       <RunHeader run={run} />
@@ -135,6 +140,7 @@ function RunView({ run, logs, error }: LiveRun & { run: Schemas["Run"] }) {
                 </Suspense>
               </section>
             )}
+            {tab === "traffic" && traffic && <TrafficPanel traffic={traffic} />}
             {tab === "timeline" && <Timeline run={run} selected={selected} onSelect={select} />}
             {["graph", "timeline", "logs"].includes(tab) && <LogView run={run} logs={logs} step={selected} />}
             {tab === "rejects" && <Rejects run={run.id} step={selected} total={step?.rejected ?? rejected} />}
