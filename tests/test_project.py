@@ -40,7 +40,7 @@ def test_generated_files_are_current():
 def test_a_service_is_documented_and_its_example_is_valid(project, spec):
     assert all(description for _, _, _, description in spec.describe_settings())
     reads = [{"id": f"r{n}", "uses": "read", "with": {"path": "a.csv"}} for n in range(len(spec.inputs))]
-    step = {"uses": spec.name, "with": spec.example, "from": [each["id"] for each in reads]}
+    step = {"id": "it", "uses": spec.name, "with": spec.example, "from": [each["id"] for each in reads]}
     step |= {key: ["index"] for key in DIRECTIONS if key in spec.settings.get("required", ())}
     if spec.name == "sessions":
         reads[0] |= {"uses": "collect", "with": builtin_services()["collect"].example}
