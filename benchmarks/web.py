@@ -126,6 +126,23 @@ def large_graph_in_the_lab(visitor: Visitor) -> None:
     verdict("deleting one of those steps, s", statistics.median(edited), at_most=2)
 
 
+def large_lineage(server: Served, visitor: Visitor) -> None:
+    graph, times = json.loads(TUVA.read_text()), []
+    documents: list[object] = [{"kind": "resource", "name": "db", "interface": "duckdb", "path": "db.duckdb"}]
+    for name, sources in graph.items():
+        sql = " union all ".join(f"select id from {source}" for source in sources) or "select 1 as id"
+        documents.append({"kind": "entity", "name": name, "database": "db", "loads": [{"sql": sql}]})
+    server.client.apply([Source(text=json.dumps(each)) for each in documents])
+    for _ in range(ROUNDS):
+        with visitor.page("/lineage") as page:
+            page.evaluate(SHOWN, ".react-flow__node button")
+            page.evaluate("document.querySelector('.react-flow__node button').click()")
+            times.append(page.evaluate(SHOWN, "[aria-label=Upstream]")["sinceStart"] / 1000)
+    verdict(
+        f"the lineage of {len(graph):,} entities drawn and a click answered, s", statistics.median(times), at_most=2
+    )
+
+
 def long_log(server: Served, visitor: Visitor) -> None:
     apply(server, "chatty", [{"uses": "watched.py:chatter"}])
     run = server.client.run("chatty", wait=True)
@@ -151,6 +168,7 @@ def main() -> None:
         if TUVA.exists():
             large_graph(server, visitor)
             large_graph_in_the_lab(visitor)
+            large_lineage(server, visitor)
         else:
             print(f"  The large graph is left out, because there is no {TUVA}.")
         long_log(server, visitor)

@@ -1,15 +1,17 @@
 """Applying entities and schedules to a real node."""
 
+import re
 from textwrap import dedent
 
 import pytest
-from support import Project
+from support import ROOT, Project
 
 from towpath.cli.embedded import EmbeddedTransport
 from towpath.client import Client
 from towpath.definitions.yaml_text import dump
 from towpath.errors import Conflict, Forbidden, Invalid, NotFound
 from towpath.home import Home
+from towpath.views.definitions import Source
 
 DATABASE = {"kind": "resource", "name": "db", "interface": "duckdb", "path": "db.duckdb"}
 FOLDER = """\
@@ -91,13 +93,20 @@ def test_a_folder_is_checked_applied_run_and_exported(project):
     assert "no entity: legacy.accounts" in checked.stderr
     assert "workflow SRC1 created (version 1)" in project.cli("apply", "dw").stdout
     run = project.json("run", "SRC1")
-    assert [(step["id"], step["rows_out"]) for step in run["steps"]] == [("DW1", 1), ("DW2", 1), ("PUB", 2)]
+    assert [(step["id"], step["attributes"]["rows"]) for step in run["steps"]] == [("DW1", 1), ("DW2", 1), ("PUB", 2)]
     assert "workflow SRC1 is unchanged (version 1)" in project.cli("apply", "dw").stdout
     project.cli("export", "--to", "copy")
     assert not list(project.folder.glob("copy/*.workflow.yaml"))
     shown = project.cli("lineage", "DW2").stdout
     assert shown.startswith("The load DW2 is in SRC1, where it reads DW1.")
     assert ["downstream", "1", "entity", "PUB"] in [line.split() for line in shown.splitlines()]
+
+
+def test_the_example_in_the_docs_runs_from_its_file(node):
+    node.write("orders.csv", "id,day\n1,mon\n2,mon\n3,tue\n")
+    run = node.run(re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/entities.md").read_text(), re.DOTALL)[0])
+    assert [(step.id, step.attributes["rows"]) for step in run.steps] == [("orders", 3), ("orders_by_day", 2)]
+    assert node.client.definitions("entity") == []
 
 
 def test_changes_regenerate_only_what_they_touch(node):
@@ -176,7 +185,7 @@ def test_a_schedule_hands_on_its_triggers_and_limits(node):
         ("name: forgotten", "name: dw1", "is the same table"),
         ("- name: PUB", "- name: DW1", ":14: loads[0].name: The entity 'DW1' has a load 'DW1' already."),
         ("PUB\ndatabase: warehouse", "PUB\ndatabase: wharehouse", ":12: database: There is no resource 'wharehouse'."),
-        ("interface: duckdb", "interface: file", "'warehouse' is not a `duckdb` or `postgres` resource."),
+        ("interface: duckdb", "interface: file", ":12: database: 'warehouse' has the interface `file`."),
         ("---\n", "---\n{kind: schedule, name: idle, cron: never}\n---\n", ":6: cron: "),
         ("---\n", "---\n{kind: workflow, name: SRC1, steps: [{uses: input}]}\n---\n", "rename one of the two"),
     ],
@@ -185,7 +194,8 @@ def test_a_mistake_is_named_where_it_was_made_and_nothing_is_stored(node, old, n
     with pytest.raises(Invalid) as refused:
         node.client.apply(node.define(dedent(FOLDER).replace(old, new, 1)))
     assert expected in str(refused.value)
-    assert node.client.definitions("entity") == node.client.definitions("workflow") == []
+    assert node.client.definitions("entity") == []
+    assert not any(each.generated_from for each in node.client.definitions("workflow"))
 
 
 def test_a_generated_workflow_is_read_only_and_takes_no_name_that_is_used(node):
@@ -228,3 +238,34 @@ def test_a_designer_gains_nothing_by_generating(server):
             server.apply(entity("pay", database="vault", schedule="open"))
         with pytest.raises(Forbidden):
             operator.delete("entity", "mine")
+
+
+def test_only_an_admin_writes_sql_for_postgres_but_a_designer_may_schedule_it(server):
+    def apply(client, document):
+        return client.apply([Source(text=dump([document]))])
+
+    postgres = {"kind": "resource", "name": "pg", "interface": "postgres", "host": "localhost", "database": "dw"}
+    server.apply(postgres | {"user": "loader"}, schedule("pg"))
+    admins = entity("accounts", database="pg", schedule="pg")
+    apply(server.client, admins)
+    with server.as_role("designer") as designer:
+        assert {each.action for each in apply(designer, admins)} == {"none"}
+        assert [each.action for each in apply(designer, schedule("pg", retries=1))] == ["update", "update"]
+        with pytest.raises(Invalid, match="Only an admin may write SQL"):
+            apply(designer, entity("unscheduled", database="pg"))
+        forged = designer.get("workflow", "pg") | {"name": "forged"}
+        del forged["version"]
+        with pytest.raises(Invalid, match="generated_from"):
+            designer.run(None, sources=[Source(text=dump([forged]))])
+
+
+def test_an_encrypted_entity_shows_in_neither_its_workflow_nor_the_lineage(project):
+    project.write(
+        "dw.yaml", dump([DATABASE, schedule("s"), entity("a", schedule="s"), entity("b", "select 4711 from a")])
+    )
+    project.cli("apply", "dw.yaml")
+    project.cli("encrypt", "entity", "b", stdin="a long password for this")
+    assert "4711" not in project.cli("show", "workflow", "s", status=1).stderr
+    nodes = {each["id"]: each for each in project.json("lineage")}
+    assert (nodes["entity/b"]["locked"], nodes["entity/b"]["sources"], nodes["entity/b"]["loads"]) == (True, [], [])
+    assert nodes["entity/a"]["loads"] == [{"name": "a", "disabled": False, "workflows": [], "hidden": True}]

@@ -23,7 +23,7 @@ export const resourceOf = (id: string) => (id.startsWith(RESOURCE) ? id.slice(RE
 export const handlesOf = (step: OutlinedStep) => (step.ports.length ? portsOf(step) : [step.id]);
 
 function summaryOf(value: unknown): string {
-  if (Array.isArray(value)) return value.map(asText).join(", ");
+  if (Array.isArray(value)) return value.map((each) => asText(mappingOf(each).table ?? each)).join(", ");
   return Object.keys(mappingOf(value)).join(", ") || asText(value);
 }
 

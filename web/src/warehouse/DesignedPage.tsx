@@ -1,14 +1,16 @@
-import { IconPencil } from "@tabler/icons-react";
-import type { UseQueryResult } from "@tanstack/react-query";
+import { Code, Modal } from "@mantine/core";
+import { IconEye, IconPencil } from "@tabler/icons-react";
+import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import type { ComponentType } from "react";
 import { useCan } from "../api/session";
 import { DeletedButton } from "../library/DeletedButton";
-import { pluralOf } from "../library/definitions";
+import { fetchStored, type Named, pluralOf } from "../library/definitions";
 import { useDefinitionActions } from "../library/useDefinitionActions";
 import { NewButton, RowActions } from "../ui/actions";
 import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
+import { Loaded } from "../ui/states";
 
 type Props<Row> = {
   kind: string;
@@ -40,12 +42,31 @@ export function DesignedPage<Row extends { name: string }>({ kind, title, about,
         actions={({ name }) => (
           <RowActions
             name={name}
-            main={designs && { label: "Edit", icon: IconPencil, onClick: () => edit(name) }}
+            main={
+              designs
+                ? { label: "Edit", icon: IconPencil, onClick: () => edit(name) }
+                : { label: "View", icon: IconEye, onClick: () => open(<Written {...{ kind, name }} onClose={close} />) }
+            }
             more={[versions(name), designs && remove(name)]}
           />
         )}
       />
       {dialog}
     </Page>
+  );
+}
+
+function Written({ kind, name, onClose }: Named & { onClose: () => void }) {
+  const stored = useQuery({ queryKey: ["library", "editable", kind, name], queryFn: () => fetchStored(kind, name) });
+  return (
+    <Modal opened size="lg" title={name} onClose={onClose}>
+      <Loaded query={stored}>
+        {({ text }) => (
+          <Code block tabIndex={0}>
+            {text}
+          </Code>
+        )}
+      </Loaded>
+    </Modal>
   );
 }
