@@ -42,7 +42,7 @@ class DuckDbWarehouse(Warehouse):
         while True:
             with closing(line := call(self._database.file, own.memory_mb, seconds(own.timeout))):
                 try:
-                    line.ask("begin", self.target, self.home_schema, setup)
+                    self.is_in_journal = line.ask("begin", self.target, self.home_schema, setup, self.journal)
                 except ConnectionError:
                     continue  # That keeper was just leaving.
                 self._line = line
@@ -58,8 +58,8 @@ class DuckDbWarehouse(Warehouse):
     def staged(self, file: Path) -> Select:
         return Select(f"SELECT * FROM {self._ask('offer', str(file))}")
 
-    def vet(self, select: Select) -> None:
-        self._ask("vet", select.sql, select.values)
+    def vet(self, select: Select, *, is_first: bool = False) -> None:
+        self._ask("vet", select.sql, select.values, is_first)
 
     def ask(self, sql: str, values: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         return list(self._ask("run", sql, values))

@@ -85,7 +85,7 @@ class PostgresWarehouse(Warehouse):
         copy_file(self._connection, file, composing.Identifier("pg_temp", _STAGED), self._staged_columns)
         return Select(f"SELECT * FROM pg_temp.{_STAGED}")
 
-    def vet(self, select: Select) -> None:
+    def vet(self, select: Select, *, is_first: bool = False) -> None:
         """The server takes one statement at a time, and lets no subquery write."""
 
     def _run(self, sql: str, values: Sequence[Any]) -> psycopg.RawCursor[Any]:

@@ -69,7 +69,7 @@ class Loading:
         if existing and self._is_repeat and (count := self._done_before(journal, load, fingerprint)) is not None:
             return count
         if load.sql:
-            warehouse.vet(select := select_of(load.sql))
+            warehouse.vet(select := select_of(load.sql), is_first=True)
         else:
             assert file
             select = warehouse.staged(file)
@@ -80,10 +80,11 @@ class Loading:
             count, cursor = Addition(warehouse, load, existing).add(select, cursor)
         run_checks(warehouse, load.checks)
         if load.mode == "replace" or not existing:
-            records = [journal.forgetting_table()]
+            records = [journal.forgetting_table()] * warehouse.is_in_journal
         else:
             records = [journal.forgetting_cursor(), journal.pruning()]
-        records.append(journal.noting(fingerprint, count, load.incremental, cursor))
+        if self._is_repeat or len(self._loads) > 1 or not _is_repeatable(load):
+            records.append(journal.noting(fingerprint, count, load.incremental, cursor))
         if len(self._loads) > 1 and load is self._loads[-1]:
             records.append(journal.closing_step())
         warehouse.commit(records)
@@ -118,6 +119,11 @@ def _warehouse_of(load: Load) -> Warehouse:
     from towpath.data.loads.in_postgres import PostgresWarehouse
 
     return PostgresWarehouse(database, load.schema_name, load.table)
+
+
+def _is_repeatable(load: Load) -> bool:
+    """Such a load needs no receipt, which takes longer to write than a small table does."""
+    return load.mode == "replace" and not (load.sql and load.table.lower() in load.sql.sql.lower())
 
 
 def _fingerprint(load: Load, file: Path | None) -> str:

@@ -42,6 +42,8 @@ class Warehouse(ABC):
         self.home_schema, self.schema, self.name = home_schema, schema or home_schema, name
         self.table = f"{quoted(self.schema)}.{quoted(name)}"
         self.journal = f"{quoted(home_schema)}.{JOURNAL}"
+        self.is_in_journal = True
+        """False if, as its transaction begins, the journal is known to have nothing about the table."""
 
     @property
     def target(self) -> str:
@@ -60,8 +62,8 @@ class Warehouse(ABC):
     def staged(self, file: Path) -> Select: ...
 
     @abstractmethod
-    def vet(self, select: Select) -> None:
-        """For a user's SQL, before it runs: raise unless it only reads, and is valid."""
+    def vet(self, select: Select, *, is_first: bool = False) -> None:
+        """For a user's SQL, before it runs: raise unless it only reads. `is_first`: nothing is written yet."""
 
     @abstractmethod
     def ask(self, sql: str, values: Sequence[Any] = ()) -> list[tuple[Any, ...]]: ...

@@ -5,7 +5,7 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import duckdb
@@ -34,6 +34,7 @@ class Database:
         self._connection, self.catalog = connection, quoted(catalog)
         self._lock = threading.Lock()
         self._set_up: set[str] = set()
+        self._noted: dict[str, set[str]] = {}
         self.tables: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self.is_broken = False
 
@@ -45,11 +46,20 @@ class Database:
                 self._set_up.add(statement)
             return self._connection.cursor()
 
+    def noted_in(self, journal: str) -> set[str]:
+        """The tables that it may have rows about. Nobody else writes the file, so it is read once."""
+        with self._lock:
+            if journal not in self._noted:
+                found = self._connection.execute(f"SELECT DISTINCT target FROM {journal}").fetchall()
+                self._noted[journal] = {target for (target,) in found}
+            return self._noted[journal]
+
 
 class Transaction:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._cursor: duckdb.DuckDBPyConnection
+        self._vetted: tuple[str, Sequence[Any]] | None = None
         self.cleanup = ExitStack()
 
     def answer(self, verb: str, *arguments: Any) -> tuple[str | None, Any]:
@@ -68,15 +78,26 @@ class Transaction:
         with suppress(AttributeError, duckdb.Error):  # It has not begun, or has ended.
             self._cursor.interrupt()
 
-    def _begin(self, table: str, schema: str, setup: Sequence[str]) -> None:
+    def _begin(self, table: str, schema: str, setup: Sequence[str], journal: str) -> bool:
+        """Return whether the journal may have rows about the table."""
         self.cleanup.enter_context(self._database.tables[table])
         self._cursor = self.cleanup.enter_context(self._database.cursor(setup))
         self._cursor.execute(f"BEGIN; USE {self._database.catalog}.{quoted(schema)}")
+        self._table, self._noted = table, self._database.noted_in(journal)
+        return table in self._noted
 
     def _run(self, sql: str, values: Sequence[Any]) -> list[tuple[Any, ...]]:
-        return self._cursor.execute(self._one_statement(sql), values).fetchall()
+        try:
+            return self._cursor.execute(self._one_statement(sql), values).fetchall()
+        except duckdb.ProgrammingError:
+            if self._vetted:
+                self._cursor.execute("ROLLBACK")
+                self._bind(*self._vetted)
+            raise
 
     def _commit(self, sql: str) -> None:
+        if sql:
+            self._noted.add(self._table)
         self._cursor.execute(f"{sql}; COMMIT")
 
     def _offer(self, file: str) -> str:
@@ -94,21 +115,19 @@ class Transaction:
             raise StepError("A load's SQL is exactly one SELECT. A PIVOT must list its values with IN.")
         return first
 
-    def _vet(self, sql: str, values: Sequence[Any]) -> None:
-        """Parsing and binding read no rows, so what they say can be passed on."""
-        try:
+    def _vet(self, sql: str, values: Sequence[Any], is_first: bool) -> None:
+        """What comes before any write can be bound once it has failed, which spares most loads that time."""
+        with _quoting_mistakes():
             self._one_statement(sql)
-            if "(" in sql:
-                self._check_functions(sql)
-            if values:
-                self._run(f"DESCRIBE FROM ({sql})", values)
-            else:
-                self._cursor.sql(f"FROM ({sql})")
-        except duckdb.ProgrammingError as error:
-            what, _, rest = re.sub(r"^[\w ]+ Error: ", "", str(error)).partition("\n")
-            hint = re.match(r"(Did you mean|Candidate bindings).*", rest)
-            what = what.partition(". You might")[0].rstrip(".!")
-            raise StepError(f"The SQL is not valid: {what}." + (f" {hint[0]}" if hint else "")) from None
+        if "(" in sql:
+            self._check_functions(sql)
+        self._vetted = (sql, values) if is_first else None
+        if not is_first:
+            self._bind(sql, values)
+
+    def _bind(self, sql: str, values: Sequence[Any]) -> None:
+        with _quoting_mistakes():
+            self._cursor.execute(self._one_statement(f"DESCRIBE FROM ({sql})"), values)
 
     def _check_functions(self, sql: str) -> None:
         text = sql.replace("'", "''")
@@ -122,6 +141,18 @@ class Transaction:
                     f"A load's SQL may not use {min(refused)}(): it reaches only the tables of its database."
                     " Load files from a `resource`."
                 )
+
+
+@contextmanager
+def _quoting_mistakes() -> Iterator[None]:
+    """Parsing and binding read no rows, so what they say can be passed on."""
+    try:
+        yield
+    except duckdb.ProgrammingError as error:
+        what, _, rest = re.sub(r"^[\w ]+ Error: ", "", str(error)).partition("\n")
+        hint = re.match(r"(Did you mean|Candidate bindings).*", rest)
+        what = what.partition(". You might")[0].rstrip(".!")
+        raise StepError(f"The SQL is not valid: {what}." + (f" {hint[0]}" if hint else "")) from None
 
 
 def _table_functions(node: Any) -> Iterator[str]:
