@@ -48,7 +48,7 @@ def add_loads(plan: Plan, ordered: list[Vertex], complain: Complain, *, by_desig
             if (identity := (table.lower(), load.get("name") or load["table"])) in seen:
                 complain(at, "An earlier load of this table has the same `name`. Give each its own.")
             seen.add(identity)
-            if len({each[0] for each in seen}) == 1 and index == len(planned) - 1:
+            if index == len(planned) - 1 and len({each[0] for each in seen}) == 1:
                 limits[f"the table '{table.lower()}'"] = 1
             size = database.get("parallel")
             limits[f"the database '{name}'"] = size if isinstance(size, int) else PARALLEL
