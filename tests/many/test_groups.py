@@ -94,7 +94,11 @@ def test_what_a_failure_means_for_the_others(server, policy, slow, later):
     failing = {"name": bad, "steps": [own("gate", settings={"name": f"{other}.reached"}), own("boom")]}
     members = bad, other, {"name": needs, "after": bad}, {"name": follows, "after": other}
     server.apply(
-        failing, gated(other), noting(needs, policy), noting(follows, policy), group(policy, *members, on_failure=policy)
+        failing,
+        gated(other),
+        noting(needs, policy),
+        noting(follows, policy),
+        group(policy, *members, on_failure=policy),
     )
     run = server.client.run(policy)
     eventually(lambda: step_of(server.client.status(run.id), bad).status == "failed")

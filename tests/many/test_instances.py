@@ -65,7 +65,9 @@ def test_a_change_to_the_workflow_reaches_all_instances_or_none(server):
         return base("greet", own("note", settings={"text": text, "file": "said"}))
 
     triggers = [{"event": "greet-${params.code}"}]
-    server.apply(noting("old"), table("greeters", "greet", [row("a", code="1"), row("b", code="02")], triggers=triggers))
+    server.apply(
+        noting("old"), table("greeters", "greet", [row("a", code="1"), row("b", code="02")], triggers=triggers)
+    )
     broken = noting("broken")
     broken["params"]["rate"] = {"type": "number"}
     with pytest.raises(Invalid, match=r"instances greeters: rows\[0\].params.rate: This number is required"):
@@ -102,7 +104,7 @@ def test_rows_go_out_and_come_in_as_csv(server):
     ]
     assert server.cli("instances", "import", "rates", "rates.csv").stdout == "No row has changed.\n"
 
-    saved = "Our rates;;\r\n\r\n Instance ;CODE;\r\nb;\"x;y\";\r\n;;\r\nc;é;\r\n".encode("utf-16")
+    saved = 'Our rates;;\r\n\r\n Instance ;CODE;\r\nb;"x;y";\r\n;;\r\nc;é;\r\n'.encode("utf-16")
     assert server.client.import_instances("rates", saved, replace=True, dry_run=True).removed == ["a"]
     changes = server.client.import_instances("rates", saved)
     assert (changes.added, changes.changed, changes.removed, changes.version) == (["c"], ["b"], [], 2)

@@ -39,7 +39,7 @@ def test_moving_to_production_changes_only_references(server, tmp_path):
     ]
     listed = {each.name: each for each in server.as_role("viewer").references()}
     assert listed.keys() == {"db.file", "out"}
-    assert (listed["db.file"].source, listed["db.file"].used_by) == ("refs.properties", ["resource/db"])
+    assert (listed["db.file"].source, listed["db.file"].used_by[0].name) == ("refs.properties", "db")
     with pytest.raises(Invalid, match="could lead the resource elsewhere"):
         server.apply(resource | {"url": "sqlite:///${refs.out}/${params.file}"})
 

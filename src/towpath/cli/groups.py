@@ -35,7 +35,8 @@ def refs(as_json: Json = False) -> None:
     if as_json:
         print_json(found)
     elif found:
-        rows = ((r.name, "(missing)" if r.value is None else r.value, r.source, ", ".join(r.used_by)) for r in found)
+        users = {each.name: ", ".join(f"{user.kind} {user.name}" for user in each.used_by) for each in found}
+        rows = ((r.name, "(missing)" if r.value is None else r.value, r.source, users[r.name]) for r in found)
         table(("Name", "Value", "From", "Used by"), rows)
         for problem in filter(None, (each.problem for each in found)):
             say(problem)

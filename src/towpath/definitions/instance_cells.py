@@ -39,7 +39,7 @@ def as_text(value: Any) -> str:
 
 
 def cells_of(row: Mapping[str, Any], columns: list[Column]) -> Cells:
-    own = {NAME: as_text(row["name"]), ENABLED: as_text(row.get(ENABLED, True))}
+    own = {NAME: as_text(row["name"]), ENABLED: as_text(_switch(as_text(row.get(ENABLED))))}
     return own | {each.title: as_text(row.get(each.part, {}).get(each.key)) for each in columns}
 
 
@@ -48,7 +48,7 @@ def with_cells(row: Mapping[str, Any], cells: Cells, columns: list[Column]) -> d
     before, changed = cells_of(row, columns), dict(row)
     cells = {title: text for title, text in cells.items() if text != before[title]}
     if ENABLED in cells:
-        changed[ENABLED] = _BOOLEANS.get(cells[ENABLED].lower() or "true", cells[ENABLED])
+        changed[ENABLED] = _switch(cells[ENABLED])
     for column in (each for each in columns if each.title in cells):
         values = changed[column.part] = dict(changed.get(column.part, {}))
         if cells[column.title]:
@@ -56,6 +56,10 @@ def with_cells(row: Mapping[str, Any], cells: Cells, columns: list[Column]) -> d
         else:
             del values[column.key]
     return {key: value for key, value in changed.items() if value != {} and not (key == ENABLED and value is True)}
+
+
+def _switch(text: str) -> bool | str:
+    return _BOOLEANS.get(text.lower() or "true", text)
 
 
 def _value(text: str, type_name: str) -> Any:

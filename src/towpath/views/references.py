@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from towpath.definitions.fields import Model
+from towpath.views.definitions import Dependant
 
 
 class ReferenceUse(Model):
@@ -8,4 +9,4 @@ class ReferenceUse(Model):
     value: str | None = Field(description="What a run would get now. Null if it is missing.")
     source: str | None = Field(description="The variable or the file that gives it.")
     problem: str | None
-    used_by: list[str] = Field(description="Each as `kind/name`.")
+    used_by: list[Dependant]

@@ -9,6 +9,8 @@ import { asText, type Settings, withSetting } from "./forms/schema";
 
 type Props = {
   kind: string;
+  /** What titles call it. Default: the kind. */
+  noun?: string;
   /** Left out: a new one, which starts as `blank`. */
   name?: string;
   blank?: Settings;
@@ -20,7 +22,7 @@ type Props = {
 
 /** Creates or edits a small definition. */
 export function DefinitionDialog(props: Props) {
-  const { kind, name, blank = {}, onClose } = props;
+  const { kind, noun = kind, name, blank = {}, onClose } = props;
   const stored = useQuery({
     queryKey: ["library", "editable", kind, name],
     queryFn: () => fetchStored(kind, name ?? ""),
@@ -30,7 +32,7 @@ export function DefinitionDialog(props: Props) {
   if (!name) return <Editor {...props} stored={{ document: blank, text: "" }} />;
   if (stored.data && stored.isFetchedAfterMount) return <Editor {...props} stored={stored.data} />;
   return (
-    <Modal opened title={`Edit ${kind} ${name}`} size="lg" onClose={onClose}>
+    <Modal opened title={`Edit ${noun} ${name}`} size="lg" onClose={onClose}>
       {stored.error ? <ErrorNote error={stored.error} /> : <Loading />}
     </Modal>
   );
@@ -38,6 +40,7 @@ export function DefinitionDialog(props: Props) {
 
 function Editor({
   kind,
+  noun = kind,
   name: storedName,
   stored,
   onClose,
@@ -53,7 +56,7 @@ function Editor({
   const save = () => storeFromForm({ kind, name }, { document: draft, text, version: version ?? 0 });
   return (
     <FormDialog
-      title={storedName ? `Edit ${kind} ${storedName}` : `New ${kind}`}
+      title={storedName ? `Edit ${noun} ${storedName}` : `New ${noun}`}
       verb="Save"
       size="lg"
       action={save}

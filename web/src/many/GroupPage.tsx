@@ -1,0 +1,81 @@
+import { Button, Group } from "@mantine/core";
+import { IconPencil } from "@tabler/icons-react";
+import { useQuery } from "@tanstack/react-query";
+import { useNavigate, useParams } from "react-router";
+import { api, ask } from "../api/client";
+import { useCan } from "../api/session";
+import { addressOf } from "../library/definitions";
+import { useDefinitionActions } from "../library/useDefinitionActions";
+import { RowActions } from "../ui/actions";
+import { nameColumn, textColumn } from "../ui/cells";
+import { type Column, Grid } from "../ui/Grid";
+import { Page } from "../ui/Page";
+import { Section } from "../ui/Section";
+import { Loaded } from "../ui/states";
+import { GroupDialog } from "./dialogs";
+import { KIND_WORDS, LastRun, type Member, REFRESH_MS, STATE_COLUMNS, Starts, useMemberActions } from "./members";
+
+const COLUMNS: Column<Member>[] = [
+  nameColumn<Member>(addressOf),
+  textColumn<Member>("Kind", (row) => KIND_WORDS[row.kind], 140),
+  textColumn<Member>("After", (row) => row.after?.join(", ")),
+  ...STATE_COLUMNS,
+];
+
+export function GroupPage() {
+  const { name = "" } = useParams();
+  const navigate = useNavigate();
+  const designs = useCan("designer");
+  const { dialog, open, close, remove, versions } = useDefinitionActions("group");
+  const { start, others } = useMemberActions({ open, close });
+  const group = useQuery({
+    queryKey: ["many", "group", name],
+    queryFn: () => ask(api.GET("/api/v1/groups/{name}", { params: { path: { name } } })),
+    refetchInterval: REFRESH_MS,
+  });
+  const actions = group.data && (
+    <>
+      {designs && (
+        <Button
+          leftSection={<IconPencil size={16} />}
+          onClick={() => open(<GroupDialog name={name} onClose={close} />)}
+        >
+          Edit
+        </Button>
+      )}
+      <RowActions
+        name={name}
+        main={start(group.data)}
+        more={[...others(group.data), versions(name), designs && remove(name, () => navigate("/groups"))]}
+      />
+    </>
+  );
+  return (
+    <Page title={name} about={group.data?.description} actions={actions}>
+      <Loaded query={group}>
+        {(found) => (
+          <>
+            <Group gap={48} align="flex-start">
+              <Section title="Triggers">
+                <Starts of={found} />
+              </Section>
+              <Section title="Last run">
+                <LastRun of={found} />
+              </Section>
+            </Group>
+            <Section title="Members">
+              <Grid
+                label="Members"
+                rows={found.members}
+                columns={COLUMNS}
+                rowKey={(row) => row.name}
+                actions={(row) => <RowActions name={row.name} more={[start(row), ...others(row)]} />}
+              />
+            </Section>
+          </>
+        )}
+      </Loaded>
+      {dialog}
+    </Page>
+  );
+}
