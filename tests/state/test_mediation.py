@@ -3,7 +3,7 @@
 import gzip
 import os
 
-from support import step_of
+from support import eventually, step_of
 
 WORKFLOW = """
 kind: format
@@ -54,3 +54,16 @@ def test_each_charge_is_billed_once_and_a_cut_file_leaves_no_trace(project):
         "3_flush.dat": "H003\n02s0020\nT0100020\n",
     }
     assert (os.listdir(project.folder / "bad"), step_of(run, "once").filtered) == (["b.dat"], 1)
+
+
+def test_a_tick_closes_the_sessions_that_no_file_will(server):
+    settings = {"by": ["id"], "columns": {"n": "sum(n)", "tags": "last(tags)"}, "timeout": "500ms"}
+    steps = [
+        {"uses": "collect", "with": {"path": "ticks/*.jsonl", "delete": True, "settle": "1ms"}},
+        {"id": "visits", "uses": "sessions", "with": settings},
+        {"uses": "write", "with": {"path": "visits/${batch.kind}${batch.sequence}.jsonl"}},
+    ]
+    server.write("ticks/a.jsonl", '{"id":7,"n":1.10,"tags":[1]}\n{"id":7,"n":2,"tags":{"a":1.0}}\n')
+    server.apply({"name": "ticks", "triggers": [{"cron": "* * * * * *"}], "steps": steps})
+    eventually((server.folder / "visits/flush2.jsonl").exists)
+    assert server.read("visits/flush2.jsonl") == '{"id":7,"n":3.1,"tags":{"a":1.0},"closed_by":"timeout"}\n'

@@ -95,7 +95,9 @@ def _take_in(
     assigned = assign(records, held.keys, clock=manifest.clock, now=now, timeout=timeout, first=manifest.numbered)
     manifest.clock, manifest.numbered, held.keys = assigned.clock, manifest.numbered + rows.height, assigned.keys
     manifest.heard_at = now if rows.height else manifest.heard_at
-    kept = rows.drop(ORIGIN).hstack([assigned.records["session"].alias(SESSION), records["time"].alias(TIME)])
+    kept = rows.drop(ORIGIN, SESSION, TIME, strict=False).hstack(
+        [assigned.records["session"].alias(SESSION), records["time"].alias(TIME)]
+    )
     if settings.late == "reject":
         is_late = assigned.records[CLOSED_BY].eq_missing("late")
         step.reject(rows, is_late, column=None, reason="the record is late: its session has closed or timed out")

@@ -82,6 +82,7 @@ class Decoder:
     def _end(self, block: Block, end: str, record: Record) -> dict[int, Any]:
         """The values of a header or trailer, by the index of their field."""
         advice = "The file may be cut short, or of another format"
+        advice += " or `delimiter`" if self._format.layout == "delimited" else ""
         if not len(block):
             raise BrokenFile(f"its {end} is missing. {advice}")
         cells = self._codec.split(block, {end: record}, Faults(1))[end]
@@ -103,7 +104,10 @@ class Decoder:
             if not field.holds or _same(value, found := totals.value(field)):
                 continue
             if field.holds.startswith("count"):
-                raise BrokenFile(f"its {end} counts {value:,} records, but it has {found:,}. Fetch the file again")
+                cause = f"Stray lines count too, and {rejected:,} could not be read. " if rejected else ""
+                raise BrokenFile(
+                    f"its {end} counts {value:,} records, but it has {found:,}. {cause}Fetch the file again"
+                )
             if field.holds == "sum" and rejected and totals.has_checksum:
                 # The checksum has to match all the same, and shows that the file is as it was sent.
                 self._step.log(f"{name}: rejected records keep {_total(field)} from being verified.", level="warning")

@@ -18,6 +18,8 @@ class Delimited(TextCodec):
 
     def split(self, block: Block, types: Mapping[str, Record], faults: Faults) -> dict[str, Cells]:
         values = self._values(self.lines(block, faults), faults)
+        if all(len(record.fields) > 1 for record in types.values()):
+            faults.add(values.list.len() == 1, None, "it lacks the format's `delimiter`")
         found = {}
         for name, record in types.items():
             fields = list(enumerate(record.fields))
