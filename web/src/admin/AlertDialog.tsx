@@ -4,16 +4,21 @@ import type { Schema } from "../library/forms/schema";
 
 const text = (description?: string, format?: string): Schema => ({ type: "string", description, format });
 
+const BY_DEFAULT = ["failed", "late", "silent", "unhealthy", "duplicate", "gap", "set_aside"];
+
 /** The server's schema of an alert has no formats, from which the form would know what to offer. */
 const ALERT: Schema = {
   properties: {
     on: {
       type: "array",
-      items: { enum: ["failed", "late", "silent"] },
-      default: ["failed", "late", "silent"],
-      description: "A run failed, missed its `deadline`, or none started within `expect_every`.",
+      items: { enum: [...BY_DEFAULT, "approval"] },
+      default: BY_DEFAULT,
+      description:
+        "A run failed or missed its `deadline`, none started within `expect_every`, a deployment or a queue is in" +
+        " trouble, `collect` met a duplicate, a gap or a bad file, or a run awaits approval.",
     },
     workflows: { type: "array", items: { format: "workflow" }, description: "Default: all." },
+    message: text(`Your own text, with look-ups such as \`\${alert.text}\`, \`\${run.id}\` or \`\${batch.name}\`.`),
     webhook: text("An address that gets a JSON POST, or a secret that holds one.", "secret"),
     email: {
       type: "object",

@@ -1,5 +1,6 @@
 import { Accordion, NativeSelect, Stack, Textarea, TextInput, Title } from "@mantine/core";
 import { asText, withSetting } from "../library/forms/schema";
+import { Attributes } from "./Attributes";
 import { useLab } from "./context";
 import { errorsBelow } from "./document";
 import { KeysForm } from "./fields";
@@ -79,6 +80,12 @@ export function DetailsPanel({ isNew }: { isNew: boolean }) {
               errors={errors}
               onChange={(next) => draft.change(() => next, "execution")}
             />
+          </Accordion.Panel>
+        </Accordion.Item>
+        <Accordion.Item value="attributes">
+          <Accordion.Control>Attributes</Accordion.Control>
+          <Accordion.Panel keepMounted={false}>
+            <Attributes />
           </Accordion.Panel>
         </Accordion.Item>
       </Accordion>

@@ -4,6 +4,7 @@ import { useState } from "react";
 import { SchemaForm } from "../library/forms/SchemaForm";
 import { asText, type Settings, unlessEmpty, withSetting } from "../library/forms/schema";
 import { Prose } from "../ui/Prose";
+import { Attributes } from "./Attributes";
 import { useLab } from "./context";
 import { errorsBelow, mappingOf, type OutlinedStep, omit, pick, portsOf, stepsOf, withPart } from "./document";
 import { KeysForm, NameInput } from "./fields";
@@ -170,6 +171,12 @@ export function StepPanel({ step, index, onPreview }: Props) {
           <Accordion.Control>Conditions and retries</Accordion.Control>
           <Accordion.Panel>
             <KeysForm model="Step" keys={RULES} value={written} errors={errors} onChange={change} />
+          </Accordion.Panel>
+        </Accordion.Item>
+        <Accordion.Item value="attributes">
+          <Accordion.Control>Attributes</Accordion.Control>
+          <Accordion.Panel keepMounted={false}>
+            <Attributes stepId={step.id} />
           </Accordion.Panel>
         </Accordion.Item>
       </Accordion>
