@@ -41,7 +41,7 @@ def script(server: RealServer, action: str, place: str, file: Path) -> Command:
     return [sys.executable, "-P", own, action, json.dumps(settings), file]
 
 
-def require_same(source: Path, copy: Path) -> None:
+def require_same(source: Path, copy: Path, dropped: int) -> None:
     """In any order, which a table does not keep."""
     marks = [
         pl.scan_csv(each, infer_schema=False).select(pl.struct(pl.all()).hash().cast(pl.Int128).sum()).collect().item()
@@ -49,7 +49,7 @@ def require_same(source: Path, copy: Path) -> None:
     ]
     copy.unlink()
     if marks[0] != marks[1]:
-        raise SystemExit(f"{copy.name} differs from {source.name}.")
+        raise SystemExit(f"{copy.name} differs from {source.name}. The server had no room for {dropped:,} rows.")
 
 
 def compare(name: str, server: RealServer) -> None:
@@ -64,8 +64,8 @@ def compare(name: str, server: RealServer) -> None:
     reads = alternate(
         {label: tool(server, "read", places[label], out) for (label, tool), out in readers}, ROUNDS, outputs
     )
-    for output in outputs:
-        require_same(source, output)
+    for output, place in zip(outputs, places.values(), strict=True):
+        require_same(source, output, server.dropped(place))
     for action, times in {"write": {label: median(each) for label, each in writes.items()}, "read": reads}.items():
         print(f"{name}, {action} 1M rows: towpath {times['towpath']:.2f} s, script {times['script']:.2f} s")
         verdict("times the script", times["towpath"] / times["script"], at_most=1.3)
@@ -77,7 +77,7 @@ def memory(name: str, server: RealServer) -> None:
         place, output = next(_places), WORK / "out.csv"
         files = {"write": source, "read": output}
         peaks.append({action: peak_megabytes(towpath(server, action, place, file)) for action, file in files.items()})
-        require_same(source, output)
+        require_same(source, output, server.dropped(place))
     for action in peaks[0]:
         print(f"{name}, {action}: {peaks[0][action]:.0f} MB at 1M rows, {peaks[1][action]:.0f} MB at 10M")
 

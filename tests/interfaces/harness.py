@@ -115,6 +115,10 @@ class RealServer(ABC):
         secrets = {f"${{secrets.{name}}}": value for name, value in self.secrets.items()}
         return {key: secrets.get(str(value), value) for key, value in settings.items() if value is not None}
 
+    def dropped(self, place):
+        """How many rows a stand-in has thrown away for lack of room."""
+        return 0
+
     def leftovers(self):
         """The names of whatever is staged on the server."""
         return []

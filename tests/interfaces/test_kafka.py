@@ -28,6 +28,11 @@ def test_keys_and_metadata(site, messages):
     assert back.dtypes[2:] == [pl.Int64, pl.Int64, pl.Datetime("ms", "UTC")]
 
 
+def test_the_mock_drops_the_oldest_of_a_full_partition_and_a_read_gets_the_rest(site):
+    site.remote.produce(site.place, [(f'{{"n": "{"x" * 100_000}"}}', None)] * 80)
+    assert 0 < site.remote.dropped(site.place) == 80 - site.result(site.read()).height
+
+
 def test_a_bad_message_is_a_row_error(site):
     bad = [b"planted", b"[1]", b"\xff", None, b" ", b'{"n":"a\nb"}', b'{"n":1}\n{"n":2}']
     site.remote.produce(site.place, [(b'{\n"n": 1}', "first"), *((each, "bad") for each in bad), (b'{"n":2}', None)])

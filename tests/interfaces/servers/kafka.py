@@ -82,6 +82,11 @@ class MockBroker(RealServer):
                 ended.add(message.partition()) if message.error() else found.append(message)
             return found
 
+    def dropped(self, place):
+        with self.direct() as configuration, closing(kafka.Consumer(configuration | {"group.id": "test"})) as consumer:
+            partitions = consumer.list_topics(place, 30).topics[place].partitions
+            return sum(consumer.get_watermark_offsets(kafka.TopicPartition(place, each), 30)[0] for each in partitions)
+
     def put(self, place, rows):
         """A topic can only grow, so it gets the rows beyond those that it has."""
         self.produce(place, [(json.dumps(row), None) for row in rows.to_dicts()[len(self.messages(place) or ()) :]])

@@ -13,7 +13,7 @@ from towpath.data.interfaces.base.read_ahead import PIECE_BYTES
 from towpath.data.interfaces.base.remote import CaFile, without_variables
 from towpath.data.interfaces.base.remote_files import RemoteFiles, RemoteFileSettings
 from towpath.data.interfaces.base.store import Entry, FileStore
-from towpath.data.interfaces.s3_parts.multipart import Failed, Multipart
+from towpath.data.interfaces.s3_parts.answers import Failed
 from towpath.data.interfaces.s3_parts.upload import AT_ONCE, INTENT, MOST_PARTS, PART_BYTES, Upload
 from towpath.definitions.fields import seconds
 from towpath.errors import existing_output
@@ -201,6 +201,8 @@ class S3(RemoteFiles[S3Settings]):
         self._upload(intent).abort()
 
     def _upload(self, intent: Intent) -> Upload:
+        from towpath.data.interfaces.s3_parts.multipart import Multipart
+
         return Upload(Multipart(self.settings), intent)
 
     def _writer(self) -> str | None:

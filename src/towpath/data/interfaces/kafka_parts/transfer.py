@@ -3,12 +3,14 @@
 import time
 from collections.abc import Iterator
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+import polars as pl
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from towpath.data.interfaces.kafka_parts.cluster import Cluster
 from towpath.sdk import Rows
 
 _MESSAGES_A_CALL, _MESSAGES_A_BATCH, _BYTES_A_BATCH = 1000, 30_000, 8 << 20
+_MESSAGES_A_PART = 10_000
 
 
 def fetch(cluster: Cluster, consumer: Consumer, offsets: dict[int, range]) -> Iterator[list[Message]]:
@@ -61,20 +63,32 @@ def _before_ends(messages: list[Message], ends: dict[int, int]) -> tuple[list[Me
 
 def send(cluster: Cluster, messages: Rows) -> None:
     """The batches have the columns `value` and `key`."""
-    topic = cluster.settings.topic
     with cluster.producer() as producer:
-        produce = producer.produce
-        for part in (part for batch in messages for part in batch.iter_slices(10 * _MESSAGES_A_CALL)):
-            for value, key in zip(part["value"].to_list(), part["key"].to_list(), strict=True):
-                while True:
-                    try:
-                        produce(topic, value, key)
-                        break
-                    except BufferError:
-                        producer.poll(0.05)
-                        cluster.check()
-            producer.poll(0)
-            cluster.check()
-        while producer.flush(0.1):  # Each message is confirmed or given up within `timeout`.
-            cluster.check()
+        for number, part in enumerate(part for batch in messages for part in batch.iter_slices(_MESSAGES_A_PART)):
+            if number == 0 and part.height == _MESSAGES_A_PART:
+                # All that is queued before the client knows the partitions would go to one or two of them.
+                _produce(cluster, producer, part.head(1))
+                _confirm(cluster, producer)
+                part = part.slice(1)
+            _produce(cluster, producer, part)
+        _confirm(cluster, producer)
+
+
+def _produce(cluster: Cluster, producer: Producer, messages: pl.DataFrame) -> None:
+    topic, produce = cluster.settings.topic, producer.produce
+    for value, key in zip(messages["value"].to_list(), messages["key"].to_list(), strict=True):
+        while True:
+            try:
+                produce(topic, value, key)
+                break
+            except BufferError:
+                producer.poll(0.05)
+                cluster.check()
+    producer.poll(0)
+    cluster.check()
+
+
+def _confirm(cluster: Cluster, producer: Producer) -> None:
+    while producer.flush(0.1):  # Each message is confirmed or given up within `timeout`.
         cluster.check()
+    cluster.check()

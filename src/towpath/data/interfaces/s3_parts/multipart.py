@@ -1,18 +1,18 @@
 """The requests of a multipart upload. The client hides an upload's id, so no other process could complete its own."""
 
-import html
-import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from hashlib import sha256
+from html import escape, unescape
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from ssl import SSLContext
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode, urlsplit
 
 from towpath.data.interfaces.base.network import verifying_context
+from towpath.data.interfaces.s3_parts.answers import Failed, element
 from towpath.data.interfaces.s3_parts.signing import authorization
 from towpath.definitions.fields import seconds
 
@@ -23,15 +23,6 @@ _PAUSES = (0.1, 0.3, 1.0)
 _MOST_ANSWER_BYTES = 1 << 20
 
 
-class Failed(Exception):
-    """Its text has what the client's errors have, so that both are explained alike."""
-
-    def __init__(self, text: str, status: int = 0) -> None:
-        """Without a `status`, there was no answer."""
-        super().__init__(text)
-        self.status, self.code = status, _element("Code", text)
-
-
 class Multipart:
     def __init__(self, settings: "S3Settings") -> None:
         self._settings = settings
@@ -40,7 +31,7 @@ class Multipart:
 
     def create(self, metadata: Mapping[str, str]) -> str:
         headers = {f"x-amz-meta-{name}": value for name, value in metadata.items()}
-        if not (upload := _element("UploadId", self._patiently("POST", {"uploads": ""}, b"", headers)[1])):
+        if not (upload := unescape(element("UploadId", self._patiently("POST", {"uploads": ""}, b"", headers)[1]))):
             raise Failed("<Code>NoUploadId</Code>", 200)
         return upload
 
@@ -53,7 +44,7 @@ class Multipart:
     def complete(self, upload: str, tags: Sequence[str], *, replaces: bool) -> None:
         """It is tried once, since only the caller knows what a lost answer means."""
         listed = "".join(
-            f"<Part><PartNumber>{number}</PartNumber><ETag>{html.escape(tag)}</ETag></Part>"
+            f"<Part><PartNumber>{number}</PartNumber><ETag>{escape(tag)}</ETag></Part>"
             for number, tag in enumerate(tags, 1)
         )
         body = f"<CompleteMultipartUpload>{listed}</CompleteMultipartUpload>".encode()
@@ -123,7 +114,3 @@ class Multipart:
     @cached_property
     def _tls(self) -> SSLContext:
         return verifying_context(self._settings.ca_file)
-
-
-def _element(name: str, xml: str) -> str:
-    return html.unescape(found[1]) if (found := re.search(f"<{name}>([^<]*)</{name}>", xml)) else ""

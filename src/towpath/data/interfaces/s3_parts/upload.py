@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from towpath.data.interfaces.base.remote import note_of
-from towpath.data.interfaces.s3_parts.multipart import Failed, Multipart
+from towpath.data.interfaces.s3_parts.answers import Failed
 from towpath.durable import replacing
 from towpath.sdk import Rows
 from towpath.sdk.step import Intent
+
+if TYPE_CHECKING:
+    from towpath.data.interfaces.s3_parts.multipart import Multipart
 
 INTENT = "towpath-intent"
 PART_BYTES, MOST_PARTS, AT_ONCE = 8 << 20, 10_000, 4
@@ -29,7 +33,7 @@ class Note(msgspec.Struct):
 class Upload:
     """Every format only appends to its file, so a part never changes once it is written."""
 
-    def __init__(self, server: Multipart, intent: Intent) -> None:
+    def __init__(self, server: "Multipart", intent: Intent) -> None:
         self._server, self._intent = server, intent
         note = note_of(intent)
         self._note = msgspec.json.decode(note.read_bytes(), type=Note) if note.exists() else Note()
