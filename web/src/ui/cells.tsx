@@ -14,14 +14,15 @@ export function Quiet({ children }: { children: ReactNode }) {
   );
 }
 
-function LockMark({ locked }: { locked: boolean }) {
+function LockMark({ encrypted, locked }: { encrypted?: boolean; locked?: boolean }) {
+  if (!encrypted && !locked) return null;
   const [Mark, label] = locked ? [IconLock, "Encrypted"] : [IconLockOpen, "Encrypted, and unlocked for you"];
   return <Mark size={14} role="img" aria-label={label} title={label} style={{ marginLeft: 6, verticalAlign: -2 }} />;
 }
 
-export function nameColumn<Row extends { name: string; description?: string; encrypted?: boolean; locked?: string[] }>(
-  address?: (row: Row) => string,
-): Column<Row> {
+export function nameColumn<
+  Row extends { name: string; description?: string; encrypted?: boolean; locked?: string[] | boolean },
+>(address?: (row: Row) => string): Column<Row> {
   return {
     title: "Name",
     sortBy: (row) => row.name,
@@ -36,7 +37,7 @@ export function nameColumn<Row extends { name: string; description?: string; enc
             {row.name}
           </Text>
         )}
-        {row.encrypted && <LockMark locked={!!row.locked?.length} />}
+        <LockMark encrypted={row.encrypted} locked={Array.isArray(row.locked) ? row.locked.length > 0 : row.locked} />
         {row.description && (
           <Text size="xs" c="dimmed" lineClamp={2}>
             <Prose text={row.description} />
