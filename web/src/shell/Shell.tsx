@@ -20,12 +20,14 @@ import {
   IconPackageExport,
   IconPuzzle,
   IconRoute,
-  IconSitemap,
-  IconTable,
   IconShieldLock,
+  IconSitemap,
+  IconStack2,
+  IconTable,
   IconTemplate,
   IconUserCheck,
   IconUsers,
+  IconVariable,
 } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
@@ -52,8 +54,10 @@ const DASHBOARDS: Entry = ["/dashboards", "Dashboards", IconChartBar];
 const KIBANA: Entry = ["/kibana", "Kibana", IconChartDots];
 const LIBRARY: Entry[] = [
   ["/workflows", "Workflows", IconRoute],
+  ["/groups", "Groups", IconStack2],
   ["/services", "Services", IconPuzzle],
   ["/resources", "Resources", IconDatabase],
+  ["/references", "References", IconVariable],
   ["/templates", "Templates", IconTemplate],
   ["/encryption", "Encryption", IconShieldLock],
 ];

@@ -2,6 +2,7 @@ import { createBrowserRouter } from "react-router";
 import { adminRoutes } from "../admin/routes";
 import { labRoutes } from "../lab/routes";
 import { libraryRoutes } from "../library/routes";
+import { manyRoutes } from "../many/routes";
 import { monitorRoutes } from "../monitor/routes";
 import { sharingRoutes } from "../sharing/routes";
 import { Loading } from "../ui/states";
@@ -21,6 +22,7 @@ export const router = createBrowserRouter([
         children: [
           ...monitorRoutes,
           ...libraryRoutes,
+          ...manyRoutes,
           ...labRoutes,
           ...warehouseRoutes,
           ...sharingRoutes,

@@ -38,6 +38,7 @@ export function Details({ run }: { run: Schemas["Run"] }) {
         />
       )}
       <Card title="Parameters" facts={run.params} />
+      {Object.keys(run.refs ?? {}).length > 0 && <Card title="External references" facts={run.refs ?? {}} />}
       <Card title="Pinned versions" facts={Object.fromEntries(versions)} />
       <Card
         title="Published files"
