@@ -64,7 +64,7 @@ def test_forty_switches_are_billed_once_through_a_slow_upload_a_crash_and_a_wron
     client.apply(read_sources([workflow]))
     assert [each.status for each in client.replay_errors(workflow=name, source="00001.dat", wait=True)] == ["completed"]
     assert billed(server, 3) == dict(list(priced(first).items())[:12])
-    assert [each.records for each in client.errors()] == [12]
+    assert [each.count for each in client.errors()] == [12]
 
     client.rollback("workflow", "mediate", 1)
     client.pause(name)
