@@ -1,7 +1,10 @@
 """What `deduplicate` and `sessions` mean for a plan."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from towpath.errors import StepError
+from towpath.jobs import State
 from towpath.planning.plan import Binding, Plan, PlannedStep, step_of
 from towpath.planning.wiring import Complain, Vertex
 
@@ -47,6 +50,18 @@ def idle_in_flush(plan: Plan) -> set[str]:
         if step.id not in of_file and not holds_sessions(step):
             of_file -= set(map(step_of, step.inputs))
     return of_file
+
+
+def refuse_orphaned_sessions(plan: Plan, states: Mapping[str, State]) -> None:
+    """Their records were accepted, and would never come out."""
+    holders = {step.id for stage in plan.stages for step in stage.steps if holds_sessions(step)}
+    for name, state in states.items():
+        manifest = state.value if isinstance(state.value, dict) and "heard_at" in state.value else {}
+        if manifest.get("due") and name not in holders:
+            raise StepError(
+                f"An earlier version's step '{name}' still holds open sessions. Put it back under that `id`, and"
+                " flush them before you rename or remove it."
+            )
 
 
 def holds_sessions(step: PlannedStep) -> bool:

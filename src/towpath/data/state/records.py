@@ -54,8 +54,9 @@ def checked_identity(saved: str | None, keys: Sequence[str], time_column: str | 
     """What a state is about. It is a digest, since the names in a file without a header are cell values."""
     identity = sha256(json.dumps([sorted(map(fold, keys)), time_column and fold(time_column)]).encode()).hexdigest()
     if saved not in (None, identity[:16]):
+        first = "flush its sessions with the old ones, then " if setting == "by" else ""
         raise StepError(
             f"It remembers earlier files by other columns than `{setting}` and `time` now stand for. Put those back;"
-            " or give the step a new `id`, with which it starts afresh."
+            f" or {first}give the step a new `id`, with which it starts afresh."
         )
     return identity[:16]
