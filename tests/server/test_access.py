@@ -30,7 +30,7 @@ LEAST_ROLE = {
     "designer": [
         r"POST /errors/(correct|discard)|GET /errors/.*/file",
         r"GET /(runs/.*/charts|dashboards|service-catalogue/.*/export)|POST /tests",
-        r"POST /(runs|runs/.*/(approve|decline)|apply|previews|drafts/tidy|definitions/.*|resources/.*)",
+        r"POST /(runs|runs/.*/(approve|decline)|apply|previews|drafts/tidy|definitions/.*/rollback|resources/.*)",
         r"(PUT|DELETE) /(definitions|drafts|runs)/.*",
         r"GET /(secrets|.*/(rejects|sample|outputs/.*)|transfers/.*/file)",
     ],
