@@ -15,6 +15,7 @@ from towpath.engine.context import ActiveRun
 from towpath.engine.stage_jobs import UnusableSettings
 from towpath.errors import StepError
 from towpath.jobs import Arrival, Log
+from towpath.planning.state import refuse_orphaned_sessions
 from towpath.spool import work_key
 from towpath.store.runs import Batch, Status
 
@@ -132,6 +133,7 @@ class Collection:
                 file = Arrival(replay.name, "", size, run.record.created_at, "", digest=replay.digest, key=replay.key)
                 await pipeline.work_through([], [file])
                 continue
+            refuse_orphaned_sessions(run.plan, pipeline.ledger.queue.states)
             if self._due is None and (stop := self._stop_that_holds(pipeline, files)):
                 return "skipped", stop
             self._last = files[-1] if files else None
