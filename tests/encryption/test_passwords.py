@@ -11,6 +11,7 @@ from support import Project, eventually, own
 
 from towpath.access import passwords
 from towpath.errors import Forbidden, Locked, NotFound, Throttled, TowpathError
+from towpath.views.triggers import BackfillRequest
 
 PASSWORD, OTHER = "correct horse battery", "another long pässword"
 
@@ -84,6 +85,28 @@ def test_guesses_are_slowed_down(server):
     with pytest.raises(Throttled, match="Too many wrong passwords"):
         guesser.unlock("workflow", "guessed", PASSWORD)
     server.client.unlock("workflow", "guessed", PASSWORD)
+
+
+def test_an_operator_starts_and_stops_it_without_the_password(server):
+    encrypted(server, "driven", triggers=[{"webhook": "drive"}, {"event": "drive"}, {"cron": "0 0 1 1 *"}])
+    server.apply(
+        {"kind": "service", "name": "idle", "command": ["sleep", "600"], "keep_running": True},
+        {"name": "standing", "steps": [{"uses": "idle"}]},
+        {"name": "held", "steps": [own("gate", settings={"name": "never"})]},
+    )
+    server.client.encrypt("service", "idle", PASSWORD)
+    server.client.encrypt("workflow", "held", PASSWORD)
+    operator = server.as_role("operator")
+    assert server.request("POST", "/hooks/drive", "operator").json()["locked"] == ["workflow/driven"]
+    operator.emit("drive")
+    operator.backfill("driven", BackfillRequest(start="2020-01-01", until="2020-02-01"))
+    assert [run.status for run in server.ended("driven", 3)] == ["completed"] * 3
+    operator.pause("driven")
+    assert {(each.subject, each.paused) for each in operator.triggers("driven")} == {("(encrypted)", True)}
+    assert operator.cancel(operator.run("held").id).status == "cancelled"
+    deployed = operator.deploy("standing", wait=True)
+    assert (deployed.health, deployed.steps) == ("healthy", [])
+    assert operator.stop("standing").health == "down"
 
 
 def test_after_a_restart_it_resumes_and_runs_on_schedule(server):
