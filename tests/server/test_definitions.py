@@ -149,6 +149,7 @@ def test_the_command_works_the_same_without_a_server_with_one_and_remotely(own_s
         (server.folder / "out.csv").unlink()
         return streamed, failure, mistake, server.cli("export", env=env).stdout
 
+    server.cli("tasks")  # A server adds them by itself.
     alone = session()
     server.up()
     assert session() == alone

@@ -241,7 +241,5 @@ def _sources(client: "Client", wanted: dict[str, Any]) -> list[Any]:
 
 def _conclude(run: "Run") -> None:
     conclude(run)
-    if run.reason:
-        say(run.reason)
     for step in run.outputs:
         say(f"The replayed rows are kept apart: towpath download {run.id} {step} --output FILE")
