@@ -130,6 +130,6 @@ def _slowest_path(plan: Plan, stages: dict[str, StageRecord]) -> list[str]:
     candidates = list(ends)
     while candidates:
         stage = by_id[max(candidates, key=ends.__getitem__)]
-        path += (step.id for step in reversed(stage.steps))
+        path += (step.id for step in reversed(stage.steps) if step.id in plan.steps)
         candidates = [name for name in stage.after if name in ends]
     return path[::-1]
