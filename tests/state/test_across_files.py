@@ -166,6 +166,26 @@ def test_late_records_can_be_rejected_and_the_key_cannot_change(queue, project):
     assert "a new `id`" in queue.run([calls(by=["type"]), write()], records(), status="failed").error
 
 
+def test_open_sessions_are_not_left_behind(queue):
+    queue.run([calls(), write()], records("a,start,1@10:00"))
+    renamed = [calls() | {"id": "renamed"}, write()]
+    assert "'calls' still holds open sessions" in queue.run(renamed, status="failed").error
+    queue.run([calls(), write()], flush=True)
+    queue.run(renamed, records("a,stop,2@10:01"))
+    assert queue.taken() == ["", "a,1,flush", "a,2,condition"]
+
+
+def test_corrected_records_are_checked_and_join_their_session(queue, project):
+    steps = [once("reject", keys=["type"]), calls("reject"), write()]
+    queue.run(steps, records("a,start,1@10:00", "a,part,x@10:01", "a,,4@10:02"))
+    sources = project.define((project.folder / "workflow.yaml").read_text())
+    project.client.correct_errors({"n": "2"}, workflow=queue.name, step="calls")
+    project.client.correct_errors({"type": "more"}, workflow=queue.name, step="once")
+    project.client.replay_errors(workflow=queue.name, sources=sources, wait=True)
+    queue.run(steps, records("a,more,4@10:02", "a,stop,8@10:03"))
+    assert queue.taken() == ["", "", "", "a,15,condition"]
+
+
 def test_a_flush_skips_the_steps_before_its_sessions(queue):
     clean = [{"uses": "derive", "with": {"columns": {"n": "n * 2"}}}, {"uses": "sort", "with": {"by": ["at"]}}]
     queue.run([once(keys=["id", "at"]), *clean, calls(), write()], records("a,start,1@10:00"), flush=True)

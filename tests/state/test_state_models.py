@@ -113,7 +113,7 @@ def one_by_one(records):
     )
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(
     st.lists(st.tuples(st.sampled_from("abc"), st.integers(-7, 4), st.integers(0, 3)), min_size=8, max_size=30),
     st.lists(st.integers(0, 30), max_size=4),

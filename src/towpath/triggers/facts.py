@@ -29,7 +29,9 @@ class RunFacts:
 
     @cached_property
     def _run(self) -> ActiveRun | None:
-        return self._record and (self._engine.active.get(self._record.id) or self._engine.recalled(self._record.id))
+        if not self._record:
+            return None
+        return self._engine.active.get(self._record.id) or self._engine.recalled(self._record.id)
 
     def look_up(self, name: str) -> Any:
         """None for what the run does not have."""

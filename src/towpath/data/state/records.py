@@ -42,7 +42,7 @@ def event_times(rows: pl.DataFrame, column: str, now: int) -> Outcome:
     faults = [
         fault
         for reason in (() if reasons is None else reasons.drop_nulls().unique(maintain_order=True))
-        for fault in faults_where(reasons == reason, reason, column)  # type: ignore[arg-type]
+        for fault in faults_where(reasons == reason, reason, column)
     ]
     faults += faults_where(times.is_null(), "the time is blank", column)
     # One such time would make all that follow look old.
