@@ -35,7 +35,7 @@ def test_from_apply_to_stop(server, endpoint):
     eventually(lambda: server.client.deployments("rate")[0].traffic.requests == 3)
     [deployment] = server.as_role("viewer").deployments("rate")
     assert deployment.traffic.statuses == {200: 1, 401: 1, 422: 1}
-    assert [(each.rows_out, each.errors) for each in deployment.traffic.steps] == [(1, 1), (1, 1), (1, 0)]
+    assert [(s.rows_in, s.rows_out, s.errors) for s in deployment.traffic.steps] == [(2, 2, 1), (2, 1, 1), (1, 1, 0)]
     assert "3 in all (200: 1, 401: 1, 422: 1)" in server.cli("traffic", "rate").stdout
     server.client.stop("rate")
     with pytest.raises(ConnectionRefusedError):
@@ -86,6 +86,7 @@ def test_filtered_routed_and_looked_up(server, endpoint):
     ]
     assert [status for status, _ in answers[4:]] == [422, 200]
     assert "port 'other'" in answers[4][1]
+    assert "Rows without a match" not in endpoint.log
 
 
 @pytest.mark.parametrize("function", ["shuffle", "backwards"])

@@ -11,7 +11,7 @@ def test_it_is_previewed_deployed_and_watched(server, visit):
     endpoint.apply([derive(charge="seconds * 2"), OUTPUT], example={"seconds": 21})
     page = visit("/workflows/rate", "designer")
     node(page, "derive").click()
-    button(page, "Preview").click()
+    button(page, "Preview rows").click()
     expect(page.get_by_role("region", name="Preview").get_by_role("cell", name="42")).to_be_visible()
     button(page, "Deploy").click()
     expect(page.get_by_role("dialog")).not_to_contain_text("File for")

@@ -22,6 +22,7 @@ from towpath.store.runs import FILE, LostRun, Status
 
 MAX_RETRY_DELAY = 3600.0
 MAX_RESTART_DELAY = 60.0
+MAX_LIVE_RESTART_DELAY = 5.0
 MAX_KILLS = 3
 """A worker that is killed from outside says nothing about the stage, so the first few do not count as failures."""
 MAX_INTERRUPTIONS = 25
@@ -108,7 +109,8 @@ class StageDriver:
 
     async def _pause_before_restart(self, error: str, crashes: int) -> None:
         delay = min(self._stage.retry_delay * 2 ** min(crashes - 1, 30), MAX_RESTART_DELAY)
-        delay = 0 if self._is_live and crashes == 1 else delay  # Callers are waiting.
+        if self._is_live:  # Callers are waiting.
+            delay = 0 if crashes == 1 else min(delay, MAX_LIVE_RESTART_DELAY)
         self._record.failures += 1
         self._set_health("restarting", reason := f"{error} It is started again in {delay:g} s.")
         self._run.save(self._record, "waiting", reason)

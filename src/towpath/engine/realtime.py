@@ -56,8 +56,13 @@ def retire_predecessors(run: ActiveRun) -> None:
 
 def announce_successor(run: ActiveRun, job: RunStage) -> None:
     """The worker then passes its connections on, and does not close them."""
-    if not run.engine.giving_up and any(each.is_deployed and not each.ending for each in _others(run)):
+    serving = (each.meter.address for each in _others(run) if each.is_deployed and not each.ending)
+    if not run.engine.giving_up and _port_of(run.meter.address) in map(_port_of, serving):
         run.engine.spool.put(successor_key(job.lineage), b"")
+
+
+def _port_of(address: str) -> str:
+    return address.rpartition(":")[2]
 
 
 def summary(run: ActiveRun, stage: Stage) -> Outcome:

@@ -1,7 +1,6 @@
 import { Code, Group, Paper, SimpleGrid, Stack, Text } from "@mantine/core";
 import { count } from "../ui/format";
 import { type Column, Grid } from "../ui/Grid";
-import { Section } from "../ui/Section";
 import { SeriesChart } from "../ui/SeriesChart";
 import type { Traffic } from "./queries";
 
@@ -14,7 +13,7 @@ const latency = (seconds: number | null = null) => (seconds === null ? "–" : `
 export const throughput = ({ history }: Traffic) => `${count(Math.round(history.at(-1)?.per_second ?? 0))}/s`;
 
 const COLUMNS: Column<Step>[] = [
-  { title: "Step", cell: (step) => <b>{step.id}</b> },
+  { title: "Step", cell: (step) => <b style={{ whiteSpace: "nowrap" }}>{step.id}</b> },
   { title: "Rows/s", cell: (step) => count(step.per_second) },
   { title: "Latency", cell: (step) => latency(step.latency) },
   { title: "Rows in", cell: (step) => count(step.rows_in) },
@@ -53,7 +52,7 @@ export function TrafficPanel({ traffic }: { traffic: Traffic }) {
             .join(" · ") || "Nothing has arrived yet."}
         </Text>
       </Group>
-      <SimpleGrid cols={{ base: 3, md: 6 }} spacing="xs">
+      <SimpleGrid cols={{ base: 2, xs: 3, md: 6 }} spacing="xs">
         {Object.entries(figures).map(([name, figure]) => (
           <Paper key={name} withBorder p="xs" role="group" aria-label={name}>
             <Text size="xs" c="dimmed">
@@ -65,12 +64,8 @@ export function TrafficPanel({ traffic }: { traffic: Traffic }) {
       </SimpleGrid>
       <Grid label="Traffic by step" rows={traffic.steps} columns={COLUMNS} rowKey={({ id }) => id} />
       <SimpleGrid cols={{ base: 1, md: 2 }}>
-        <Section title="Requests a second">
-          <SeriesChart title="Requests a second" xTitle="Time" labels={labels} series={rates} shape="line" />
-        </Section>
-        <Section title="Latency in ms">
-          <SeriesChart title="Latency in ms" xTitle="Time" labels={labels} series={latencies} shape="line" />
-        </Section>
+        <SeriesChart title="Requests a second" xTitle="Time" labels={labels} series={rates} shape="line" />
+        <SeriesChart title="Latency in ms" xTitle="Time" labels={labels} series={latencies} shape="line" />
       </SimpleGrid>
     </Stack>
   );

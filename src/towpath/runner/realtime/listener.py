@@ -64,7 +64,7 @@ class Listener:
         self._loop = loop = asyncio.get_running_loop()
         self._fault: asyncio.Future[None] = loop.create_future()
         loop.set_exception_handler(self._note_fault)
-        self._lane = Lane(self._pipeline.take, self._transformed, MOST_THREADS * self._pipeline.may_wait)
+        self._lane = Lane(self._pipeline.take, self._transformed, self._pipeline.threads)
         self._port, self._outgoing, self._incoming = sockets
         loop.add_reader(self._port, self._accept)
         loop.add_reader(self._incoming, self._inherit)

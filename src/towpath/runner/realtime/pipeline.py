@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from towpath.errors import StepError
 from towpath.planning.plan import port_of
 from towpath.runner.flow import StepFailed, blaming
 from towpath.runner.invocation import Invocation
+from towpath.runner.realtime.lane import MOST_THREADS
 from towpath.runner.realtime.request import MALFORMED, OK, UNPROCESSABLE, Request, Write
 from towpath.runner.realtime.sinks import RejectSink, Sink, sink_of
 from towpath.runner.realtime.step import BadRows, Call, LiveStep, sentence
@@ -33,7 +35,7 @@ class _Inseparable(Exception):
 
 @dataclass
 class _Passage:
-    """What a micro-batch has left so far. It counts only once all of it has got through."""
+    """What a micro-batch has left so far. It takes effect only once all of it has got through."""
 
     only: Request | None
     answers: list[tuple[list[int], list[str]]] = field(default_factory=list)
@@ -53,8 +55,8 @@ class Pipeline:
         """The source comes first, and each other step after those whose rows it takes."""
         self._tally, self._one_by_one = tally, False
         self.source, self.answers = _step_of(calls[0]), calls[0].step.job.function.endswith(":listen")
-        self.may_wait = False
-        """A step may take long, so it must not run in the event loop."""
+        self.threads = 0
+        """How many it has use for. With none, it is quick enough for the event loop."""
         self._nodes = [_Node(self.source, partial(_typed, self.source, types)), *map(self._node, calls[1:])]
         self.reject_sinks = {each.step.id: RejectSink(each.step) for each in self._nodes if each.step.job.reject}
         self.sinks = [each.sink for each in self._nodes if each.sink]
@@ -69,13 +71,15 @@ class Pipeline:
                 return _Node(step, lambda rows, passage: [("", rows)], sink_of(call, step))
         if builtin == "union":
             return _Node(step, lambda rows, passage: [("", rows)])
-        self.may_wait |= bool(step.job.code) or not call.declared.rowwise
         if builtin == "join":
+            self.threads = self.threads or 1
             context = step.context
             with blaming(step):
                 parts = context.job.tables[step.inputs[1]]
                 table = pl.concat(read_table(parts, context.workplace.spool, context.origins), rechunk=True)
             return _Node(step, partial(_joined, call, table))
+        if step.job.code or not call.declared.rowwise:
+            self.threads = MOST_THREADS
         if not call.declared.rowwise:
             return _Node(step, partial(_remote, call))
         return _Node(step, partial(_own, call) if step.job.code else lambda rows, _: list(call.on_batch(rows).items()))
@@ -112,18 +116,26 @@ class Pipeline:
                 continue
             if not requests or all(each.reply for each in requests):
                 continue
+            passage = _Passage(requests[0] if len(requests) == 1 else None)
             try:
-                self._conclude(requests, self._pass(rows, _Passage(requests[0] if len(requests) == 1 else None)))
+                self._pass(rows, passage)
+                self._conclude(requests, passage)
             except StepFailed as failed:
                 if is_outage(failed) and not self.answers:  # Messages go on only in order, so none of these can.
                     self._tally.fail(requests, failed, names_places=True)
+                elif parts := self._split(requests, rows, failed):
+                    waiting += parts
                 else:
-                    waiting += self._after_failure(requests, rows, failed)
+                    job = failed.step.job
+                    self._tally.fail(requests, failed, names_places="fixed" in job.settings and not job.code)
+                    for step, _, rows_in, rows_out, seconds in passage.calls:
+                        self._tally.passed(step.id, rows_in, rows_out, 0, seconds)
+                    self._tally.passed(job.id, len(requests), 0, 0, 0.0)
 
-    def _after_failure(
+    def _split(
         self, requests: list[Request], rows: pl.DataFrame, failed: StepFailed
     ) -> list[tuple[list[Request], pl.DataFrame]]:
-        """What to try next, the last first."""
+        """What to try next, the last first. Nothing if they are all at fault."""
         cause, job = failed.__cause__, failed.step.job
         if isinstance(cause, _Inseparable):
             if not self._one_by_one:
@@ -134,14 +146,16 @@ class Pipeline:
             self._one_by_one = True
             return [(requests, rows)]
         named = set(cause.origins) if isinstance(cause, BadRows) and not job.code else set()
-        if guilty := requests if len(requests) == 1 else [each for each in requests if each.origin in named]:
-            self._tally.fail(guilty, failed, names_places="fixed" in job.settings and not job.code)
-            kept = [not each.has_failed for each in requests]
-            return [([each for each in requests if not each.has_failed], rows.filter(pl.Series(kept)))]
+        is_guilty = [len(requests) == 1 or each.origin in named for each in requests]
+        if all(is_guilty):
+            return []
+        if any(is_guilty):
+            masks = (is_guilty, [not each for each in is_guilty])
+            return [(list(compress(requests, mask)), rows.filter(pl.Series(mask))) for mask in masks]
         half = len(requests) // 2
         return [(requests[half:], rows.slice(half)), (requests[:half], rows.head(half))]
 
-    def _pass(self, requests: pl.DataFrame, passage: _Passage) -> _Passage:
+    def _pass(self, requests: pl.DataFrame, passage: _Passage) -> None:
         ports: dict[str, list[pl.DataFrame]] = defaultdict(list)
         for node in self._nodes:
             step, job = node.step, node.step.job
@@ -161,7 +175,6 @@ class Pipeline:
                     passage.writes.append((node.sink, rows))
                 else:
                     passage.calls.append((step, call, rows.height, given, time.perf_counter() - since))
-        return passage
 
     def _conclude(self, requests: list[Request], passage: _Passage) -> None:
         by_origin = {request.origin: request for request in requests}

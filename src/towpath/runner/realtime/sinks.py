@@ -50,9 +50,13 @@ class Sink(ABC):
     @contextmanager
     def staged(self, batches: list[pl.DataFrame]) -> Iterator[Publish]:
         """Nobody sees the rows until the function is called, and they are durable when it returns."""
-        runs = [list(run) for _, run in groupby(batches, lambda rows: rows.schema)] if self.has_columns else [batches]
+        batches = self._gathered(batches)
+        runs = [[rows] for rows in batches] if self.has_columns else [batches]
         with ExitStack() as staging:
             yield partial(self._publish, [staging.enter_context(self._staged(run)) for run in runs])
+
+    def _gathered(self, batches: list[pl.DataFrame]) -> list[pl.DataFrame]:
+        return [pl.concat(run, rechunk=True) for _, run in groupby(batches, lambda rows: rows.schema)]
 
     def _publish(self, parts: list[Publish]) -> None:
         with nullcontext() if self.overlaps else self._turn:
@@ -76,6 +80,10 @@ class RejectSink(Sink):
     def __init__(self, step: LiveStep) -> None:
         super().__init__(step)
         self._numbers = count()
+
+    def _gathered(self, batches: list[pl.DataFrame]) -> list[pl.DataFrame]:
+        """Each has a column of its own to blame."""
+        return batches
 
     def _staged(self, batches: list[pl.DataFrame]) -> AbstractContextManager[Publish]:
         return nullcontext(partial(self.keep, batches))

@@ -83,6 +83,11 @@ class LiveStep(RunningStep):
     def _scratches(self) -> Path:
         return self.context.scratch(self.id)
 
+    def log(self, message: str, *, level: str = "info") -> None:
+        """What a built-in notes about a call is meant to come once in a run."""
+        if self.job.code or level != "info":
+            super().log(message, level=level)
+
     def progress(self, fraction: float | None) -> None:
         """It has no end to approach."""
 
