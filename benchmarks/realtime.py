@@ -1,7 +1,7 @@
 """The `rate` workflow beside the same job in Node-RED: 64 connections, each request's token checked.
 
-    npm install --prefix .bench/node-red node-red@4    # and wrk, from the system's packages
-    python benchmarks/realtime.py [SECONDS [ROUNDS]]
+npm install --prefix .bench/node-red node-red@4    # and wrk, from the system's packages
+python benchmarks/realtime.py [SECONDS [ROUNDS]]
 """
 
 import json

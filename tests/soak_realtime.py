@@ -1,6 +1,6 @@
 """Kills and new versions under load, against the callers' own ledger.
 
-    PYTHONPATH=tests:tests/interfaces python tests/soak_realtime.py [ROUNDS]
+PYTHONPATH=tests:tests/interfaces python tests/soak_realtime.py [ROUNDS]
 """
 
 import json

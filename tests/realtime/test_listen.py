@@ -70,7 +70,10 @@ def test_filtered_routed_and_looked_up(server, endpoint):
     server.write("tariffs.csv", "plan,price\ngold,1\nbasic,3\n")
     steps = [
         {"uses": "filter", "with": {"where": "n > 0"}},
-        {"uses": "route", "with": {"routes": {"call": "n < 10", "sms": "n < 20", "spam": "n < 30"}, "discard": ["spam"]}},
+        {
+            "uses": "route",
+            "with": {"routes": {"call": "n < 10", "sms": "n < 20", "spam": "n < 30"}, "discard": ["spam"]},
+        },
         {"uses": "join", "from": ["route.call", "read"], "with": {"keys": ["plan"]}},
         derive(free="true") | {"from": "route.sms"},
         {"uses": "union", "from": ["join", "derive"], "with": {"allow_missing_columns": True}},

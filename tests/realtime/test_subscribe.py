@@ -19,9 +19,9 @@ def broker():
 
 
 def committed(broker, workflow, topic):
-    with broker.direct() as configuration:
-        with closing(kafka.Consumer(configuration | {"group.id": f"towpath.{workflow}"})) as consumer:
-            return consumer.committed([kafka.TopicPartition(topic, 0)], 30)[0].offset
+    group = {"group.id": f"towpath.{workflow}"}
+    with broker.direct() as configuration, closing(kafka.Consumer(configuration | group)) as consumer:
+        return consumer.committed([kafka.TopicPartition(topic, 0)], 30)[0].offset
 
 
 def deploy(server, broker, name, steps, *others, source=None, **settings):
@@ -68,5 +68,8 @@ def test_from_topic_to_topic_with_keys(server, broker):
         (b"c", b'{"n":1.50,"x":[],"key":"c"}'),
         (b"d", b'{"n":3,"key":"d"}'),
     ]
-    assert eventually(lambda: (traffic := server.client.deployments("keyed")[0].traffic).requests == 5 and traffic).errors == 2
+    assert (
+        eventually(lambda: (traffic := server.client.deployments("keyed")[0].traffic).requests == 5 and traffic).errors
+        == 2
+    )
     server.client.stop("keyed")

@@ -96,9 +96,8 @@ def traffic(
 def _print_traffic(traffic: "Traffic") -> None:
     now = traffic.history[-1] if traffic.history else None
     statuses = ", ".join(f"{status}: {count:,}" for status, count in traffic.statuses.items())
-    print(
-        f"{traffic.address}: {traffic.requests:,} in all{f' ({statuses})' * bool(statuses)}, {traffic.pending:,} pending"
-    )
+    total = f"{traffic.requests:,} in all" + f" ({statuses})" * bool(statuses)
+    print(f"{traffic.address}: {total}, {traffic.pending:,} pending")
     if now and now.median is not None:
         print(f"{now.per_second:,.0f} a second, median {_milliseconds(now.median)}, p99 {_milliseconds(now.p99)}")
     rows = (

@@ -14,7 +14,6 @@ from towpath.data.columns import visible
 from towpath.data.formats.json import alike
 from towpath.data.interfaces.base.json_records import documents
 from towpath.errors import StepError
-from towpath.planning.plan import port_of
 from towpath.runner.flow import StepFailed, blaming
 from towpath.runner.invocation import Invocation
 from towpath.runner.realtime.lane import MOST_THREADS
@@ -169,7 +168,7 @@ class Pipeline:
                             raise BadRows(
                                 result[ORIGIN].to_list(), f"It goes to the port '{name}', which no step takes."
                             )
-                        ports[port_of(step.id, name)].append(result)
+                        ports[f"{step.id}.{name}" if name else step.id].append(result)
                         given += result.height
                 if node.sink:
                     passage.writes.append((node.sink, rows))

@@ -74,7 +74,7 @@ class LiveStep(RunningStep):
         return call.key
 
     @property
-    def scratch(self) -> Path:  # type: ignore[override]
+    def scratch(self) -> Path:
         call = self.current_call
         call.scratch = call.scratch or Path(tempfile.mkdtemp(dir=self._scratches))
         return call.scratch

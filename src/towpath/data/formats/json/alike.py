@@ -60,7 +60,7 @@ def _batches(documents: Sequence[bytes], origins: Sequence[int]) -> list[pl.Data
         raise ValueError("it has the same key twice")
     shapes: dict[tuple[object, ...], list[int]] = {}
     for index, members in enumerate(objects):
-        kinds = [_KIND(value).lastindex for value in members.values()]  # type: ignore[union-attr, call-overload]
+        kinds = [_KIND(value).lastindex for value in members.values()]  # type: ignore[union-attr]
         if _LONG in kinds:
             kinds = [_exact(kind, value) for kind, value in zip(kinds, members.values(), strict=True)]
         shapes.setdefault((*members, *kinds), []).append(index)
