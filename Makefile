@@ -54,9 +54,14 @@ bench: web browser servers .bench/peers/ready .bench/privacy/ready .bench/dbt/re
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/records.py
 	$(BIN)/python benchmarks/warehouse.py
+	$(BIN)/python benchmarks/batches.py
+	$(BIN)/python benchmarks/keys.py
+	$(BIN)/python benchmarks/error_store.py
+	$(BIN)/python benchmarks/realtime.py
 
 soak: .venv/ready
 	$(BIN)/python tests/soak.py 200
+	$(BIN)/python tests/soak_batches.py 200
 
 generate: .venv/ready
 	$(BIN)/python tools/generate.py

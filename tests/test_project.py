@@ -73,7 +73,8 @@ def test_installed_elsewhere_it_runs_the_example(tmp_path, route):
 
 
 @pytest.mark.parametrize(
-    "page", ["workflows", "commands", "python", "triggers", "monitoring", "resources", "interfaces", "own-services"]
+    "page",
+    ["workflows", "commands", "python", "triggers", "monitoring", "resources", "interfaces", "own-services", "batch"],
 )
 def test_the_definitions_in_the_docs_are_valid(project, page):
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
