@@ -159,7 +159,7 @@ def test_a_schedule_hands_on_its_triggers_and_limits(node):
     triggers = [{"after": "first"}, {"webhook": "go"}]
     second = schedule("second", cron="0 3 * * *", timezone="Europe/Brussels", triggers=triggers, retries=2, **keys)
     node.apply({"kind": "pool", "name": "two", "slots": 2}, schedule("first"), second)
-    with pytest.raises(Invalid, match="triggers.0..after: There is no workflow 'first'"):
+    with pytest.raises(Invalid, match=r"triggers\[0\]\.after: There is no workflow 'first'"):
         node.apply(entity("b", schedule="second"))
     node.apply(entity("a", schedule="first"), entity("b", schedule="second"))
     workflow = node.client.get("workflow", "second")
@@ -208,7 +208,7 @@ def test_a_generated_workflow_is_read_only_and_takes_no_name_that_is_used(node):
         lambda: node.client.rollback("workflow", "s", 1),
         lambda: node.client.delete("workflow", "s", force=True),
     ):
-        with pytest.raises(Conflict, match="read-only. Change the schedule 's', or the entities"):
+        with pytest.raises(Conflict, match=r"read-only\. Change the schedule 's', or the entities"):
             attempt()
     with pytest.raises(Invalid, match="generated_from"):
         node.apply(own | {"generated_from": "schedule/s"})
@@ -267,5 +267,5 @@ def test_an_encrypted_entity_shows_in_neither_its_workflow_nor_the_lineage(proje
     project.cli("encrypt", "entity", "b", stdin="a long password for this")
     assert "4711" not in project.cli("show", "workflow", "s", status=1).stderr
     nodes = {each["id"]: each for each in project.json("lineage")}
-    assert (nodes["entity/b"]["locked"], nodes["entity/b"]["sources"], nodes["entity/b"]["loads"]) == (True, [], [])
+    assert (nodes["entity/b"]["withheld"], nodes["entity/b"]["sources"], nodes["entity/b"]["loads"]) == (True, [], [])
     assert nodes["entity/a"]["loads"] == [{"name": "a", "disabled": False, "workflows": [], "hidden": True}]

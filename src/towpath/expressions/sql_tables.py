@@ -33,7 +33,7 @@ def tables_read(text: str, dialect_name: str) -> list[tuple[str, str]]:
     if not is_query or any(isinstance(node, _WRITES) for node in nodes):
         raise Invalid("The SQL of a load is exactly one SELECT.")
     common = {node.alias.lower() for node in nodes if isinstance(node, exp.CTE)}
-    tables = {}
+    tables: dict[tuple[str, str], None] = {}
     for table in (node for node in nodes if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)):
         if marked.holds_lookup(table.db + table.name):
             marked.word(".".join(filter(None, (table.db, table.name))), quoted=True)

@@ -77,8 +77,8 @@ class _Saving:
                 change.note = call.node.dataspace.stored(call.node.library.get(*key), call.actor.name)
             if change.action == "update" and key not in shared:
                 change.note = _pin_note(call, change)
-            if document := self.drafts.documents.get(key):
-                change.note = f"{change.note} {note_on_missing(call.node.engine.references, document)}".strip()
+            if draft := drafts.documents.get(key):
+                change.note = f"{change.note} {note_on_missing(call.node.engine.references, draft)}".strip()
         return self._explained([*changes, *removals])
 
     def _keep_authors(self) -> None:

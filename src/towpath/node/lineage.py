@@ -23,8 +23,8 @@ def lineage_of(catalog: Catalog, locked: set[str]) -> dict[str, LineageNode]:
     for kind in get_args(LineageKind):
         for document in documents_of(catalog, kind):
             key, model = f"{kind}/{document.name}", document.model
-            nodes[key] = node = LineageNode(id=key, kind=kind, name=model.name, locked=key in locked)
-            if node.locked:
+            nodes[key] = node = LineageNode(id=key, kind=kind, name=model.name, withheld=key in locked)
+            if node.withheld:
                 continue
             node.description = model.description
             if isinstance(model, Workflow):

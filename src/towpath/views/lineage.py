@@ -24,7 +24,7 @@ class LineageNode(Model):
     kind: LineageKind
     name: str
     description: str = ""
-    locked: bool = Field(False, description="It is encrypted, so nothing that it says is shown.")
+    withheld: bool = Field(False, description="It is encrypted, so nothing that it says is shown.")
     sources: list[str] = Field([], description="The ids of what is directly upstream.")
     database: str | None = Field(None, description="Of an entity.")
     loads: list[LoadInfo] = Field([], description="Of an entity.")

@@ -8,8 +8,8 @@ import { lineageAddress, lineageQuery, type Thing, workflowsOf } from "./lineage
 const loadsOf = ({ loads = [] }: Thing) =>
   loads.map(({ name, disabled }) => (disabled ? `${name} (disabled)` : name)).join(", ");
 
-function whyNowhere({ locked, loads = [] }: Thing) {
-  if (locked || loads.some(({ hidden }) => hidden)) return "Encrypted";
+function whyNowhere({ withheld, loads = [] }: Thing) {
+  if (withheld || loads.some(({ hidden }) => hidden)) return "Encrypted";
   return loads.length ? "No workflow" : "–";
 }
 

@@ -29,7 +29,7 @@ export function LineagePanel({ lineage: { things }, thing, relatives, onSelect }
         )}
         <TextLink to={addressOf(thing)}>Open the {thing.kind}</TextLink>
       </Text>
-      {thing.locked && <Quiet>It is encrypted, so what it reads and writes is not shown.</Quiet>}
+      {thing.withheld && <Quiet>It is encrypted, so what it reads and writes is not shown.</Quiet>}
       {thing.loads?.map(({ name, workflows, hidden }) => (
         <div key={name}>
           <Title order={3} fz="sm">

@@ -1,6 +1,7 @@
 import { Button, Code, Stack, Text } from "@mantine/core";
 import { IconEye } from "@tabler/icons-react";
 import { useMutation } from "@tanstack/react-query";
+import { useEffect, useRef } from "react";
 import { api, ask } from "../api/client";
 import type { Settings } from "../library/forms/schema";
 import { Prose } from "../ui/Prose";
@@ -15,10 +16,13 @@ export function Preview({ document }: { document: Settings }) {
     mutationFn: (text: string) => ask(api.POST("/api/v1/apply", { body: { sources: [{ text }], dry_run: true } })),
     meta: { inline: true },
   });
+  const section = useRef<HTMLDivElement>(null);
+  // It stands at the end of a long form, so the answer would appear out of sight.
+  useEffect(() => void ((data || error) && section.current?.scrollIntoView()), [data, error]);
   const isCurrent = variables === text;
   const changes = data?.filter(({ generated_from, note }) => generated_from || note);
   return (
-    <Stack gap="xs" component="section" aria-label="Preview">
+    <Stack ref={section} gap="xs" component="section" aria-label="Preview">
       <Button
         variant="default"
         w="fit-content"

@@ -94,7 +94,7 @@ class Warehouse:
         assert resource
         if name not in self._databases:
             self._databases[name] = database_of(resource)
-        has_sql = any(each.sql for load in entity.model.loads for each in (load, *load.checks))
+        has_sql = any(load.sql or any(check.sql for check in load.checks) for load in entity.model.loads)
         settings = {"interface": None} | resource.data
         if problem := unfit_database(name, settings, designers_sql=has_sql and bool(entity.document.root)):
             self._complain(entity, ("database",), problem)

@@ -1,6 +1,7 @@
 """The generator: a workflow for each schedule that has loads to run."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 from towpath.definitions.document import Document
@@ -117,11 +118,12 @@ def _check_idle(schedule: Document, catalog: Catalog) -> set[Key]:
         if not (at[-1:] == ("after",) and at[1] in early):
             problems.append(draft.problem(at, message))
 
+    def complain_below(prefix: Location, at: Location, message: str) -> None:
+        complain((*prefix, *at), message)
+
     plan = Plan(model.name, [], {}, None)
     for name, param in model.params.items():
-        plan.params[name] = plan_param(
-            param, schedule.base, lambda at, text, n=name: complain(("params", n, *at), text)
-        )
+        plan.params[name] = plan_param(param, schedule.base, partial(complain_below, ("params", name)))
     check_triggers(workflow, plan, catalog, complain)
     if model.pool and (problem := missing(catalog, "pool", model.pool)):
         complain(("pool",), problem)
