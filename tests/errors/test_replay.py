@@ -319,3 +319,16 @@ def test_what_a_writer_rejected_is_not_handed_on_twice(flow):
     flow.client.correct_errors({"n": "2"}, workflow=flow.name)
     flow.replay()
     assert (flow.outputs(), os.listdir(flow.project.folder / "all")) == (["n\n1\n", "n\n2\n"], ["1.csv"])
+
+
+def test_a_member_of_a_group_has_its_own(flow):
+    flow.project.write("in.csv", "n\n1\n0\n")
+    write = {"uses": "write", "with": {"path": "out/${run.id}.csv"}}
+    flow.apply({"uses": "read", "with": {"path": "in.csv"}}, check(), write)
+    group = {"kind": "group", "name": flow.name + "s", "members": [flow.name]}
+    flow.client.apply(flow.project.define(json.dumps(group), "group.yaml"))
+    assert flow.client.run(group["name"], wait=True).status == "completed"
+    assert flow.client.search_errors(workflow=group["name"]).total == 0
+    flow.client.correct_errors({"n": "2"}, workflow=flow.name)
+    flow.replay()
+    assert flow.outputs() == ["n\n1\n", "n\n2\n"]

@@ -141,6 +141,7 @@ def test_the_command_works_the_same_without_a_server_with_one_and_remotely(own_s
     def session(env=None):
         server.cli("secret", "set", "k", stdin="a key that is long enough to be one\n", env=env)
         server.cli("apply", "workflow.yaml", env=env)
+        server.cli("tasks", env=env)  # Only a server adds them unasked.
         server.cli("run", "w", "--input", "in.csv", "--output", "out.csv", env=env)
         failure = server.cli("run", "nothing", status=1, env=env).stderr
         mistake = server.cli("run", "w", "-i", "in.csv", "-p", "x=1", status=2, env=env).stderr
@@ -149,7 +150,6 @@ def test_the_command_works_the_same_without_a_server_with_one_and_remotely(own_s
         (server.folder / "out.csv").unlink()
         return streamed, failure, mistake, server.cli("export", env=env).stdout
 
-    server.cli("tasks")  # A server adds them by itself.
     alone = session()
     server.up()
     assert session() == alone

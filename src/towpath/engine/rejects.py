@@ -30,8 +30,10 @@ def _enter(run: ActiveRun, kind: Kind, step: str, key: str, count: int) -> None:
 
 
 def _claim(run: ActiveRun) -> Action | None:
-    replay = run.record.request.replay
-    return run.engine.store.rejects.action(int(replay.id)) if replay else None
+    """Sub-workflows inherit the request, and the claim is not theirs."""
+    record, replay = run.record, run.record.request.replay
+    claim = run.engine.store.rejects.action(int(replay.id)) if replay else None
+    return claim if claim and claim.run_id == (record.parent if record.trigger == FILE else record.id) else None
 
 
 def _set_aside(run: ActiveRun, copy: str) -> None:
@@ -55,10 +57,17 @@ def _run_ended(run: ActiveRun) -> None:
             _rows_count(run)  # Steps after the commit may have rejected some too.
         elif record.status == "failed" and (claim := _claim(run)):
             store.rejects.note_failure(claim.set_id, record.id)
-    elif not (record.parent or run.plan.collects) and (
+    elif _stands_alone(run) and (
         record.status == "completed" or any(stage.outcome and stage.outcome.published for stage in run.stages.values())
     ):
         _rows_count(run)
+
+
+def _stands_alone(run: ActiveRun) -> bool:
+    """A called run that hands its rows back leaves its rejects to its caller. One that only writes them does not."""
+    if run.plan.collects or not run.record.parent:
+        return not run.plan.collects
+    return not run.record.request.outputs and any(step.publishes for stage in run.plan.stages for step in stage.steps)
 
 
 def _has_rejects(stages: dict[str, StageRecord]) -> bool:

@@ -66,6 +66,8 @@ async def start_replays(call: Call, found: list[Found], asked: ReplayRequest) ->
 def _prepare(call: Call, found: Found, draft: Plan | None, asked: ReplayRequest) -> _Prepared:
     node, runs, own = call.node, call.node.store.runs, found.set
     first = runs.get(own.first_run)
+    if first.request.private:
+        raise Conflict(f"Run {first.id} took its parameters from a row, and those are not kept. Run its caller again.")
     if first.version is not None:
         whole = node.library.plan_id(own.workflow)
     else:
