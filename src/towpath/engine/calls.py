@@ -99,11 +99,10 @@ class _Calls:
         self.table = next(iter(imported_tables(run, stage).values()), None)
         # All are checked before the first one starts.
         self.requests = [self._request(index, call) for index, call in enumerate(calls)]
-        # A first attempt has no calls behind it, and a run with hundreds of such steps would list all for each.
+        # Not all of the caller's runs: with hundreds of such steps, each would load those of all the others.
         callers = filter(None, (run.record.request.retry_of, run.stages[stage.id].attempt > 1 and run.record.id))
-        self.earlier = {
-            child.request.digest: child for caller in callers for child in self.engine.store.runs.children(caller)
-        }
+        found = (self.engine.store.runs.newest(2**31, workflow=self.plan.workflow, parent=each) for each in callers)
+        self.earlier = {child.request.digest: child for children in found for child in reversed(children)}
         self.running: set[ActiveRun] = set()
 
     def _request(self, index: int, call: Call) -> tuple[Request, dict[str, Any]]:

@@ -40,7 +40,7 @@ def call_step(common: Common, workflow: str, *, enabled: bool = True) -> dict[st
         "from": [],
         "after": [],
     }
-    return step if enabled else step | {"when": "false"}
+    return step if enabled else step | {"when": "false /* its row is disabled */"}
 
 
 def _group(document: Document) -> Group:
