@@ -1,3 +1,6 @@
+import socket
+
+import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -48,6 +51,8 @@ def test_forty_instances_each_collect_their_own_folder(server):
     assert outputs().keys() == {"001_1.csv", "001_2.csv", "039_1.csv", "002_1.csv"}
     assert outputs()["002_1.csv"] == "file\nelsewhere/a\n"
     assert not server.client.runs("switches-s0")
+    listed = server.client.groups()[0]
+    assert (listed.size, [each.subject for each in listed.triggers]) == (40, ["inbox", "elsewhere"])
 
     server.cli("instances", "enable", "switches", "s3")
     eventually(lambda: "003_1.csv" in outputs())
@@ -121,7 +126,7 @@ def test_rows_go_out_and_come_in_as_csv(server):
         (b"instance,cod\na,1", "CSV:1: There is no column 'cod'. Did you mean 'code'"),
         (b"instance,code\na,1\n\na,2", "CSV:4: Another row is named 'a'"),
         (b"instance,code\na,1,5", "CSV:2: A cell has no column"),
-        (b"instance,code\na", "CSV:2: It has 1 cell"),
+        (b"instance,code\na", "CSV:2: It has only 1 of"),
         (b'instance,code\na,"1\nb,2', "CSV:2: This is not CSV"),
         (b"instance,code\n,1", "CSV:2: Each row needs a name"),
         (b"instance,code\na b,1", "CSV:2: row 'a b', name: A name has"),
@@ -144,3 +149,21 @@ def test_any_cell_survives_csv_and_none_is_a_formula(values):
     text = instance_csv.write(titles, rows)
     assert [cells for _, cells in instance_csv.read(text.encode(), titles)] == rows
     assert not any(f"r{index},{start}" in text.replace('"', "") for index in range(5) for start in "=+@")
+
+
+def test_real_time_instances_are_deployed_one_by_one(server):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        server.write(".towpath/refs.properties", f"port = {(port := free.getsockname()[1])}")
+    server.client.set_secret("token", token := "a token that is long enough")
+    steps = [
+        {"uses": "listen", "with": {"port": "${refs.port}", "token": "${secrets.token}"}},
+        {"uses": "derive", "with": {"columns": {"site": ":site"}}},
+        {"uses": "output"},
+    ]
+    live = {"name": "live", "mode": "realtime", "params": {"site": {}}, "steps": steps}
+    server.apply(live, table("lives", "live", [row("a", site="north")]))
+    assert not server.client.instances("lives").can_run
+    server.cli("deploy", "lives-a")
+    answer = httpx2.post(f"http://127.0.0.1:{port}/", json={"n": 1}, headers={"Authorization": f"Bearer {token}"})
+    server.cli("stop", "lives-a")
+    assert answer.json() == {"n": 1, "site": "north"}

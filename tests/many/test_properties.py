@@ -55,10 +55,6 @@ def test_what_java_stores_comes_back(entries):
     assert parse("".join(f"{escaped(key)}={escaped(value)}\n" for key, value in entries.items()).encode()) == entries
 
 
-@given(st.text("ab\\=: \t#!\n\ru0"))
-def test_any_text_gives_entries_or_a_line(text):
-    try:
-        found = parse(text.encode())
-    except Invalid as error:
-        found = error.problems[0].line
-    assert isinstance(found, dict) or "\\u" in text.replace("\\\n", "") or found > 0
+@given(st.text("ab\\=: \t#!\n\r"))
+def test_without_unicode_escapes_no_text_is_refused(text):
+    assert len(parse(text.encode())) <= len(text.splitlines())

@@ -106,3 +106,20 @@ def test_a_trigger_watches_where_the_reference_points(server):
     server.write("here/one.csv", "a\n1\n")
     set_refs(server, inbox=server.folder / "here")
     eventually((server.folder / "watched/one.csv").exists)
+
+
+def test_a_polled_database_follows_its_reference(server, tmp_path):
+    for stage in ("old", "new"):
+        with closing(sqlite3.connect(tmp_path / f"{stage}.db")) as database:
+            database.executescript(f"CREATE TABLE t (stage TEXT); INSERT INTO t VALUES ('{stage}')")
+    resource = {"kind": "resource", "name": "polled", "interface": "sql", "url": "sqlite:///${refs.db}", "table": "t"}
+    triggers = [{"change": "polled", "settle": "10ms"}]
+    set_refs(server, db=tmp_path / "old.db", poll="1s")
+    server.apply(
+        resource | {"poll": "${refs.poll}"},
+        {"name": "polling", "triggers": triggers, "steps": copy({"resource": "polled"}, "polled.csv")},
+    )
+    with closing(sqlite3.connect(server.folder / ".towpath/store.db")) as store:
+        eventually(lambda: store.execute("SELECT content FROM cursors WHERE workflow = 'polling'").fetchone()[0])
+    set_refs(server, db=tmp_path / "new.db", poll="1s")
+    assert (server.ended("polling")[0].status, server.read("polled.csv")) == ("completed", "stage\nnew\n")

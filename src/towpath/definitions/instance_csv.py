@@ -43,7 +43,7 @@ def read(content: bytes, titles: list[str]) -> list[tuple[int, Cells]]:
     for number, cells in records:
         if any(header[len(cells) :]):
             raise Invalid(
-                Problem(f"It has {len(cells)} cells, and the header has {len(header)}.", file=FILE, line=number)
+                Problem(f"It has only {len(cells)} of the header's {len(header)} cells.", file=FILE, line=number)
             )
         if any(cell.strip() for index, cell in enumerate(cells) if index >= len(header) or not header[index]):
             why = f"A cell has no column. Put a value that holds {delimiter!r} in double quotes."

@@ -39,8 +39,14 @@ class _States:
     def of_member(self, kind: str, name: str) -> dict[str, Any]:
         run = self._node.store.runs.last_started(name)
         last_run = run and LastRun(id=run.id, status=run.status, created_at=moment(run.created_at))
-        paused = name in self._node.registry.paused
-        return {"name": name, "kind": kind, "paused": paused, "last_run": last_run, "triggers": self._triggers[name]}
+        paused, triggers = name in self._node.registry.paused, self._triggers[name]
+        if kind == "instances" and not self._node.store.locks.withheld(kind, name):
+            # Its instances mostly run by themselves, so they speak for it.
+            instances = self.of_members(self._node.library.get(kind, name))
+            runs = filter(None, (each["last_run"] for each in instances))
+            last_run = max(runs, key=lambda each: each.created_at, default=None)
+            triggers = list({(t.source, t.subject, t.note): t for each in instances for t in each["triggers"]}.values())
+        return {"name": name, "kind": kind, "paused": paused, "last_run": last_run, "triggers": triggers}
 
     def of_members(self, document: Document) -> list[dict[str, Any]]:
         if isinstance(model := document.model, Instances):
