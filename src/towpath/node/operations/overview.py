@@ -83,7 +83,8 @@ async def get_run_graph(call: Call, id: str) -> RunGraph:
         for step in stage.steps
     }
     stages = {stage.id: stage for stage in plan.stages}
-    edges = [edge for stage in plan.stages if stage.steps for edge in _edges_into(stage, plan, stages)]
+    shown = (stage for stage in plan.stages if stage.steps and stage.steps[0].id in plan.steps)
+    edges = [edge for stage in shown for edge in _edges_into(stage, plan, stages)]
     return RunGraph(steps=[steps[name] for name in plan.steps], edges=edges)
 
 
