@@ -45,7 +45,8 @@ lint: types
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: web browser servers .bench/peers/ready .bench/privacy/ready .bench/dbt/ready
+# The last one needs wrk, from the system's packages.
+bench: web browser servers .bench/peers/ready .bench/privacy/ready .bench/dbt/ready .bench/node-red/ready
 	$(BIN)/python benchmarks/prepare.py
 	$(BIN)/python benchmarks/orchestration.py
 	$(BIN)/python benchmarks/web.py
@@ -91,4 +92,8 @@ $(UV):
 .bench/dbt/ready: benchmarks/peers/dbt-requirements.txt | $(UV)
 	$(UV) venv -q --allow-existing --python $(BIN)/python .bench/dbt
 	$(UV) pip install -q --python .bench/dbt --compile-bytecode -r $<
+	touch $@
+
+.bench/node-red/ready: | .venv/ready
+	$(NPM) install -s --prefix .bench/node-red node-red@4
 	touch $@
