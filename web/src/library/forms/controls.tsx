@@ -8,6 +8,7 @@ const EXAMPLES: Record<string, string> = {
   "sql-condition": "amount > 0",
   "sql-aggregation": "sum(amount)",
   "sql-query": "select * from rows",
+  "sql-load": "select * from orders",
   sql: "lower(email)",
   path: "folder/file.csv",
   "remote-path": "folder/file.csv, or folder/*.csv",
@@ -43,7 +44,7 @@ export function TextControl(props: ControlProps) {
       <Textarea
         {...common}
         autosize
-        minRows={schema.format === "sql-query" ? 5 : 1}
+        minRows={schema.format === "sql-query" || schema.format === "sql-load" ? 5 : 1}
         styles={sql ? CODE : undefined}
         onChange={(event) => change(event.target.value)}
       />

@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -17,6 +18,7 @@ from towpath.errors import StepError
 
 _IDLE_SECONDS = 1.0
 _TICK_SECONDS = 0.02
+_MOST_THREADS = 256
 
 
 class Keeper:
@@ -24,6 +26,7 @@ class Keeper:
         self._listener, self._address, self._file = listener, address, file
         self._calls: dict[Connection[Any, Any], Transaction] = {}
         self._lock = threading.Lock()
+        self._threads = ThreadPoolExecutor(_MOST_THREADS)
         self._last_busy = time.monotonic()
         self._dismissers: list[Connection[Any, Any]] = []
         """They learn that the file is free from the end of this process."""
@@ -67,7 +70,7 @@ class Keeper:
         if request[0] != "leave":
             with self._lock:
                 self._calls[line] = Transaction(database)
-            threading.Thread(target=self._answer, args=[line, request]).start()
+            self._threads.submit(self._answer, line, request)
         elif self._stop_abandoned():
             line.close()
         else:

@@ -31,20 +31,24 @@ class Database:
     """What the transactions share."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, catalog: str) -> None:
-        self._connection, self.catalog = connection, quoted(catalog)
+        self._connection, self._catalog = connection, quoted(catalog)
         self._lock = threading.Lock()
         self._set_up: set[str] = set()
         self._noted: dict[str, set[str]] = {}
         self.tables: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self.spare: dict[str, list[duckdb.DuckDBPyConnection]] = defaultdict(list)
+        """By schema, the cursors of committed transactions that have left nothing temporary behind."""
         self.is_broken = False
 
-    def cursor(self, setup: Sequence[str]) -> duckdb.DuckDBPyConnection:
+    def cursor(self, schema: str, setup: Sequence[str]) -> duckdb.DuckDBPyConnection:
         """`setup` runs once, and apart: two transactions that each created the same schema would conflict."""
         with self._lock:
             for statement in (each for each in setup if each not in self._set_up):
                 self._connection.execute(statement)
                 self._set_up.add(statement)
-            return self._connection.cursor()
+            if self.spare[schema]:
+                return self.spare[schema].pop()
+            return self._connection.cursor().execute(f"USE {self._catalog}.{quoted(schema)}")
 
     def noted_in(self, journal: str) -> set[str]:
         """The tables that it may have rows about. Nobody else writes the file, so it is read once."""
@@ -59,7 +63,9 @@ class Transaction:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._cursor: duckdb.DuckDBPyConnection
+        self._is_handed_over = self._has_temporaries = False
         self._vetted: tuple[str, Sequence[Any]] | None = None
+        self._handover = threading.Lock()
         self.cleanup = ExitStack()
 
     def answer(self, verb: str, *arguments: Any) -> tuple[str | None, Any]:
@@ -75,18 +81,21 @@ class Transaction:
             return f"DuckDB refused: {words}. {advice}", isinstance(error, duckdb.OperationalError)
 
     def interrupt(self) -> None:
-        with suppress(AttributeError, duckdb.Error):  # It has not begun, or has ended.
-            self._cursor.interrupt()
+        with suppress(AttributeError, duckdb.Error), self._handover:  # It has not begun, or has ended.
+            if not self._is_handed_over:
+                self._cursor.interrupt()
 
     def _begin(self, table: str, schema: str, setup: Sequence[str], journal: str) -> bool:
         """Return whether the journal may have rows about the table."""
         self.cleanup.enter_context(self._database.tables[table])
-        self._cursor = self.cleanup.enter_context(self._database.cursor(setup))
-        self._cursor.execute(f"BEGIN; USE {self._database.catalog}.{quoted(schema)}")
+        self._cursor, self._schema = self._database.cursor(schema, setup), schema
+        self.cleanup.callback(lambda: self._is_handed_over or self._cursor.close())
+        self._cursor.begin()
         self._table, self._noted = table, self._database.noted_in(journal)
         return table in self._noted
 
     def _run(self, sql: str, values: Sequence[Any]) -> list[tuple[Any, ...]]:
+        self._has_temporaries |= sql.startswith("CREATE TEMP")
         try:
             return self._cursor.execute(self._one_statement(sql), values).fetchall()
         except duckdb.ProgrammingError:
@@ -99,6 +108,10 @@ class Transaction:
         if sql:
             self._noted.add(self._table)
         self._cursor.execute(f"{sql}; COMMIT")
+        if not self._has_temporaries:
+            with self._handover:
+                self._is_handed_over = True
+            self._database.spare[self._schema].append(self._cursor)
 
     def _offer(self, file: str) -> str:
         """Make the rows of an Arrow file a table that can be read once, and return its name."""
@@ -106,6 +119,7 @@ class Transaction:
 
         stream = pa.ipc.open_stream(self.cleanup.enter_context(pa.OSFile(file)))
         pieces = (part.slice(start, ROWS_A_PIECE) for part in stream for start in range(0, len(part), ROWS_A_PIECE))
+        self._has_temporaries = True
         self._cursor.register(_STAGED, pa.RecordBatchReader.from_batches(stream.schema, pieces))
         return f"temp.main.{_STAGED}"
 
