@@ -100,7 +100,9 @@ class _Calls:
         # All are checked before the first one starts.
         self.requests = [self._request(index, call) for index, call in enumerate(calls)]
         # Not all of the caller's runs: with hundreds of such steps, each would load those of all the others.
-        callers = filter(None, (run.record.request.retry_of, run.stages[stage.id].attempt > 1 and run.record.id))
+        callers = filter(
+            None, (run.record.request.retry_of, run.record.id if run.stages[stage.id].attempt > 1 else None)
+        )
         found = (self.engine.store.runs.newest(2**31, workflow=self.plan.workflow, parent=each) for each in callers)
         self.earlier = {child.request.digest: child for children in found for child in reversed(children)}
         self.running: set[ActiveRun] = set()

@@ -102,7 +102,7 @@ def _workflow(document: Document, catalog: Catalog) -> GeneratedWorkflow:
     for index, member in enumerate(group.members):
         after = list(dict.fromkeys(prerequisites(member)))
         for name, enabled in workflows[member.name].items():
-            step = call_step(group, name, enabled=enabled) | {"after": after}
+            step: dict[str, Any] = call_step(group, name, enabled=enabled) | {"after": after}
             step["with"] |= {"params": member.params} if member.params else {}
             origins["steps", len(steps), "with"] = document, ("members", index)
             steps.append(step | ({"retries": member.retries} if member.retries else {}))

@@ -56,7 +56,9 @@ def _resource_slots(workflow: dict[str, Any]) -> Iterator[Slot]:
         slots += [(settings, key) for key in settings if key == "resource" or _is_resource(declared.get(key, {}))]
         for holder, key in ((each, key) for each in (step, settings) for key in DIRECTIONS if key in each):
             bound = holder[key]
-            places = [(bound, index) for index in range(len(bound))] if isinstance(bound, list) else [(holder, key)]
+            places: list[Slot] = (
+                [(bound, index) for index in range(len(bound))] if isinstance(bound, list) else [(holder, key)]
+            )
             slots += [(h[k], "resource") if isinstance(h[k], dict) else (h, k) for h, k in places]
     return ((h, key) for h, key in slots if isinstance(h.get(key) if isinstance(h, dict) else h[key], str))
 
