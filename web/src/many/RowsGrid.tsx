@@ -1,4 +1,4 @@
-import { Button, Group, NativeSelect, Pagination, Switch, Text, TextInput } from "@mantine/core";
+import { Button, Group, NativeSelect, Switch, Text, TextInput } from "@mantine/core";
 import { IconPlus, IconSearch, IconTrash } from "@tabler/icons-react";
 import { useState } from "react";
 import type { Schemas } from "../api/client";
@@ -6,6 +6,7 @@ import { useCan } from "../api/session";
 import { type Action, RowActions } from "../ui/actions";
 import { count } from "../ui/format";
 import { type Column, Grid } from "../ui/Grid";
+import { Pager } from "../ui/Pager";
 import { Empty } from "../ui/states";
 import { LastRun, type Member, Starts } from "./members";
 import type { Row, Rows, Table } from "./useRows";
@@ -108,15 +109,7 @@ export function RowsGrid({ table, rows, actionsOf }: Props) {
           }}
         />
       )}
-      {pages > 1 && (
-        <Pagination
-          total={pages}
-          value={page}
-          onChange={setPage}
-          mx="auto"
-          getControlProps={(control) => ({ "aria-label": `${control} page` })}
-        />
-      )}
+      <Pager pages={pages} page={page} onChange={setPage} />
     </>
   );
 }

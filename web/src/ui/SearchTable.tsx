@@ -1,10 +1,11 @@
-import { Button, Group, Pagination, Text, TextInput } from "@mantine/core";
+import { Button, Group, Text, TextInput } from "@mantine/core";
 import { IconSearch } from "@tabler/icons-react";
 import type { UseQueryResult } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import { useAddressText } from "./address";
 import { count } from "./format";
 import { type Column, Grid, type Order } from "./Grid";
+import { Pager } from "./Pager";
 import { Empty, Loaded } from "./states";
 
 const PAGE = 50;
@@ -80,15 +81,7 @@ export function SearchTable<Row extends { name: string }>({ noun, query, words, 
                 }
               />
             )}
-            {pages > 1 && (
-              <Pagination
-                total={pages}
-                value={page}
-                onChange={setPage}
-                mx="auto"
-                getControlProps={(control) => ({ "aria-label": `${control} page` })}
-              />
-            )}
+            <Pager pages={pages} page={page} onChange={setPage} />
           </>
         )
       }
