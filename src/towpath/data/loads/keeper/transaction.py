@@ -89,10 +89,14 @@ class Transaction:
         """Return whether the journal may have rows about the table."""
         self.cleanup.enter_context(self._database.tables[table])
         self._cursor, self._schema = self._database.cursor(schema, setup), schema
-        self.cleanup.callback(lambda: self._is_handed_over or self._cursor.close())
+        self.cleanup.callback(self._end)
         self._cursor.begin()
         self._table, self._noted = table, self._database.noted_in(journal)
         return table in self._noted
+
+    def _end(self) -> None:
+        if not self._is_handed_over:
+            self._cursor.close()
 
     def _run(self, sql: str, values: Sequence[Any]) -> list[tuple[Any, ...]]:
         self._has_temporaries |= sql.startswith("CREATE TEMP")
