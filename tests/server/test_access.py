@@ -31,7 +31,7 @@ LEAST_ROLE = {
         r"POST /errors/(correct|discard)|GET /errors/.*/file",
         r"GET /(runs/.*/charts|dashboards|service-catalogue/.*/export)|POST /tests",
         r"POST /(runs|runs/.*/(approve|decline)|apply|previews|drafts/tidy|definitions/.*/rollback|resources/.*)",
-        r"(PUT|DELETE) /(definitions|drafts|runs)/.*",
+        r"(PUT|DELETE) /(definitions|drafts|runs)/.*|(PUT|POST) /instances/.*",
         r"GET /(secrets|.*/(rejects|sample|outputs/.*)|transfers/.*/file)",
     ],
     "admin": [
