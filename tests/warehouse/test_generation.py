@@ -240,6 +240,26 @@ def test_a_designer_gains_nothing_by_generating(server):
             operator.delete("entity", "mine")
 
 
+def test_every_designer_of_a_workflow_must_still_be_allowed_when_it_runs(server):
+    shared = DATABASE | {"name": "shared", "path": "shared.duckdb", "allow": ["ann", "zoe"]}
+    server.apply(shared, schedule("both"))
+    for name in ("ann", "zoe"):
+        with Client(server.url, server.client.create_token(name, "designer")) as designer:
+            designer.apply([Source(text=dump([entity(name, database="shared", schedule="both")]))])
+    assert server.client.history("workflow", "both")[0].author == "ann, zoe"
+    server.apply(shared | {"allow": ["ann"]})
+    with pytest.raises(Forbidden, match="does not list zoe"):
+        server.client.run("both")
+
+
+def test_a_real_table_may_be_a_letter_away_from_an_entity(node):
+    reader = entity("report", "select * from order_", schedule="s")
+    with pytest.raises(Invalid, match="define an entity without loads"):
+        node.apply(schedule("s"), entity("orders"), reader)
+    node.apply(schedule("s"), entity("orders"), reader, {"kind": "entity", "name": "order_", "database": "db"})
+    assert node.steps("s") == {"report": []}
+
+
 def test_only_an_admin_writes_sql_for_postgres_but_a_designer_may_schedule_it(server):
     def apply(client, document):
         return client.apply([Source(text=dump([document]))])

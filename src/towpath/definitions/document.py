@@ -17,6 +17,9 @@ from towpath.definitions.workflow import Workflow
 from towpath.definitions.yaml_text import Lines, Location
 from towpath.errors import Invalid, Problem, suggest
 
+AND_AUTHOR = ", "
+"""Stands between the authors of one version. No account's name has it."""
+
 _EXPECTED = {
     "dict_type": "a mapping of keys to values",
     "model_type": "a mapping of keys to values",
@@ -64,6 +67,11 @@ class Document:
         if self._checked[0] is None:
             raise Invalid(*self.problems)
         return self._checked[0]
+
+    @property
+    def designers(self) -> list[str]:
+        """Its authors, unless an admin wrote it. A generated workflow can have several."""
+        return self.author.split(AND_AUTHOR) if self.root else []
 
     @property
     def problems(self) -> list[Problem]:

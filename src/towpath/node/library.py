@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from towpath.definitions.document import Document
+from towpath.definitions.document import AND_AUTHOR, Document
 from towpath.definitions.kinds import KINDS, Pool, Resource
 from towpath.definitions.spec import ServiceSpec
 from towpath.errors import Forbidden, Locked, NotFound, suggest
@@ -108,7 +108,7 @@ class Library:
         family = plan.family()
         names = sorted({*inherited, *(name for each in family for kind, name, _ in each.uses if kind == "resource")})
         self.require_allowed([name for name in names if name != FOR_ADMINS], [user])
-        self.require_allowed(names, [each.designer for each in family])
+        self.require_allowed(names, [name for each in family for name in (each.designer or "").split(AND_AUTHOR)])
         return [*names, FOR_ADMINS] if plan.admin_only and FOR_ADMINS not in names else names
 
     def require_allowed(self, resources: Iterable[str], users: list[str | None]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
-from towpath.definitions.document import Document
+from towpath.definitions.document import AND_AUTHOR, Document
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Problem
 from towpath.planning.catalog import Catalog, Key
@@ -35,8 +35,8 @@ class GeneratedWorkflow(Document):
         super().__init__(data, source.base, follows_data_root=source.follows_data_root)
         self.source, self.parts, self.origins = source, [source, *(parts or ())], origins or {}
         if confined := [part for part in self.parts if part.root]:
-            self.root, self.author = confined[0].root, confined[0].author
-        self.designers = sorted({part.author for part in confined})
+            designers = {name for part in confined for name in part.designers}
+            self.root, self.author = confined[0].root, AND_AUTHOR.join(sorted(designers))
         self.details: list[str] = []
         """Lines that explain it, for `towpath check`."""
 

@@ -120,7 +120,7 @@ class Plan(Message):
     timeout: float | None = None
     deadline: float | None = None
     designer: str | None = None
-    """Who wrote it, unless that was an admin."""
+    """Who wrote it, unless that was an admin. Several are joined as in a version's author."""
     admin_only: bool = False
     """It has a step that only an admin may use."""
     concurrency: int | None = None
