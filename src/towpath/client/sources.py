@@ -1,7 +1,9 @@
 """Reading definition files, with the Python files that they name and the modules that those import."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from importlib.util import decode_source
 from os import PathLike
 from pathlib import Path
@@ -17,17 +19,27 @@ ENDINGS = (".yaml", ".yml", ".json")
 
 def read_sources(paths: Iterable[str | PathLike[str]]) -> list[Source]:
     """A folder stands for every YAML file below it, hidden ones aside."""
-    files: dict[Path, Path] = {}
+    files: dict[str, tuple[Path, str]] = {}
+    real: Callable[[str | Path], str] = cache(os.path.realpath)
     for path in map(Path, paths):
-        below = (each for each in sorted(path.rglob("*")) if each.suffix.lower() in ENDINGS[:2] and each.is_file())
-        found = [each for each in below if "/." not in f"/{each.relative_to(path)}"] if path.is_dir() else [path]
+        found = sorted(_below(path), key=lambda each: each.parts) if path.is_dir() else [path]
         if not found:
             raise Invalid(Problem("This folder holds no .yaml file.", file=str(path)))
-        files |= {each.resolve(): each for each in found}
-    return [_read(path) for path in files.values()]
+        for each in found:
+            folder = real(os.path.dirname(each))
+            files[real(each) if each.is_symlink() else os.path.join(folder, each.name)] = each, folder
+    return [_read(*each) for each in files.values()]
 
 
-def _read(path: Path) -> Source:
+def _below(folder: Path) -> Iterator[Path]:
+    for place, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        here = Path(place)
+        wanted = (here / name for name in names if name.lower().endswith(ENDINGS[:2]) and not name.startswith("."))
+        yield from filter(Path.is_file, wanted)
+
+
+def _read(path: Path, folder: str) -> Source:
     try:
         with path.open("rb") as file:
             content = file.read(yaml_text.MAX_BYTES + 1)
@@ -40,8 +52,7 @@ def _read(path: Path) -> Source:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Invalid(Problem("This is not UTF-8 text. Save it as UTF-8.", file=str(path), line=line)) from None
-    folder = path.absolute().parent.resolve()
-    return Source(text=text, file=str(path), base=str(folder), code=_code(text, folder) if ".py:" in text else {})
+    return Source(text=text, file=str(path), base=folder, code=_code(text, Path(folder)) if ".py:" in text else {})
 
 
 def _code(text: str, folder: Path) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Definitions on their way in: parsed, permitted, their code described, and checked against each other."""
 
+import asyncio
 import os
 from itertools import repeat, takewhile
 
@@ -16,7 +17,7 @@ from towpath.jobs import Outcome
 from towpath.node.describing import describe, describe_packages
 from towpath.node.operation import Call
 from towpath.node.regeneration import Regeneration, refuse_if_generated
-from towpath.planning.catalog import Key, builtin_services
+from towpath.planning.catalog import Key, Overlay, builtin_services
 from towpath.planning.generators import SOURCE_KINDS
 from towpath.planning.plan import Plan
 from towpath.planning.planner import Planner
@@ -62,6 +63,11 @@ class Drafts:
                 await self.add(document, source.code, text)
                 if text == source.text:
                     self.verbatim.add(document)
+            await asyncio.sleep(0)  # A folder may have thousands of files, and a server has other work.
+        if entities := [each for (kind, _), each in self.documents.items() if kind == "entity"]:
+            from towpath.planning.warehouse.tables import parse_ahead
+
+            await parse_ahead(entities, Overlay(self.documents.values(), self._call.node.library))
 
     def base_of(self, source: Source) -> str:
         if source.base is not None:

@@ -1,6 +1,7 @@
 """The entities and their loads, with what each reads."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 from towpath.definitions.document import Document
@@ -10,7 +11,7 @@ from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, Problem
 from towpath.planning.catalog import Catalog, documents_of, missing
 from towpath.planning.loads import unfit_database
-from towpath.planning.warehouse.tables import Database, Tables, database_of, tables_in
+from towpath.planning.warehouse.tables import Database, Tables, database_of, tables_of_load
 
 MAX_PROBLEMS = 100
 """Finding what was meant takes a pass over all names, so a folder that lacks half its entities is cut short."""
@@ -51,7 +52,7 @@ class Warehouse:
     """Holds the sound part, whatever `problems` says."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+        self._catalog, self._find = catalog, cache(catalog.find)
         self.problems: list[Problem] = []
         self.entities = {
             each.name: EntityNode(each, each.model)
@@ -82,7 +83,8 @@ class Warehouse:
             self.problems.append(Problem(f"These are the first {MAX_PROBLEMS} mistakes in entities. There are more."))
 
     def _exists(self, kind: str, name: str, entity: EntityNode, at: Location) -> bool:
-        if not (found := self._catalog.find(kind, name)) and len(self.problems) <= MAX_PROBLEMS:
+        found = (kind == "entity" and name in self.entities) or self._find(kind, name)
+        if not found and len(self.problems) <= MAX_PROBLEMS:
             self._complain(entity, at, missing(self._catalog, kind, name))
         return bool(found)
 
@@ -90,7 +92,7 @@ class Warehouse:
         name = entity.model.database
         if not self._exists("resource", name, entity, ("database",)):
             return
-        resource = self._catalog.find("resource", name)
+        resource = self._find("resource", name)
         assert resource
         if name not in self._databases:
             self._databases[name] = database_of(resource)
@@ -131,11 +133,9 @@ class Warehouse:
         entity, database = load.entity, self._databases.get(load.entity.model.database)
         if load.model.sql is None or not database:
             return []
-        known, key = entity.document.tables, f"{database.dialect} {load.index}"
         try:
-            if key not in known:
-                known[key] = tables_in(load.model.sql, database.dialect)
-            names, load.other_tables = self._tables.resolve(known[key], database, entity.model)
+            tables = tables_of_load(entity.document, load.index, database.dialect)
+            names, load.other_tables = self._tables.resolve(tables, database, entity.model)
         except Invalid as error:
             self._complain(entity, (*load.at, "sql"), str(error))
             return []

@@ -1,14 +1,19 @@
 """Which entity a table's name in SQL stands for."""
 
+import asyncio
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from towpath.definitions.document import Document
 from towpath.definitions.warehouse import Entity
 from towpath.errors import Invalid
+from towpath.expressions.sql_plain import tables_of_projection
+from towpath.planning.catalog import Catalog
 
 DIALECTS = {"duckdb": "main", "postgres": "public"}
 """With the default schema of each. They are named like their interfaces."""
@@ -39,7 +44,29 @@ def database_of(resource: Document | None) -> Database | None:
     return Database(dialect, path, schema, os.path.splitext(os.path.basename(path))[0].lower())
 
 
-def tables_in(sql: str, dialect: str) -> list[tuple[str, str]]:
+def tables_of_load(entity: Document, index: int, dialect: str) -> list[tuple[str, str]]:
+    """Those in the SQL of one of its loads. The document remembers them."""
+    assert isinstance(entity.model, Entity)
+    if (key := f"{dialect} {index}") not in entity.tables:
+        entity.tables[key] = _tables_in(entity.model.loads[index].sql or "", dialect)
+    return entity.tables[key]
+
+
+async def parse_ahead(entities: Iterable[Document], catalog: Catalog) -> None:
+    """Parsing is the slowest part of generating, which cannot pause. This lets a server work between two loads."""
+    for entity in entities:
+        assert isinstance(entity.model, Entity)
+        unread = [n for n, load in enumerate(entity.model.loads) if load.sql and load.sources is None]
+        if unread and (database := database_of(catalog.find("resource", entity.model.database))):
+            for index in unread:
+                with suppress(Invalid):  # Generating reports it.
+                    tables_of_load(entity, index, database.dialect)
+                await asyncio.sleep(0)
+
+
+def _tables_in(sql: str, dialect: str) -> list[tuple[str, str]]:
+    if (plain := tables_of_projection(sql)) is not None:
+        return plain
     from towpath.expressions.sql_tables import tables_read  # sqlglot is slow to import.
 
     try:
