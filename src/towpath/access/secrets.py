@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 PREFIX = "TOWPATH_SECRET_"
 _NODE_KEY = "node."
-"""No secret's name has a dot, so users can neither read nor replace these."""
+"""No secret's name has a dot, so users cannot replace these."""
 
 
 def variable(name: str) -> str:
@@ -29,7 +29,7 @@ class Secrets:
         self._store, self._key_file = store, key_file
 
     def get(self, name: str) -> str:
-        if (value := os.environ.get(variable(name)) or self._stored(name)) is None:
+        if name.startswith(_NODE_KEY) or (value := os.environ.get(variable(name)) or self._stored(name)) is None:
             raise TowpathError(
                 f"There is no secret '{name}'. Run `towpath secret set {name}`, or set {variable(name)}."
             )

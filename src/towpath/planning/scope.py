@@ -33,8 +33,8 @@ class LookupScope:
                     raise Invalid("A batch is a file that `collect` takes, and this workflow has no such step.")
                 if user.written.uses == "collect":
                     raise Invalid("`collect` is set up before there is a batch, so it cannot look one up.")
-            case ["node", key]:
-                _among(key, NODE_KEYS, "node key")
+            case ["node", _]:
+                check_node_key(name)
             case ["run", attribute]:
                 _among(attribute, attributes.RUN, "run attribute")
             case ["workflow", attribute]:
@@ -59,6 +59,13 @@ class LookupScope:
                 _among(root, ("params", "secrets", "refs", "workflow", "run", "batch", "step", "steps"), "look-up")
                 shape = "steps.ID.rows_out" if root == "steps" else f"{root}.NAME"
                 raise Invalid(f"Write this look-up as ${{{shape}}}.")
+
+
+def check_node_key(name: str) -> None:
+    """The node's other keys sign its messages and open encrypted definitions, so nothing may look them up."""
+    root, _, key = name.partition(".")
+    if root == "node":
+        _among(key, NODE_KEYS, "node key")
 
 
 def _fix(name: str, subject: Vertex, user: Vertex) -> None:
