@@ -1,16 +1,21 @@
 """What a change to definitions does to the generated workflows."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from towpath.definitions.document import Document
-from towpath.errors import Conflict, Invalid, Problem
+from towpath.errors import Conflict, Invalid, Locked, Problem
 from towpath.node.operation import Call
-from towpath.planning.catalog import Key, Overlay
-from towpath.planning.generators import GENERATORS, GeneratedWorkflow, Generator
+from towpath.planning.catalog import Catalog, Key, Overlay
+from towpath.planning.generators import GENERATORS, GeneratedWorkflow, Generation, Generator
+from towpath.store.locks import Guards, Locks
 
 
 class Regeneration:
-    """Runs the generators that a change concerns. It stores nothing."""
+    """Runs the generators that a change concerns. It stores nothing.
+
+    They read encrypted definitions too. A password is needed only if the change alters what comes of one.
+    """
 
     def __init__(self, call: Call, drafts: dict[Key, Document], deleted: Iterable[Key] = ()) -> None:
         self._library, self._store, self._drafts = call.node.library, call.node.store, drafts
@@ -29,6 +34,13 @@ class Regeneration:
             if self._concerns(generator, [*touched, *self.changed, *self.removed]):
                 self._run(generator)
         self._refuse_clashes()
+        locks = self._store.locks
+        locks.require(locks.guards(*map("/".join, self.removed)))
+        self.workflows = {k: each for k, each in self.workflows.items() if locks.admits(self._guards(each))}
+        self.notes = {key: notes for key, notes in self.notes.items() if not locks.withheld(*key)}
+
+    def _guards(self, workflow: GeneratedWorkflow) -> Guards:
+        return self._store.locks.guards(*(f"{each.kind}/{each.name}" for each in (workflow, *workflow.parts)))
 
     def _concerns(self, generator: Generator, keys: list[Key]) -> bool:
         if any(kind in generator.kinds for kind, _ in keys):
@@ -37,16 +49,37 @@ class Regeneration:
             kind in generator.kinds for key in keys for kind, _ in self._store.definitions.dependants(*key)
         )
 
+    def _generate(self, generator: Generator) -> Generation:
+        locks = self._store.locks
+        with locks.blindly() as locked:
+            try:
+                return generator.generate(self.catalog)
+            except Invalid as error:
+                refusal = error
+        if not locked:
+            raise refusal
+        try:
+            generator.generate(_Readable(self.catalog, locks))
+        except Invalid as error:  # What is wrong without the encrypted ones too tells nothing of them.
+            if told := [problem for problem in error.problems if problem in refusal.problems]:
+                raise Invalid(*told) from None
+        raise Locked(locked, f"This change does not fit what is encrypted. {Locked(locked)}")
+
+    def _is_stored(self, workflow: GeneratedWorkflow) -> bool:
+        with self._store.locks.as_node():
+            return _is_stored_as(workflow, self._library.find(workflow.kind, workflow.name))
+
     def _run(self, generator: Generator) -> None:
         sources = self._store.generated.sources().items()
         former = {("workflow", name): source for name, source in sources if source[0] in generator.kinds}
-        generation = generator.generate(self.catalog)
+        generation = self._generate(generator)
         problems = []
         for workflow in generation.workflows:
             key = workflow.kind, workflow.name
             if (other := self.workflows.setdefault(key, workflow)) is not workflow:
                 problems.append(_clash(workflow, f"The {other.source.kind} '{other.source.name}' generates one too"))
-            elif not _is_stored_as(workflow, self._library.find(*key)):
+            elif not self._is_stored(workflow):
+                self._store.locks.require(self._guards(workflow))
                 self.changed[key] = workflow
                 self.catalog.put(workflow)
             self.removed.pop(key, None)
@@ -73,6 +106,20 @@ class Regeneration:
                 )
         if problems:
             raise Invalid(*problems)
+
+
+@dataclass
+class _Readable:
+    """A catalog without what the caller has not unlocked."""
+
+    catalog: Catalog
+    locks: Locks
+
+    def find(self, kind: str, name: str) -> Document | None:
+        return None if self.locks.withheld(kind, name) else self.catalog.find(kind, name)
+
+    def names(self, kind: str) -> Iterable[str]:
+        return self.catalog.names(kind)
 
 
 def _clash(workflow: GeneratedWorkflow, reason: str) -> Problem:
