@@ -4,6 +4,7 @@ import time
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from towpath.jobs import Arrival, Message, Remainder, Rules, State
 from towpath.store.database import Database
@@ -58,7 +59,22 @@ class Batches:
 
     def queue(self, workflow: str) -> Queue:
         row = self._db.row("SELECT memory FROM queues WHERE workflow = ?", (workflow,))
-        return msgspec.json.decode(row[0], type=Queue) if row else Queue()
+        queue = msgspec.json.decode(row[0], type=Queue) if row else Queue()
+        if queue.stop:
+            queue.stop.reason = self._db.locks.open(queue.stop.reason, queue.stop.run)
+        return queue
+
+    def _as_stored(self, workflow: str, queue: Queue) -> str:
+        if stop := queue.stop:
+            guards = self._db.locks.guards(f"workflow/{workflow}") | self._db.run_locks.of_run(stop.run)
+            queue = replace(queue, stop=replace(stop, reason=self._db.locks.seal(stop.reason, guards, stop.run)))
+        return _json(queue)
+
+    def reseal(self) -> None:
+        for (workflow,) in self._db.rows("SELECT workflow FROM queues"):
+            if (queue := self.queue(workflow)).stop:
+                sql = "UPDATE queues SET memory = ? WHERE workflow = ?"
+                self._db.write(sql, (self._as_stored(workflow, queue), workflow))
 
     def claim_unless_held(self, run: RunRecord) -> str:
         """Return the run that holds the queue afterwards."""
@@ -74,7 +90,7 @@ class Batches:
         changed = self._db.write(
             "UPDATE queues SET memory = ? WHERE workflow = ? AND collector = ?"
             " AND EXISTS (SELECT 1 FROM runs WHERE id = collector AND epoch = ?)",
-            (_json(queue), run.workflow, run.id, run.epoch),
+            (self._as_stored(run.workflow, queue), run.workflow, run.id, run.epoch),
         )
         if not changed:
             raise LostRun(run.id)

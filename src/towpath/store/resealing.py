@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 
+from towpath.store.batches import Batches
 from towpath.store.database import Database
 from towpath.store.locks import Guards, sealed_with
 from towpath.store.run_locks import HIDDEN, sealed_request
@@ -30,6 +31,7 @@ def reseal(db: Database) -> None:
         for last, request in page:
             if sealed_with(sealed_request(request)) != locks.key_id(guards := of_runs.of_run(last)):
                 _reseal_run(db, last, request, guards)
+    Batches(db).reseal()
     _veil_deliveries(db)
 
 

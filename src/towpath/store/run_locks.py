@@ -1,4 +1,4 @@
-"""A plan is locked with every definition that went into it, and a run with its plan and the run that called it."""
+"""A plan is locked with every definition that went into it, and a run with its plan and the run that it comes of."""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -16,7 +16,7 @@ HIDDEN = "The details are encrypted."
 _SEALED_REQUEST = '{"sealed":'
 _OPEN_PART = (
     *("lineage", "key", "dry_run", "by_admin", "priority", "retry_of"),
-    *("causes", "lane", "resources", "set_off_by", "audience", "source_run"),
+    *("causes", "lane", "resources", "set_off_by", "audience", "source_run", "replay_of"),
 )
 """What a sealed request still tells, for queries and permissions."""
 
@@ -46,8 +46,8 @@ class RunLocks:
     def of_run(self, run_id: str) -> Guards:
         return self._guards(self._subjects_of_run, run_id)
 
-    def of_new_run(self, workflow: str, plan_id: str, parent: str | None, trigger: str) -> Guards:
-        return self._guards(self._subjects, workflow, plan_id, parent, trigger)
+    def of_new_run(self, workflow: str, plan_id: str, origin: str | None, trigger: str) -> Guards:
+        return self._guards(self._subjects, workflow, plan_id, origin, trigger)
 
     def withheld(self, run_id: str) -> list[str]:
         """The passwords that the caller lacks for a run's details."""
@@ -67,12 +67,13 @@ class RunLocks:
         return msgspec.json.decode(self._locks.open(stored, plan_id), type=_Origins).subjects()
 
     def _read_run(self, run_id: str) -> set[str]:
-        sql = "SELECT workflow, plan_id, parent, trigger FROM runs WHERE id = ?"
+        origin = "coalesce(parent, json_extract(request, '$.replay_of'))"
+        sql = f"SELECT workflow, plan_id, {origin}, trigger FROM runs WHERE id = ?"
         return self._subjects(*self._db.rows(sql, (run_id,))[0])
 
-    def _subjects(self, workflow: str, plan_id: str, parent: str | None, trigger: str) -> set[str]:
+    def _subjects(self, workflow: str, plan_id: str, origin: str | None, trigger: str) -> set[str]:
         subjects = {f"workflow/{workflow}"}
-        for read, key in ((self._subjects_of_plan, plan_id), (self._subjects_of_run, parent)):
+        for read, key in ((self._subjects_of_plan, plan_id), (self._subjects_of_run, origin)):
             with suppress(LookupError):
                 subjects |= read(key) if key else set()
         if trigger == "transfer":  # Its parameters come from an offering, which its plan does not name.

@@ -92,6 +92,8 @@ class Request(Message):
     """The external references, as they were when it started."""
     batch: Batch | None = None
     replay: Replay | None = None
+    replay_of: str | None = None
+    """The run whose rejects it takes, and whose parameters."""
 
 
 class RunRecord(Message):
@@ -179,7 +181,7 @@ class Runs:
 
     def add(self, run: RunRecord) -> bool:
         """False if its unique key is taken."""
-        guards = self._run_locks.of_new_run(run.workflow, run.plan_id, run.parent, run.trigger)
+        guards = self._run_locks.of_new_run(run.workflow, run.plan_id, run.parent or run.request.replay_of, run.trigger)
         reason, error = (self._locks.seal(text, guards, run.id) for text in (run.reason, run.error))
         values = list(msgspec.structs.astuple(msgspec.structs.replace(run, reason=reason, error=error)))
         values[3] = self._run_locks.seal_request(_encode(run.request).decode(), guards, run.id)

@@ -18,6 +18,9 @@ async def list_batches(
     call.node.store.locks.require(call.node.store.locks.guards(f"workflow/{name}"))
     if stop := store.queue(name).stop:
         call.node.store.run_locks.require(stop.run)
+    batches = store.newest(name, limit, before)
+    for batch in batches:  # An encrypted resource, format or group locks the runs, and not the workflow.
+        call.node.store.run_locks.require(batch.run)
     files = [
         CollectedFile(
             run=each.run,
@@ -27,6 +30,6 @@ async def list_batches(
             digest=each.digest,
             at=moment(each.at),
         )
-        for each in store.newest(name, limit, before)
+        for each in batches
     ]
     return Batches(stopped=stop.reason if stop else None, stopped_by=stop.run if stop else None, files=files)
