@@ -54,6 +54,7 @@ def test_a_workflow_is_encrypted_run_unlocked_and_decrypted(server, visit):
     choose_password(page, "another long password", "Change password")
     page.reload()
     page.get_by_role("button", name="Actions for payroll").click()
+    expect(page.get_by_role("menuitem", name="Delete")).to_be_visible()
     page.get_by_role("menuitem", name="Decrypt").click()
     page.get_by_role("button", name="Decrypt", exact=True).click()
     unlock(page, "another long password")

@@ -175,7 +175,9 @@ def rollback(kind: Kind, name: str, version: int, message: Message = "", as_json
 
 @commands.command()
 def delete(
-    kind: Kind, name: str, force: Annotated[bool, typer.Option("--force", help="Even if it is in use.")] = False
+    kind: Kind,
+    name: str,
+    force: Annotated[bool, typer.Option("--force", help="Even if it is in use, or without its password.")] = False,
 ) -> None:
     """Delete a definition. Its history, runs and logs remain."""
     with connect() as client:

@@ -1,5 +1,5 @@
 import { Button, Modal, Text } from "@mantine/core";
-import { IconLock, IconLockOff, IconLockOpen, IconPassword } from "@tabler/icons-react";
+import { IconLock, IconLockOff, IconLockOpen, IconPassword, IconTrash } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { api, ask, type Schemas } from "../api/client";
 import { useCan } from "../api/session";
@@ -34,6 +34,7 @@ const COLUMNS: Column<Row>[] = [
 
 export function EncryptionPage() {
   const designs = useCan("designer");
+  const administers = useCan("admin");
   const { dialog, open, close } = useDialog();
   const encrypted = useQuery({ queryKey: ["library", "encrypted"], queryFn: () => ask(api.GET("/api/v1/encrypted")) });
   useUnlocks();
@@ -55,6 +56,27 @@ export function EncryptionPage() {
         onClose={close}
       >
         <Text size="sm">Every user can then read it, with its history and the details of its runs.</Text>
+      </FormDialog>,
+    );
+  const remove = ({ kind, name }: Row) =>
+    open(
+      <FormDialog
+        title={`Delete ${kind} ${name}?`}
+        verb="Delete"
+        danger
+        action={() =>
+          ask(
+            api.DELETE("/api/v1/definitions/{kind}/{name}", {
+              params: { path: { kind, name }, query: { force: true } },
+            }),
+          )
+        }
+        onClose={close}
+      >
+        <Text size="sm">
+          This takes no password. Whatever refers to it fails from then on. Its history stays encrypted and listed here,
+          and its name stays taken.
+        </Text>
       </FormDialog>,
     );
   return (
@@ -82,7 +104,7 @@ export function EncryptionPage() {
         columns={COLUMNS}
         rowKey={(row) => `${row.kind}/${row.name}`}
         words={(row) => [row.kind]}
-        hint="Whoever may change a definition can put it under a password."
+        hint="Admins can put any definition under a password, and designers their own."
         actions={(row) => (
           <RowActions
             name={row.name}
@@ -96,6 +118,9 @@ export function EncryptionPage() {
                       onClick: () => open(<PasswordDialog existing={row} onClose={close} />),
                     },
                     { label: "Decrypt", icon: IconLockOff, danger: true, onClick: () => decrypt(row) },
+                    ...(administers
+                      ? [{ label: "Delete", icon: IconTrash, danger: true, onClick: () => remove(row) }]
+                      : []),
                   ]
                 : []
             }

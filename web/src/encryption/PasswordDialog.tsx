@@ -41,8 +41,8 @@ export function PasswordDialog({ existing, onClose }: { existing?: Named; onClos
         onChange={(event) => setRepeated(event.currentTarget.value)}
       />
       <Text size="sm">
-        Nobody can reset it, not even an admin. Without it the definition goes on running, but cannot be read, changed
-        or deleted.
+        Nobody can reset it, not even an admin. Without it the definition goes on running, but cannot be read or
+        changed.
       </Text>
     </FormDialog>
   );

@@ -1,5 +1,6 @@
 """The definition store, for every kind."""
 
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -161,15 +162,18 @@ def _refuse_if_stale(call: Call, kind: str, name: str, based_on: str | None) -> 
 
 @operation("DELETE /definitions/{kind}/{name}", Role.DESIGNER, status=204)
 async def delete_definition(call: Call, kind: str, name: str, force: bool = False, if_match: str | None = None) -> None:
-    """Refused while anything uses it, unless an admin forces it. Its history, runs and logs remain."""
+    """Refused while anything uses it, unless an admin forces it. Its history, runs and logs remain.
+
+    Forcing takes no password: an encrypted history stays encrypted, and whoever has the password can roll back.
+    """
     store = call.node.store
-    with store.atomic():
+    if force:
+        call.actor.require(Role.ADMIN, "Forcing a delete")
+    with store.atomic(), store.locks.blindly() if force else nullcontext():
         require_authorship(call, document := call.node.library.get(kind, name))
         refuse_if_generated(call, kind, name)
         _refuse_if_stale(call, kind, name, if_match)
-        if force:
-            call.actor.require(Role.ADMIN, "Forcing a delete")
-        elif users := await list_dependants(call, kind, name):
+        if not force and (users := await list_dependants(call, kind, name)):
             names = ", ".join(f"{each.kind} {each.name}" for each in users[:50])
             raise Conflict(f"The {kind} '{name}' is in use by: {names}. Remove those first, or have an admin force it.")
         version = store.definitions.add_version(kind, name, None, author=call.actor.name, message="Deleted")

@@ -37,6 +37,7 @@ async def encrypt(call: Call, kind: str, name: str, body: NewPassword) -> Ticket
     _require_may_change(call, kind, name)
     if not (before := store.locks.get(subject)):
         refuse_if_generated(call, kind, name)
+        _require_shuts_nobody_out(call, kind, name)
     key, wrapped = await call.node.passwords.new_key(subject, body.password)
     with store.atomic():
         if store.locks.get(subject) != before:
@@ -71,6 +72,15 @@ def _require_may_change(call: Call, kind: str, name: str) -> None:
     library, history = call.node.library, call.node.store.definitions.history(known_kind(kind), name)
     last = next((version for version in history if not version.deleted), None)
     require_authorship(call, library.document(last) if last else library.get(kind, name))
+
+
+def _require_shuts_nobody_out(call: Call, kind: str, name: str) -> None:
+    if kind in ("entity", "schedule"):
+        call.actor.require(
+            Role.ADMIN, "This locks a schedule's whole workflow, with the loads of others. Encrypting it"
+        )
+    if others := {each.author for each in call.node.store.definitions.history(kind, name)} - {call.actor.name}:
+        call.actor.require(Role.ADMIN, f"{min(others)} has worked on '{name}'. Encrypting it")
 
 
 def _lock(call: Call, kind: str, name: str) -> Lock:
