@@ -14,7 +14,8 @@ from towpath.errors import Invalid, NotFound
 from towpath.home import Home
 from towpath.node import upkeep
 from towpath.node.node import Node
-from towpath.store.runs import SHIPPED_TASKS, new_run_id
+from towpath.store.logs import LogRecord
+from towpath.store.runs import SHIPPED_TASKS, id_at, new_run_id
 
 CLEAN_UP, DATABASE = SHIPPED_TASKS
 
@@ -114,6 +115,20 @@ def test_the_clean_up_leaves_what_is_needed_and_scheduled_runs_stay_out_of_sight
 
     on_node(home, tick)
     assert (client.status("last").id, len(client.runs(CLEAN_UP))) == (last.id, 1)
+
+
+def test_a_long_run_keeps_its_log_from_its_end(project, home):
+    project.client.apply(project.define([{"uses": "maintain_store"}]))
+    run = project.client.run("test", wait=True)
+
+    def clean_up(node):
+        record = replace(node.store.runs.get(run.id), id=id_at(time.time() - 60 * 86400))
+        node.store.runs.add(record)
+        node.store.logs.add(record.id, LogRecord(1, time.time(), None, "error", "It has just failed.", False))
+        return upkeep.do_shipped_chores(node, time.time())
+
+    on_node(home, clean_up)
+    assert [line.text for line in project.client.logs(project.client.runs("test")[-1].id)] == ["It has just failed."]
 
 
 def test_without_a_server_a_command_cleans_up_once_a_day(project, home):

@@ -62,7 +62,7 @@ async def _spool(node: "Node", before: float, now: float) -> int:
 
 async def _logs(node: "Node", before: float, now: float) -> int:
     node.store.alerts.delete_before(before)
-    return node.store.logs.delete_before(id_at(before))
+    return node.store.logs.delete_before(before)
 
 
 async def _rejects(node: "Node", before: float, now: float) -> int:

@@ -42,9 +42,6 @@ class Logs:
     def delete_lines_before(self, run_id: str, line: int) -> None:
         self._db.write("DELETE FROM logs WHERE run_id = ? AND line < ?", (run_id, line))
 
-    def delete_before(self, run_id: str) -> int:
-        return self._db.write(
-            "DELETE FROM logs WHERE run_id < ? AND run_id NOT IN"
-            " (SELECT id FROM runs WHERE status IN ('queued', 'running', 'waiting'))",
-            (run_id,),
-        )
+    def delete_before(self, moment: float) -> int:
+        """By a run's end: a deployment may have started months before."""
+        return self._db.write("DELETE FROM logs WHERE run_id IN (SELECT id FROM runs WHERE finished_at < ?)", (moment,))
