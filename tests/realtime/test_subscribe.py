@@ -56,6 +56,26 @@ def test_offsets_follow_the_sinks(server, broker):
     server.client.stop("calls")
 
 
+def test_a_rejected_message_is_replayed_with_its_key_and_newest_skips_only_once(server, broker):
+    broker.produce("late", [('{"n":1}', "skipped")])
+    client, steps = server.client, [derive(m="n * 2"), write(path="late.csv")]
+    source = {"on_error": "reject", "with": {"resource": "late", "start": "newest"}}
+    deploy(server, broker, "late", steps, source=source, key_column="key")
+    assert committed(broker, "late", "late") == 1
+    broker.produce("late", [('{"n":"x"}', "a"), ('{"n":3}', "b")])
+    eventually(lambda: committed(broker, "late", "late") == 3 and client.search_errors(workflow="late").total == 1)
+    server.apply(
+        {"name": "late", "mode": "realtime", "steps": [{"uses": "subscribe"} | source, derive(m="n"), steps[1]]}
+    )
+    [run] = client.replay_errors(workflow="late", wait=True)
+    assert run.error is None
+    assert [server.read(f"late{part}.csv") for part in ("", f"-replay-{run.id}")] == [
+        "n,key,m\n3,b,6\n",
+        "n,key,m\nx,a,x\n",
+    ]
+    client.stop("late")
+
+
 def test_from_topic_to_topic_with_keys(server, broker):
     broker.produce("keyed", [('{"n":1}', "a"), (b"\xff", "b"), ('{"n":1.50,"x":[]}', "c"), ('{"n":2}', b"\xff")])
     out = {"kind": "resource", "name": "out", "key_column": "key"} | broker.resource("out", broker.port)

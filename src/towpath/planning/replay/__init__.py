@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from towpath.errors import Conflict
 from towpath.planning.plan import Plan
-from towpath.planning.replay.graph import builtin_of, steps_of
+from towpath.planning.replay.graph import steps_of
 from towpath.planning.replay.live import as_batch
 from towpath.planning.replay.rewriting import Past, Rewriting, rejecter_in
 
@@ -13,10 +13,6 @@ __all__ = ["Past", "replay_plan"]
 
 def replay_plan(plan: Plan, past: Past, *, anyway: bool = False) -> tuple[Plan, dict[int, str]]:
     """Also, for each input that the step had, the step that is to be given its rows."""
-    if past.plan.realtime == past.step and builtin_of(past.plan.step(past.step)) == "subscribe":
-        raise Conflict(
-            "These are messages that could not be read. Send them to the topic again, and discard them here."
-        )
     plan, past = _that_ends(plan), Past(_that_ends(past.plan), past.step, past.attributes)
     return _into_call(plan, past, anyway) if "/" in past.step else Rewriting(plan, past).result(anyway)
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from towpath.planning.catalog import builtin_services
 from towpath.planning.files import FILE_INTERFACES, remote_resource
 from towpath.planning.plan import DEPLOYED, Binding, Plan, PlannedStep, Settings
+from towpath.planning.realtime import SOURCES
 from towpath.planning.replay.graph import builtin_of
 
 
@@ -23,8 +24,9 @@ def as_batch(plan: Plan) -> Plan:
 
 def _ending(step: PlannedStep, answers: bool) -> PlannedStep:
     name, settings = builtin_of(step), step.settings
-    if name == "listen":
-        return replace(_as(step, "input"), settings=Settings({"types": settings.values.get("types")}))
+    if name in SOURCES:
+        types = settings.values.get("types") or remote_resource(step).get("types")
+        return replace(_as(step, "input"), settings=Settings({"types": types}))
     if name == "write" or (name == "output" and not answers):
         # The deployment appends to its files, so these rows get their own.
         own = [

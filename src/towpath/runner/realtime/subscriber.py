@@ -9,6 +9,7 @@ import polars as pl
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from towpath.data.formats.json import alike
+from towpath.data.interfaces.base.json_records import documents
 from towpath.data.interfaces.kafka import Kafka
 from towpath.data.interfaces.kafka_parts.messages import Decoder
 from towpath.errors import StepError
@@ -29,12 +30,14 @@ class Subscriber:
     def __init__(self, topic: Kafka, workflow: str, start: str, pipeline: Pipeline, tally: Tally) -> None:
         self._topic, self._pipeline, self._tally, self._step = topic, pipeline, tally, pipeline.source
         self._delivery, self._decoder = Delivery(pipeline, tally, in_order=True), Decoder(topic.settings, self._step)
+        self._start, settings = start, topic.settings
+        self._is_plain = settings.messages == "json" and not (settings.key_column or settings.metadata)
         self._uncommitted: dict[int, int] = {}
         self._trouble: str | None = None
         self._configuration = {
             # Two workflows in one group would each get only some of the messages.
             "group.id": f"{topic.settings.group}.{workflow}",
-            "auto.offset.reset": "earliest" if start == "oldest" else "latest",
+            "auto.offset.reset": "earliest",
             "session.timeout.ms": 6000,
             "heartbeat.interval.ms": 500,
         }
@@ -42,8 +45,10 @@ class Subscriber:
     def serve(self) -> None:
         cluster = self._topic.cluster()
         with self._topic.explaining(), cluster.consumer(self._configuration) as consumer:
-            if cluster.offsets(consumer) is None:
+            if (offsets := cluster.offsets(consumer)) is None:
                 raise StepError(f"There is no topic {self._topic.address}. Check `topic`.", retryable=True)
+            if self._start == "newest":
+                self._skip_what_is_there(consumer, offsets, cluster.patience)
             consumer.subscribe([self._topic.settings.topic], on_revoke=self._revoked, on_lost=self._lost)
             self._step.health(True)
             try:
@@ -56,6 +61,14 @@ class Subscriber:
                         self._tally.report(0)
             finally:
                 self._tally.report(0)
+
+    def _skip_what_is_there(self, consumer: Consumer, offsets: dict[int, range], patience: float) -> None:
+        """By a commit, so that no later start skips what has arrived since."""
+        found = consumer.committed([TopicPartition(self._topic.settings.topic, each) for each in offsets], patience)
+        if all(each.offset < 0 for each in found):
+            self._uncommitted = {partition: readable.stop for partition, readable in offsets.items()}
+            self._commit(consumer)
+            self._uncommitted.clear()
 
     def _take(self, consumer: Consumer, messages: list[Message]) -> None:
         for error in filter(None, map(Message.error, messages)):
@@ -118,7 +131,11 @@ class Subscriber:
         requests = [Request(first(each.partition()) + (each.offset() or 0), each.value() or b"") for each in messages]
         by_origin = {request.origin: request for request in requests}
         for rows in self._rows(messages, requests):
-            self._pipeline.take_rows([by_origin[origin] for origin in rows[ORIGIN]], rows)
+            own = [by_origin[origin] for origin in rows[ORIGIN]]
+            if self._step.job.reject and not self._is_plain:  # A replay needs its key and metadata too.
+                for request, text in zip(own, documents(rows), strict=True):
+                    request.body = text.encode()
+            self._pipeline.take_rows(own, rows)
         for request in (request for request in requests if request.has_failed):
             self._set_aside(request)
         return requests
@@ -133,7 +150,7 @@ class Subscriber:
                 self._pipeline.refuse(requests[index], MALFORMED, reason)
 
             bodies = [request.body for request in requests]
-            if not (settings.key_column or settings.metadata):
+            if self._is_plain:
                 return alike.batches(bodies, [request.origin for request in requests], refuse)
             groups = [rows[ORIGIN].to_list() for rows in alike.batches(bodies, range(len(bodies)), refuse)]
         decoded: list[pl.DataFrame] = []
