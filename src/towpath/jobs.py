@@ -98,6 +98,8 @@ class Live(Message):
     workflow: str
     address: tuple[str, int] | None = None
     """The host and port to listen on. The executor keeps that socket for the run, and lends it to the worker."""
+    predecessor: str | None = None
+    """The lineage of the deployment whose requests it is about to take over."""
 
 
 class RunStage(Message, tag=True):

@@ -94,6 +94,39 @@ def test_a_broken_version_leaves_the_old_one_serving(server, endpoint):
         assert endpoint.post({"n": 1}) == (200, {"n": 1})
 
 
+def test_without_an_example_a_version_is_tried_on_recent_requests(server, endpoint):
+    sinks = [write(path="tried.csv"), own("note") | {"from": "listen"}]
+    endpoint.deploy([derive(charge="n * 2"), *sinks])
+    assert endpoint.post({"n": 4711})[0] == 204
+    broken = {"There is no column 'm'": derive(charge="m * 2"), "header lacks": derive(charge="n", more="1")}
+    for message, step in broken.items():
+        endpoint.apply([step, *sinks])
+        error = server.client.deploy(endpoint.name, wait=True).error
+        assert (message in error, "4711" in error) == (True, False)
+    stricter = {"uses": "validate", "with": {"rules": {"small": "n < 10"}}}
+    endpoint.deploy([stricter, derive(charge="n * 3"), *sinks])
+    assert [endpoint.post({"n": n})[0] for n in (1, 4711)] == [204, 422]
+    assert server.read("tried.csv") == "n,charge\n4711,9422\n1,3\n"
+    assert server.read("noted").split().count("4711") == 1
+    assert not list(server.folder.rglob("sample*"))
+
+
+def test_a_changed_secret_or_table_needs_no_stop(server, endpoint):
+    client, join = server.client, {"uses": "join", "from": ["listen", "read"], "with": {"keys": ["n"]}}
+    server.write("prices.csv", "n,price\n1,old\n")
+    first = endpoint.deploy([join, OUTPUT], before=[{"uses": "read", "with": {"path": "prices.csv"}}]).deployment
+    server.write("prices.csv", "n,price\n1,new\n")
+    assert client.deploy(endpoint.name, wait=True).run == first.run
+    with endpoint.connection() as connection:
+        assert endpoint.post({"n": "1"}, connection)[1]["price"] == "old"
+        client.deploy(endpoint.name, wait=True, restart=True)
+        assert endpoint.post({"n": "1"}, connection)[1]["price"] == "new"
+    client.set_secret("token", "the next token")
+    assert endpoint.state.outdated
+    assert not client.deploy(endpoint.name, wait=True).outdated
+    assert endpoint.post({"n": "1"})[0] == 401
+
+
 def test_a_crash_loses_only_what_was_under_way(endpoint):
     endpoint.deploy([own("moody"), OUTPUT])
     with pytest.raises(ConnectionError):

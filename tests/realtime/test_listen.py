@@ -37,6 +37,9 @@ def test_from_apply_to_stop(server, endpoint):
     assert deployment.traffic.statuses == {200: 1, 401: 1, 422: 1}
     assert [(s.rows_in, s.rows_out, s.errors) for s in deployment.traffic.steps] == [(2, 2, 1), (2, 1, 1), (1, 1, 0)]
     assert "3 in all (200: 1, 401: 1, 422: 1)" in server.cli("traffic", "rate").stdout
+    metrics = server.request("GET", server.url + "/metrics", "viewer").text
+    assert 'towpath_requests_total{status="422",workflow="rate"} 1.0' in metrics
+    assert 'towpath_deployment_healthy{workflow="rate"} 1.0' in metrics
     server.client.stop("rate")
     with pytest.raises(ConnectionRefusedError):
         endpoint.post({})

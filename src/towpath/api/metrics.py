@@ -1,13 +1,14 @@
 """Prometheus metrics. Labels hold only names of definitions and statuses."""
 
 from collections import Counter as Tally
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from towpath.engine.context import ActiveRun
+from towpath.jobs import Traffic
 from towpath.node.node import Node
 from towpath.views.runs import ACTIVE
 
@@ -26,6 +27,10 @@ class Metrics(Collector):
             registry=self.registry,
             buckets=_SECONDS,
         )
+        self._requests = Counter(
+            "towpath_requests", "Real-time requests and messages.", ["workflow", "status"], registry=self.registry
+        )
+        node.engine.on_traffic.append(self._count_traffic)
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
         node.engine.on_finish.append(self._count)
@@ -34,7 +39,7 @@ class Metrics(Collector):
         record = run.record
         if record.trigger == "preview":
             return
-        name = record.workflow if record.version else "(not installed)"
+        name = _name(run)
         self._runs.labels(name, record.status).inc()
         if record.started_at and record.finished_at:
             self._seconds.labels(name).observe(record.finished_at - record.started_at)
@@ -42,15 +47,31 @@ class Metrics(Collector):
         if rejected := sum(report.rejected for outcome in outcomes for report in outcome.steps.values()):
             self._rows.labels(name).inc(rejected)
 
+    def _count_traffic(self, run: ActiveRun, traffic: Traffic) -> None:
+        for status, count in traffic.statuses.items():
+            self._requests.labels(_name(run), str(status)).inc(count)
+
     def collect(self) -> Iterator[GaugeMetricFamily]:
         engine, (workers, busy) = self._node.engine, self._node.executor.load
         statuses = Tally[str](run.record.status for run in engine.active.values())
         yield _gauge("active_runs", "Runs that have not ended.", "status", {s: statuses[s] for s in ACTIVE})
         yield _gauge("workers", "Worker processes.", "state", {"busy": busy, "idle": workers - busy})
         yield _gauge("pool_slots_taken", "Slots that steps hold.", "pool", engine.pool_use())
+        deployed = [run for run in engine.active.values() if run.is_deployed and not run.ending]
+        health = {_name(run): set(run.health.values()) == {"healthy"} for run in deployed}
+        yield _gauge("deployment_healthy", "1 while all its steps are healthy.", "workflow", health)
+        latest = {_name(run): run.meter.recent[-1] for run in deployed if run.meter.recent}
+        pending = {name: each.pending for name, each in latest.items()}
+        yield _gauge("requests_pending", "Real-time requests that are under way.", "workflow", pending)
+        p99 = {name: each.p99 for name, each in latest.items() if each.p99 is not None}
+        yield _gauge("request_p99_seconds", "The 99th percentile of latency, over the last second.", "workflow", p99)
 
 
-def _gauge(name: str, about: str, label: str, values: dict[str, int]) -> GaugeMetricFamily:
+def _name(run: ActiveRun) -> str:
+    return run.record.workflow if run.record.version else "(not installed)"
+
+
+def _gauge(name: str, about: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
     family = GaugeMetricFamily(f"towpath_{name}", about, labels=[label])
     for key, value in values.items():
         family.add_metric([key], value)

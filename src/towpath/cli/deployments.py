@@ -24,11 +24,12 @@ def deploy(
     name: Name,
     params: Params = None,
     wait: Annotated[bool, typer.Option(help="Wait until all of it is healthy.")] = True,
+    restart: Annotated[bool, typer.Option("--restart", help="Even if it is up to date: reads its files anew.")] = False,
     as_json: Json = False,
 ) -> None:
     """Start a workflow that keeps running, in place of its earlier deployment."""
     with connect() as client:
-        deployment = client.deploy(name, key_values(params), wait=wait)
+        deployment = client.deploy(name, key_values(params), wait=wait, restart=restart)
     if deployment.health == "down" and not deployment.error:
         deployment.error = "It was stopped before it was up."
     where = f", at {deployment.traffic.address}" if deployment.traffic and deployment.traffic.address else ""

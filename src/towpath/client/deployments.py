@@ -6,8 +6,10 @@ from towpath.views.deployments import Deployment, DeploymentRequest
 
 
 class DeploymentCalls(Calls):
-    def deploy(self, workflow: str, params: Mapping[str, Any] | None = None, *, wait: bool = False) -> Deployment:
-        body = DeploymentRequest(params=dict(params or {}))
+    def deploy(
+        self, workflow: str, params: Mapping[str, Any] | None = None, *, wait: bool = False, restart: bool = False
+    ) -> Deployment:
+        body = DeploymentRequest(params=dict(params or {}), restart=restart)
         return self._call("POST /workflows/{name}/deployment", Deployment, name=workflow, body=body, wait=wait)
 
     def stop(self, workflow: str) -> Deployment:

@@ -14,7 +14,7 @@ from towpath.engine.references import References
 from towpath.engine.slots import Slots
 from towpath.engine.watchers import Watchers
 from towpath.errors import Conflict
-from towpath.jobs import Executor, Outcome, RunStage
+from towpath.jobs import Executor, Outcome, RunStage, Traffic
 from towpath.spool import Spool
 from towpath.store import Store, StoreError
 from towpath.store.runs import ACTIVE, LostRun, RunRecord
@@ -52,6 +52,7 @@ class Engine:
         self.after_job: list[Callable[[ActiveRun, RunStage, Outcome], Awaitable[None]]] = []
         """Each may do the part of a step that only control can, and add to the outcome."""
         self.on_publish: list[Callable[[ActiveRun, list[str]], None]] = []
+        self.on_traffic: list[Callable[[ActiveRun, Traffic], None]] = []
         self.on_news: list[Callable[[ActiveRun, str, str], None]] = []
         """Take an event of the system about a run that goes on, and its text."""
         self.holds: list[Callable[[ActiveRun], tuple[float | None, str] | None]] = []

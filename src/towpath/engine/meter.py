@@ -12,6 +12,8 @@ _KEPT_REPORTS = 120
 class Meter:
     def __init__(self) -> None:
         self.address = ""
+        self.secrets = ""
+        """A digest of those that its worker has."""
         self.recent: deque[Traffic] = deque(maxlen=_KEPT_REPORTS)
         self.statuses: Counter[int] = Counter()
         self.steps: dict[str, StepTraffic] = {}

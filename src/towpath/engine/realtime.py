@@ -2,6 +2,7 @@
 
 from towpath.engine.context import ActiveRun
 from towpath.engine.meter import total
+from towpath.errors import TowpathError
 from towpath.jobs import Live, Outcome, Progress, Rejected, RunStage, StepReport, Traffic
 from towpath.planning.plan import Stage
 from towpath.spool import live_rejects, successor_key
@@ -9,7 +10,7 @@ from towpath.spool import live_rejects, successor_key
 
 def make_live(run: ActiveRun, job: RunStage) -> None:
     source = job.steps[0]
-    job.live = Live(run.plan.workflow)
+    job.live, run.meter.secrets = Live(run.plan.workflow), _digest_of_secrets(run)
     if topic := source.settings.get("resource", {}).get("topic"):
         run.meter.address = f"topic {topic}"
         return
@@ -17,6 +18,20 @@ def make_live(run: ActiveRun, job: RunStage) -> None:
     scheme = source.settings.get("protocol") or "http"
     scheme = {"http": "https", "tcp": "tls"}[scheme] if source.settings.get("tls_cert") else scheme
     run.meter.address = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+    if not run.is_deployed:
+        job.live.predecessor = next((each.record.request.lineage for each in _serving_same_port(run)), None)
+
+
+def _digest_of_secrets(run: ActiveRun) -> str:
+    return run.digest_of_secrets(next(stage for stage in run.plan.stages if stage.id == run.plan.realtime))
+
+
+def has_old_secrets(run: ActiveRun) -> bool:
+    """Whether a secret has changed or gone since its worker got it."""
+    try:
+        return bool(run.meter.secrets) and run.meter.secrets != _digest_of_secrets(run)
+    except TowpathError:
+        return True
 
 
 def note(run: ActiveRun, event: Traffic | Rejected) -> None:
@@ -24,6 +39,8 @@ def note(run: ActiveRun, event: Traffic | Rejected) -> None:
         _enter(run, event.step, event.key, event.rows)
         return
     run.meter.add(event)
+    for listener in run.engine.on_traffic:
+        listener(run, event)
     for name in event.steps:
         run.progress[name] = Progress(name, None, run.meter.steps[name].rows_out)
     if event.steps:
@@ -56,13 +73,16 @@ def retire_predecessors(run: ActiveRun) -> None:
 
 def announce_successor(run: ActiveRun, job: RunStage) -> None:
     """The worker then passes its connections on, and does not close them."""
-    serving = (each.meter.address for each in _others(run) if each.is_deployed and not each.ending)
-    if not run.engine.giving_up and _port_of(run.meter.address) in map(_port_of, serving):
+    if not run.engine.giving_up and _serving_same_port(run):
         run.engine.spool.put(successor_key(job.lineage), b"")
 
 
-def _port_of(address: str) -> str:
-    return address.rpartition(":")[2]
+def _serving_same_port(run: ActiveRun) -> list[ActiveRun]:
+    return [each for each in _others(run) if each.is_deployed and not each.ending and _port_of(each) == _port_of(run)]
+
+
+def _port_of(run: ActiveRun) -> str:
+    return run.meter.address.rpartition(":")[2]
 
 
 def summary(run: ActiveRun, stage: Stage) -> Outcome:

@@ -10,6 +10,7 @@ Health = Literal["starting", "healthy", "unhealthy", "restarting", "stopping", "
 
 class DeploymentRequest(Model):
     params: dict[str, Any] = {}
+    restart: bool = Field(False, description="Even if it is up to date, as after a change to a table or a certificate.")
 
 
 class DeployedStep(Model):

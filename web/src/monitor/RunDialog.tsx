@@ -52,10 +52,10 @@ function RunForm({ takes, deploys, onClose, onStarted }: Omit<Props, "workflow">
     mutationFn: async (): Promise<{ id: string }> => {
       const address = { path: { name: takes.workflow } };
       const given = { params: await sendParams(params, takes) };
-      if (deploys)
-        return {
-          id: (await ask(api.POST("/api/v1/workflows/{name}/deployment", { params: address, body: given }))).run,
-        };
+      if (deploys) {
+        const body = { ...given, restart: true };
+        return { id: (await ask(api.POST("/api/v1/workflows/{name}/deployment", { params: address, body }))).run };
+      }
       const body = { ...given, inputs: await sendFiles(inputs), dry_run: dryRun };
       return ask(api.POST("/api/v1/workflows/{name}/runs", { params: address, body }));
     },

@@ -1,8 +1,7 @@
 """Deploying and stopping workflows that keep running."""
 
-from contextlib import suppress
-
-from towpath.errors import Invalid, NotFound, Unavailable
+from towpath.engine.realtime import has_old_secrets
+from towpath.errors import Conflict, Invalid, NotFound, Unavailable
 from towpath.home import SERVER
 from towpath.node.node import Node
 from towpath.node.operation import Call, moment, operation
@@ -27,8 +26,9 @@ def _deployed(node: Node, workflow: str | None = None) -> list[RunRecord]:
 
 @operation("POST /workflows/{name}/deployment", Role.OPERATOR)
 async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, wait: bool = False) -> Deployment:
-    """Start the current version in place of any other. Asking again changes nothing. `wait` is until it is up.
+    """Start the current version in place of any other. `wait` is until it is up.
 
+    Asking again changes nothing, unless it is outdated or `restart` is set.
     A real-time version takes over only once it works. Any other starts after the one before has stopped.
     """
     node = call.node
@@ -40,7 +40,8 @@ async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, w
     record = new_record(call, plan_id, RunRequest(params=body.params if body else {}))
     record.trigger, earlier = "deploy", _deployed(node, name)
     standing = [run for run in earlier if not run.cancelled_by]
-    if standing and (standing[-1].plan_id, standing[-1].request.params) == (plan_id, record.request.params):
+    is_same = standing and standing[-1].request.params == record.request.params and not _is_outdated(node, standing[-1])
+    if is_same and not (body and body.restart):
         record = standing[-1]
     else:
         with node.store.locks.as_node():
@@ -65,6 +66,18 @@ async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, w
         elif old.status == "failed":
             view.warning = f"The deployment that it replaced, run {old.id}, did not end well. {_error(node, old)}"
     return view
+
+
+def _is_outdated(node: Node, record: RunRecord) -> bool:
+    run, refs = node.engine.active.get(record.id), record.request.refs
+    try:
+        return (
+            node.library.plan_id(record.workflow) != record.plan_id
+            or node.engine.references.values(refs) != refs
+            or bool(run and has_old_secrets(run))
+        )
+    except (NotFound, Invalid, Conflict):
+        return True
 
 
 def _stop(call: Call, runs: list[RunRecord]) -> None:
@@ -122,15 +135,12 @@ def _whole_view(node: Node, record: RunRecord) -> Deployment:
         if stage.endless and not (stage.id in stages and stages[stage.id].status == "skipped")
     ]
     worst = next((each for each in _WORST_FIRST if any(step.health == each for step in steps)), None)
-    outdated = True
-    with suppress(NotFound, Invalid):
-        outdated = node.library.plan_id(record.workflow) != record.plan_id
     return Deployment.model_validate(
         {
             "workflow": record.workflow,
             "run": record.id,
             "version": record.version,
-            "outdated": outdated,
+            "outdated": _is_outdated(node, record),
             "health": overall or worst or ("healthy" if run and run.is_deployed else "starting"),
             "error": record.error if record.status == "failed" else None,
             "steps": steps,

@@ -108,7 +108,9 @@ def _under(header: list[str], rows: pl.DataFrame) -> pl.DataFrame:
     own = {name: match(name, rows.columns) for name in header}
     if set(rows.columns) - set(own.values()):
         raise BadRows(
-            [], "It has a column that the file's header lacks. Fix the columns with `select`, or write JSON Lines."
+            [],
+            "It has a column that the file's header lacks. Fix the columns with `select`, or write to a new file"
+            " or to JSON Lines.",
         )
     blank = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
     return pl.DataFrame({name: blank if found is None else rows[found] for name, found in own.items()})

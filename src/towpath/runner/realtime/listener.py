@@ -6,6 +6,7 @@ import resource
 import socket
 import ssl
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -25,6 +26,7 @@ from towpath.runner.realtime.pipeline import Pipeline
 from towpath.runner.realtime.request import MALFORMED, UNAVAILABLE, Request, problem
 from towpath.runner.realtime.sinks import Sink
 from towpath.runner.realtime.tally import Tally
+from towpath.runner.realtime.trial import give_sample_if_asked
 from towpath.spool import successor_key
 
 MAX_CONNECTIONS = 10_000
@@ -33,6 +35,7 @@ _TICK_SECONDS = 0.1
 _ENCRYPTED_IDLE_SECONDS = 5.0
 """A connection with TLS cannot move. For this long it may bring one more request, whose answer tells it to go."""
 _LONGEST_DRAIN_SECONDS = 300
+_SAMPLE_SIZE = 20
 _REQUESTS_A_SOURCE = 2**40 - 1
 
 
@@ -56,6 +59,8 @@ class Listener:
         self._taken = self._pending = 0
         self._is_healthy, self._is_ailing = True, False
         self._writers: dict[tuple[Sink, ...], Lane] = {}
+        self._served: deque[bytes] = deque(maxlen=_SAMPLE_SIZE)
+        """One request of each of the latest micro-batches, for the next version to try."""
         self._connecting: set[asyncio.Task[None]] = set()
         self._most_connections = min(MAX_CONNECTIONS, _raise_descriptor_limit() - _SPARE_DESCRIPTORS)
 
@@ -69,11 +74,12 @@ class Listener:
         loop.add_reader(self._port, self._accept)
         loop.add_reader(self._incoming, self._inherit)
         self._step.health(True)
+        job, spool = self._step.context.job, self._step.context.workplace.spool
         while not self._step.stopping:
             await self._tick(_TICK_SECONDS, float("inf"))
+            give_sample_if_asked(spool, job.lineage, self._served)
         loop.remove_reader(self._port)
         loop.remove_reader(self._incoming)
-        job, spool = self._step.context.job, self._step.context.workplace.spool
         has_successor = spool.exists(successor_key(job.lineage))
         self.is_draining, self.hands_over = True, has_successor and not self._tls
         since, limit = time.monotonic(), min(self.send_within + self.answer_within + 1, _LONGEST_DRAIN_SECONDS)
@@ -145,6 +151,8 @@ class Listener:
 
     def _answer(self, requests: list[Request]) -> None:
         now = time.monotonic()
+        if requests and requests[0].status < MALFORMED:
+            self._served.append(requests[0].body)
         for request in requests:
             if (status := request.status) < MALFORMED:
                 self._reply(request, (status, request.answer.encode()), now)

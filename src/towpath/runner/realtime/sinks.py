@@ -55,6 +55,9 @@ class Sink(ABC):
         with ExitStack() as staging:
             yield partial(self._publish, [staging.enter_context(self._staged(run)) for run in runs])
 
+    def rehearse(self, rows: pl.DataFrame) -> None:  # noqa: B027
+        """Fail if the rows do not fit, where that shows without writing."""
+
     def _gathered(self, batches: list[pl.DataFrame]) -> list[pl.DataFrame]:
         return [pl.concat(run, rechunk=True) for _, run in groupby(batches, lambda rows: rows.schema)]
 
@@ -131,6 +134,9 @@ class _LocalSink(Sink):
         format = appendable_format(name, place.settings)
         self._appender = Appender(format, place.settings, step.context.workplace.spool) if format else None
         self.has_columns = format != "jsonl"
+
+    def rehearse(self, rows: pl.DataFrame) -> None:
+        self._staged([rows])
 
     def _real(self) -> Path:
         return self.step.guard(self._place.settings.path, self._root)
