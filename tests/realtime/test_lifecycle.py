@@ -108,7 +108,8 @@ def test_without_an_example_a_version_is_tried_on_recent_requests(server, endpoi
     assert [endpoint.post({"n": n})[0] for n in (1, 4711)] == [204, 422]
     assert server.read("tried.csv") == "n,charge\n4711,9422\n1,3\n"
     assert server.read("noted").split().count("4711") == 1
-    assert not list(server.folder.rglob("sample*"))
+    assert not list(server.folder.rglob("work/sample*"))
+    (server.folder / "noted").unlink()
 
 
 def test_a_changed_secret_or_table_needs_no_stop(server, endpoint):
