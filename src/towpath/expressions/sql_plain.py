@@ -2,6 +2,9 @@
 
 import re
 
+BARE_SELECT = re.compile(r"\s*select\s[\w\s,.*+=<>]*", re.IGNORECASE | re.ASCII)
+"""Without quotes, comments, brackets or look-ups, there is nothing that tokens could tell."""
+
 _WORD = r"(?!(?:from|select|as|where|into|table|only|lateral)\b)[a-z_]\w*"
 _VALUE = rf"(?:{_WORD}(?:\.{_WORD})?|\d+(?:\.\d+)?)"
 _COLUMN = rf"(?:\*|{_VALUE}(?:\s*[-+*]\s*{_VALUE})*(?:\s+as\s+{_WORD})?)"

@@ -14,8 +14,6 @@ from towpath.expressions.sql_syntax import statements, tokenize
 _ONE_SELECT = "A query is exactly one SELECT."
 _NAMED = "Write a parameter as :name."
 _STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
-_PLAIN_SELECT = re.compile(r"\s*select\s[\w\s,.*+=<>]*", re.IGNORECASE | re.ASCII)
-"""Without quotes, comments, brackets or look-ups, there is nothing that tokens could tell."""
 
 
 def query_tree(marked: Marked) -> Node:
@@ -35,8 +33,6 @@ def query_tree(marked: Marked) -> Node:
 
 def load_tree(marked: Marked) -> Node:
     """Fit to stand in parentheses. It is not parsed, since only its database knows all of its dialect."""
-    if _PLAIN_SELECT.fullmatch(marked.sql):
-        return ["query", marked.sql + "\n", []]
     tokens, end = tokenize(marked, Dialect.get_or_raise("duckdb")), len(marked.sql)
     while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
         end = tokens.pop().start
