@@ -60,6 +60,19 @@ def test_incremental_takes_new_rows_once_also_those_at_the_cursor(warehouse, how
     assert len(warehouse.rows("t")) == 6
 
 
+def test_a_load_without_a_cursor_appends_no_row_that_the_table_has(warehouse):
+    def up_to(last, **keys):
+        sql = f"select id from generate_series(1, {last}) as s(id)"
+        return {"sql": sql, "mode": "append", "incremental": "id"} | keys
+
+    warehouse.load(sql=up_to(2)["sql"])
+    assert "would append 2 rows that the table has already" in warehouse.error(**up_to(3))
+    warehouse.load(**up_to(3, only_load=True))
+    warehouse.load(**up_to(4, only_load=True, name="renamed"))
+    warehouse.load(sql="select 0 as id", mode="append", incremental="id", name="another")
+    assert warehouse.rows("t") == [(0,), (1,), (2,), (3,), (4,)]
+
+
 def test_a_cursor_moves_only_with_its_rows_and_must_be_sound(warehouse):
     keys = {"resource": "events", "types": {"n": "integer"}, "incremental": "n", "mode": "append"}
     warehouse.source("events", "id,n\na,1\n")

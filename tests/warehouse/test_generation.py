@@ -154,6 +154,15 @@ def test_names_in_sql_follow_the_database_and_its_schema(node):
     assert node.steps("s")["in_mart"] == ["orders"]
 
 
+def test_the_loads_of_one_table_know_of_each_other(node):
+    rising = entity("t", schedule="s", mode="append", incremental="id")
+    node.apply(schedule("s"), schedule("other"), rising)
+    assert node.client.get("workflow", "s")["steps"][0]["with"]["loads"][0]["only_load"] is True
+    rising["loads"].insert(0, {"name": "first", "sql": "select 0 as id", "mode": "replace", "schedule": "other"})
+    assert node.apply(rising)[0].note == "The workflow 'other' replaces its rows without running the load 't'."
+    assert "only_load" not in node.client.get("workflow", "s")["steps"][0]["with"]["loads"][0]
+
+
 def test_a_schedule_hands_on_its_triggers_and_limits(node):
     keys = {"suspend": [{"until": "2020-01-01T00:00"}], "pool": "two", "params": {"day": {"default": "x"}}}
     triggers = [{"after": "first"}, {"webhook": "go"}]

@@ -20,6 +20,10 @@ class Addition:
         """Return the number of rows, and the new cursor."""
         warehouse, load, boundary = self._warehouse, self._load, None
         rows = f"SELECT * FROM ({select.sql}) AS towpath_rows"
+        takes_over = bool(load.incremental and load.mode == "append" and self._existing and cursor is None)
+        if takes_over and load.only_load:
+            column = quoted(find(load.incremental or "", list(self._existing)))
+            cursor = warehouse.ask(f"SELECT CAST(max({column}) AS text) FROM {warehouse.table}")[0][0]
         if load.incremental and cursor is not None:
             column = find(load.incremental, list(self._existing))
             boundary = f"CAST({literal(cursor)} AS {self._existing[column]})"
@@ -28,6 +32,8 @@ class Addition:
         self._new = warehouse.columns(new=True)
         if self._existing:
             self._check_fit()
+        if takes_over and not load.only_load:
+            self._check_unseen()
         if load.incremental:
             column = find(load.incremental, list(self._new))
             cursor = self._highest(column) or cursor
@@ -72,6 +78,17 @@ class Addition:
                     f"The column '{name}' is {given} in the rows and {wanted} in the table, which could change its"
                     " values. Give it the table's type with `types` or CAST, or alter the table."
                 )
+
+    def _check_unseen(self) -> None:
+        """Among the rows of several loads, there is no telling how far this one had come under another name or mode."""
+        if count := self._count(
+            f"(SELECT * FROM {NEW} INTERSECT SELECT {self._targets} FROM {self._warehouse.table}) AS both_have"
+        ):
+            raise StepError(
+                f"It has no `incremental` value to go on from, and would append {rows_in_words(count)} that the table"
+                " has already. If it was renamed, give it its old `name`. Otherwise use `mode: merge`, drop the table,"
+                " or add a column that tells its rows from those of other loads."
+            )
 
     def _highest(self, name: str) -> str | None:
         if _TEXT.fullmatch(self._new[name]):

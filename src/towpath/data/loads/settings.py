@@ -31,6 +31,10 @@ class Load(Settings):
     mode: Annotated[Mode, _about("mode")] = "replace"
     keys: Annotated[list[str], _about("keys")] = []
     incremental: Annotated[str | None, _about("incremental")] = None
+    only_load: Annotated[
+        bool,
+        Field(description="No other fills the table, so a first `incremental` append starts at its highest value."),
+    ] = False
     checks: Annotated[list[LoadCheck], _about("checks")] = []
 
     @property

@@ -39,7 +39,10 @@ def generate(catalog: Catalog) -> Generation:
             generation.notes["schedule", schedule.name].append(f"It has no workflow, since {why}.")
     for schedule in idle:
         generation.uses["schedule", schedule.name] = _check_idle(schedule, Overlay(generation.workflows, catalog))
-    reached = {load for chain in chains.values() for load in chain.reasons}
+    reached = defaultdict(set)
+    for name, chain in chains.items():
+        for load in chain.reasons:
+            reached[load].add(name)
     for entity in warehouse.entities.values():
         generation.uses["entity", entity.name] = _uses(entity)
         if notes := _notes(entity, reached):
@@ -95,7 +98,8 @@ def _in_a_stable_order(chain: Chain) -> list[LoadNode]:
 def _entry(load: LoadNode) -> dict[str, Any]:
     entity = load.entity.model
     place = {"name": load.name, "database": entity.database, "table": entity.table or entity.name}
-    return place | ({"schema": entity.schema_name} if entity.schema_name else {}) | load.model.as_settings()
+    entry = place | ({"schema": entity.schema_name} if entity.schema_name else {}) | load.model.as_settings()
+    return entry | ({"only_load": True} if load.model.incremental and len(entity.loads) == 1 else {})
 
 
 def reason(load: LoadNode, source: EntityNode | None) -> str:
@@ -141,11 +145,17 @@ def _uses(entity: EntityNode) -> set[Key]:
     return uses
 
 
-def _notes(entity: EntityNode, reached: set[LoadNode]) -> list[str]:
-    notes = []
+def _notes(entity: EntityNode, reached: dict[LoadNode, set[str]]) -> list[str]:
+    """`reached` has the schedules that hold each load."""
+    notes, emptied_in = [], set[str]()
     for load in entity.loads:
         if load not in reached and not load.model.disabled:
             notes.append(f"Nothing runs the load '{load.name}'. Give it a `schedule`, or give one to a load upstream.")
+        if load in reached and not load.model.disabled:
+            if load.model.mode == "replace":
+                emptied_in = reached[load]
+            elif apart := sorted(emptied_in - reached[load]):
+                notes.append(f"The workflow '{apart[0]}' replaces its rows without running the load '{load.name}'.")
         if load.other_tables and not entity.document.version:
             tables = ", ".join(load.other_tables)
             notes.append(f"The load '{load.name}' does not wait for tables that are no entity: {tables}.")
