@@ -24,7 +24,7 @@ from towpath.planning.files import check_files, remote_resource
 from towpath.planning.params import plan_param
 from towpath.planning.plan import Plan, PlannedStep, Settings, SubWorkflow, port_of
 from towpath.planning.realtime import add_realtime
-from towpath.planning.scope import LookupScope
+from towpath.planning.scope import LookupScope, check_node_key
 from towpath.planning.services import Implementation, defined_service, find_service
 from towpath.planning.settings import SettingsChecker, parse_sql
 from towpath.planning.stages import build_stages
@@ -97,8 +97,13 @@ def resource_settings(document: Document, problems: list[Problem], check_lookup:
         hint = suggest(resource.interface, schemas, noun="interfaces")
         problems.append(document.problem(("interface",), f"There is no interface '{resource.interface}'.{hint}"))
         return Settings()
+
+    def check(name: str) -> None:
+        check_node_key(name)  # Testing or watching it has no workflow's scope.
+        check_lookup(name)
+
     checker = SettingsChecker(
-        document, lambda at, text: problems.append(document.problem(at, text)), check_lookup, lambda name: Settings()
+        document, lambda at, text: problems.append(document.problem(at, text)), check, lambda name: Settings()
     )
     schema, written = schemas[resource.interface], resource.model_extra or {}
     settings = checker.check(written, {key: value for key, value in schema.items() if not key.startswith("x-")})
