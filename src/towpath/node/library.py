@@ -57,9 +57,11 @@ class Library:
         if kind == PACKAGED:
             return Document({}, "", specs=self.package_specs) if name in self.package_specs else None
         locks = self._store.database.locks
-        if not locks.admits(guards := locks.guards(f"{kind}/{name}")):
-            version = self._store.definitions.current(kind, name)
-            return _LockedDocument(version, locks.still_locked(guards)) if version else None
+        if locks.still_locked(guards := locks.guards(f"{kind}/{name}")):
+            if not (version := self._store.definitions.current(kind, name)):
+                return None
+            if not locks.admits(guards):
+                return _LockedDocument(version, locks.still_locked(guards))
         if (kind, name) not in self._documents:
             if not (version := self._store.definitions.current(kind, name)):
                 return None
