@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import own, step_of
 
 from towpath import bitsets
-from towpath.errors import Conflict, Invalid, NotFound, TowpathError
+from towpath.errors import Conflict, Invalid, Locked, NotFound, TowpathError
 
 WRITE = {"uses": "write", "with": {"path": "out/${batch.sequence}_${batch.stem}.csv"}}
 FORMAT = {
@@ -172,6 +172,33 @@ def test_records_are_decoded_and_encoded_again_with_their_own_trailer(flow):
     assert flow.outputs()[-1] == "HX1\nSabe\nT01\n"
 
 
+def test_ber_records_are_replayed_from_their_bytes_or_a_correction(flow):
+    def apply(kind):
+        asn1 = "M DEFINITIONS IMPLICIT TAGS ::= BEGIN Call ::= SEQUENCE { n [0] IA5String } END"
+        fields = [{"name": "n", "type": kind}]
+        format = {"layout": "ber", "root": "Call", "asn1": asn1, "records": {"call": {"fields": fields}}}
+        flow.collecting({"uses": "decode", "with": {"format": format}, "on_error": "reject"}, WRITE)
+
+    apply("integer")
+    flow.run(a_dat=bytes.fromhex("3003800131 3003800178 3003810132"))
+    found = flow.find()
+    assert [each.row for each in found] == [{"text": "3003800178"}, {"text": "3003810132"}]
+    flow.client.correct_errors({"text": "no hex"}, ids=[found[1].id])
+    apply("text")
+    flow.replay()
+    flow.client.correct_errors({"text": "30 03 80 01 33"}, workflow=flow.name)
+    flow.replay()
+    assert (flow.outputs(), flow.find()) == (["n\n1\n", "n\nx\n", "n\n3\n"], [])
+
+
+def test_a_file_that_has_grown_is_not_replayed_whole_unasked(flow):
+    flow.collecting(WRITE, archive=None, on_bad_file="set_aside")
+    flow.run(a_csv="n\n1\n")
+    flow.run(a_csv="n\n1\n2\n")
+    with pytest.raises(Conflict, match="count twice"):
+        flow.replay()
+
+
 def test_an_earlier_duplicate_check_does_not_swallow_them_and_look_ups_are_read(flow):
     flow.project.write("rates.csv", "k,rate\na,1\nb,2\n")
     unique = {"uses": "deduplicate", "id": "once", "with": {"keys": ["k"], "within": "1d"}}
@@ -319,6 +346,23 @@ def test_what_a_writer_rejected_is_not_handed_on_twice(flow):
     flow.client.correct_errors({"n": "2"}, workflow=flow.name)
     flow.replay()
     assert (flow.outputs(), os.listdir(flow.project.folder / "all")) == (["n\n1\n", "n\n2\n"], ["1.csv"])
+
+
+def test_an_instance_of_an_encrypted_workflow_has_its_own_behind_the_password(flow, project):
+    flow.collecting(check(), WRITE)
+    template, table = flow.name, {"kind": "instances", "name": "switches", "rows": [{"name": "north"}]}
+    flow.client.apply(project.define(table | {"workflow": template}))
+    flow.client.encrypt("workflow", template, password := "correct horse battery")
+    flow.name = "switches-north"
+    flow.run(a_csv="n\n1\n-2\n")
+    flow.client.lock()
+    assert "encrypted workflow are left out" in project.cli("errors").stderr
+    with pytest.raises(Locked):
+        flow.replay()
+    flow.client.unlock("workflow", template, password)
+    flow.client.correct_errors({"n": "2"}, workflow=flow.name)
+    flow.replay()
+    assert flow.outputs() == ["n\n1\n", "n\n2\n"]
 
 
 def test_a_member_of_a_group_has_its_own(flow):

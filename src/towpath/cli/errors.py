@@ -53,7 +53,7 @@ def summary(context: typer.Context, as_json: Json = False) -> None:
     if context.invoked_subcommand:
         return
     with connect() as client:
-        found = client.errors()
+        found, has_encrypted = client.errors(), bool(client.encrypted())
     if as_json:
         print_json(found)
     elif found:
@@ -61,7 +61,9 @@ def summary(context: typer.Context, as_json: Json = False) -> None:
         table(("Workflow", "Step", "Kind", "Open", "Oldest", "Newest"), rows, right=["Open"])
         say("To see them: towpath errors list WORKFLOW")
     else:
-        say("No rejects are open.")
+        say(f"No rejects are open{' outside encrypted workflows' * has_encrypted}.")
+    if has_encrypted and not as_json:
+        say("Those of an encrypted workflow are left out. To see them, name it: towpath errors list WORKFLOW")
 
 
 @errors.command("list")
@@ -88,6 +90,7 @@ def list_(
         print_json(page)
     elif not page.total:
         say(f"There are no such{'' if state == 'all' else ' ' + state} rejects.")
+        say("Each instance or member of a group has its own. To see which workflows have any: towpath errors")
     elif reasons:
         table(
             ("Count", "Step", "Column", "Reason"),

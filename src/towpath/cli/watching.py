@@ -149,7 +149,10 @@ def conclude(run: "Run") -> None:
     show_steps(run, stderr=True)
     say(f"\n{headline(run)}{' Nothing was published.' if run.dry_run else ''}")
     if (rejected := sum(step.rejected for step in run.steps)) and not run.dry_run:
-        say(f"{rejected:,} row{'s were' if rejected > 1 else ' was'} rejected: towpath rejects {run.id}")
+        # The error store lists a called run's rejects under its caller, and none of a run that has published nothing.
+        is_stored = (run.status == "completed" or run.published) and run.trigger not in ("call", "transfer")
+        command = "errors list --run" if is_stored else "rejects"
+        say(f"{rejected:,} row{'s were' if rejected > 1 else ' was'} rejected: towpath {command} {run.id}")
     if run.reason and run.status == "completed":
         say(run.reason)
     if len(run.published) > _MOST_FILES_SHOWN:

@@ -79,6 +79,11 @@ def _prepare(call: Call, found: Found, draft: Plan | None, asked: ReplayRequest)
         plan, given = replay_plan(plan, past, anyway=asked.anyway)
     elif not plan.collects:
         raise Conflict(f"'{own.workflow}' no longer collects files, so it cannot take this one.")
+    elif first.request.batch and first.request.batch.file.has_grown and not (found.corrections or asked.anyway):
+        raise Conflict(
+            f"{file_name(own)} has grown since it was collected, so its first records may count twice."
+            " Correct it to hold only the rest, or insist with `--anyway`."
+        )
     run_id, before = new_run_id(), first.request
     # Should a table have taken the rows though its answer was lost, it knows the same replay again by this key.
     key = hashlib.sha256(msgspec.json.encode(found.choice)).hexdigest()[:24]
