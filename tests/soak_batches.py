@@ -33,6 +33,13 @@ def definitions(name):
             for port in ("long", "other")
         ),
     ]
+    sums = {"parts": "count(*)", "seconds": "sum(seconds)"}
+    sessions = {"by": ["line"], "columns": sums, "close_when": "seconds > 95", "timeout": "1d"}
+    steps += [
+        {"id": "lines", "uses": "derive", "from": "unseen", "with": {"columns": {"line": "right(id, 1)"}}},
+        {"id": "calls", "uses": "sessions", "with": sessions},
+        {"uses": "write", "with": {"path": f"{name}/out/${{batch.sequence}}_sessions.csv"}},
+    ]
     if name == "table":
         steps.append({"uses": "write", "from": "unseen", "with": {"resource": "billing", "mode": "append"}})
     yield {"kind": "resource", "name": name, "interface": "file", "path": f"{name}/in/*.csv"}
@@ -79,13 +86,24 @@ class Switch:
             taken = path.replace(self.folder / "billed" / path.name)
             self.received.setdefault(path.name, []).append(list(map(tuple, csv.reader(taken.open())))[1:])
 
+    def _sessions(self):
+        held, numbers = {}, count()
+        for sequence, rows in enumerate(self.batches, 1):
+            closed = {}
+            for id, seconds, _ in rows:
+                number, parts = held.setdefault(id[-1], (next(numbers), []))
+                parts.append(int(seconds))
+                if int(seconds) > 95:
+                    closed[number] = (id[-1], str(len(parts)), str(sum(held.pop(id[-1])[1])), "condition")
+            yield f"{sequence:06}_sessions.csv", [[closed[number] for number in sorted(closed)]]
+
     def check(self):
         expected = {
             f"{sequence:06}_{port}.csv": [[row for row in rows if (int(row[1]) > 50) == (port == "long")]]
             for sequence, rows in enumerate(self.batches, 1)
             for port in ("long", "other")
         }
-        assert self.received == expected
+        assert self.received == expected | dict(self._sessions())
         for folder, files in (("done", self.sent), ("bad", self.bad)):
             assert {path.name: path.read_text() for path in self.folder.glob(f"{folder}/*")} == files
         assert not list(self.folder.rglob(".towpath-*"))
