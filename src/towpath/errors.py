@@ -97,6 +97,9 @@ def suggest(word: str, known: Iterable[str], *, noun: str = "choices") -> str:
     return f" The {noun} are: {', '.join(names[:25])}{', …' if len(names) > 25 else ''}."
 
 
+OUTPUT_GONE = "Something outside Towpath removed an output before it was published."
+
+
 def existing_output(place: str) -> StepError:
     what = f"{place} exists, and under `collect` no file is replaced."
     return StepError(f"{what} Move it away, or put ${{batch.sequence}} in the name.", retryable=True)

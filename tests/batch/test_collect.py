@@ -7,7 +7,9 @@ from itertools import count
 import pytest
 from support import eventually, own, step_of
 
-from towpath.errors import Invalid
+from towpath.errors import Invalid, StepError
+from towpath.jobs import Publish, Staged
+from towpath.runner.staging import publish
 
 WRITE = {"uses": "write", "with": {"path": "out/${batch.sequence}_${batch.stem}.csv"}}
 DOUBLE = {"uses": "derive", "with": {"columns": {"twice": "n * 2"}}}
@@ -162,6 +164,52 @@ def test_the_next_run_finishes_a_file_that_committed_and_could_not_be_archived(q
     queue.put(b=2)
     assert queue.run().status == "completed"
     assert (queue.names("out"), queue.names("done")) == (["2_b.csv"], ["a.csv", "b.csv"])
+
+
+def test_a_file_left_by_another_inbox_is_not_put_away_by_this_ones_rules(queue, project):
+    for name, is_mended in (("a", True), ("b", False)):
+        queue.put(**{name: ord(name)})
+        blocker = project.write(f"done_{name}", "a file where the folder should be")
+        assert "cannot be finished yet" in queue.run(archive=f"done_{name}").error
+        if is_mended:
+            blocker.unlink()
+        run = queue.run(path="other/*.csv", archive=None, delete=True)
+        assert run.status == "completed", run.error
+    assert (queue.names("done_a"), queue.names("inbox")) == (["a.csv"], ["b.csv"])
+    assert "Files that are done stay in" in project.log(run)
+
+
+def test_an_output_that_is_swept_away_while_it_waits_is_made_again(queue, project):
+    project.code("""
+        def slow(rows: pl.DataFrame) -> pl.DataFrame:
+            while rows["n"][0] == "1" and not os.path.exists("go"):
+                time.sleep(0.01)
+            return rows
+    """)
+    queue.put(a=1, b=2)
+    run = queue.run(own("slow"), WRITE, wait=False)
+
+    def staged():
+        files = (project.client.status(each.id) for each in project.client.runs(parent=run.id))
+        return [each.id for each in files if step_of(each, "write").status == "completed"]
+
+    next(project.folder.glob(f".towpath-{eventually(staged)[0]}-*")).unlink()
+    project.write("go", "")
+    assert "b.csv: Something outside Towpath removed" in project.client.status(run.id, wait=True).error
+    queue.run()
+    assert queue.names("out") == ["1_a.csv", "2_b.csv"]
+
+
+def test_an_output_on_a_drive_that_is_down_does_not_count_as_published(tmp_path):
+    staged = Staged("write", str(tmp_path / "billing/1.csv"), str(tmp_path / "billing/.towpath-1.tmp"))
+    with pytest.raises(StepError, match="has gone"):
+        publish(Publish([staged], repeat=True), replaces=False)
+
+
+def test_the_archive_may_lie_around_the_inbox_but_not_be_it(queue):
+    queue.put(a=1)
+    assert "the folder that it collects from" in queue.run(archive="inbox").error
+    assert queue.run(archive=".").reason == "Files: 1 committed."
 
 
 def test_gaps_in_each_senders_numbers(queue, project):

@@ -46,7 +46,9 @@ def test_a_bad_file_raises_one_alarm_and_the_queue_goes_on_once_the_rule_is_fixe
     stopped = eventually(lambda: server.client.batches("stops").stopped)
     assert "b.csv" in stopped
     send(server, "stops/in/d.csv", "n\n4\n")
-    eventually(lambda: sum("change" in each.detail for each in server.client.audit(subject="workflow/stops")) > 1)
+    with closing(sqlite3.connect(server.folder / ".towpath/store.db")) as store:
+        query = "SELECT 1 FROM queues WHERE workflow = 'stops' AND collector IS NOT ?"
+        eventually(lambda: store.execute(query, [server.client.batches("stops").stopped_by]).fetchall())
     assert names(server, "stops/out") == ["1_a.csv"]
     assert "stood still" in server.cli("batches", "stops").stderr
     server.apply(*mediation("stops", double | {"on_error": "reject"}))
@@ -55,6 +57,8 @@ def test_a_bad_file_raises_one_alarm_and_the_queue_goes_on_once_the_rule_is_fixe
     assert server.read("stops.told").count("The queue stops at b.csv") == 1
     assert [run.status for run in server.ended("stops", 7) if not run.parent] == ["failed", "completed"]
     assert not server.client.batches("stops").stopped
+    audited = [each.detail for each in server.client.audit(subject="workflow/stops", action="run")]
+    assert audited == [f"{run.id} change" for run in server.client.runs("stops", trigger="change") if run.started_at]
 
 
 def test_files_under_way_end_on_the_old_version_and_the_rest_get_the_new(server):

@@ -64,7 +64,7 @@ def test_a_key_passes_once_across_files_and_runs_and_counts_balance(queue):
     steps = [once(keys=["id", "part"]), write()]
     run = queue.run(steps, "id,part secret,1 secret,2 secret,1", "id,part secret,2 ab,c a,bc")
     step = step_of(run, "once")
-    assert (step.rows_in, step.rows_out, step.filtered) == (6, 4, 2)
+    assert (step.rows_in, step.rows_out, step.filtered, step.attributes) == (6, 4, 2, {"duplicates": 2})
     queue.run([once(keys=["PART", "id"]), write()], "part,ID 1,secret 01,secret", "id,part")
     assert queue.taken() == ["secret,1 secret,2", "ab,c a,bc", "01,secret", ""]
     assert queue.state()

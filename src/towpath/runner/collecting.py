@@ -18,7 +18,7 @@ from towpath.data.interfaces.base.remote import digest
 from towpath.data.interfaces.base.store import Entry, FileStore
 from towpath.data.interfaces.file import LocalFiles
 from towpath.definitions.fields import seconds
-from towpath.durable import sync_folder
+from towpath.durable import naming_in, sync_folder
 from towpath.errors import StepError
 from towpath.jobs import Arrival, InboxJob, Listing, Publish, Remainder, Rules, Settle, Take
 from towpath.runner import staging, watching
@@ -70,7 +70,11 @@ class _Inbox:
 
     def survey(self, store: FileStore) -> list[Arrival]:
         own = self._settings
-        folders = tuple(posixpath.normpath(each) + "/" for each in (own.archive, own.set_aside) if each)
+        pattern, targets = posixpath.normpath(self._pattern), filter(None, (own.archive, own.set_aside))
+        folders = tuple(posixpath.normpath(each) + "/" for each in targets)
+        if posixpath.normpath(posixpath.dirname(pattern).removesuffix("**")) + "/" in folders:
+            raise StepError("It would move files to the folder that it collects from. Name another, such as `done`.")
+        folders = tuple(each for each in folders if not pattern.startswith(each))
         unfinished = tuple(each for each in _UNDER_WAY if not self._pattern.endswith(each))
         files = [
             self._arrival(entry)
@@ -155,7 +159,8 @@ class _Inbox:
         if self._surface(entry) != file.surface and not archive.has_content(store, entry, file):
             return False  # Another file has come under the same name.
         if folder:
-            archive.move(store, file, folder, repeat=repeat)
+            with naming_in(Path(folder)) if self._is_local else nullcontext():
+                archive.move(store, file, folder, repeat=repeat)
         else:
             store.delete(file.path)
         return True

@@ -6,13 +6,13 @@ import shutil
 import stat
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 
-from towpath.durable import make_folder, sync_folder
-from towpath.errors import StepError, existing_output
+from towpath.durable import make_folder, naming_in, sync_folder
+from towpath.errors import OUTPUT_GONE, StepError, existing_output
 from towpath.jobs import Discard, Publish, Staged
 from towpath.spool import Spool, staged_key
 
@@ -95,18 +95,30 @@ def refuse_existing(path: str) -> None:
         raise existing_output(path)
 
 
+def _is_waiting(temporary: Path) -> bool:
+    """A folder that cannot be seen, as on a drive that is down, does not tell that the file has been renamed."""
+    try:
+        return bool(temporary.lstat())
+    except FileNotFoundError:
+        if not temporary.parent.is_dir():
+            message = f"The folder {temporary.parent}, where an output waits, has gone. Bring it back."
+            raise StepError(message, retryable=True) from None
+        return False
+
+
 def publish(job: Publish, *, replaces: bool = True) -> None:
     """Renaming consumes what was staged, so doing it again changes nothing."""
-    waiting = [file for file in job.files if os.path.exists(file.temporary)]
+    waiting = [file for file in job.files if _is_waiting(Path(file.temporary))]
     if len(waiting) < len(job.files) and not job.repeat:
-        raise StepError("Something outside Towpath removed an output before it was published. Retry the run.")
+        raise StepError(f"{OUTPUT_GONE} Retry the run." if replaces else OUTPUT_GONE)
     for file in waiting:
         check_destination(Path(file.path))
         make_folder(Path(file.path).parent)
     for file in waiting:
-        if not replaces:
-            refuse_existing(file.path)
-        os.replace(file.temporary, file.path)
+        with nullcontext() if replaces else naming_in(Path(file.path).parent):
+            if not replaces:
+                refuse_existing(file.path)
+            os.replace(file.temporary, file.path)
     for folder in {Path(file.path).parent for file in job.files}:
         sync_folder(folder)
 

@@ -97,7 +97,8 @@ class Starter:
         else:
             request.causes = [] if firing.may_loop else firing.causes
             self._make_room(firing, request)
-            self._engine.start(record)
+            if self._engine.start(record).plan.collects and record.trigger == "change":
+                return record  # It is audited once it has found something to do.
         self._engine.store.access.audit(record.started_by, "run", f"workflow/{name}", f"{record.id} {record.trigger}")
         return record
 

@@ -22,13 +22,19 @@ class Inbox:
         self._first_seen: dict[str, float] = {}
         self._looked_at = 0.0
 
-    async def ask(self, kind: type[InboxJob], *arguments: Any) -> Any:
-        run = self._run
+    async def ask(self, kind: type[InboxJob], *arguments: Any, as_in: ActiveRun | None = None) -> Any:
+        run = as_in or self._run
         settings = resolved_settings(run, run.plan.step(run.plan.collects or ""))
         job: Any = kind(settings.values, settings.paths, run.record.request.lineage, *arguments)
         if error := (outcome := await run.engine.executor.run(job)).error:
             raise StepError(run.mask(error), retryable=outcome.retryable or outcome.killed)
         return outcome.value
+
+    async def is_at(self, address: str) -> bool:
+        """A batch that an earlier collection has left may come from elsewhere, as with other parameters."""
+        if not hasattr(self, "rules"):
+            await self.survey()
+        return address == self.rules.address
 
     async def survey(self) -> list[Arrival]:
         """The files that have not been collected as they are now."""

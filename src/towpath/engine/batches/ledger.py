@@ -9,6 +9,7 @@ from towpath.engine.context import ActiveRun
 from towpath.jobs import Arrival, Log, Remainder, Rules, Staged, State
 from towpath.spool import state_key
 from towpath.store.batches import BatchRecord, Fate, Stop
+from towpath.store.runs import LostRun
 
 
 class Ledger:
@@ -16,6 +17,7 @@ class Ledger:
         self._run, self._engine, self._store, self._workflow = run, run.engine, run.engine.store, run.record.workflow
         self.queue = self._store.batches.queue(self._workflow)
         self._outdated: dict[str, list[str]] = {}
+        self._last_passed: str | None = None
 
     def original_of(self, file: Arrival, rules: Rules) -> BatchRecord | None:
         if not (rules.duplicates_within and file.digest):
@@ -28,7 +30,7 @@ class Ledger:
 
     def prepare(self, run: ActiveRun, remainder: Remainder) -> None:
         with self._store.atomic():
-            self._store.batches.save_if_held(self._run.record, self.queue)
+            self._save()
             self._store.batches.add(self._workflow, "prepared", file_of(run), remainder, None, has_rows=False)
 
     def commit(self, run: ActiveRun, remainder: Remainder) -> None:
@@ -70,15 +72,22 @@ class Ledger:
         if remainder.source:
             self.queue.stop = None
             batches.note_in_place(self._workflow, remainder.address, remainder.source)
-        batches.save_if_held(self._run.record, self.queue)
+        self._save()
         sequence = self.queue.sequence if is_committed else None
         batches.add(self._workflow, fate, file, remainder, sequence, has_rows=has_rows)
+        self._last_passed = remainder.run
         return remainder
+
+    def _save(self) -> None:
+        """A store that fails loses what it has not synced, and this run is only stopped a moment later."""
+        if self._last_passed and not self._store.batches.of_run(self._last_passed):
+            raise LostRun(self._run.record.id)
+        self._store.batches.save_if_held(self._run.record, self.queue)
 
     def stop_at(self, file: Arrival | None, reason: str = "", *, until_next_file: bool = False) -> None:
         record = self._run.record
         self.queue.stop = Stop(record.id, record.plan_id, file.surface, reason, until_next_file) if file else None
-        self._store.batches.save_if_held(record, self.queue)
+        self._save()
 
     def _tell(self, run: ActiveRun, event: str, text: str) -> None:
         self._run.log(Log(text, self._run.plan.collects, "warning"))

@@ -1,6 +1,7 @@
 """Working through some files: several run at once, and each commits when all before it have."""
 
 import asyncio
+import os
 from collections import deque
 
 from towpath.engine.batches.file_runs import FileRuns, culprit_of, goes_to_table, has_changed, is_outage
@@ -12,7 +13,7 @@ from towpath.engine.batches.totals import Totals
 from towpath.engine.context import ActiveRun
 from towpath.engine.publishing import deliver, discard
 from towpath.engine.stage_jobs import UnusableSettings
-from towpath.errors import StepError, existing_output
+from towpath.errors import OUTPUT_GONE, StepError, existing_output
 from towpath.jobs import Arrival, Log, Outcome, Remainder, Staged
 from towpath.store.batches import Fate
 from towpath.store.runs import ACTIVE, LostRun
@@ -121,6 +122,10 @@ class Pipeline:
     async def _decide(self, flight: Flight) -> None:
         await flight.decided
         run, file = flight.run, file_of(flight.run)
+        # It may have waited long for its turn. Until the commit, a lost output can still be made again.
+        local = [each.temporary for each in flight.staged or () if not each.remote]
+        if local and not await asyncio.to_thread(all, map(os.path.exists, local)) and not self._run.ending:
+            raise BadFile(file, f"{file.name}: {OUTPUT_GONE}", retryable=True)
         if self._run.ending or has_changed(run):
             await self._abandon()
             self._waiting, self._taken = deque(), deque()

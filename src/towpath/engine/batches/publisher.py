@@ -4,12 +4,16 @@ import asyncio
 from collections import deque
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from towpath.engine.batches.flight import Flight
 from towpath.engine.batches.inbox import Inbox
 from towpath.engine.context import ActiveRun
 from towpath.engine.publishing import deliver
-from towpath.errors import StepError
+from towpath.engine.stage_jobs import UnusableSettings
+from towpath.errors import OUTPUT_GONE, StepError
 from towpath.jobs import Log, Outcome, Remainder, Settle, Staged
+from towpath.store.runs import LostRun
 
 _GATHERING_SECONDS = 0.02
 """While more batches are coming, they share a commit, a job and the syncs of their folders."""
@@ -22,6 +26,8 @@ class Publisher:
         self.expects_more = False
         self.failure: StepError | None = None
         self._task: asyncio.Task[None] | None = None
+        self._misses_output = False
+        """Then none has been renamed, and a repeat must not take the missing one for published."""
 
     def add(self, remainder: Remainder, flight: Flight | None) -> None:
         self.pending.append((remainder, flight))
@@ -50,19 +56,24 @@ class Publisher:
             while self.pending:
                 if self.expects_more:
                     await asyncio.sleep(_GATHERING_SECONDS)
-                first, *others = self.pending
-                await self._finish([first, *takewhile(lambda each: not _is_remote(each[0]), others)], repeat)
+                await self._finish(self._next_group(), repeat)
         except StepError as error:
             self.failure = StepError(f"A file has committed, and cannot be finished yet. {error}", retryable=True)
+
+    def _next_group(self) -> list[tuple[Remainder, Flight | None]]:
+        first, *others = self.pending
+        return [first, *takewhile(lambda each: not _is_remote(each[0]) and each[0].address == first[0].address, others)]
 
     async def _finish(self, group: list[tuple[Remainder, Flight | None]], repeat: bool) -> None:
         engine, workflow = self._engine, self._run.record.workflow
         for prepare in engine.before_publish:
             await prepare([each.path for remainder, _ in group for each in remainder.staged])
         await engine.store.durable()
+        if not engine.store.batches.is_unfinished(group[-1][0].run):
+            raise LostRun(self._run.record.id)  # The store has just failed, and lost that commit.
         if _is_remote(group[0][0]):
             await self._deliver(*group[0], repeat)
-        gone = set(await self._inbox.ask(Settle, [remainder for remainder, _ in group], repeat))
+        gone = await self._settle([remainder for remainder, _ in group], repeat)
         for remainder, flight in group:
             if remainder.source and remainder.source.path in gone:
                 engine.store.batches.note_gone(workflow, remainder.address, remainder.source.path)
@@ -76,6 +87,28 @@ class Publisher:
                 (flight.run if flight else self._run).log(Log(f"Published {each.path}.", each.step))
             if flight:
                 flight.release(Outcome(published=published))
+
+    async def _settle(self, batches: list[Remainder], repeat: bool) -> set[str]:
+        """A source is put away as its inbox now asks, so that a wrong `archive` can be mended."""
+        if await self._inbox.is_at(batches[0].address):
+            return await self._ask(batches, repeat)
+        try:
+            return await self._ask(batches, repeat, self._engine.recalled(batches[0].run))
+        except (StepError, UnusableSettings) as error:
+            # That inbox may be gone for good, and must not hold up this one.
+            await self._ask([replace(each, source=None) for each in batches], repeat=True)
+            self._run.log(Log(f"Files that are done stay in {batches[0].address}. {error}", level="warning"))
+            return set()
+
+    async def _ask(self, batches: list[Remainder], repeat: bool, as_in: ActiveRun | None = None) -> set[str]:
+        try:
+            gone = await self._inbox.ask(Settle, batches, repeat and not self._misses_output, as_in=as_in)
+        except StepError as error:
+            self._misses_output = str(error).endswith(OUTPUT_GONE)
+            advice = " Put its hidden file back: the next collection would go on without it."
+            raise StepError(f"{error}{advice * self._misses_output}") from None
+        self._misses_output = False
+        return set(gone)
 
     async def _deliver(self, remainder: Remainder, flight: Flight | None, repeat: bool) -> None:
         run = flight.run if flight else self._engine.recalled(remainder.run)

@@ -9,6 +9,8 @@ from towpath.store.batches import Fate
 from towpath.store.runs import ACTIVE, StageRecord, Status
 
 _MOST_PUBLISHED = 1000
+_COUNTS, _LEVELS = ("duplicates", "late", "unmatched_left", "unmatched_right", "runs"), ("open", "held")
+"""Of what steps report. Others, such as a header's fields, say nothing about several files."""
 
 
 class Totals:
@@ -24,9 +26,18 @@ class Totals:
         run = self._run
         run.record.started_at = run.record.started_at or time.time()
         run.set_status("running")
+        self._audit_once()
         for stage in (stage for stage in run.plan.stages if stage.id not in run.stages):
             run.stages[stage.id] = StageRecord(stage.id, attempt=1, started_at=time.time())
             run.save(run.stages[stage.id], "running")
+
+    def _audit_once(self) -> None:
+        """Not when a `change` trigger fires, since most such runs find nothing and vanish."""
+        run, record = self._run, self._run.record
+        if record.trigger == "change" and not run.stages:
+            run.engine.store.access.audit(
+                record.started_by, "run", f"workflow/{record.workflow}", f"{record.id} change"
+            )
 
     def count(self, fate: Fate, waiting: int) -> None:
         self.files[fate] += 1
@@ -45,6 +56,7 @@ class Totals:
         return self._outcomes[self._run.plan.steps[step]].steps[step]
 
     def end(self, status: Status, error: str | None, culprit: str | None) -> None:
+        self._audit_once()
         files, report = self.files, self._report(self._collect)
         report.attributes = {"files": files["committed"], "duplicates": files["duplicate"]}
         report.attributes["set_aside"] = files["set_aside"]
@@ -67,3 +79,6 @@ def _add(total: StepReport, report: StepReport) -> None:
     for port, rows in report.ports.items():
         total.ports[port] = total.ports.get(port, 0) + rows
     total.rejects += report.rejects
+    for name, number in report.attributes.items():
+        if name in (*_COUNTS, *_LEVELS) and isinstance(number, int):
+            total.attributes[name] = number + (total.attributes.get(name, 0) if name in _COUNTS else 0)
