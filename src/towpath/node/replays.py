@@ -91,6 +91,7 @@ def _prepare(call: Call, found: Found, draft: Plan | None, asked: ReplayRequest)
         run_id, key, bind_params(plan.params, {k: v for k, v in before.params.items() if k in plan.params})
     )
     request.priority, request.timezone, request.lane = plan.priority, before.timezone, (f"replay/{own.workflow}", 1)
+    request.replay_of = first.id
     request.files = (runs.get(first.parent) if first.parent else first).request.files
     request.by_admin = before.by_admin and (call.actor.has(Role.ADMIN) or whole == own.plan_id)
     request.resources = node.library.permitted_resources(plan, call.actor.unless_admin, own.resources)
