@@ -350,13 +350,13 @@ def test_what_a_writer_rejected_is_not_handed_on_twice(flow):
 
 def test_an_instance_of_an_encrypted_workflow_has_its_own_behind_the_password(flow, project):
     flow.collecting(check(), WRITE)
-    template, table = flow.name, {"kind": "instances", "name": "switches", "rows": [{"name": "north"}]}
+    template, table = flow.name, {"kind": "instances", "name": "mended_switches", "rows": [{"name": "north"}]}
     flow.client.apply(project.define(table | {"workflow": template}))
     flow.client.encrypt("workflow", template, password := "correct horse battery")
-    flow.name = "switches-north"
+    flow.name = "mended_switches-north"
     flow.run(a_csv="n\n1\n-2\n")
     flow.client.lock()
-    assert "encrypted workflow are left out" in project.cli("errors").stderr
+    assert flow.name not in {each.workflow for each in flow.client.errors()}
     with pytest.raises(Locked):
         flow.replay()
     flow.client.unlock("workflow", template, password)
