@@ -314,7 +314,7 @@ class ShowRejects(ErrorStoreJob, tag=True):
 
 
 class GatherRejects(ErrorStoreJob, tag=True):
-    """Make tables of each choice, in a folder for each. Without folders, only try whether the corrections fit."""
+    """Make tables of each choice, in a folder for each. Without folders, try the corrections and tell their forms."""
 
     folders: list[str] = []
 

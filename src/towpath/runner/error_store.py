@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
+from hashlib import sha256
 from itertools import islice
 from typing import Any
 
@@ -47,7 +48,11 @@ def do(job: ErrorStoreJob, spool: Spool) -> Any:
     if isinstance(job, ShowRejects):
         return spool.put(job.key, msgspec.json.encode([list(_shown(each, files)) for each in job.choices]))
     assert isinstance(job, GatherRejects)
-    return [_gather(each, files, job.folders[index] if job.folders else None) for index, each in enumerate(job.choices)]
+    for choice in job.choices:
+        files.require(typed_key(choice.key))
+    if not job.folders:
+        return [_form(each, files) for each in job.choices]
+    return [_gather(each, files, folder) for each, folder in zip(job.choices, job.folders, strict=True)]
 
 
 class _Files:
@@ -114,9 +119,23 @@ def _shown(choice: RejectChoice, files: _Files) -> Iterator[dict[str, Any]]:
         yield shown | {"row": cells} | corrected
 
 
-def _gather(choice: RejectChoice, files: _Files, folder: str | None) -> list[tuple[int, Part]]:
-    """A table for each input of the step and each form of row. With no `folder`, it only tries the corrections."""
-    files.require(typed_key(choice.key))
+def _form(choice: RejectChoice, files: _Files) -> str:
+    """The same for choices that can be one table without a row gaining a column or changing a type."""
+    forms = set[object]()
+    for shape, rows in _chosen(choice, files):
+        forms |= {_kind(shape, rows), *map(_keys, rows["text"] if shape.layout == {} else ())}
+    return sha256(str(sorted(map(str, forms))).encode()).hexdigest()
+
+
+def _keys(text: str | None) -> tuple[str, ...] | None:
+    try:
+        return tuple(msgspec.json.decode(text or "", type=dict[str, msgspec.Raw]))
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _gather(choice: RejectChoice, files: _Files, folder: str) -> list[tuple[int, Part]]:
+    """A table for each input of the step and each form of row."""
     origins, parts = Origins(), []
     start_of = cache(lambda name, unit: origins.register((name, unit)))
 
@@ -129,7 +148,7 @@ def _gather(choice: RejectChoice, files: _Files, folder: str | None) -> list[tup
                 yield rows.drop(SOURCE, POSITION).with_columns(origin.alias(ORIGIN))
 
     kinds = dict.fromkeys(_kind(shape, rows) for shape, rows in _chosen(choice, files))
-    for number, kind in enumerate(kinds if folder else ()):
+    for number, kind in enumerate(kinds):
         parts.append((kind[0], write_table(batches(kind), files.spool, f"{folder}/replay-{number}.rows", origins)))
     return parts
 

@@ -133,8 +133,11 @@ class Rejects:
         return Action(*row) if row else None
 
     def honour_claim(self, claim: Action) -> None:
-        if self._db.write("UPDATE reject_actions SET action = 'replay' WHERE id = ? AND action = 'claim'", (claim.id,)):
-            self._settle(claim.set_id, bitsets.unpack(claim.members), 0)
+        """And all others of its run."""
+        sql = "SELECT id, set_id, members FROM reject_actions WHERE action = 'claim' AND run_id = ?"
+        for action, set_id, members in self._db.rows(sql, (claim.run_id,)):
+            self._db.write("UPDATE reject_actions SET action = 'replay' WHERE id = ?", (action,))
+            self._settle(set_id, bitsets.unpack(members), 0)
 
     def _settle(self, set_id: int, replayed: int, discarded: int) -> None:
         found = self.get(set_id)

@@ -17,6 +17,7 @@ from towpath.node.operations.runs import ended, find_run
 from towpath.node.requests import new_record
 from towpath.planning.plan import Plan
 from towpath.planning.preview import VIEWER, preview_plan
+from towpath.spool import live_rejects
 from towpath.store.runs import ACTIVE, RunRecord
 from towpath.views.access import Role
 from towpath.views.runs import Preview, PreviewRequest, RunRequest, Upload
@@ -126,6 +127,7 @@ async def download_rejects(call: Call, id: str, step: str | None = None) -> Down
         name: report for stage in stages.values() if stage.outcome for name, report in stage.outcome.steps.items()
     }
     keys = [key for name in plan.steps if name in reports and step in (None, name) for key in reports[name].rejects]
+    keys += [key for name, key, _ in live_rejects(call.node.spool, run.id) if step in (None, name)]
     call.node.library.require_allowed(run.request.resources, [call.actor.unless_admin])
     if not all(map(call.node.spool.exists, keys)):
         raise NotFound("The clean-up has removed some of these rows. `towpath errors list` has those that are open.")
