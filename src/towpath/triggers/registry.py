@@ -1,13 +1,14 @@
 """The stored workflows' triggers and the alerts, indexed by what they listen to."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from towpath.definitions.alert import Alert
 from towpath.definitions.document import Document
+from towpath.definitions.many import Instances
 from towpath.definitions.triggers import Trigger, Window
 from towpath.definitions.workflow import Param, Workflow
 from towpath.errors import Invalid
@@ -41,7 +42,7 @@ class Armed:
     collects: bool
     params: dict[str, Param]
     members: frozenset[str]
-    """Of a group or an instance table: the workflows that it calls."""
+    """Of a group: the workflows that it calls."""
 
 
 class Registry:
@@ -103,16 +104,23 @@ class Registry:
         """A group's pause and windows hold for its members' own triggers too."""
         written, paused = self._as_written, self._store.triggers.paused()
         self.workflows, self.paused, self._members = dict(written), dict(paused), {}
-        for group in (each for each in written.values() if each.members):
-            members, new = set[str](), set(group.members)
+        for head, new, suspend in self._groups_and_tables():
+            members = set[str]()
             while new := (new & written.keys()) - members:
                 members |= new
                 new = set().union(*(written[name].members for name in new))
-            self._members[group.name] = members
-            for armed in (self.workflows[name] for name in members if group.suspend):
-                self.workflows[armed.name] = replace(armed, suspend=[*armed.suspend, *group.suspend])
-            if group.name in paused:
-                self.paused = dict.fromkeys(members, paused[group.name]) | self.paused
+            self._members[head] = members
+            for armed in (self.workflows[name] for name in members if suspend):
+                self.workflows[armed.name] = replace(armed, suspend=[*armed.suspend, *suspend])
+            if head in paused:
+                self.paused = dict.fromkeys(members, paused[head]) | self.paused
+
+    def _groups_and_tables(self) -> Iterator[tuple[str, set[str], list[Window]]]:
+        """Not every table has a workflow of its own to speak for it."""
+        yield from ((each.name, set(each.members), each.suspend) for each in self._as_written.values() if each.members)
+        for name in self._library.names("instances"):
+            if (document := self._library.find("instances", name)) and isinstance(table := document.model, Instances):
+                yield name, set(map(table.instance, table.rows)), table.suspend
 
     def _with_members(self, alert: Alert) -> Alert:
         members = (member for name in alert.workflows for member in self.members_of(name))
@@ -131,7 +139,7 @@ class Registry:
         assert isinstance(workflow, Workflow)
         uses = {step.uses for step in workflow.steps}
         ends = "input" in uses, "collect" in uses
-        is_group = (workflow.generated_from or "") in (f"group/{name}", f"instances/{name}")
+        is_group = workflow.generated_from == f"group/{name}"
         members = frozenset(step.settings["name"] for step in workflow.steps if is_group)
         return Armed(
             name, version, workflow.triggers, workflow.suspend, workflow.expect_every, *ends, workflow.params, members

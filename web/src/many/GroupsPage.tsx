@@ -71,7 +71,7 @@ export function GroupsPage() {
         rowKey={addressOf}
         words={(row) => [row.description, KIND_WORDS[row.kind], row.failing && "failing"]}
         hint="A group runs its members in order. An instance table gives one workflow a row of parameters for each copy."
-        actions={(row) => row.can_run && <RowActions name={row.name} main={start(row)} more={others(row)} />}
+        actions={(row) => <RowActions name={row.name} main={row.can_run && start(row)} more={others(row)} />}
       />
       {dialog}
     </Page>

@@ -69,11 +69,7 @@ function Editor({ table }: { table: Table }) {
       <RowActions
         name={name}
         main={table.can_run && start(table)}
-        more={[
-          ...(table.can_run ? others(table) : []),
-          versions(name),
-          designs && remove(name, () => navigate("/groups")),
-        ]}
+        more={[...others(table), versions(name), designs && remove(name, () => navigate("/groups"))]}
       />
     </>
   );

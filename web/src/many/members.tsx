@@ -71,8 +71,12 @@ export function useMemberActions({ open, close }: { open: (dialog: ReactNode) =>
           />,
         ),
     };
-  const others = (member: Member): (Action | false)[] => [
-    { label: "Runs", icon: IconActivity, onClick: () => navigate(`/runs?workflow=${encodeURIComponent(member.name)}`) },
+  const others = (member: Member & { can_run?: boolean }): (Action | false)[] => [
+    member.can_run !== false && {
+      label: "Runs",
+      icon: IconActivity,
+      onClick: () => navigate(`/runs?workflow=${encodeURIComponent(member.name)}`),
+    },
     operates && {
       label: member.paused ? "Resume" : "Pause",
       icon: member.paused ? IconBolt : IconPlayerPause,

@@ -180,6 +180,7 @@ async def delete_definition(call: Call, kind: str, name: str, force: bool = Fals
         call.audit("force-delete" if force else "delete", f"{kind}/{name}", f"version {version}")
         if kind == "workflow":
             store.triggers.keep_cursors(name, ())
+        if kind in ("workflow", "instances") and not store.definitions.current("workflow", name):
             store.triggers.resume(name)
         if kind in SHARING_KINDS:
             call.node.dataspace.deleted(document, call.actor.name)

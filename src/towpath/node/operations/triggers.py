@@ -52,6 +52,12 @@ def _armed(call: Call, name: str) -> Armed:
     return call.node.registry.workflows[name]
 
 
+def _require_pausable(call: Call, name: str) -> None:
+    call.node.registry.refresh()
+    if not call.node.library.find("instances", name):
+        _armed(call, name)
+
+
 def _automation(call: Call) -> Automation:
     if call.node.automation is None:
         raise Conflict("Only a server fires triggers. Start one with `towpath serve`.")
@@ -99,7 +105,8 @@ async def list_triggers(call: Call, workflow: str | None = None) -> list[Trigger
 @operation("POST /workflows/{name}/pause", Role.OPERATOR, status=204)
 async def pause(call: Call, name: str) -> None:
     """Stop its triggers, and those of a group's members. Active runs go on, and it can still be run by hand."""
-    call.node.store.triggers.pause(_armed(call, name).name, call.actor.name)
+    _require_pausable(call, name)
+    call.node.store.triggers.pause(name, call.actor.name)
     call.audit("pause", f"workflow/{name}")
     call.node.definitions_changed()
 
@@ -108,7 +115,7 @@ async def pause(call: Call, name: str) -> None:
 async def resume(call: Call, name: str) -> None:
     """Let its triggers fire again. Nothing that was due meanwhile is started."""
     registry, triggers = call.node.registry, call.node.store.triggers
-    _armed(call, name)
+    _require_pausable(call, name)
     before, own = registry.paused, triggers.paused()
     if name not in own and (group := next((each for each in own if name in registry.members_of(each)), None)):
         raise Conflict(f"'{name}' is paused with all of '{group}'. Resume that.")
