@@ -1,7 +1,9 @@
 """From an instance table to a copy of its workflow for each row, and one workflow that runs them all."""
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -21,6 +23,8 @@ from towpath.planning.planner import Planner
 from towpath.planning.resolve import part_of
 
 _COPIED = ("description", "suspend", "pool")
+_ALIKE_FOR_ALL = re.compile(r"refs\..*|batch\.(sequence|extension|kind)|run\.(date|date_digits|scheduled_at)")
+"""Look-ups that tell no instance from another."""
 Slot = tuple[Any, Any]
 """A mapping or a list, and a key in it."""
 
@@ -90,6 +94,8 @@ class _Table:
         self._base, self._plan = base, planner.plan(base)
         self._template = template_of(self._table, base)
         self._resources = resources_named(self._template)
+        self._writers: dict[tuple[str | None, str], str] = {}
+        """By resource and path, the row that writes there."""
 
     def add_to(self, generation: Generation) -> None:
         table, key, problems, names = self._table, ("instances", self._table.name), list[Problem](), set[str]()
@@ -106,7 +112,8 @@ class _Table:
         if table.rows and can_run_together(self._plan):
             generation.workflows.append(self._all_together())
         replacing = {("resource", name) for row in table.rows for name in row.resources.values()}
-        generation.uses[key] = {("workflow", table.workflow), *replacing}
+        written = {("resource", name) for name, _ in self._writers if name}
+        generation.uses[key] = {("workflow", table.workflow), *replacing, *written}
         if isinstance(self._base.model, Workflow) and self._base.model.triggers:
             generation.notes[key].append(
                 f"'{table.workflow}' has triggers, so it runs as well as its instances. Move them to the table."
@@ -128,7 +135,9 @@ class _Table:
                 trigger["params"] = {name: value for name, value in own.items() if name not in given}
         for holder, key, name in [(holder, key, holder[key]) for holder, key in _resource_slots(body)]:
             holder[key] = row.resources.get(name, name)
-        if not row.enabled:
+        if row.enabled:
+            self._claim_files(index, row, body["steps"], values)
+        else:
             body = _disabled(body)
         same_for_all = self._table.triggers and "${" not in str(self._table.triggers) and not row.resources
         origins: Origins = {("triggers",): (document, ("triggers",))} if same_for_all else {}
@@ -137,6 +146,26 @@ class _Table:
         workflow.base, workflow.follows_data_root = base.base, base.follows_data_root
         workflow.code, workflow.specs = base.code, dict(base.specs)
         return workflow
+
+    def _claim_files(self, index: int, row: Row, steps: list[dict[str, Any]], values: dict[str, Any]) -> None:
+        """A file is replaced whole, so of two instances that write the same one, only the later would be kept."""
+
+        def look_up(name: str) -> str:
+            root, *parts = name.split(".")
+            if root == "params":
+                return as_typed(part_of(values, parts, name))
+            return name if _ALIKE_FOR_ALL.fullmatch(name) else f"{name} of {row.name}"
+
+        for step in (step for step in steps if step["uses"] in ("write", "output") and "when" not in step):
+            settings = step.get("with") or {}
+            if (name := settings.get("resource")) and (resource := self._catalog.find("resource", name)):
+                settings = resource.data | settings
+            if isinstance(path := settings.get("path"), str) and "table" not in settings:
+                with suppress(StepError):  # Its run will say what is wrong with the look-up.
+                    if (other := self._writers.setdefault((name, lookups.fill(path, look_up)), row.name)) != row.name:
+                        advice = "Put a parameter in which they differ, or ${workflow.name}, in its path."
+                        message = f"It would replace the file {path} that the row '{other}' writes. {advice}"
+                        raise Invalid(self._document.problem(("rows", index), message))
 
     def _values(self, index: int, row: Row) -> dict[str, Any]:
         """Of every parameter."""
