@@ -13,6 +13,7 @@ from towpath.node.instance_tables import StoredTable
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.triggers import list_triggers
 from towpath.planning.groups import key_of
+from towpath.store.run_locks import HIDDEN
 from towpath.views.access import Role
 from towpath.views.groups import (
     GroupDetails,
@@ -71,8 +72,12 @@ async def list_groups(call: Call) -> list[GroupState]:
     """Every group and instance table."""
     states, library = _States(call, await list_triggers(call)), call.node.library
     keys = ((kind, name) for kind in ("group", "instances") for name in library.names(kind))
-    documents = [library.get(*key) for key in keys if not call.node.store.locks.withheld(*key)]
-    found = (GroupState(**states.of_group(each, states.of_members(each))) for each in documents)
+    locks, found = call.node.store.locks, []
+    for key in keys:
+        veil = {"description": HIDDEN} if locks.withheld(*key) else {}
+        with locks.as_node():  # What it uses and how that has run is no secret.
+            document = library.get(*key)
+            found.append(GroupState(**states.of_group(document, states.of_members(document)) | veil))
     return sorted(found, key=lambda each: each.name)
 
 
