@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 from types import SimpleNamespace
 
 import polars as pl
@@ -11,6 +12,8 @@ from support import own
 
 from towpath.data import formats
 from towpath.data.interfaces.s3_parts import upload
+from towpath.data.interfaces.s3_parts.answers import Failed
+from towpath.data.interfaces.s3_parts.multipart import Multipart
 from towpath.data.interfaces.s3_parts.signing import authorization
 from towpath.errors import Conflict, StepError
 from towpath.sdk import ORIGIN
@@ -23,7 +26,7 @@ LARGE = pl.DataFrame({"id": [f"{n}-{os.urandom(50_000).hex()}" for n in range(10
 
 
 def test_a_key_keeps_its_spelling(site):
-    site.settings["path"] = f"{site.place}/é 100%+#.csv"
+    site.settings["path"] = f"{site.place}/é 100%+#%41 ~^{{}}|=&;'<>.csv"
     for rows in (ROWS, LARGE):
         completed(site.write(rows))
         assert site.remote.bucket.head(site.settings["path"])["size"] == len(rows.write_csv().encode())
@@ -104,6 +107,43 @@ def test_under_collect_a_lost_answer_brings_back_no_object_that_was_taken_away(s
     site.remote.bucket.delete(site.settings["path"])
     publish(site, intent)
     assert site.get() is None
+
+
+def refuse_once(refusal):
+    def complete(*_, **__):
+        patch.undo()
+        raise refusal
+
+    (patch := pytest.MonkeyPatch()).setattr(Multipart, "complete", complete)
+
+
+def test_under_collect_an_upload_that_expires_after_an_unanswered_request_is_not_lost(site, monkeypatch):
+    intent = staged(site, ROWS, keeps_files=True)
+    refuse_once(Failed("timed out"))
+    with pytest.raises(StepError, match="connection"):
+        publish(site, intent)
+    shutil.rmtree(*site.remote.uploads())
+    monkeypatch.setattr(upload, "time", SimpleNamespace(time=lambda: time.time() + 24 * 3600))
+    publish(site, intent)
+    assert site.get().equals(ROWS)
+
+
+def test_under_collect_a_conflict_starts_a_new_upload(site):
+    intent = staged(site, LARGE, keeps_files=True)
+    refuse_once(Failed("<Code>ConditionalRequestConflict</Code>", 409))
+    publish(site, intent)
+    assert site.get().equals(LARGE)
+    assert not site.remote.uploads()
+
+
+def test_an_error_inside_a_200_answer_is_no_success(site, monkeypatch):
+    intent = staged(site, ROWS, keeps_files=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(Multipart, "_request", lambda *_: (None, "  <Error><Code>InternalError</Code></Error>"))
+        with pytest.raises(StepError, match="busy or unwell"):
+            publish(site, intent)
+    publish(site, intent)
+    assert site.get().equals(ROWS)
 
 
 @pytest.mark.parametrize("name", [*(f"a{endings[0]}" for endings in formats.EXTENSIONS.values()), "a.csv.gz"])

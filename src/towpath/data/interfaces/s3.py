@@ -14,7 +14,7 @@ from towpath.data.interfaces.base.remote import CaFile, without_variables
 from towpath.data.interfaces.base.remote_files import RemoteFiles, RemoteFileSettings
 from towpath.data.interfaces.base.store import Entry, FileStore
 from towpath.data.interfaces.s3_parts.answers import Failed
-from towpath.data.interfaces.s3_parts.upload import AT_ONCE, INTENT, MOST_PARTS, PART_BYTES, Upload
+from towpath.data.interfaces.s3_parts.upload import AT_ONCE, INTENT, PART_BYTES, Upload, part_size
 from towpath.definitions.fields import seconds
 from towpath.errors import existing_output
 from towpath.sdk import Field, Rows, Secret, Step, StepError
@@ -31,7 +31,7 @@ class S3Settings(RemoteFileSettings):
         Annotated[str, Field(pattern=r"^https?://[^@\s]+$")] | None,
         Field(description="The URL of a store other than Amazon's. With `http://`, nothing is encrypted."),
     ] = None
-    region: Annotated[str, Field(description="The bucket's region.")] = "us-east-1"
+    region: Annotated[str, Field(pattern=r"^[\w.-]+$", description="The bucket's region.")] = "us-east-1"
     access_key_id: Annotated[Secret | None, Field(description="Left out: requests are anonymous.")] = None
     secret_access_key: Annotated[Secret | None, Field(description="It goes with `access_key_id`.")] = None
     session_token: Annotated[Secret | None, Field(description="For temporary keys.")] = None
@@ -93,8 +93,7 @@ class Bucket(FileStore):
         yield from map(bytes, found.stream(PIECE_BYTES))
 
     def upload(self, file: Path, path: str, metadata: dict[str, str] | None = None) -> None:
-        part = max(PART_BYTES, file.stat().st_size // MOST_PARTS + 1)
-        self.client.put(path, file, attributes=metadata, chunk_size=part, max_concurrency=AT_ONCE)
+        self.client.put(path, file, attributes=metadata, chunk_size=part_size(file), max_concurrency=AT_ONCE)
 
     def rename(self, path: str, new_path: str) -> None:
         """A copy and a delete, so it is not atomic. Amazon copies up to 5 GB."""
@@ -124,15 +123,19 @@ class S3(RemoteFiles[S3Settings]):
     guarantee = (
         "An object appears whole or not at all, when the run publishes. It waits in the spool, and from 8 MB on also as"
         " the parts of an unfinished upload, which nobody can read. It has the intent's id in its metadata, so that"
-        " recovery does not upload it again. Under `collect` it replaces no object, and never appears twice."
+        " recovery does not upload it again. Under `collect` it replaces no object and appears once."
     )
     limitations = [
         "Keys come only from the resource: never from `AWS_…` variables, a profile or an instance's role.",
         "Outside `collect`: if a crash follows the publishing at once, and the object is moved or replaced before"
         " recovery, it is sent again.",
         "Removing the parts of a failed run needs `s3:AbortMultipartUpload`, and a crash may still leave some. Give the"
-        " bucket a rule that removes them after more days than the node is ever down: under `collect`, an upload that"
-        " is gone after a crash in its last request counts as published.",
+        " bucket a rule that removes them after a day or more.",
+        "Under `collect`, an object is sent again in one case: the answer to its last request is lost, recovery comes"
+        " 23 hours or more after the upload began, and the object has been taken away. Its upload may have expired.",
+        "Under `collect`, an object has at most 440 GB.",
+        "The bucket is named in the path, not in the host. That rules out Amazon's directory buckets.",
+        "Writes carry no `Content-MD5`, so Amazon refuses them where Object Lock has a default retention.",
         "Parquet, Arrow and xlsx are copied to the spool before they are read, also for a preview.",
         "The client follows a store's redirect, also to another host, which gets `session_token` but no signature.",
         "It is tested against MinIO, not against Amazon's own service.",
@@ -193,9 +196,10 @@ class S3(RemoteFiles[S3Settings]):
         try:
             upload.complete_once()
         except Failed as failure:
-            if failure.code == "PreconditionFailed":
+            if failure.code != "PreconditionFailed":
+                raise
+            if self._writer() != intent.id:  # An earlier try may have ended only now.
                 raise existing_output(self.address) from None
-            raise
 
     def discard(self, intent: Intent) -> None:
         self._upload(intent).abort()
@@ -226,6 +230,12 @@ class S3(RemoteFiles[S3Settings]):
         code = found[1] if (found := re.search(r"<Code>(\w+)</Code>", text)) else ""
         if code == "NoSuchBucket":
             return StepError(f"There is no bucket {self.server}. Create it, or check `bucket`.")
+        if code in ("ExpiredToken", "InvalidToken", "TokenRefreshRequired"):
+            return StepError(f"{self.server} answered {code}. Renew the keys and `session_token`.")
+        if code == "RequestTimeTooSkewed":
+            return StepError(f"{self.server} answered {code}. Set the worker's clock.")
+        if code in ("InternalError", "SlowDown", "ServiceUnavailable", "RequestTimeout"):
+            return StepError(f"{self.server} answered {code}. It is busy or unwell.", retryable=True)
         if isinstance(error, PreconditionError | FileNotFoundError):
             return self.changed(self.settings.path)
         if isinstance(error, PermissionDeniedError | UnauthenticatedError) or "403 Forbidden" in text:

@@ -73,7 +73,7 @@ class Multipart:
             try:
                 return self._request(verb, query, body, headers)
             except Failed as failure:
-                if 0 < failure.status < 500 and failure.status != 429:
+                if 0 < failure.status < 500 and failure.status not in (408, 429) and failure.code != "RequestTimeout":
                     raise
             time.sleep(pause)
         return self._request(verb, query, body, headers)
