@@ -3,7 +3,12 @@
 import json
 
 import polars as pl
+import pytest
 from site_under_test import completed, failure
+
+from towpath.errors import StepError
+from towpath.sdk import ORIGIN
+from towpath.sdk.step import KEEPS_FILES, Intent
 
 INTERFACES = ["ftp", "sftp", "s3"]
 
@@ -36,3 +41,14 @@ def test_files_are_taken_in_order_archived_and_never_replaced(site, project):
     assert {name: remote.get(f"{place}/{name}").item() for name in expected} == expected
     assert [remote.get(f"{place}/in/{name}") for name in "abcd"] == [None] * 4
     assert not remote.leftovers()
+
+
+def test_recovery_does_not_take_another_file_of_the_same_size_for_its_own(site):
+    intent = Intent("i", "k", site.project.folder / "spooled", {KEEPS_FILES: True})
+    site.reach().stage(iter([pl.DataFrame({"n": ["1"]}).with_row_index(ORIGIN)]), intent, None)
+    site.put(pl.DataFrame({"n": ["2"]}))
+    intent.repeat = True
+    with pytest.raises(StepError, match="no file is replaced"):
+        site.reach().publish(intent)
+    assert site.get().item() == "2"
+    site.reach().discard(intent)

@@ -143,8 +143,7 @@ class RemoteFiles(Remote[S]):
                 raise StepError(f"{what} Unless another program has collected it, retry the run.")
 
     def _spare_existing(self, store: FileStore, intent: Intent) -> None:
-        found = store.stat(self.settings.path) if intent.facts.get(KEEPS_FILES) else None
-        if found and not (intent.repeat and self._has_arrived(found, intent)):
+        if intent.facts.get(KEEPS_FILES) and store.stat(self.settings.path):
             raise existing_output(self.address)
 
     def _has_arrived(self, found: Entry | None, intent: Intent) -> bool:
