@@ -12,7 +12,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 TOKEN = re.compile(
-    r"""\s+|#.*|("(?:\\"|[^"])*"|'(?:\\'|[^'])*'|=>|[{}\[\],]|-?\d+(?:\.\d*)?|[A-Za-z_][\w-]+)""", re.ASCII
+    r"""\s+|#.*|(if .*(?= \{\n)|"(?:\\"|[^"])*"|'(?:\\'|[^'])*'|=>|[{}\[\],]|-?\d+(?:\.\d*)?|[A-Za-z_][\w-]+)""",
+    re.ASCII,
 )
 REFERENCE = re.compile(r"\$\{([A-Za-z_.][\w.]*)(?::([^}]*))?\}", re.ASCII)
 
@@ -89,7 +90,10 @@ PLUGINS = {
     | {"topics": list_of(text), "group_id": text, "auto_offset_reset": one_of("earliest", "latest", "none")}
     | {"auto_create_topics": boolean, "enable_auto_commit": boolean}
     | {"isolation_level": one_of("read_committed", "read_uncommitted")},
-    ("filter", "mutate"): {"add_field": mapping, "remove_field": list_of(text)},
+    ("filter", "mutate"): {"add_field": mapping, "replace": mapping, "remove_field": list_of(text)},
+    ("filter", "uuid"): {"target": text, "overwrite": boolean},
+    ("filter", "ruby"): {"code": text},
+    ("filter", "drop"): {},
     ("output", "elasticsearch"): ELASTICSEARCH
     | {"action": one_of("index", "create", "update", "delete"), "doc_as_upsert": boolean, "document_id": text}
     | {"data_stream": one_of("true", "false", "auto"), "ilm_enabled": one_of("true", "false", "auto")}
@@ -108,7 +112,7 @@ REQUIRED = {
 
 
 class Parser:
-    """Logstash's grammar without conditionals."""
+    """Logstash's grammar, except that a condition is taken unread."""
 
     def __init__(self, source, environment):
         if stray := TOKEN.sub("", source):
@@ -125,9 +129,15 @@ class Parser:
 
     def plugins(self):
         while self.tokens[0]:
-            section = self.take("input|filter|output")
-            self.take("{")
-            while not self.skip("}"):
+            yield from self.block(self.take("input|filter|output"))
+
+    def block(self, section):
+        self.take("{")
+        while not self.skip("}"):
+            if self.tokens[0].startswith("if "):
+                self.tokens.pop(0)
+                yield from self.block(section)
+            else:
                 yield section, self.take(r"[\w-]+"), self.pairs()
 
     def pairs(self):

@@ -32,17 +32,20 @@ def loaded(source, sink, filters=None, schedule="0 * * * *"):
 def test_elasticsearch():
     key = base64.b64encode(b"id:key").decode()
     source = INDEX | {"api_key": key, "query": {"term": {"a": SECRET}}, "ca_file": __file__}
-    read, write = loaded(source, INDEX | LOGIN | {"url": "http://x.invalid:9201/es", "mode": "merge", "keys": ["a b"]})
+    sink = INDEX | LOGIN | {"url": "http://x.invalid:9201/es", "mode": "merge", "keys": ["a b"]}
+    read, _, keyed, random, write = loaded(source, sink, 'mutate { add_field => { "a b" => "made" } }')
+    assert keyed == {"replace": {random["target"]: "%{[a b]}"}}
     assert json.loads(read["query"]) == {"query": {"term": {"a": SECRET}}}
     assert read.items() >= {"api_key": "id:key", "ssl_verification_mode": "full", "schedule": "0 * * * * UTC"}.items()
     assert (read["hosts"], read["ssl_certificate_authorities"]) == (["https://search.invalid:443"], [__file__])
-    assert write.items() >= {"password": SECRET, "action": "update", "document_id": "%{[a b]}"}.items()
+    assert write.items() >= {"password": SECRET, "action": "update", "document_id": f"%{{{random['target']}}}"}.items()
     assert (write["hosts"], write["doc_as_upsert"]) == (["http://x.invalid:9201/es"], "true")
 
 
 def test_http():
     source = API | {"token": SECRET, "query": {"q": "%{a} ${B}"}, "headers": {"X-A": "1", "X_A": "2"}}
-    read, write = loaded(source | {"format": "jsonl"}, API | LOGIN | {"secret_headers": {"Key": SECRET}})
+    read, warn, drop, write = loaded(source | {"format": "jsonl"}, API | LOGIN | {"secret_headers": {"Key": SECRET}})
+    assert ("input failed" in warn["code"], drop) == (True, {})
     assert read["urls"]["http"] == {
         "method": "get",
         "url": "https://api.invalid/visits?q=%25%7Ba%7D%20%24%7BB%7D",
@@ -117,12 +120,18 @@ def node(server):
         (API | {"paging": "link", "retries": 1}, "sets `paging`, `retries`, which this service cannot honour"),
         (TOPIC | {"types": {"a": "integer"}}, "sets `types`"),
         ({key: value for key, value in TOPIC.items() if key != "group"}, "needs `group`"),
+        (INDEX, "the step needs `schedule`"),
+        (API, "the step needs `schedule`"),
     ],
 )
 def test_apply_refuses_a_resource_that_does_not_suit(node, settings, message):
     for source in ("unfit", {"resource": "unfit", "as": "other"}):
         with pytest.raises(Invalid, match=message):
             node.apply(resource("unfit", settings), workflow("refused", source))
+
+
+def test_apply_takes_an_index_with_a_schedule(node):
+    assert node.apply(workflow("hourly", "index", schedule="0 * * * *"))
 
 
 def test_apply_asks_for_inputs_and_outputs(node):

@@ -24,6 +24,8 @@ HONOURED = "x-honoured"
 """Likewise: by interface, all the settings that the resource may have."""
 NEEDED = "x-needed"
 """Likewise: by interface, the settings that the resource must have."""
+NEEDED_IN_STEP = "x-needed-in-step"
+"""Likewise: by interface, the settings that the step must then have."""
 
 
 def _arguments(value: list[str]) -> list[str]:

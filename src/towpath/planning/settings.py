@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from towpath.definitions.command import HONOURED, INTERFACES, NEEDED, RUNS_CODE
+from towpath.definitions.command import HONOURED, INTERFACES, NEEDED, NEEDED_IN_STEP, RUNS_CODE
 from towpath.definitions.document import Document
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid
@@ -39,6 +39,7 @@ class SettingsChecker(Conformer):
         super().__init__(complain)
         self._document, self._check_lookup, self._find_resource = document, check_lookup, find_resource
         self._found = Settings()
+        self._given: set[str] = set()
 
     def check(self, values: dict[str, Any], schema: Schema) -> Settings:
         defaults = {
@@ -46,6 +47,7 @@ class SettingsChecker(Conformer):
             for name, each in schema.get("properties", {}).items()
             if isinstance(each.get("default"), str) and "${" in each["default"]
         }
+        self._given = {name for name, value in values.items() if value is not None}
         self._found.values = self.conform(defaults | values, schema)
         return self._found
 
@@ -113,12 +115,12 @@ class SettingsChecker(Conformer):
     def _resource(self, name: str, schema: Schema, at: Location) -> dict[str, Any]:
         resource = self._find_resource(name)
         if resource.values:
-            _check_demands(name, resource.values, schema)
+            _check_demands(name, resource.values, schema, self._given)
         self._found.bindings += [replace(each, location=[*at, *each.location]) for each in resource.bindings]
         return resource.values
 
 
-def _check_demands(name: str, resource: dict[str, Any], schema: Schema) -> None:
+def _check_demands(name: str, resource: dict[str, Any], schema: Schema, in_step: set[str]) -> None:
     interface = resource["interface"]
     written = [key for key, value in resource.items() if value is not None and key != "interface"]
     if interface not in (allowed := schema.get(INTERFACES, [interface])):
@@ -130,6 +132,8 @@ def _check_demands(name: str, resource: dict[str, Any], schema: Schema) -> None:
         )
     if lacking := [key for key in schema.get(NEEDED, {}).get(interface, ()) if key not in written]:
         raise Invalid(f"This service needs `{'`, `'.join(lacking)}` in the resource '{name}'. An admin can add that.")
+    if lacking := [key for key in schema.get(NEEDED_IN_STEP, {}).get(interface, ()) if key not in in_step]:
+        raise Invalid(f"With the `{interface}` resource '{name}', the step needs `{'`, `'.join(lacking)}` in `with`.")
 
 
 def _holds_guarded_settings(schema: Schema) -> bool:

@@ -10,18 +10,21 @@ from towpath.data.kibana import DataView
 from towpath.data.logstash import process
 from towpath.data.logstash.pipeline import pipeline_of
 from towpath.data.logstash.plugins import TRANSLATIONS
-from towpath.definitions.command import HONOURED, INTERFACES, NEEDED, RUNS_CODE, bindings_schema, bound
+from towpath.definitions.command import HONOURED, INTERFACES, NEEDED, NEEDED_IN_STEP, RUNS_CODE, bindings_schema, bound
 from towpath.sdk import Field, Step, service
 
 
-def _for_logstash(key: str, description: str, needed: dict[str, list[str]]) -> WithJsonSchema:
+def _for_logstash(key: str, description: str, needs: dict[str, dict[str, list[str]]]) -> WithJsonSchema:
     honoured = {interface: each.honoured for interface, each in TRANSLATIONS[key].items()}
-    demands = {INTERFACES: list(honoured), HONOURED: honoured, NEEDED: needed}
+    demands = {INTERFACES: list(honoured), HONOURED: honoured, **needs}
     return WithJsonSchema(bindings_schema(description, demands) | {"minItems": 1})
 
 
-# Two pipelines in the default group would each get only a part of a topic.
-_SOURCES = _for_logstash("inputs", "Elasticsearch, HTTP and Kafka resources that it reads.", {"kafka": ["group"]})
+_NEEDS = {
+    NEEDED: {"kafka": ["group"]},  # Two pipelines in the default group would each get only a part of a topic.
+    NEEDED_IN_STEP: {"elasticsearch": ["schedule"], "http": ["schedule"]},
+}
+_SOURCES = _for_logstash("inputs", "Elasticsearch, HTTP and Kafka resources that it reads.", _NEEDS)
 _SINKS = _for_logstash("outputs", "Elasticsearch, HTTP and Kafka resources, each of which gets every event.", {})
 _ONE_INDEX = WithJsonSchema(
     bindings_schema(
@@ -46,11 +49,11 @@ _ONE_INDEX = WithJsonSchema(
         "Nothing is staged. Events wait in memory, so a crash loses those under way; a stop gives them a minute.",
         "An Elasticsearch or HTTP input is read in full at each `schedule`. Without `keys`, an index gets it again.",
         "Logstash adds `@timestamp` and `@version`, and has its own rules for bad events, retries and failed requests.",
-        "All events that lack the field in an index's `keys` get the same id, and overwrite each other.",
+        "An event that lacks the field in an index's `keys` gets a random id.",
         "Healthy means that the pipeline runs, not that its servers answer. Watch the log.",
         "Logstash's Elasticsearch plugins refuse OpenSearch.",
     ],
-    example={"logstash_filter": 'mutate { remove_field => ["email"] }'},
+    example={"logstash_filter": 'mutate { remove_field => ["email", "message"] }'},
 )
 def logstash(
     *,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from towpath.data.interfaces import interface
 from towpath.data.interfaces.base.contract import ResourceSettings
 from towpath.data.logstash.plugins import TRANSLATIONS
-from towpath.data.logstash.syntax import Plugin, References, section, written
+from towpath.data.logstash.syntax import Plugin, References, Value, section, written
 from towpath.definitions.command import DIRECTIONS, bound, variables
 from towpath.errors import StepError
 
@@ -26,19 +26,25 @@ class Pipeline:
 def pipeline_of(resources: Mapping[str, Any], filters: str | None, schedule: str | None) -> Pipeline:
     """`resources` has the step's `inputs` and `outputs`."""
     environment = dict(variables(resources))
-    plugins: dict[str, list[str]] = {key: [] for key in DIRECTIONS}
+    plugins: dict[str, list[Plugin]] = {key: [] for key in DIRECTIONS}
     for key, index, prefix, resource in bound(resources):
         refer = References(environment, prefix, DIRECTIONS[key])
         try:
             plugin = TRANSLATIONS[key][resource["interface"]].plugin(_settings(resource), refer)
-            plugins[key].append(written(_scheduled(plugin, schedule) if key == "inputs" else plugin))
+            plugins[key].append(_scheduled(plugin, schedule) if key == "inputs" else plugin)
         except StepError as error:
             raise StepError(f"Resource {index + 1} of `{key}` ({resource['interface']}): {error}") from None
-    sections = [section("input", "\n".join(plugins["inputs"])), section("output", "\n".join(plugins["outputs"]))]
+    inputs, outputs = plugins["inputs"], plugins["outputs"]
+    sections = [section("input", "\n".join(map(written, inputs))), *_guards(inputs)]
     if filters and filters.strip():
         # Not indented, which would change a text that spans lines.
-        sections.insert(1, filters if _STARTS_AS_SECTION.match(filters) else f"filter {{\n{filters}\n}}")
+        sections.append(filters if _STARTS_AS_SECTION.match(filters) else f"filter {{\n{filters}\n}}")
+    sections += [*_guards(outputs), section("output", "\n".join(map(written, outputs)))]
     return Pipeline("\n".join(sections) + "\n", environment)
+
+
+def _guards(plugins: list[Plugin]) -> list[str]:
+    return [section("filter", guard) for guard in dict.fromkeys(each.guard for each in plugins) if guard]
 
 
 def _settings(resource: dict[str, Any]) -> ResourceSettings:
@@ -56,4 +62,5 @@ def _scheduled(plugin: Plugin, schedule: str | None) -> Plugin:
     if not schedule:
         raise StepError('Logstash reads all of it each time. Say when, such as `schedule: "0 * * * *"` in the step.')
     cron = f"{schedule} UTC"
-    return Plugin(plugin.name, plugin.options | {"schedule": {"cron": cron} if plugin.name == "http_poller" else cron})
+    when: Value = {"cron": cron} if plugin.name == "http_poller" else cron
+    return replace(plugin, options=plugin.options | {"schedule": when})

@@ -13,6 +13,7 @@ from towpath.data.interfaces.elasticsearch import Elasticsearch, ElasticsearchSe
 from towpath.data.interfaces.http_parts.media import is_compressed, stated_format
 from towpath.data.interfaces.http_parts.settings import HttpSettings
 from towpath.data.interfaces.kafka_parts.settings import KafkaSettings
+from towpath.data.logstash.guards import FAILED_REQUESTS, id_or_random
 from towpath.data.logstash.syntax import Plugin, References, Value
 from towpath.definitions.fields import seconds
 from towpath.errors import StepError
@@ -75,17 +76,18 @@ def _elasticsearch_output(own: ElasticsearchSettings, refer: References) -> Plug
         raise StepError("Logstash never has all documents, so it cannot `replace`. Set `mode` to `append` or `merge`.")
     if len(own.keys) > 1:
         raise StepError("Logstash takes the id from one field. Make one in the filter, and name only that in `keys`.")
+    key, own_id = refer.field("keys", next(iter(own.keys), None)), f"[@metadata][{refer.prefix.lower()}_id]"
     writing: Options = {
         "action": "update" if own.mode == "merge" else "index",
         "doc_as_upsert": own.mode == "merge" or None,
-        "document_id": refer.field("keys", next(iter(own.keys), None)),
+        "document_id": key and f"%{{{own_id}}}",
         "timeout": _patience(own),
         # Each of these would write somewhere other than the index.
         "data_stream": "false",
         "ilm_enabled": "false",
         "manage_template": False,
     }
-    return Plugin("elasticsearch", _elasticsearch(own, refer) | writing)
+    return Plugin("elasticsearch", _elasticsearch(own, refer) | writing, key and id_or_random(own_id, key))
 
 
 def _http(own: HttpSettings, refer: References) -> Options:
@@ -122,7 +124,8 @@ def _http_input(own: HttpSettings, refer: References) -> Plugin:
     if headers := _headers(own, refer):
         request["headers"] = headers
     codec = _decoder("json" if _format(own, "json", "jsonl") == "json" else "json_lines")
-    return Plugin("http_poller", {"urls": {refer.prefix.lower(): request}, "codec": codec, **_http(own, refer)})
+    polling: Options = {"urls": {refer.prefix.lower(): request}, "codec": codec}
+    return Plugin("http_poller", polling | _http(own, refer), FAILED_REQUESTS)
 
 
 def _http_output(own: HttpSettings, refer: References) -> Plugin:

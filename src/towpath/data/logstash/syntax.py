@@ -16,6 +16,8 @@ Value: TypeAlias = "str | int | bool | Plugin | list[Value] | dict[str, Value] |
 class Plugin:
     name: str
     options: dict[str, Value] = field(default_factory=dict)
+    guard: str | None = None
+    """Filters that it needs: an input's come before the user's, and an output's after them."""
 
 
 @dataclass(frozen=True)
