@@ -138,6 +138,7 @@ def test_a_chain_is_built_signed_and_watched(space, visit):
     hospital = visit("/", on=space.hospital, dark=True)
     expect(hospital.get_by_role("group", name="Contracts")).to_contain_text("1")
     assert serious_findings(hospital) == []
+    button(hospital, "Sharing 1").click()
     link(hospital, "Contracts 1").click()
     expect(hospital.get_by_role("row", name="study")).to_contain_text("1 of 3")
     assert serious_findings(hospital) == []

@@ -32,5 +32,20 @@ def test_the_first_link_logging_out_and_coming_back_to_an_address(server, visit)
 def test_a_viewer_is_offered_no_administration(visit, dark):
     page = visit("/nowhere", "viewer", dark=dark)
     expect(page.get_by_role("link", name="Workflows")).to_be_visible()
-    expect(page.get_by_role("link", name="Users")).to_have_count(0)
+    expect(page.get_by_role("button", name="Admin")).to_have_count(0)
     assert serious_findings(page) == []
+
+
+def test_the_menu_fits_a_low_screen_and_makes_way_on_a_narrow_one(visit):
+    page = visit("/admin/audit", height=720)
+    menu = page.get_by_role("navigation", name="Main")
+    expect(menu.get_by_role("link", name="Audit trail")).to_be_in_viewport(ratio=1)
+    expect(menu.get_by_role("link", name="Partners")).to_have_count(0)
+    page.set_viewport_size({"width": 390, "height": 720})
+    expect(menu).to_be_hidden()
+    page.get_by_role("button", name="Menu").click()
+    menu.get_by_role("button", name="Sharing").click()
+    assert serious_findings(page) == []
+    menu.get_by_role("link", name="Partners").click()
+    expect(menu).to_be_hidden()
+    assert page.get_by_role("heading", name="Partners", exact=True).bounding_box()["x"] < 40

@@ -7,8 +7,8 @@ import { runsOf } from "./address";
 
 export function RunTable({ runs, label }: { runs: Schemas["Run"][]; label: string }) {
   return (
-    <Paper withBorder style={{ overflow: "hidden" }}>
-      <Table highlightOnHover layout="fixed" horizontalSpacing="md" aria-label={label}>
+    <Paper withBorder style={{ overflowX: "auto" }}>
+      <Table miw={900} highlightOnHover layout="fixed" horizontalSpacing="md" aria-label={label}>
         <Table.Thead>
           <Table.Tr>
             <Table.Th w={140}>Status</Table.Th>

@@ -12,7 +12,7 @@ export function AccountMenu({ user }: { user: Schemas["Identity"] }) {
     mutationFn: () => ask(api.POST("/api/v1/logout")).then(() => location.assign("/login")),
   });
   return (
-    <Menu position="right-end">
+    <Menu position="top-start">
       <Menu.Target>
         <NavLink
           component="button"

@@ -1,108 +1,45 @@
-import { AppShell, Group, NavLink, ScrollArea, Text } from "@mantine/core";
-import {
-  type Icon,
-  IconActivity,
-  IconAffiliate,
-  IconAlertTriangle,
-  IconArrowsExchange,
-  IconBell,
-  IconBook2,
-  IconCalendarTime,
-  IconChartBar,
-  IconChartDots,
-  IconContract,
-  IconDatabase,
-  IconGauge,
-  IconHistory,
-  IconKey,
-  IconLayoutDashboard,
-  IconLock,
-  IconPackageExport,
-  IconPuzzle,
-  IconRoute,
-  IconShieldLock,
-  IconSitemap,
-  IconStack2,
-  IconTable,
-  IconTemplate,
-  IconUserCheck,
-  IconUsers,
-  IconVariable,
-} from "@tabler/icons-react";
-import { useQuery } from "@tanstack/react-query";
-import type { ReactNode } from "react";
-import { Link, Navigate, Outlet, useLocation } from "react-router";
-import { type Role, useCan, useSession } from "../api/session";
-import { PendingCount } from "../approvals/PendingCount";
-import { dataViewsQuery } from "../charts/queries";
-import { OpenCount } from "../errors/OpenCount";
-import { AwaitingCount } from "../sharing/AwaitingCount";
+import { AppShell, Burger, Group, ScrollArea, Text } from "@mantine/core";
+import { useState } from "react";
+import { Navigate, Outlet, useLocation } from "react-router";
+import { useSession } from "../api/session";
 import { ErrorNote, Loading } from "../ui/states";
 import { AccountMenu } from "./AccountMenu";
 import logo from "./logo.svg";
+import { Navigation } from "./Navigation";
 import { SessionEnded } from "./SessionEnded";
-
-type Entry = [path: string, label: string, icon: Icon, note?: ReactNode];
-
-const MONITOR: Entry[] = [
-  ["/", "Overview", IconLayoutDashboard],
-  ["/runs", "Runs", IconActivity],
-  ["/errors", "Errors", IconAlertTriangle, <OpenCount key="count" />],
-  ["/approvals", "Approvals", IconUserCheck, <PendingCount key="count" />],
-];
-const DASHBOARDS: Entry = ["/dashboards", "Dashboards", IconChartBar];
-const KIBANA: Entry = ["/kibana", "Kibana", IconChartDots];
-const LIBRARY: Entry[] = [
-  ["/workflows", "Workflows", IconRoute],
-  ["/groups", "Groups", IconStack2],
-  ["/services", "Services", IconPuzzle],
-  ["/resources", "Resources", IconDatabase],
-  ["/references", "References", IconVariable],
-  ["/templates", "Templates", IconTemplate],
-  ["/encryption", "Encryption", IconShieldLock],
-];
-const WAREHOUSE: Entry[] = [
-  ["/entities", "Entities", IconTable],
-  ["/schedules", "Schedules", IconCalendarTime],
-  ["/lineage", "Lineage", IconSitemap],
-];
-const SHARING: Entry[] = [
-  ["/partners", "Partners", IconAffiliate],
-  ["/catalogue", "Catalogue", IconBook2],
-  ["/offerings", "Offerings", IconPackageExport],
-  ["/contracts", "Contracts", IconContract, <AwaitingCount key="count" />],
-  ["/transfers", "Transfers", IconArrowsExchange],
-];
-const ADMIN: Entry[] = [
-  ["/admin/users", "Users", IconUsers],
-  ["/admin/tokens", "Tokens", IconKey],
-  ["/admin/secrets", "Secrets", IconLock],
-  ["/admin/pools", "Pools", IconGauge],
-  ["/admin/alerts", "Alerts", IconBell],
-  ["/admin/audit", "Audit trail", IconHistory],
-];
 
 export function Shell() {
   const session = useSession();
-  const { pathname, search } = useLocation();
+  const location = useLocation();
+  // On a narrow screen the menu covers the page, so going anywhere closes it.
+  const [openedAt, setOpenedAt] = useState<object>();
+  const isOpen = openedAt === location;
   if (session.isPending) return <Loading />;
   if (session.data === undefined) return <ErrorNote error={session.error} />;
-  if (!session.data) return <Navigate to="/login" replace state={{ from: pathname + search }} />;
+  if (!session.data) return <Navigate to="/login" replace state={{ from: location.pathname + location.search }} />;
   return (
-    <AppShell navbar={{ width: 184, breakpoint: 0 }}>
-      <AppShell.Navbar p="xs" aria-label="Main" bg="var(--towpath-navigation)">
-        <Group gap="xs" p="xs">
-          <img src={logo} alt="" width={26} />
-          <Text fw={700} size="lg">
-            Towpath
-          </Text>
+    <AppShell
+      header={{ height: { base: 48, sm: 0 } }}
+      navbar={{ width: 184, breakpoint: "sm", collapsed: { mobile: !isOpen } }}
+    >
+      <AppShell.Header hiddenFrom="sm" bg="var(--towpath-navigation)">
+        <Group h="100%" px="sm" gap={4}>
+          <Burger
+            size="sm"
+            opened={isOpen}
+            aria-label="Menu"
+            aria-expanded={isOpen}
+            onClick={() => setOpenedAt(isOpen ? undefined : location)}
+          />
+          <Brand />
         </Group>
-        <AppShell.Section grow component={ScrollArea}>
-          <MonitorSection />
-          <Section title="Library" needs="viewer" entries={LIBRARY} />
-          <Section title="Warehouse" needs="viewer" entries={WAREHOUSE} />
-          <Section title="Sharing" needs="viewer" entries={SHARING} />
-          <Section title="Admin" needs="admin" entries={ADMIN} />
+      </AppShell.Header>
+      <AppShell.Navbar p="xs" aria-label="Main" bg="var(--towpath-navigation)" visibleFrom={isOpen ? undefined : "sm"}>
+        <AppShell.Section visibleFrom="sm">
+          <Brand />
+        </AppShell.Section>
+        <AppShell.Section grow component={ScrollArea} type="auto" scrollbarSize={6}>
+          <Navigation />
         </AppShell.Section>
         <AccountMenu user={session.data} />
       </AppShell.Navbar>
@@ -114,38 +51,13 @@ export function Shell() {
   );
 }
 
-function MonitorSection() {
-  const seesRows = useCan("designer");
-  const hasKibana = !!useQuery(dataViewsQuery).data?.length;
-  const entries = [...MONITOR, ...(seesRows ? [DASHBOARDS] : []), ...(hasKibana ? [KIBANA] : [])];
-  return <Section title="Monitor" needs="viewer" entries={entries} />;
-}
-
-function Section({ title, needs, entries }: { title: string; needs: Role; entries: Entry[] }) {
-  const { pathname } = useLocation();
-  if (!useCan(needs)) return null;
+function Brand() {
   return (
-    <>
-      <Text size="xs" c="dimmed" fw={600} tt="uppercase" px="sm" mt="xs" mb={2}>
-        {title}
+    <Group gap="xs" px="xs" py={4}>
+      <img src={logo} alt="" width={26} />
+      <Text fw={700} size="lg">
+        Towpath
       </Text>
-      {entries.map(([path, label, EntryIcon, note]) => {
-        const active = pathname === path || pathname.startsWith(`${path}/`);
-        return (
-          <NavLink
-            key={path}
-            component={Link}
-            to={path}
-            label={label}
-            leftSection={<EntryIcon size={18} />}
-            rightSection={note}
-            active={active}
-            aria-current={active ? "page" : undefined}
-            py={2}
-            bdrs="md"
-          />
-        );
-      })}
-    </>
+    </Group>
   );
 }

@@ -24,7 +24,13 @@ type Props<Row> = {
 export function Grid<Row>({ label, rows, columns, rowKey, actions, order, onOrder }: Props<Row>) {
   return (
     <Paper withBorder style={{ overflowX: "auto" }}>
-      <Table aria-label={label} highlightOnHover verticalSpacing="xs" horizontalSpacing="md">
+      <Table
+        aria-label={label}
+        highlightOnHover
+        verticalSpacing="xs"
+        horizontalSpacing="md"
+        miw={{ base: columns.length * 150, sm: 0 }}
+      >
         <Table.Thead>
           <Table.Tr>
             {columns.map(({ title, width, sortBy }) => {
