@@ -24,13 +24,7 @@ type Props<Row> = {
 export function Grid<Row>({ label, rows, columns, rowKey, actions, order, onOrder }: Props<Row>) {
   return (
     <Paper withBorder style={{ overflowX: "auto" }}>
-      <Table
-        aria-label={label}
-        highlightOnHover
-        verticalSpacing="xs"
-        horizontalSpacing="md"
-        miw={{ base: columns.length * 150, sm: 0 }}
-      >
+      <Table aria-label={label} highlightOnHover verticalSpacing="xs" horizontalSpacing="md">
         <Table.Thead>
           <Table.Tr>
             {columns.map(({ title, width, sortBy }) => {
@@ -38,7 +32,14 @@ export function Grid<Row>({ label, rows, columns, rowKey, actions, order, onOrde
               const Arrow = order?.descending ? IconArrowDown : IconArrowUp;
               const direction = order?.descending ? "descending" : "ascending";
               return (
-                <Table.Th key={title} w={width} c="dimmed" fz="xs" aria-sort={sorted ? direction : undefined}>
+                <Table.Th
+                  key={title}
+                  w={width}
+                  miw={{ base: 140, sm: 0 }}
+                  c="dimmed"
+                  fz="xs"
+                  aria-sort={sorted ? direction : undefined}
+                >
                   {sortBy && onOrder ? (
                     <UnstyledButton
                       fz="xs"
