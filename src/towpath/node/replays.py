@@ -30,7 +30,8 @@ MAX_RUNS = 1000
 
 @dataclass
 class _Prepared:
-    found: Found
+    found: list[Found]
+    """Several only of a deployment."""
     record: RunRecord
     whole_plan: str
     given: dict[int, str]
@@ -43,10 +44,10 @@ async def start_replays(call: Call, found: list[Found], asked: ReplayRequest) ->
     node = call.node
     if len(workflows := sorted({each.set.workflow for each in found})) > 1:
         raise Invalid(f"They are of several workflows: {', '.join(workflows[:10])}. Replay one at a time.")
-    if len(found) > MAX_RUNS:
-        raise Invalid(f"That would take {len(found):,} runs, and the limit is {MAX_RUNS:,}. Replay fewer at once.")
+    if len(groups := await _by_run(call, found[::-1])) > MAX_RUNS:
+        raise Invalid(f"That would take {len(groups):,} runs, and the limit is {MAX_RUNS:,}. Replay fewer at once.")
     draft = await plan_target(call, Target(sources=asked.sources, workflow=workflows[0])) if asked.sources else None
-    prepared = [_prepare(call, each, draft, asked) for each in reversed(found)]
+    prepared = [_prepare(call, each, draft, asked) for each in groups]
     try:
         await _give_rows(call, prepared)
         node.require_open()
@@ -63,8 +64,20 @@ async def start_replays(call: Call, found: list[Found], asked: ReplayRequest) ->
     return [each.record for each in prepared]
 
 
-def _prepare(call: Call, found: Found, draft: Plan | None, asked: ReplayRequest) -> _Prepared:
-    node, runs, own = call.node, call.node.store.runs, found.set
+async def _by_run(call: Call, found: list[Found]) -> list[list[Found]]:
+    """A deployment has a set for each micro-batch. Those that are alike share a run."""
+    plan, forms = call.node.store.runs.plan, dict[int, object]()
+    if live := [each for each in found if plan(each.set.plan_id).realtime]:
+        told = await ask_worker(call.node, GatherRejects([each.choice for each in live]))
+        forms = {each.set.id: form for each, form in zip(live, told, strict=True)}
+    groups: dict[object, list[Found]] = {}
+    for each in found:
+        groups.setdefault((each.set.run_id, each.set.step, forms.get(each.set.id, each.set.id)), []).append(each)
+    return list(groups.values())
+
+
+def _prepare(call: Call, found: list[Found], draft: Plan | None, asked: ReplayRequest) -> _Prepared:
+    node, runs, own = call.node, call.node.store.runs, found[0].set
     first = runs.get(own.first_run)
     if first.request.private:
         raise Conflict(f"Run {first.id} took its parameters from a row, and those are not kept. Run its caller again.")
@@ -86,7 +99,7 @@ def _prepare(call: Call, found: Found, draft: Plan | None, asked: ReplayRequest)
         )
     run_id, before = new_run_id(), first.request
     # Should a table have taken the rows though its answer was lost, it knows the same replay again by this key.
-    key = hashlib.sha256(msgspec.json.encode(found.choice)).hexdigest()[:24]
+    key = hashlib.sha256(msgspec.json.encode([each.choice for each in found])).hexdigest()[:24]
     request = Request(
         run_id, key, bind_params(plan.params, {k: v for k, v in before.params.items() if k in plan.params})
     )
@@ -106,16 +119,18 @@ def _prepare(call: Call, found: Found, draft: Plan | None, asked: ReplayRequest)
 
 async def _give_rows(call: Call, prepared: list[_Prepared]) -> None:
     spool = call.node.spool
-    for each in (each for each in prepared if each.found.set.kind == "file"):
-        each.digest = await asyncio.to_thread(_digest, spool.path(each.found.file_key))
-    if not (records := [each for each in prepared if each.found.set.kind == "record"]):
+    for each in (each for each in prepared if each.found[0].set.kind == "file"):
+        each.digest = await asyncio.to_thread(_digest, spool.path(each.found[0].file_key))
+    if not (records := [each for each in prepared if each.found[0].set.kind == "record"]):
         return
-    job = GatherRejects([each.found.choice for each in records], [work_key(each.record.id) for each in records])
-    tables = msgspec.convert(await ask_worker(call.node, job), list[list[tuple[int, Part]]])
-    for each, parts in zip(records, tables, strict=True):
+    choices = {work_key(each.record.id, str(one.set.id)): one.choice for each in records for one in each.found}
+    job = GatherRejects(list(choices.values()), list(choices))
+    tables = iter(msgspec.convert(await ask_worker(call.node, job), list[list[tuple[int, Part]]]))
+    for each in records:
+        parts = [part for _ in each.found for part in next(tables)]
         if any(index not in each.given for index, _ in parts):
             raise Conflict(
-                f"They are rows of a table that '{each.found.set.step}' looks up. Correct them at the source."
+                f"They are rows of a table that '{each.found[0].set.step}' looks up. Correct them at the source."
             )
         each.record.request.inputs = {
             step: Place(table=[part for its, part in parts if its == index]) for index, step in each.given.items()
@@ -128,16 +143,20 @@ def _digest(path: os.PathLike[str]) -> str:
 
 
 def _claim(call: Call, each: _Prepared, asked: ReplayRequest) -> None:
-    store, found, record = call.node.store, each.found, each.record
+    store, found, record = call.node.store, each.found[0], each.record
     provide_secrets(call, store.runs.plan(record.plan_id), record.request, asked.secrets)
-    claim = store.rejects.record(
-        found.set.id, "claim", found.members, call.actor.name, run_id=record.id, plan_id=each.whole_plan
-    )
+    claim, *_ = [
+        store.rejects.record(
+            one.set.id, "claim", one.members, call.actor.name, run_id=record.id, plan_id=each.whole_plan
+        )
+        for one in each.found
+    ]
     if found.set.kind == "file":
         record.request.replay = Replay(str(claim), each.name, found.file_key, each.digest)
     else:  # An output may be named after its batch, and the file's own is there already.
         name = PurePosixPath(each.name or "records")
         suffixes = "".join(name.suffixes[-2:]) if name.suffix in (".gz", ".gzip", ".zst", ".zstd") else name.suffix
         record.request.replay = Replay(str(claim), f"{name.name.removesuffix(suffixes)}-replay{claim}{suffixes}")
-    detail = f"{found.members.bit_count()} of set {found.set.id} in run {record.id}{', anyway' if asked.anyway else ''}"
+    sets = ", ".join(f"{one.members.bit_count()} of set {one.set.id}" for one in each.found)
+    detail = f"{sets} in run {record.id}{', anyway' if asked.anyway else ''}"
     call.audit("replay", f"workflow/{record.workflow}", detail)
