@@ -92,7 +92,7 @@ def _prepare(call: Call, found: list[Found], draft: Plan | None, asked: ReplayRe
         plan, given = replay_plan(plan, past, anyway=asked.anyway)
     elif not plan.collects:
         raise Conflict(f"'{own.workflow}' no longer collects files, so it cannot take this one.")
-    elif first.request.batch and first.request.batch.file.has_grown and not (found.corrections or asked.anyway):
+    elif first.request.batch and first.request.batch.file.has_grown and not (found[0].corrections or asked.anyway):
         raise Conflict(
             f"{file_name(own)} has grown since it was collected, so its first records may count twice."
             " Correct it to hold only the rest, or insist with `--anyway`."
