@@ -12,7 +12,7 @@ import { indexed, type Lineage, lineageQuery, relativesOf } from "./lineage";
 import classes from "./lineage.module.css";
 
 export function LineagePage() {
-  const query = useQuery({ ...lineageQuery, select: indexed });
+  const query = useQuery({ ...lineageQuery, select: indexed, staleTime: 5000 });
   return (
     <div className={frame.page}>
       <title>Lineage · Towpath</title>
