@@ -5,8 +5,10 @@ import signal
 from contextlib import closing
 
 import duckdb
+import polars as pl
 import psutil
 import pytest
+from harness import server_for
 from support import eventually, own, statuses, step_of
 
 from towpath.errors import Forbidden, Invalid
@@ -48,6 +50,25 @@ def test_a_retried_step_goes_on_after_its_finished_loads(warehouse):
     applied(warehouse, [step("select n from b")])
     assert client.retry(failed.id, wait=True).status == "completed"
     assert [warehouse.rows(name) for name in "abc"] == [before, [(1,)], [(1,)]]
+
+
+@pytest.mark.filterwarnings("ignore:The asyn:DeprecationWarning")
+def test_a_retry_loads_a_changed_file_on_a_server_again(in_duckdb):
+    project = in_duckdb.project
+    with server_for("ftp") as remote:
+        for name, value in remote.secrets.items():
+            project.client.set_secret(name, value)
+        for name in "ab":
+            in_duckdb.resources[f"on_{name}"] = remote.resource(name, remote.port)
+            remote.put(name, pl.DataFrame({"id": ["1", "1"]}))
+        staging = in_duckdb.step({"table": "a", "resource": "on_a"}, {"table": "b", "resource": "on_b"})
+        checked = in_duckdb.step({"table": "pub", "sql": "from a", "checks": [{"unique": "id"}]}, after=["a"])
+        again = project.client.retry(in_duckdb.run(staging, checked).id, wait=True)
+        assert (again.status, step_of(again, "a").reused) == ("failed", True)
+        remote.put("a", pl.DataFrame({"id": ["1", "22"]}))
+        retried = project.client.retry(again.id, wait=True)
+    assert in_duckdb.rows("pub") == [("1",), ("22",)]
+    assert "close:" not in {line.step for line in project.client.logs(retried.id)}
 
 
 def test_a_retry_renews_what_builds_on_a_changed_source_but_appends_nothing_twice(warehouse):

@@ -257,7 +257,8 @@ class StageDriver:
             run.log(Log(outcome.error, self._culprit(outcome), "error"))
         elif outcome:
             for name, report in outcome.steps.items():
-                run.log(Log(_summary(report), name))
+                if name in run.plan.steps:  # The planner's own are nobody's concern unless they fail.
+                    run.log(Log(_summary(report), name))
 
 
 def _masked(value: Any, mask: Callable[[str], str]) -> Any:

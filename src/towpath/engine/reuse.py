@@ -11,7 +11,6 @@ from towpath.engine.context import ActiveRun
 from towpath.engine.stage_jobs import UnusableSettings, resolved_settings
 from towpath.expressions import lookups
 from towpath.jobs import Look, Outcome, Poll, Sight
-from towpath.planning.files import remote_resource
 from towpath.planning.plan import Plan, Stage
 from towpath.spool import Spool
 from towpath.store.runs import StageRecord
@@ -62,14 +61,19 @@ def _looks_up_any(stage: Stage, plan: Plan, refs: set[str]) -> bool:
 
 
 async def _remote_source_changed(run: ActiveRun, stage: Stage, outcome: Outcome, own: set[str]) -> bool:
-    for step in (step for step in stage.steps if step.id in outcome.remote_sources and remote_resource(step)):
-        address, surface = outcome.remote_sources[step.id]
+    for step in (step for step in stage.steps if not step.code):
+        read = dict(each for key, each in outcome.remote_sources.items() if key.startswith(f"{step.id} "))
+        if own.issuperset(read):
+            continue
         # No stage is taken over yet, so a path that looks up a step cannot be told.
         with suppress(UnusableSettings, KeyError):
-            job = Poll(resolved_settings(run, step).values, since=time.time())
-            seen = None if address in own else (await run.engine.executor.run(job)).value
-            if seen and msgspec.convert(seen, Sight).surface not in ("", surface):
-                return True
+            values = resolved_settings(run, step).values
+            for settings in values["loads"] if step.service == "load" else [values]:
+                if (settings.get("resource") or {}).get("interface", "file") != "file":
+                    job = Poll(values | {"resource": settings["resource"]}, since=time.time())
+                    seen = (await run.engine.executor.run(job)).value
+                    if seen and msgspec.convert(seen, Sight).surface not in ("", *read.values()):
+                        return True
     return False
 
 

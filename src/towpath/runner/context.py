@@ -236,7 +236,7 @@ class RunningStep:
         return resources.stage(staged, self.idempotency_key, self.context.workplace.spool, job)
 
     def saw(self, address: str, surface: str) -> None:
-        self.context.outcome.remote_sources[self.id] = address, surface
+        self.context.outcome.remote_sources[f"{self.id} {address}"] = address, surface
 
 
 def require_data_name(name: str) -> None:
