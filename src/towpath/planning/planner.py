@@ -53,8 +53,10 @@ class Planner:
             return {(kind, name) for kind, name, _ in self.plan(document).uses} | watched_by(model)
         if isinstance(model, Alert):
             problems += [document.problem(("message",), each) for each in message_mistakes(model.message or "")]
-            for index, name in enumerate(model.workflows):
-                if problem := missing(self.catalog, "workflow", name):
+            # Not every instance table has a workflow of its name.
+            covered = [("instances" if self.catalog.find("instances", n) else "workflow", n) for n in model.workflows]
+            for index, key in enumerate(covered):
+                if problem := missing(self.catalog, *key):
                     problems.append(document.problem(("workflows", index), problem))
         if isinstance(model, Resource):
             resource_settings(document, problems, lambda name: None)
@@ -66,7 +68,7 @@ class Planner:
             defined_service(document)
         if problems:
             raise Invalid(*problems)
-        return {("workflow", name) for name in model.workflows} if isinstance(model, Alert) else set()
+        return set(covered) if isinstance(model, Alert) else set()
 
     def survey(self, document: Document) -> tuple[list[Vertex], list[Problem]]:
         """A workflow's steps, wired as far as its mistakes allow, and those mistakes."""
