@@ -3,6 +3,7 @@
 import signal
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -15,10 +16,11 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from towpath.client.runs import RunCalls
-    from towpath.views.runs import LogLine, Run
+    from towpath.views.runs import LogLine, Run, StepRun
 
 _BAR_AFTER_SECONDS = 0.5
 _MOST_FILES_SHOWN = 20
+_MOST_STEPS_SHOWN = 50
 
 
 @contextmanager
@@ -116,10 +118,11 @@ class _Bar(ExitStack):
         return self.enter_context(bar)
 
 
-def show_steps(run: "Run", *, stderr: bool) -> None:
+def show_steps(run: "Run", *, stderr: bool, steps: "list[StepRun] | None" = None) -> None:
     if run.locked:
         say(f"Its steps are encrypted. {Locked(run.locked)}")
         return
+    steps = run.steps if steps is None else steps
     rows = [
         (
             step.id,
@@ -130,11 +133,11 @@ def show_steps(run: "Run", *, stderr: bool) -> None:
             duration(step.seconds) if step.status != "skipped" else "",
             "From the earlier run." if step.reused else step.reason or step.warning,
         )
-        for step in run.steps
+        for step in steps
     ]
     header = ("Step", "Status", "Rows in", "Rows out", "Rejected", "Time", "")
     table(header, rows, right=header[2:6], stderr=stderr)
-    if lines := list(report_lines((step.id, step.attributes) for step in run.steps)):
+    if lines := list(report_lines((step.id, step.attributes) for step in steps)):
         print(harmless("\n" + "\n".join(lines)), file=sys.stderr if stderr else sys.stdout)
 
 
@@ -146,7 +149,13 @@ def headline(run: "Run") -> str:
 
 
 def conclude(run: "Run") -> None:
-    show_steps(run, stderr=True)
+    if len(run.steps) <= _MOST_STEPS_SHOWN:
+        show_steps(run, stderr=True)
+    else:
+        if notable := [step for step in run.steps if step.status == "failed" or step.warning or step.rejected]:
+            show_steps(run, stderr=True, steps=notable[:_MOST_STEPS_SHOWN])
+        counts = ", ".join(f"{count:,} {status}" for status, count in Counter(s.status for s in run.steps).items())
+        say(f"Steps: {counts}. To see each: towpath status {run.id}")
     say(f"\n{headline(run)}{' Nothing was published.' if run.dry_run else ''}")
     if (rejected := sum(step.rejected for step in run.steps)) and not run.dry_run:
         # The error store lists a called run's rejects under its caller, and none of a run that has published nothing.
