@@ -360,7 +360,7 @@ class Outcome(Message, tag=True):
     sources: dict[str, str] = {}
     """The surface of each path or glob that it read."""
     remote_sources: dict[str, tuple[str, str]] = {}
-    """By step, the address and the surface of what it read on another system."""
+    """By step and address, the address and the surface of what it read on another system."""
     secrets: str = ""
     """A keyed digest of the secrets that it used."""
     states: dict[str, State] = {}
