@@ -52,6 +52,7 @@ name: mediate
 description: Prices a switch's calls, and hands them to billing once each.
 params:
   switch: {type: string}
+expect_every: 30m
 steps:
   - uses: collect
     with:

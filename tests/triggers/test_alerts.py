@@ -94,6 +94,13 @@ def test_each_silence_raises_one_alert(server, receiver):
     eventually(lambda: len(receiver.accepted) == 2)
 
 
+def test_an_instance_falls_silent_but_not_the_workflow_that_it_copies(server):
+    table = {"kind": "instances", "name": "mutes", "workflow": "mute", "rows": [{"name": "a"}]}
+    server.apply({"name": "mute", "expect_every": "1ms", "steps": [own("note")]}, table)
+    silent = eventually(lambda: [each.workflow for each in server.client.overview().silent if "mute" in each.workflow])
+    assert silent == ["mutes-a"]
+
+
 def test_an_alert_outlasts_an_outage_and_a_restart(own_server, receiver):
     server, receiver.status = own_server.up(), 500
     server.client.set_secret("hook", receiver.url)

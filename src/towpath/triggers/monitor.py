@@ -20,9 +20,15 @@ def silence(store: Store, armed: Armed, now: float) -> tuple[float, bool]:
     return since, now >= since + seconds(armed.expect_every or "") and not suspended_until(armed.suspend, now)
 
 
-def expected(registry: Registry) -> list[Armed]:
-    """The workflows that can fall silent."""
-    return [each for each in registry.workflows.values() if each.expect_every and each.name not in registry.paused]
+def expected(store: Store, registry: Registry) -> list[Armed]:
+    """The workflows that can fall silent. One that is only there to be copied by an instance table never runs."""
+    return [
+        each
+        for each in registry.workflows.values()
+        if each.expect_every
+        and each.name not in registry.paused
+        and (each.triggers or "instances" not in dict(store.definitions.dependants("workflow", each.name)))
+    ]
 
 
 class Monitor:
@@ -33,7 +39,7 @@ class Monitor:
         engine.on_finish.append(self._ended)
 
     def reload(self) -> None:
-        self._look_again = {armed.name: 0.0 for armed in expected(self._registry)}
+        self._look_again = {armed.name: 0.0 for armed in expected(self._store, self._registry)}
 
     def check(self, now: float) -> None:
         for run in list(self._engine.active.values()):

@@ -59,7 +59,7 @@ async def get_overview(call: Call) -> Overview:
 
 
 def _silences(node: Node, now: float) -> Iterator[Silence]:
-    for armed in expected(node.registry):
+    for armed in expected(node.store, node.registry):
         since, is_silent = silence(node.store, armed, now)
         if is_silent:
             yield Silence(workflow=armed.name, expect_every=armed.expect_every or "", since=moment(since))
