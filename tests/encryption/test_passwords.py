@@ -10,6 +10,7 @@ import pytest
 from support import Project, eventually, own
 
 from towpath.access import passwords
+from towpath.client import Client
 from towpath.errors import Forbidden, Locked, NotFound, Throttled, TowpathError
 from towpath.views.triggers import BackfillRequest
 
@@ -60,6 +61,49 @@ def test_a_deleted_definition_stays_encrypted(server):
     with pytest.raises(Locked):
         server.apply({"name": "gone", "steps": [own("note")]}, client=stranger)
     assert server.client.rollback("workflow", "gone", 1).version == 3
+
+
+def test_an_admin_can_delete_it_without_the_password_and_its_keeper_can_undo_that(server):
+    encrypted(server, "unwanted")
+    server.apply(
+        {"kind": "group", "name": "unwanted_too", "members": ["unwanted"]}, client=(keeper := unlocked(server))
+    )
+    keeper.encrypt("group", "unwanted_too", PASSWORD)
+    with pytest.raises(Forbidden):
+        server.as_role("designer").delete("workflow", "unwanted", force=True)
+    for kind, name in (("group", "unwanted_too"), ("workflow", "unwanted")):
+        server.client.delete(kind, name, force=True)
+        with pytest.raises(NotFound):
+            server.client.run(name)
+        with pytest.raises(Locked):
+            server.client.get(kind, name, 1)
+    assert keeper.rollback("workflow", "unwanted", 1).version == 3
+
+
+def unlocked(server):
+    keeper = Client(server.url, server.token("admin"))
+    keeper.unlock("workflow", "unwanted", PASSWORD)
+    return keeper
+
+
+def test_a_designer_encrypts_only_what_nobody_else_has_a_part_in(server):
+    designer, steps = server.as_role("designer"), [{"uses": "input"}]
+    server.apply({"name": "theirs", "steps": steps})
+    mine = {"name": "mine", "steps": steps}, {"kind": "schedule", "name": "joint"}
+    server.apply(*mine, {"name": "theirs", "description": "Touched", "steps": steps}, client=designer)
+    designer.encrypt("workflow", "mine", PASSWORD)
+    for kind, name in (("workflow", "theirs"), ("schedule", "joint")):
+        with pytest.raises(Forbidden, match="Encrypting it needs the role admin"):
+            designer.encrypt(kind, name, PASSWORD)
+
+
+@pytest.mark.parametrize("key", ["node.definitions", "node.signing_key", "secrets.node.definitions"])
+def test_a_resource_cannot_look_up_the_keys_of_the_node(server, key):
+    encrypted(server, key.replace(".", "_"))
+    resource = {"kind": "resource", "name": "keyed", "interface": "postgres", "password": f"${{{key}}}", "table": "t"}
+    resource |= {"host": "127.0.0.1", "port": int(server.url.rpartition(":")[2]), "database": "d", "user": "u"}
+    answer = server.request("POST", "/resources/test", json={"document": resource})
+    assert "There is no node key" in answer.text or "There is no secret" in answer.text
 
 
 def test_a_ticket_works_for_its_own_caller_only(server):

@@ -8,7 +8,7 @@ from serving import Server
 
 from towpath.client import Client
 from towpath.definitions.kinds import KINDS
-from towpath.errors import Locked
+from towpath.errors import Invalid, Locked
 from towpath.node.operation import all_operations
 from towpath.views.definitions import Source
 
@@ -16,6 +16,7 @@ MARKER = "zqxmarker"
 STEP = "zqxstep"
 """A step's id is withheld from callers, but stays readable in the home."""
 PASSWORD = "correct horse battery"
+READS_WAGES = "select * from wages"
 
 DEFINITIONS = f"""
 kind: resource
@@ -113,7 +114,23 @@ rows: [{{name: north, params: {{text: {MARKER}}}}}]
 ---
 kind: group
 name: monthly
-members: [{{name: helper, params: {{text: {MARKER}}}}}]
+description: {MARKER}
+members: [{{name: helper, params: {{text: {MARKER}}}}}, {{name: picky, params: {{text: {MARKER}}}}}]
+---
+kind: workflow
+name: picky
+params:
+  text: {{type: string}}
+steps:
+  - {{uses: read, with: {{path: open.csv}}}}
+  - {{uses: cast, with: {{columns: {{id: date}}}}, on_error: reject}}
+  - {{uses: write, with: {{path: "picked-${{run.id}}.csv"}}}}
+---
+kind: workflow
+name: collecting
+steps:
+  - {{uses: collect, with: {{path: {MARKER}/*.csv}}}}
+  - {{uses: "steps.py:fail"}}
 """
 CODE = f"""
 def score(rows: pl.DataFrame, *, weight: str = "{MARKER}") -> pl.DataFrame:
@@ -128,13 +145,13 @@ def fail(rows: pl.DataFrame) -> pl.DataFrame:
 ENCRYPTED = [
     *[("resource", "ledger"), ("service", "scoring"), ("workflow", "payroll"), ("workflow", "gated")],
     *[("alert", "pager"), ("template", "starter"), ("pool", "few"), ("offering", "extract"), ("entity", "wages")],
-    *[("instances", "branches"), ("group", "monthly")],
+    *[("instances", "branches"), ("group", "monthly"), ("workflow", "collecting")],
 ]
 NAMES = [*re.findall(r"^name: (\w+)", DEFINITIONS, re.MULTILINE), "branches-north"]
 
 
 def run_everything(client):
-    names = ("payroll", "plain", "nightly", "branches", "monthly", "gated")
+    names = ("payroll", "plain", "nightly", "branches", "monthly", "collecting", "gated")
     return [client.run(name, wait=name != "gated") for name in names]
 
 
@@ -144,6 +161,7 @@ def server(tmp_path_factory):
     server.code(CODE)
     server.write(f"{MARKER}.csv", "id\n1\nx\n")
     server.write("open.csv", "id\n1\n")
+    server.write(f"{MARKER}/a.csv", "id\n1\n")
     try:
         client = server.up().client
         client.set_identity("acme", server.url)
@@ -195,6 +213,7 @@ def admin(server):
 def test_no_route_shows_the_marker(server):
     assert server.shown_before >= {"/export", "/runs", "/runs/{id}/logs", "/services", "/approvals", "/deliveries"}
     assert leaks(server) == set()
+    assert [(each.name, each.size) for each in server.client.groups()] == [("branches", 1), ("monthly", 2)]
     assert server.request("GET", "/errors").json() == []
     assert server.request("POST", "/errors/search", json={}).json()["total"] == 0
     assert MARKER not in server.request("GET", server.url + "/metrics").text
@@ -228,7 +247,12 @@ def test_they_run_without_the_password_and_show_their_details_with_it(server):
         lambda client: client.apply(sources("workflow", "helper", "steps: [{uses: read, with: {path: a.csv}}]")),
         lambda client: client.put({"kind": "pool", "name": "few", "slots": 1, "version": 7}),
         lambda client: client.rollback("workflow", "payroll", 1),
-        lambda client: client.delete("pool", "few", force=True),
+        lambda client: client.delete("pool", "few"),
+        lambda client: client.apply(sources("entity", "tax", f"database: warehouse\nloads: [{{sql: {READS_WAGES}}}]")),
+        lambda client: client.apply(sources("schedule", "nightly", "retries: 1"), dry_run=True),
+        lambda client: client.attributes("payroll"),
+        lambda client: client.batches("collecting"),
+        lambda client: client.ping("ledger"),
         lambda client: client.decrypt("pool", "few"),
         lambda client: client.encrypt("pool", "few", "a password of my own"),
         lambda client: client.export(),
@@ -243,6 +267,33 @@ def test_an_admin_is_asked_for_the_password(server, attempt):
     with pytest.raises(Locked) as refusal:
         attempt(server.client)
     assert MARKER not in str(refusal.value)
+
+
+def test_what_leaves_the_encrypted_alone_takes_no_password(server):
+    others = [
+        *sources("group", "weekly", "members: [cleanup]"),
+        *sources("instances", "shops", "workflow: cleanup\ntriggers: []\nrows: [{name: south}]"),
+        *sources("schedule", "hourly", ""),
+        *sources("entity", "tax", f"database: warehouse\nloads: [{{sql: {READS_WAGES}, schedule: hourly}}]"),
+    ]
+    changes = server.client.apply(others)
+    generated = {each.name for each in changes if each.generated_from}
+    assert generated == {"weekly", "shops", "shops-south", "hourly"}
+    assert MARKER not in str(changes)
+    for kind, rest in {
+        "group": "members: [absent]",
+        "instances": "workflow: absent",
+        "entity": "database: absent",
+    }.items():
+        with pytest.raises(Invalid, match=r"There is no .* 'absent'"):
+            server.client.apply(sources(kind, "mistaken", rest))
+    server.client.delete("group", "weekly")
+
+
+def test_a_replay_is_locked_like_the_run_whose_parameters_it_takes(server):
+    replays = server.unlocked.replay_errors(workflow="picky", wait=True)
+    assert [run.params for run in replays] == [{"text": MARKER}] * 2
+    assert [server.client.status(run.id).locked for run in replays] == [["group/monthly"]] * 2
 
 
 def sources(kind, name, rest):

@@ -167,3 +167,26 @@ def test_real_time_instances_are_deployed_one_by_one(server):
     answer = httpx2.post(f"http://127.0.0.1:{port}/", json={"n": 1}, headers={"Authorization": f"Bearer {token}"})
     server.cli("stop", "lives-a")
     assert answer.json() == {"n": 1, "site": "north"}
+
+
+def test_a_table_that_cannot_run_as_a_whole_is_paused_suspended_and_watched_as_one(server):
+    taking = base("taking", {"uses": "input"}, own("boom"))
+    takers = table("takers", "taking", [row("a", code="1")], triggers=[{"webhook": "take"}])
+    alert = {"kind": "alert", "name": "of_takers", "workflows": ["takers"], "webhook": "${secrets.unset}"}
+    server.apply(taking, takers, alert)
+    server.request("POST", "/hooks/take", json=[{"n": 1}])
+    assert eventually(server.client.deliveries)[0].alert == "of_takers"
+    server.client.pause("takers")
+    assert server.client.triggers("takers-a")[0].paused
+    server.client.resume("takers")
+    server.apply(takers | {"suspend": [{"until": "2999-01-01T00:00:00"}]})
+    assert "Suspended until" in server.client.triggers("takers-a")[0].note
+
+
+@pytest.mark.parametrize("place", [{"path": "${params.rate}_${run.date}.csv"}, {"resource": "outbox"}])
+def test_two_rows_must_not_write_the_same_file(server, place):
+    steps = {"uses": "read", "with": {"path": "x.csv"}}, {"uses": "write", "with": place}
+    server.apply(resource("outbox", "${params.rate}.csv"), base("writing", *steps))
+    with pytest.raises(Invalid, match=r"rows\[1\]: It would replace the file .* that the row 'a' writes"):
+        server.apply(table("writers", "writing", [row("a", code="1"), row("b", code="2")]))
+    server.apply(table("writers", "writing", [row("a", code="1"), row("b", code="2", rate=2)]))

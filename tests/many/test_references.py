@@ -1,7 +1,9 @@
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 
+import polars as pl
 import pytest
+from harness import NotInstalled, server_for
 from support import eventually, own, step_of
 
 from towpath.errors import Conflict, Forbidden, Invalid
@@ -123,3 +125,25 @@ def test_a_polled_database_follows_its_reference(server, tmp_path):
         eventually(lambda: store.execute("SELECT content FROM cursors WHERE workflow = 'polling'").fetchone()[0])
     set_refs(server, db=tmp_path / "new.db", poll="1s")
     assert (server.ended("polling")[0].status, server.read("polled.csv")) == ("completed", "stage\nnew\n")
+
+
+@pytest.mark.parametrize("interface", ["postgres", "sftp"])
+def test_they_lead_to_a_real_server(server, interface):
+    with ExitStack() as stack:
+        try:
+            far = stack.enter_context(server_for(interface))
+        except NotInstalled as error:
+            pytest.skip(str(error))
+        far.put("t", pl.DataFrame({"far": ["away"]}))
+        settings = far.resource("t", far.port)
+        moving = {
+            key: settings[key] for key in ("host", "port", "user", "database", "table", "path") if key in settings
+        }
+        set_refs(server, **moving)
+        for name, value in far.secrets.items():
+            server.client.set_secret(name, value)
+        resource = {"kind": "resource", "name": interface} | settings | {key: f"${{refs.{key}}}" for key in moving}
+        server.apply(resource, {"name": interface, "steps": copy({"resource": interface}, f"{interface}.csv")})
+        assert server.client.ping(interface).found
+        assert server.client.run(interface, wait=True).error is None
+    assert server.read(f"{interface}.csv") == "far\naway\n"
