@@ -63,6 +63,9 @@ bench: web browser servers .bench/peers/ready .bench/privacy/ready .bench/dbt/re
 soak: .venv/ready
 	$(BIN)/python tests/soak.py 200
 	$(BIN)/python tests/soak_batches.py 200
+	$(BIN)/python tests/crash_points.py kill
+	$(BIN)/python tests/crash_points.py store
+	$(BIN)/python tests/soak_realtime.py 20
 
 generate: .venv/ready
 	$(BIN)/python tools/generate.py
