@@ -15,7 +15,7 @@ from towpath.jobs import GatherRejects, Part, Place
 from towpath.node.drafts import plan_target
 from towpath.node.error_search import Found, ask_worker, file_name, require_unchanged
 from towpath.node.operation import Call
-from towpath.node.requests import provide_secrets
+from towpath.node.requests import provide_variables
 from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan
 from towpath.planning.replay import Past, replay_plan
@@ -144,7 +144,7 @@ def _digest(path: os.PathLike[str]) -> str:
 
 def _claim(call: Call, each: _Prepared, asked: ReplayRequest) -> None:
     store, found, record = call.node.store, each.found[0], each.record
-    provide_secrets(call, store.runs.plan(record.plan_id), record.request, asked.secrets)
+    provide_variables(call, store.runs.plan(record.plan_id), record.request, asked.secrets)
     claim, *_ = [
         store.rejects.record(
             one.set.id, "claim", one.members, call.actor.name, run_id=record.id, plan_id=each.whole_plan

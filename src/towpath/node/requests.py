@@ -50,7 +50,7 @@ def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
             raise Invalid("The next run would read this output as input. Write it elsewhere.")
     keep_unclaimed_outputs(plan, request)
     request.resources = node.library.permitted_resources(plan, call.actor.unless_admin)
-    provide_secrets(call, plan, request, asked.secrets)
+    provide_variables(call, plan, request, asked.secrets)
     files.claim_uploads()
     return RunRecord(
         run_id, plan.workflow, plan_id, request, node.owner, time.time(), plan.version, started_by=call.actor.name
@@ -61,7 +61,7 @@ def output_places(call: Call, plan: Plan, asked: Mapping[str, Kept | FilePlace])
     return {name: _Files(call, "").place(each) for name, each in _by_step(asked, plan.outputs, "output").items()}
 
 
-def provide_secrets(call: Call, plan: Plan, request: Request, variables: dict[str, str]) -> None:
+def provide_variables(call: Call, plan: Plan, request: Request, variables: dict[str, str]) -> None:
     """And the external references. `variables` go before the node's environment."""
     if variables:
         call.actor.require(Role.ADMIN, "Giving a run secrets or references of its own")

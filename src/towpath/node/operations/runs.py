@@ -16,7 +16,7 @@ from towpath.errors import Conflict, Invalid, NotFound, Unavailable, suggest
 from towpath.node.drafts import plan_target
 from towpath.node.node import Node
 from towpath.node.operation import Call, operation
-from towpath.node.requests import new_record, output_places, provide_secrets
+from towpath.node.requests import new_record, output_places, provide_variables
 from towpath.node.run_view import run_view
 from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan
@@ -283,7 +283,7 @@ async def retry_run(call: Call, id: str, body: RetryRequest | None = None, wait:
     if request.by_admin and plan_id != old.plan_id and any(each.designer for each in plan.family()):
         call.actor.require(Role.ADMIN, "Handing an admin's files to a designer's changed workflow")
     request.resources = node.library.permitted_resources(plan, call.actor.unless_admin, request.resources)
-    provide_secrets(call, plan, request, body.secrets if body else {})
+    provide_variables(call, plan, request, body.secrets if body else {})
     record = RunRecord(new_run_id(), old.workflow, plan_id, request, node.owner, time.time(), plan.version, "retry")
     record.started_by, record.scheduled_at = call.actor.name, old.scheduled_at or old.created_at
     record.unique_key = f"retry/{old.id}"
