@@ -73,6 +73,9 @@ def compare(name: str, server: RealServer) -> None:
 
 def memory(name: str, server: RealServer) -> None:
     peaks = []
+    if name == "elasticsearch":  # Indexing every field would take the server a quarter of an hour.
+        template = {"index_patterns": ["bench*"], "template": {"mappings": {"dynamic": False}}}
+        server.http.put("_index_template/unindexed", json=template).raise_for_status()
     for source in (customers(1_000_000), customers(10_000_000)):
         place, output = next(_places), WORK / "out.csv"
         files = {"write": source, "read": output}
