@@ -1,9 +1,6 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from towpath.errors import Invalid
-from towpath.expressions.sql_plain import tables_of_projection
 from towpath.expressions.sql_tables import tables_read
 
 
@@ -53,15 +50,3 @@ def test_duckdbs_own_forms(sql):
 def test_what_is_refused(sql, message):
     with pytest.raises(Invalid, match=message):
         tables_read(sql, "postgres")
-
-
-WORDS = st.sampled_from(["a", "s.B", "1", "*", "a + 1", "a as b", "a, b", "from", "table t", "into t", "--", "only"])
-ENDS = st.sampled_from(["", " from a", "\nFROM s.B\n", " from only a", " from a, b", " from a where", " from a.b.c"])
-
-
-@settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.lists(WORDS, min_size=1, max_size=2), ENDS, st.sampled_from(["duckdb", "postgres"]))
-def test_the_pattern_for_plain_sql_agrees_with_the_parser(words, end, dialect):
-    assert tables_of_projection("select id, a + 1 as b from raw.Orders") == [("raw", "Orders")]
-    if (plain := tables_of_projection(sql := f"select {' '.join(words)}{end}")) is not None:
-        assert plain == tables_read(sql, dialect)

@@ -15,7 +15,6 @@ from typing import Any
 
 from towpath.errors import Invalid
 from towpath.expressions.sql_lookups import Marked
-from towpath.expressions.sql_plain import BARE_SELECT
 
 MAX_SCALAR_LENGTH = 20_000
 MAX_QUERY_LENGTH = 200_000
@@ -42,8 +41,6 @@ def parse(text: str, format: str, *, columns: bool = True) -> Parsed:
             from towpath.expressions.sql_query import query_tree
 
             tree = query_tree(marked)
-        elif format == "sql-load" and BARE_SELECT.fullmatch(marked.sql):
-            tree = ["query", marked.sql + "\n", []]
         elif format == "sql-load":
             from towpath.expressions.sql_query import load_tree
 

@@ -12,7 +12,6 @@ from functools import cached_property
 from towpath.definitions.document import Document
 from towpath.definitions.warehouse import Entity
 from towpath.errors import Invalid
-from towpath.expressions.sql_plain import tables_of_projection
 from towpath.planning.catalog import Catalog
 
 DIALECTS = {"duckdb": "main", "postgres": "public"}
@@ -65,8 +64,6 @@ async def parse_ahead(entities: Iterable[Document], catalog: Catalog) -> None:
 
 
 def _tables_in(sql: str, dialect: str) -> list[tuple[str, str]]:
-    if (plain := tables_of_projection(sql)) is not None:
-        return plain
     from towpath.expressions.sql_tables import tables_read  # sqlglot is slow to import.
 
     try:
