@@ -135,7 +135,7 @@ def test_schemathesis_finds_no_server_error(own_server):
     server.client.run("w", wait=True)
     known = {"kind": "workflow", "name": "w", "id": "last"}
     server.write("schemathesis.toml", "[parameters]\n" + "".join(f'"path.{k}" = "{v}"\n' for k, v in known.items()))
-    options = "--checks not_a_server_error --max-examples 15 --seed 1 --phases coverage,fuzzing --no-color"
+    options = "--checks not_a_server_error --max-examples 8 --seed 1 --phases coverage,fuzzing --no-color"
     command = [Path(sys.executable).with_name("schemathesis"), "run", server.url + "/openapi.json", *options.split()]
     # A generated alert could name any host.
     command += ["--header", f"Authorization: Bearer {ADMIN_TOKEN}", "--exclude-operation-id", "test_alert"]

@@ -27,4 +27,5 @@ def test_kibana_is_linked_once_it_has_a_data_view(visit):
     page.route("**/api/v1/kibana", lambda route: route.fulfill(json=[view | {"url": "https://kibana.example.org/x"}]))
     page.reload()
     page.get_by_role("link", name="Kibana").click()
-    expect(page.get_by_role("link", name="Errors")).to_have_attribute("href", "https://kibana.example.org/x")
+    link = page.get_by_role("main").get_by_role("link", name="Errors")
+    expect(link).to_have_attribute("href", "https://kibana.example.org/x")

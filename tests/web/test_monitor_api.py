@@ -21,7 +21,7 @@ def test_a_workflow_is_failing_until_a_real_run_of_it_completes(server):
     server.client.run("shaky", wait=True)
     assert workflows_in(server, "failing") == []
     assert server.client.overview().totals.failed == 1
-    assert {each.name: each.last_run.status for each in server.client.workflow_states()}["shaky"] == "completed"
+    assert {each.name: each.last_run for each in server.client.workflow_states()}["shaky"].status == "completed"
 
 
 def test_a_run_past_its_deadline_and_a_silent_workflow_are_late(server):

@@ -179,6 +179,8 @@ class ActiveRun:
         report = stage.outcome.steps.get(step) if stage.outcome else None
         if report is None:
             return stage.status if attribute == "status" else None
+        if attribute == "seconds":
+            return round(report.seconds, 6)
         own = attribute in StepReport.__struct_fields__ and attribute not in report.attributes
         return getattr(report, attribute) if own else report.attributes.get(attribute)
 

@@ -11,6 +11,7 @@ from towpath.definitions.spec import ServiceSpec
 from towpath.planning.catalog import interface_schemas
 
 _LOOKUP = {"type": "string", "pattern": r"\$\{"}
+_ONE_OR_MORE = {"Step": ("from", "after"), "Check": ("unique", "not_null")}
 
 
 def definitions_schema(services: Iterable[ServiceSpec]) -> dict[str, Any]:
@@ -21,8 +22,9 @@ def definitions_schema(services: Iterable[ServiceSpec]) -> dict[str, Any]:
         *({"const": spec.name, "description": spec.summary} for spec in specs),
         {"type": "string"},
     ]
-    for key in ("from", "after"):
-        step["properties"][key]["anyOf"].append({"type": "string"})
+    for model, keys in _ONE_OR_MORE.items():
+        for key in keys:
+            schema["$defs"][model]["properties"][key]["anyOf"].append({"type": "string"})
     step["allOf"] = [_if("uses", spec.name, {"properties": {"with": _with(spec)}}) for spec in specs]
     resource["properties"]["interface"]["enum"] = list(interface_schemas())
     resource["allOf"] = []

@@ -53,7 +53,7 @@ _ONE_INDEX = WithJsonSchema(
         "Healthy means that the pipeline runs, not that its servers answer. Watch the log.",
         "Logstash's Elasticsearch plugins refuse OpenSearch.",
     ],
-    example={"logstash_filter": 'mutate { remove_field => ["email", "message"] }'},
+    example={"schedule": "*/5 * * * *", "logstash_filter": 'mutate { remove_field => ["email", "message"] }'},
 )
 def logstash(
     *,

@@ -23,7 +23,7 @@ type Props<Row> = {
 /** The look of every table. */
 export function Grid<Row>({ label, rows, columns, rowKey, actions, order, onOrder }: Props<Row>) {
   return (
-    <Paper withBorder style={{ overflowX: "auto" }}>
+    <Paper withBorder style={{ overflowX: "auto" }} tabIndex={0}>
       <Table aria-label={label} highlightOnHover verticalSpacing="xs" horizontalSpacing="md">
         <Table.Thead>
           <Table.Tr>
