@@ -26,6 +26,7 @@ def serve(control: socket.socket) -> NoReturn:
 
     _preload(control)
     gc.freeze()
+    gc.set_threshold(50_000)  # Batches of rows as objects are many, and hold no cycles.
     gc.enable()
     woken, wake = socket.socketpair()
     wake.setblocking(False)

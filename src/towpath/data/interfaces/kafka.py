@@ -1,5 +1,6 @@
 """A topic in Kafka."""
 
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -60,12 +61,13 @@ class Kafka(RemoteTable[KafkaSettings]):
             return cluster.offsets(consumer)
 
     def read(self, step: Step) -> Rows:
-        from towpath.data.interfaces.kafka_parts.transfer import fetch
+        from towpath.data.interfaces.kafka_parts.transfer import ahead, fetch
 
         with (cluster := self.cluster()).consumer({"enable.partition.eof": True}) as consumer:
             if (offsets := cluster.offsets(consumer)) is None:
                 raise StepError(f"There is no topic {self.address}. Check `topic`.", retryable=True)
-            yield from Decoder(self.settings, step).rows(fetch(cluster, consumer, offsets))
+            with closing(ahead(fetch(cluster, consumer, offsets))) as batches:
+                yield from Decoder(self.settings, step).rows(batches)
 
     def ping(self) -> str:
         if (offsets := self._offsets()) is None:

@@ -79,7 +79,7 @@ class Decoder:
 
     def _json(self, frame: pl.DataFrame) -> Rows:
         own = self._settings
-        blank = ~frame["value"].str.contains(r"[^ \t\r\n\x0b\x0c]").fill_null(False)
+        blank = frame["value"].str.strip_chars_start(" \t\r\n\x0b\x0c").fill_null("") == ""
         frame = self._step.reject(frame, blank, column=None, reason="it is empty, as a tombstone is")
         documents = frame["value"].cast(pl.Binary).to_list()
         for sources in json_records.split(documents, frame[ORIGIN], own.topic, self._step) if documents else ():

@@ -1,7 +1,9 @@
 """Fetching a topic up to given offsets, and sending until all is confirmed."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import filterfalse
 
 import polars as pl
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -40,25 +42,35 @@ def fetch(cluster: Cluster, consumer: Consumer, offsets: dict[int, range]) -> It
     yield batch
 
 
+def ahead(batches: Iterator[list[Message]]) -> Generator[list[Message]]:
+    """The next batch is fetched while this one is parsed. Close it before the consumer."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
+
+
 def _before_ends(messages: list[Message], ends: dict[int, int]) -> tuple[list[Message], set[int]]:
     """Those to keep, and the partitions that have reached their end."""
 
     def left(message: Message) -> int:
         return ends[message.partition() or 0] - (message.offset() or 0)
 
-    # Offsets rise within a partition, so its last message speaks for the others.
-    latest = dict(zip(map(Message.partition, messages), messages, strict=True))
-    if not any(map(Message.error, messages)) and all(left(each) > 1 for each in latest.values()):
-        return messages, set()
-    kept, finished = [], set()
-    for message in messages:
-        if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+    finished = set()
+    if notices := list(filter(Message.error, messages)):
+        messages = list(filterfalse(Message.error, messages))
+    for notice in notices:
+        if (error := notice.error()) and error.code() != KafkaError._PARTITION_EOF:
             raise KafkaException(error)
-        if left(message) > 0 and not error:
-            kept.append(message)
-        if left(message) <= (0 if error else 1):
-            finished.add(message.partition() or 0)
-    return kept, finished
+        if left(notice) <= 0:
+            finished.add(notice.partition() or 0)
+    # Offsets rise within a partition, so its last message speaks for the others.
+    latest = dict(zip(map(Message.partition, messages), messages, strict=True)).values()
+    finished.update(each.partition() or 0 for each in latest if left(each) <= 1)
+    if any(left(each) <= 0 for each in latest):
+        return [each for each in messages if left(each) > 0], finished
+    return messages, finished
 
 
 def send(cluster: Cluster, messages: Rows) -> None:
