@@ -98,7 +98,7 @@ class RunningStep:
         self.sample = stage.job.sample if not job.inputs and job.outputs == [""] else None
         self.result = StepReport("cancelled")
         self.calls: list[Call] = []
-        self.current, self.rejects = CurrentCall(), StepRejects(self)
+        self.current = CurrentCall()
         self._progress_sent = time.monotonic()
         self._fraction: float | None = None
 
@@ -117,6 +117,10 @@ class RunningStep:
     @cached_property
     def scratch(self) -> Path:
         return self.context.scratch(self.id)
+
+    @cached_property
+    def rejects(self) -> StepRejects:
+        return StepRejects(self)
 
     @cached_property
     def state(self) -> StepMemory:

@@ -101,7 +101,8 @@ class Invocation:
         if self.step.job.reject:
             streams = [self._noted(rows, index) for index, rows in enumerate(streams)]
         yield from self._results(streams)
-        self.step.rejects.flush()
+        if self.step.job.reject:
+            self.step.rejects.flush()
 
     def _noted(self, rows: Rows, index: int) -> Rows:
         for batch in rows:

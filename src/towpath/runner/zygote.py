@@ -16,6 +16,8 @@ from typing import NoReturn
 
 from towpath.processes import signal_others
 
+_IDLE_SECONDS = 10
+"""By then a short command has ended, and a server's later workers may as well start warm."""
 _SLOW_AND_RARE = ("towpath.services.elastic",)
 
 
@@ -24,7 +26,7 @@ def serve(control: socket.socket) -> NoReturn:
     from towpath.jobs import Died
     from towpath.runner import worker
 
-    _preload(control)
+    unloaded = _preload(control)
     gc.freeze()
     gc.set_threshold(50_000)  # Batches of rows as objects are many, and hold no cycles.
     gc.enable()
@@ -35,7 +37,9 @@ def serve(control: socket.socket) -> NoReturn:
     workers: dict[int, socket.socket] = {}
     try:
         while True:
-            ready = select.select([control, woken], [], [])[0]
+            if not (ready := select.select([control, woken], [], [], _IDLE_SECONDS if unloaded else None)[0]):
+                _import_until_asked(unloaded, control)
+                gc.freeze()
             if woken in ready:
                 woken.recv(4096)
                 while workers and (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -63,7 +67,7 @@ def serve(control: socket.socket) -> NoReturn:
         os._exit(0)
 
 
-def _preload(control: socket.socket) -> None:
+def _preload(control: socket.socket) -> list[str]:
     """Do once what most jobs would each begin with, but keep nobody waiting for a service that they may not need."""
     import_module("towpath.data.formats.csv")
     from towpath.runner import functions
@@ -71,11 +75,14 @@ def _preload(control: socket.socket) -> None:
 
     files.From.model_rebuild()
     files.To.model_rebuild()
-    for module in (*functions.builtin_families(), "polars_hash"):
-        if select.select([control], [], [], 0)[0]:
-            return
-        if module not in _SLOW_AND_RARE:
-            import_module(module)
+    modules = [each for each in (*functions.builtin_families(), "polars_hash") if each not in _SLOW_AND_RARE]
+    _import_until_asked(modules, control)
+    return modules
+
+
+def _import_until_asked(modules: list[str], control: socket.socket) -> None:
+    while modules and not select.select([control], [], [], 0)[0]:
+        import_module(modules.pop(0))
 
 
 def _end_group(leader: int) -> None:

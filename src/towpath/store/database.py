@@ -32,6 +32,7 @@ class Database:
         self._file = file
         self._waiting: list[asyncio.Future[None]] = []
         self._timer: asyncio.TimerHandle | None = None
+        self._begun = 0
         self.on_failure: Callable[[StoreError], None] = lambda error: None
         self.can_wait: Callable[[], bool] = lambda: False
         """Whether there is enough other work that a commit may as well gather writes for a few milliseconds."""
@@ -62,6 +63,11 @@ class Database:
     def _version(self) -> int:
         return int(self._connection.execute("PRAGMA user_version").fetchone()[0])
 
+    @property
+    def transaction(self) -> int | None:
+        """While this stays the same number, nothing but our own writes has changed the store."""
+        return self._begun if self._connection.in_transaction else None
+
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         try:
             return self._connection.execute(sql, values).fetchall()
@@ -76,6 +82,7 @@ class Database:
         try:
             if not self._connection.in_transaction:
                 self._connection.execute("BEGIN IMMEDIATE")
+                self._begun += 1
                 self._timer = self._timer or asyncio.get_running_loop().call_later(_LONGEST_OPEN_SECONDS, self._commit)
             return self._connection.execute(sql, values).rowcount
         except sqlite3.IntegrityError:
@@ -92,6 +99,7 @@ class Database:
         except BaseException:
             if self._connection.in_transaction:
                 self.write("ROLLBACK TO block")
+                self._begun += 1
                 self.write("RELEASE block")
             self.on_rollback()
             raise
