@@ -20,6 +20,8 @@ from towpath.definitions.triggers import Trigger, Window
 from towpath.definitions.workflow import Param, Step, Workflow
 from towpath.planning.catalog import builtin_services
 
+pytestmark = pytest.mark.xdist_group("project")  # Large groups start first, and the installs take longest.
+
 UV = Path(sys.executable).with_name("uv")
 RESOURCES = """
 {kind: resource, name: index, interface: elasticsearch, index: logs, url: "https://a.invalid",
@@ -52,7 +54,6 @@ def test_a_service_is_documented_and_its_example_is_valid(project, spec):
     assert len(project.client.apply(sources, dry_run=True)) == 5
 
 
-@pytest.mark.xdist_group("installs")  # A group starts before single tests, and these are the longest.
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_installed_elsewhere_it_runs_the_example(tmp_path, route):
     def run(*command):

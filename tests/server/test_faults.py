@@ -21,6 +21,8 @@ from towpath.planning.plan import Plan
 from towpath.store import Store
 from towpath.store.runs import LostRun, Request, RunRecord, StageRecord
 
+pytestmark = pytest.mark.xdist_group("faults")  # Or its long tests would start last, and run alone.
+
 GATED = {"name": "gated", "concurrency": 1, "steps": [own("note", "before"), own("gate"), own("note", "later")]}
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from confluent_kafka import cimpl
 from harness import RealServer
 
-_BENCHMARK_PARTITIONS = 512
+_BENCHMARK_PARTITIONS = 1024
 """The mock keeps about 5 MB of each."""
 
 
