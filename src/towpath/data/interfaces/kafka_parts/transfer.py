@@ -24,12 +24,12 @@ def fetch(cluster: Cluster, consumer: Consumer, offsets: dict[int, range]) -> It
     size, deadline = 0, time.monotonic() + cluster.patience
     while unfinished:
         before = len(batch), len(unfinished)
-        messages, finished = _before_ends(consumer.consume(_MESSAGES_A_CALL, 0.05), ends)
+        messages, finished, overrun = _before_ends(consumer.consume(_MESSAGES_A_CALL, 0.05), ends)
         batch += messages
         size += sum(map(len, messages))
-        for partition in finished & unfinished:
-            unfinished.remove(partition)
-            consumer.pause([TopicPartition(topic, partition)])
+        unfinished -= finished
+        if overrun:  # A pause is slow, and a partition that nobody writes to needs none.
+            consumer.pause([TopicPartition(topic, each) for each in overrun])
         cluster.check()
         if before == (len(batch), len(unfinished)):
             if time.monotonic() > deadline:
@@ -51,8 +51,8 @@ def ahead(batches: Iterator[list[Message]]) -> Generator[list[Message]]:
             yield batch
 
 
-def _before_ends(messages: list[Message], ends: dict[int, int]) -> tuple[list[Message], set[int]]:
-    """Those to keep, and the partitions that have reached their end."""
+def _before_ends(messages: list[Message], ends: dict[int, int]) -> tuple[list[Message], set[int], set[int]]:
+    """Those to keep, the partitions that have reached their end, and those that have gone past it."""
 
     def left(message: Message) -> int:
         return ends[message.partition() or 0] - (message.offset() or 0)
@@ -68,9 +68,8 @@ def _before_ends(messages: list[Message], ends: dict[int, int]) -> tuple[list[Me
     # Offsets rise within a partition, so its last message speaks for the others.
     latest = dict(zip(map(Message.partition, messages), messages, strict=True)).values()
     finished.update(each.partition() or 0 for each in latest if left(each) <= 1)
-    if any(left(each) <= 0 for each in latest):
-        return [each for each in messages if left(each) > 0], finished
-    return messages, finished
+    overrun = {each.partition() or 0 for each in latest if left(each) <= 0}
+    return [each for each in messages if left(each) > 0] if overrun else messages, finished, overrun
 
 
 def send(cluster: Cluster, messages: Rows) -> None:
