@@ -20,6 +20,8 @@ from towpath.planning.resolve import TrustedPath, part_of, resolve
 from towpath.spool import work_key
 from towpath.store.runs import ACTIVE, Request, RunRecord, new_run_id
 
+_RESUME_SECONDS = 5
+
 
 async def run_calls(run: ActiveRun, stage: Stage, outcome: Outcome, wait: Callable[[str], None]) -> None:
     """Add the sub-workflow's results to the outcome of the job that listed the calls."""
@@ -158,6 +160,8 @@ class _Calls:
         if not (limit := self.settings.get("limit")):
             yield
             return
+        if self.run.record.epoch > 1 and not any(child.status in ACTIVE for child in self.earlier.values()):
+            await self._let_others_resume()
         slots = self.engine.lane(f"calls/{self.run.record.id}", limit)
         ticket = slots.request(-list(self.run.plan.steps).index(self.step.id))
         try:
@@ -167,6 +171,15 @@ class _Calls:
             yield
         finally:
             slots.give_back(ticket)
+
+    async def _let_others_resume(self) -> None:
+        """After a restart, runs that were under way get their turns back first. One may have lost its step."""
+        deadline = time.monotonic() + _RESUME_SECONDS
+        for child in (each for each in self.engine.store.runs.children(self.run.record.id) if each.status in ACTIVE):
+            while child.id not in self.engine.active and time.monotonic() < deadline:
+                if self.engine.store.runs.get(child.id).status not in ACTIVE:
+                    break
+                await asyncio.sleep(0.02)
 
     def reason_to_skip(self) -> str | None:
         if self.on_failure != "continue" and self.stage.on == "success":
