@@ -2,8 +2,10 @@
 
 import asyncio
 import heapq
+import math
 import os
 import socket
+import time
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -35,6 +37,7 @@ class LocalExecutor:
         self._finished_this_tick = 0
         self._last_growth = 0.0
         self._ports = Ports()
+        self._leased_until = math.inf
 
     @property
     def load(self) -> tuple[int, int]:
@@ -67,6 +70,12 @@ class LocalExecutor:
 
     def release_port(self, run: str) -> None:
         self._ports.release(run)
+
+    def lease(self, seconds: float) -> None:
+        """Unless this is called again in time, all work ends, even if this process is frozen. Any thread may call."""
+        self._leased_until = time.monotonic() + seconds
+        if forker := self._zygote:
+            forker.lease(self._leased_until)
 
     def warm_up(self) -> None:
         for _ in range(self._usual - len(self._workers)):
@@ -151,13 +160,11 @@ class LocalExecutor:
         output, their_output = os.pipe()
         with theirs, open(their_output, "wb"):
             try:
-                self._zygote = self._zygote or zygote.take()
-                self._zygote.fork(theirs, their_output, str(self._home))
+                self._fork(self._zygote or zygote.take(), theirs, their_output)
             except OSError:
                 if self._zygote:
                     self._zygote.close()
-                self._zygote = zygote.Zygote()
-                self._zygote.fork(theirs, their_output, str(self._home))
+                self._fork(zygote.Zygote(), theirs, their_output)
         worker = Worker(output, self._forget)
         self._workers.add(worker)
         self._last_growth = loop.time()
@@ -168,6 +175,12 @@ class LocalExecutor:
 
         self._starting.add(task := loop.create_task(connect()))
         task.add_done_callback(self._starting.discard)
+
+    def _fork(self, forker: zygote.Zygote, jobs: socket.socket, output: int) -> None:
+        if forker is not self._zygote:
+            self._zygote = forker
+            forker.lease(self._leased_until)
+        forker.fork(jobs, output, str(self._home))
 
     def _forget(self, worker: Worker) -> None:
         self._workers.discard(worker)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import struct
 import sys
 from contextlib import suppress
 
@@ -30,11 +31,14 @@ def take() -> "Zygote":
 class Zygote:
     def __init__(self) -> None:
         self._control, theirs = socket.socketpair()
-        with theirs:
+        self._leases, their_leases = socket.socketpair()
+        self._leases.setblocking(False)
+        with theirs, their_leases:
             theirs.set_inheritable(True)
+            their_leases.set_inheritable(True)
             self.pid = os.posix_spawn(
                 sys.executable,
-                [sys.executable, "-P", "-m", "towpath.runner.zygote", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "towpath.runner.zygote", str(theirs.fileno()), str(their_leases.fileno())],
                 # Secrets reach a worker in the job that needs them, and in no other way.
                 {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")} | _SETTINGS,
                 file_actions=[
@@ -50,7 +54,12 @@ class Zygote:
         socket.send_fds(self._control, [len(path).to_bytes(4)], [jobs.fileno(), output])
         self._control.sendall(path)
 
+    def lease(self, until: float) -> None:
+        with suppress(OSError):
+            self._leases.send(struct.pack("d", until))
+
     def close(self) -> None:
         self._control.close()
+        self._leases.close()
         with suppress(ChildProcessError):
             os.waitpid(self.pid, os.WNOHANG)

@@ -1,14 +1,18 @@
 """A process that has done the imports and forks workers on request, so that a new one costs milliseconds.
 
-It must never run a Polars query: a fork after one hangs. When its socket closes, it ends every worker.
+It must never run a Polars query: a fork after one hangs. When its socket closes, or its lease runs out, it ends every
+worker.
 """
 
 import gc
+import math
 import os
 import select
 import signal
 import socket
+import struct
 import sys
+import time
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -21,7 +25,7 @@ _IDLE_SECONDS = 10
 _SLOW_AND_RARE = ("towpath.services.elastic",)
 
 
-def serve(control: socket.socket) -> NoReturn:
+def serve(control: socket.socket, leases: socket.socket) -> NoReturn:
     gc.disable()
     from towpath.jobs import Died
     from towpath.runner import worker
@@ -35,9 +39,17 @@ def serve(control: socket.socket) -> NoReturn:
     signal.set_wakeup_fd(wake.fileno(), warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     workers: dict[int, socket.socket] = {}
+    leased_until, idle_at = math.inf, time.monotonic() + _IDLE_SECONDS
     try:
         while True:
-            if not (ready := select.select([control, woken], [], [], _IDLE_SECONDS if unloaded else None)[0]):
+            due = min((each for each in (leased_until, idle_at) if each > time.monotonic()), default=math.inf)
+            patience = None if due == math.inf else max(due - time.monotonic(), 0)
+            ready = select.select([control, woken, leases], [], [], patience)[0]
+            if leases in ready and (renewals := leases.recv(2**16)):
+                [leased_until] = struct.unpack("d", renewals[-8:])
+            for pid in workers if (has_lapsed := time.monotonic() >= leased_until) else ():
+                _end_group(pid)
+            if unloaded and time.monotonic() >= idle_at:
                 _import_until_asked(unloaded, control)
                 gc.freeze()
             if woken in ready:
@@ -51,11 +63,15 @@ def serve(control: socket.socket) -> NoReturn:
                 if not size:
                     break
                 home = Path(os.fsdecode(control.recv(int.from_bytes(size), socket.MSG_WAITALL)))
-                jobs = socket.socket(fileno=descriptors[0])
+                jobs, idle_at = socket.socket(fileno=descriptors[0]), time.monotonic() + _IDLE_SECONDS
+                if has_lapsed:
+                    jobs.close()
+                    os.close(descriptors[1])
+                    continue
                 if (pid := os.fork()) == 0:
                     signal.set_wakeup_fd(-1)
                     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                    for inherited in (control, woken, wake, *workers.values()):
+                    for inherited in (control, leases, woken, wake, *workers.values()):
                         inherited.close()
                     workers.clear()
                     worker.main(jobs, descriptors[1], home)
@@ -92,4 +108,4 @@ def _end_group(leader: int) -> None:
 
 
 if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])))
+    serve(*(socket.socket(fileno=int(each)) for each in sys.argv[1:]))
