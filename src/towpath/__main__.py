@@ -12,6 +12,9 @@ def main() -> None:
         sys.argv[1:2] in (["run"], ["retry"], ["preview"], ["serve"])
         and "--help" not in sys.argv
         and "TOWPATH_URL" not in os.environ
+        # What it prints must pass through the log, which is not set up yet.
+        and "TOWPATH_LOG_FORMAT" not in os.environ
+        and not any(word.startswith("--log-format") for word in sys.argv)
     ):
         zygote.start_early()
     os.environ.update(zygote.NO_PLUGINS)

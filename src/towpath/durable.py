@@ -33,13 +33,16 @@ def make_folder_unsynced(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def replacing(path: Path, tag: str) -> Iterator[BinaryIO]:
+def replacing(path: Path, tag: str, *, private: bool = False) -> Iterator[BinaryIO]:
     """A file that appears whole or not at all, and is open to no more readers than the one that it replaces."""
     make_folder(path.parent)
     temporary = path.with_name(f".towpath-{tag}.tmp")
     try:
+        if private:
+            temporary.unlink(missing_ok=True)
+            temporary.touch(mode=0o600, exist_ok=False)
         with temporary.open("wb") as file:
-            if path.exists():
+            if path.exists() and not private:
                 shutil.copymode(path, temporary)
             yield file
             file.flush()
@@ -48,6 +51,11 @@ def replacing(path: Path, tag: str) -> Iterator[BinaryIO]:
     finally:
         temporary.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def write_privately(path: Path, content: bytes) -> None:
+    with replacing(path, path.name, private=True) as file:
+        file.write(content)
 
 
 @contextmanager
