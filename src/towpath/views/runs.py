@@ -1,7 +1,7 @@
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from towpath.definitions.fields import Model
 from towpath.views.definitions import Source
@@ -12,6 +12,11 @@ Secrets = Annotated[
     dict[str, str],
     Field(description="Admins only: TOWPATH_SECRET_… and TOWPATH_REF… variables for this run. No secret is stored."),
 ]
+ScheduledAt = Annotated[
+    AwareDatetime,
+    Field(ge=datetime(1971, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC), description="With an offset."),
+]
+Zone = Annotated[str, Field(description="Of `${run.scheduled_at}` and `${run.date}`.")]
 
 
 class Upload(Model):
@@ -34,6 +39,14 @@ class RunRequest(Model):
     dry_run: bool = False
     priority: int | None = Field(None, ge=-1000, le=1000)
     secrets: Secrets = {}
+    scheduled_at: ScheduledAt | None = None
+    timezone: Zone = "UTC"
+
+
+class TickRequest(Model):
+    scheduled_at: ScheduledAt
+    timezone: Zone = "UTC"
+    params: dict[str, Any] = {}
 
 
 class Target(Model):
