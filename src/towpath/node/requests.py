@@ -35,6 +35,10 @@ def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
         if name in plan.params and plan.params[name].type == "file" and value is not None
     }
     request = Request(run_id, run_id, bind_params(plan.params, asked.params | chosen))
+    if asked.timezone != "UTC":
+        from towpath.expressions import cron
+
+        request.timezone = cron.zone(asked.timezone).key
     request.dry_run, request.by_admin = asked.dry_run, call.actor.has(Role.ADMIN)
     request.priority = plan.priority if asked.priority is None else asked.priority
     if plan.is_deployment and not asked.dry_run:
@@ -52,9 +56,10 @@ def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
     request.resources = node.library.permitted_resources(plan, call.actor.unless_admin)
     provide_variables(call, plan, request, asked.secrets)
     files.claim_uploads()
-    return RunRecord(
-        run_id, plan.workflow, plan_id, request, node.owner, time.time(), plan.version, started_by=call.actor.name
-    )
+    record = RunRecord(run_id, plan.workflow, plan_id, request, node.owner, time.time(), plan.version)
+    record.started_by = call.actor.name
+    record.scheduled_at = asked.scheduled_at.timestamp() if asked.scheduled_at else None
+    return record
 
 
 def output_places(call: Call, plan: Plan, asked: Mapping[str, Kept | FilePlace]) -> dict[str, Place]:

@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
-from hashlib import sha256
 from itertools import islice, takewhile
 from typing import Annotated, Any
 
@@ -13,6 +12,7 @@ from towpath.definitions.triggers import EVENT_NAME, Trigger
 from towpath.errors import Conflict, Forbidden, Invalid, NotFound
 from towpath.expressions import cron
 from towpath.jobs import Place
+from towpath.node.idempotency import unique_key
 from towpath.node.operation import HOOK_ROUTE, Call, moment, operation
 from towpath.node.operations.rows import spool_upload
 from towpath.node.operations.runs import answer
@@ -176,10 +176,6 @@ def _past_ticks(armed: Armed, asked: BackfillRequest) -> list[tuple[float, Trigg
     return [(key[0], ticks[key]) for key in sorted(ticks)]
 
 
-def _key(call: Call, subject: str, idempotency_key: str | None) -> str | None:
-    return f"{subject}/{call.actor.name}/{sha256(idempotency_key.encode()).hexdigest()}" if idempotency_key else None
-
-
 @operation("POST /events/{name}", Role.OPERATOR, status=202)
 async def emit(
     call: Call,
@@ -190,7 +186,7 @@ async def emit(
     """Start every workflow with this event as a trigger. The body's values go to parameters of the same names."""
     if is_reserved(name):
         raise Forbidden("Only the system sends events whose names start with `run.` or `workflow.`.")
-    events, key = _automation(call).events, _key(call, f"event/{name}", idempotency_key)
+    events, key = _automation(call).events, unique_key(call, f"event/{name}", idempotency_key)
     with call.node.store.atomic():
         started = events.emit(name, body or {}, actor=call.actor, key=key)
         call.audit("emit", f"event/{name}")
@@ -208,7 +204,7 @@ async def receive_webhook(
     wait: bool = False,
 ) -> Run:
     """Any body. It goes to a `file` parameter named `body`, or else to the input; the query gives parameters."""
-    node, key = call.node, _key(call, f"hook/{name}", idempotency_key)
+    node, key = call.node, unique_key(call, f"hook/{name}", idempotency_key)
     if call.actor.hook not in (None, name):
         raise Forbidden(f"This token is only for the webhook '{call.actor.hook}'.")
     _listener(call, name)
