@@ -102,6 +102,21 @@ class Live(Message):
     """The lineage of the deployment whose requests it is about to take over."""
 
 
+class Placement(Message):
+    """Which of a cluster's workers a stage asks for, and what it needs there."""
+
+    worker: str
+    is_default: bool = False
+    """No definition has chosen, so the server may take what no worker can."""
+    previous: str = ""
+    """The worker of the run's last stage."""
+    is_endless: bool = False
+    files: dict[str, str] = {}
+    """The paths that it needs on the server's machine, and a step for each."""
+    embedded: dict[str, str] = {}
+    """Those that are databases, whose locks hold on one machine only."""
+
+
 class RunStage(Message, tag=True):
     run: str
     lineage: str
@@ -128,6 +143,8 @@ class RunStage(Message, tag=True):
     queue: str = ""
     """Under `collect`: the workflow's name. Its state is kept by that name, and it replaces no file."""
     live: Live | None = None
+    placement: Placement | None = None
+    """Without one, it runs in the node's own processes."""
 
 
 class Staged(Message):
@@ -352,6 +369,10 @@ class Outcome(Message, tag=True):
     retryable: bool = False
     killed: bool = False
     """The worker was ended from outside, so the job itself may be sound."""
+    lost: bool = False
+    """Its machine has left the cluster."""
+    worker: str = ""
+    """Of a stage that ran on a cluster."""
     steps: dict[str, StepReport] = {}
     tables: dict[str, list[Part]] = {}
     staged: list[Staged] = []
@@ -375,6 +396,19 @@ class Outcome(Message, tag=True):
 
 class Started(Message, tag=True):
     """A worker has taken the job."""
+
+    worker: str = ""
+    """Its name, if it is one of a cluster."""
+
+
+class Waiting(Message, tag=True):
+    """No worker can take the job for now. Without a reason, it waits for a free one again."""
+
+    reason: str
+
+
+class Evicted(Message, tag=True):
+    """The worker of a stage that keeps running is being drained."""
 
 
 class Log(Message, tag=True):
@@ -440,7 +474,7 @@ class Died(Message, tag=True):
     """The exit status, or minus the signal's number."""
 
 
-Event = Started | Log | Progress | Health | Traffic | Rejected
+Event = Started | Waiting | Evicted | Log | Progress | Health | Traffic | Rejected
 
 
 class Executor(Protocol):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from towpath.definitions.fields import Definition, Duration, Model, Name, OneOrMore
+from towpath.definitions.placement import CHOICES, WorkerChoice
 from towpath.definitions.triggers import Trigger, Window
 
 MAX_ROWS = 2000
@@ -30,13 +31,13 @@ class Common(Definition):
     )
     suspend: list[Window] = Field([], max_length=100, description="When no trigger starts it or any of its members.")
     pool: Name | None = Field(None, description="In its runs, the pool of every step that names none.")
+    worker: WorkerChoice | None = Field(None, description=f"In its runs, where members go that name none: {CHOICES}.")
 
 
 class Group(Common):
     kind: Literal["group"]
     members: list[Annotated[Member, BeforeValidator(_by_name)]] = Field(min_length=1, max_length=MAX_ROWS)
     triggers: list[Trigger] = Field([], max_length=100, description="What starts it, besides people and the API.")
-    worker: Literal["local"] = Field("local", description="Where its members run.")
     priority: int = Field(0, ge=-1000, le=1000, description="Higher goes first wherever its members queue.")
     timeout: Duration | None = Field(None, description="How long a run of all members may take.")
     deadline: Duration | None = Field(None, description="A run that has not ended this long after it was due is late.")

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from towpath.definitions.fields import Definition, Duration, Name, OneOrMore, Text
 from towpath.definitions.load import LoadKeys
+from towpath.definitions.placement import CHOICES, WorkerChoice
 from towpath.definitions.triggers import Trigger, Window
 from towpath.definitions.workflow import Param
 
@@ -42,6 +43,7 @@ class Schedule(Definition):
         "load", description="A step for each load, a step for each entity, or one step that runs all loads in turn."
     )
     pool: Name | None = Field(None, description="A pool that limits how many of its steps run at once.")
+    worker: WorkerChoice | None = Field(None, description=f"Where its steps run: {CHOICES}.")
     params: dict[Name, Param] = Field({}, description="Values that each run is given, for the loads' SQL.")
     retries: int = Field(0, ge=0, le=1000, description="How often each step tries again after a failure.")
     retry_delay: Duration = Field("1s", description="The wait before the first retry. It doubles, up to an hour.")

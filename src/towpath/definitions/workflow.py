@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from towpath.definitions.fields import Definition, Duration, Model, Name, OneOrMore, Text
+from towpath.definitions.placement import CHOICES, WorkerChoice
 from towpath.definitions.triggers import Trigger, Window
 
 MAX_STEPS = 20_000
@@ -50,7 +51,7 @@ class Step(Model):
     warn_after: Duration | None = Field(None, description="When it counts as slow. Default: thrice its usual time.")
     on_error: Literal["fail", "reject"] = Field("fail", description="What a row that it cannot handle does.")
     pool: Name | None = Field(None, description="A pool that it takes a slot of while it runs.")
-    worker: Literal["local"] = Field("local", description="Where it runs.")
+    worker: WorkerChoice | None = Field(None, description=f"Where it runs: {CHOICES}.")
 
     @field_validator("settings", mode="before")
     @classmethod
@@ -74,3 +75,4 @@ class Workflow(Definition):
     concurrency: int | None = Field(None, ge=1, le=10**6, description="How many of its runs may be under way at once.")
     priority: int = Field(0, ge=-1000, le=1000, description="Higher goes first wherever runs or steps queue.")
     pool: Name | None = Field(None, description="The pool of every step that names none.")
+    worker: WorkerChoice | None = Field(None, description=f"Where every step runs that names no worker: {CHOICES}.")

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, suppress
 from typing import Any
 
 from towpath.engine import realtime
@@ -11,12 +11,14 @@ from towpath.engine.approval import await_approval
 from towpath.engine.calls import claim_files, run_calls
 from towpath.engine.context import ActiveRun
 from towpath.engine.deployment import run_until_stopped
+from towpath.engine.placement import placement
 from towpath.engine.publishing import check_clashes, publish
 from towpath.engine.stage_jobs import UnusableSettings, stage_job
 from towpath.errors import TowpathError
-from towpath.jobs import Event, Health, Log, Outcome, Progress, Rejected, Started, StepReport, Traffic
+from towpath.jobs import Event, Evicted, Health, Log, Outcome, Progress, Rejected, Started, StepReport, Traffic, Waiting
 from towpath.planning.plan import Stage
 from towpath.planning.stages import FINAL_PUBLISH
+from towpath.spool import stop_key
 from towpath.store import StoreError
 from towpath.store.runs import FILE, LostRun, Status
 
@@ -26,7 +28,8 @@ MAX_LIVE_RESTART_DELAY = 5.0
 MAX_KILLS = 3
 """A worker that is killed from outside says nothing about the stage, so the first few do not count as failures."""
 MAX_INTERRUPTIONS = 25
-"""Beyond this, the stage itself is taken for what brings the server down."""
+"""Beyond this, the stage itself is taken for what brings its server or its workers down."""
+_QUEUED = "It waits for a worker."
 
 
 class StageDriver:
@@ -40,6 +43,7 @@ class StageDriver:
         self._run, self._stage, self._note_waiting, self._note_healthy = run, stage, note_waiting, note_healthy
         self._engine, self._record = run.engine, run.stages[stage.id]
         self._limit: asyncio.Timeout | None = None
+        self._eviction: asyncio.Task[None] | None = None
         self._is_endless = stage.endless and not run.record.request.dry_run
         self._is_live = self._is_endless and stage.id == run.plan.realtime
 
@@ -83,6 +87,8 @@ class StageDriver:
                 outcome = self._failure(str(error), error.step)
             except TowpathError as error:
                 outcome = self._failure(str(error))
+            if outcome.lost and self._goes_on_elsewhere(outcome):
+                continue
             if self._is_endless and not outcome.error and outcome.steps[stage.id].status == "completed":
                 outcome = self._failure("It has returned, though it should keep running.", retryable=True)
             if not outcome.error:
@@ -106,6 +112,17 @@ class StageDriver:
             self.wait(reason)
             await asyncio.sleep(delay)
             self._note_waiting(stage.id, False)
+
+    def _goes_on_elsewhere(self, outcome: Outcome) -> bool:
+        """A lost worker says nothing about the stage, so it costs no retry."""
+        self._record.interruptions += 1
+        if self._record.interruptions >= MAX_INTERRUPTIONS and not self._is_endless:
+            return False
+        if self._has_been_up:
+            self._set_health("restarting", f"{outcome.error} It is started again.")
+        else:
+            self._run.log(Log(f"{outcome.error} Trying again.", self._suspect(), "warning"))
+        return True
 
     async def _pause_before_restart(self, error: str, crashes: int) -> None:
         delay = min(self._stage.retry_delay * 2 ** min(crashes - 1, 30), MAX_RESTART_DELAY)
@@ -154,15 +171,19 @@ class StageDriver:
                 if not ticket.done():
                     run.save(self._record, "queued", f"All {slots.size} slots of {what} are taken.")
                     await ticket
-            run.save(self._record, "queued", "It waits for a worker.")
+            run.save(self._record, "queued", _QUEUED)
             job = stage_job(run, stage, self._record.attempt)
             # The attempt's number, and all that the stage builds on, are on disk before anything runs.
             await self._engine.store.durable()
             if self._is_live:
                 realtime.make_live(run, job)
                 realtime.recover_rejects(run)
+            job.placement, self._eviction = placement(run, stage, job), None
             if self._is_endless:
                 outcome = await run_until_stopped(run, job, self._on_event)
+                if self._eviction:
+                    self._eviction.cancel()
+                    return Outcome(f"The worker '{run.workers.get(stage.id)}' is being drained.", lost=True)
             else:
                 outcome = await self._engine.executor.run(job, self._on_event, priority=priority)
         outcome.secrets = "" if outcome.error else run.digest_of_secrets(stage)
@@ -211,9 +232,16 @@ class StageDriver:
         try:
             if isinstance(event, Started):
                 self._record.started_at = self._record.started_at or time.time()
+                run.workers.pop(self._stage.id, None)
+                if event.worker:
+                    run.workers[self._stage.id] = event.worker
                 run.save(self._record, "running")
                 if self._limit and self._stage.timeout:
                     self._limit.reschedule(asyncio.get_running_loop().time() + self._stage.timeout)
+            elif isinstance(event, Waiting):
+                run.save(self._record, "queued", event.reason or _QUEUED)
+            elif isinstance(event, Evicted):
+                self._eviction = asyncio.create_task(self._ask_to_stop())
             elif isinstance(event, Health):
                 health = "healthy" if event.healthy else "unhealthy"
                 if self._stage.endless and run.health.get(self._stage.id, "unhealthy") != health:
@@ -228,6 +256,11 @@ class StageDriver:
                 run.log(event)
         except (StoreError, LostRun):
             pass  # The stage's next write meets the same, where it can be raised.
+
+    async def _ask_to_stop(self) -> None:
+        key = stop_key(self._run.record.request.lineage, self._stage.id, self._record.attempt)
+        with suppress(OSError, TowpathError):
+            await asyncio.to_thread(self._engine.spool.put, key, b"")
 
     def _suspect(self) -> str:
         """The step to blame for what happens to the stage as a whole: a user's code, if it has any."""
@@ -249,6 +282,8 @@ class StageDriver:
             outcome.error = outcome.error and run.mask(outcome.error)
             for report in outcome.steps.values():
                 report.attributes = _masked(report.attributes, run.mask)
+        if outcome:
+            outcome.worker = run.workers.get(self._stage.id, "")
         record.outcome, record.finished_at = outcome, time.time()
         run.save(record, status)
         if run.flight and outcome and not outcome.error:

@@ -56,6 +56,8 @@ class ActiveRun:
     masked: set[str] = field(default_factory=set)
     health: dict[str, str] = field(default_factory=dict)
     """Of each stage that keeps running, once it has been healthy."""
+    workers: dict[str, str] = field(default_factory=dict)
+    """Of the stages that have started on a cluster, the latest last."""
     meter: Meter = field(default_factory=Meter)
     stopped: asyncio.Event = field(default_factory=asyncio.Event)
     flight: "Flight | None" = None
@@ -79,6 +81,10 @@ class ActiveRun:
         if self.record.status != "waiting":
             return self.record.status != "queued"
         return any(other.record.parent == self.record.id and other.is_busy for other in self.engine.active.values())
+
+    def worker_of(self, stage: str) -> str:
+        outcome = self.stages[stage].outcome
+        return self.workers.get(stage) or (outcome.worker if outcome else "")
 
     def stop(self, status: Status, why: str, *, at_once: bool = False) -> None:
         """End what runs. Handlers still get their turn, unless it is `at_once` or the second time."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
+from towpath.definitions.placement import LOCAL
 from towpath.engine.context import ActiveRun, Secrets
 from towpath.engine.execution import Execution
 from towpath.engine.references import References
@@ -60,6 +61,7 @@ class Engine:
         self.leaves_out: list[Callable[[ActiveRun, str], str | None]] = []
         """Each may say why a run is not to call a workflow just now."""
         self.lent_secrets: dict[str, dict[str, str]] = {}
+        self.default_worker = LOCAL
         self.giving_up = False
         self._pool_size = pool_size
         self._lanes: WeakValueDictionary[str, Slots] = WeakValueDictionary()

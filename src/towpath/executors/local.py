@@ -10,22 +10,30 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
+import msgspec
+
+from towpath.definitions.placement import ANY_WORKER
+from towpath.errors import StepError
 from towpath.executors import zygote
+from towpath.executors.machine import usable_cores
 from towpath.executors.ports import Ports
 from towpath.executors.worker import Worker
 from towpath.jobs import Event, Job, Outcome, RunStage
+from towpath.spool import SpoolPlace
 
 _TICK_SECONDS = 0.02
 _IDLE_SECONDS = 30.0
 _URGENT = 10**6
+_MOST_WORKERS = 64
 
 
 class LocalExecutor:
     """Keeps a worker for each core, and adds more while jobs wait behind slow ones."""
 
-    def __init__(self, home: Path, most: int = 64) -> None:
-        self._home, self._most = home, most
-        self._usual = min(os.cpu_count() or 2, most)
+    def __init__(self, home: Path, spool: SpoolPlace | None = None, local_folder: Path | None = None) -> None:
+        spool = spool or SpoolPlace.from_environment(home)
+        self._workplace = msgspec.json.encode([str(home), str(local_folder or home / "local"), spool])
+        self._usual = min(len(usable_cores()), _MOST_WORKERS)
         self._zygote: zygote.Zygote | None = None
         self._workers: set[Worker] = set()
         self._idle: list[Worker] = []
@@ -49,6 +57,11 @@ class LocalExecutor:
         return len(self._queue)
 
     async def run(self, job: Job, on_event: Callable[[Event], None] | None = None, *, priority: int = 0) -> Outcome:
+        if isinstance(job, RunStage) and job.placement and job.placement.worker not in ANY_WORKER:
+            raise StepError(
+                f"It asks for `worker: {job.placement.worker}`, and that takes a server with a cluster:"
+                " `towpath serve --scheduler ADDRESS`."
+            )
         live, sockets = None, []
         if isinstance(job, RunStage) and (live := job.live) and live.address:
             sockets = self._ports.hold(live.address, live.workflow, job.run)
@@ -91,11 +104,12 @@ class LocalExecutor:
             worker.kill()
         if self._zygote:
             self._zygote.close()
+        self._ports.close()
 
     async def _wait(self, priority: int) -> Worker:
         turn: asyncio.Future[Worker] = asyncio.get_running_loop().create_future()
         heapq.heappush(self._queue, (-priority, next(self._arrivals), turn))
-        if len(self._workers) < self._usual or (priority == _URGENT and len(self._workers) >= self._most):
+        if len(self._workers) < self._usual or (priority == _URGENT and len(self._workers) >= _MOST_WORKERS):
             self._grow()
         self._watch_queue()
         try:
@@ -137,7 +151,7 @@ class LocalExecutor:
             heapq.heappop(self._queue)
         size = len(self._workers)
         if self._finished_this_tick < 4 * size + 1 and all(worker.pid for worker in self._workers):
-            for _ in range(min(len(self._queue), self._room(size), self._most - size)):
+            for _ in range(min(len(self._queue), self._room(size), _MOST_WORKERS - size)):
                 self._grow()
         self._watch_queue()
 
@@ -180,7 +194,7 @@ class LocalExecutor:
         if forker is not self._zygote:
             self._zygote = forker
             forker.lease(self._leased_until)
-        forker.fork(jobs, output, str(self._home))
+        forker.fork(jobs, output, self._workplace)
 
     def _forget(self, worker: Worker) -> None:
         self._workers.discard(worker)

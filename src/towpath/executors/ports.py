@@ -39,6 +39,10 @@ class Ports:
                 for each in self._open.pop(address).sockets:
                     each.close()
 
+    def close(self) -> None:
+        for run in {run for port in self._open.values() for run in port.runs}:
+            self.release(run)
+
 
 def _sockets(host: str, port: int) -> list[socket.socket]:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -49,10 +49,9 @@ class Zygote:
                 setsid=True,
             )
 
-    def fork(self, jobs: socket.socket, output: int, home: str) -> None:
-        path = os.fsencode(home)
-        socket.send_fds(self._control, [len(path).to_bytes(4)], [jobs.fileno(), output])
-        self._control.sendall(path)
+    def fork(self, jobs: socket.socket, output: int, workplace: bytes) -> None:
+        socket.send_fds(self._control, [len(workplace).to_bytes(4)], [jobs.fileno(), output])
+        self._control.sendall(workplace)
 
     def lease(self, until: float) -> None:
         with suppress(OSError):

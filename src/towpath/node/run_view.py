@@ -66,6 +66,10 @@ def _details(node: Node, record: RunRecord) -> dict[str, Any]:
         for stage in plan.stages
         for step in stage.steps
     }
+    for step, stage in plan.steps.items():
+        ended = stage in stages and stages[stage].outcome
+        if worker := ended.worker if ended else active and active.workers.get(stage):
+            steps[step]["worker"] = worker
     gives = record.status == "completed" and not record.request.dry_run
     files = (stage.outcome.files for stage in stages.values() if stage.outcome and gives)
     return {

@@ -11,7 +11,7 @@ from towpath.errors import Invalid, Problem, suggest
 from towpath.planning.catalog import Catalog, Key, documents_of, missing
 from towpath.planning.generators import GeneratedWorkflow, Generation, Origins
 
-_COPIED = ("description", "triggers", "suspend", "pool", "priority", "timeout", "deadline")
+_COPIED = ("description", "triggers", "suspend", "pool", "worker", "priority", "timeout", "deadline")
 
 
 def generate(catalog: Catalog) -> Generation:

@@ -22,7 +22,7 @@ from towpath.planning.plan import Plan
 from towpath.planning.planner import Planner
 from towpath.planning.resolve import part_of
 
-_COPIED = ("description", "suspend", "pool")
+_COPIED = ("description", "suspend", "pool", "worker")
 _ALIKE_FOR_ALL = re.compile(r"refs\..*|batch\.(sequence|extension|kind)|run\.(date|date_digits|scheduled_at)")
 """Look-ups that tell no instance from another."""
 Slot = tuple[Any, Any]

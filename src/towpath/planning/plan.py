@@ -72,6 +72,7 @@ class PlannedStep(Message):
     real_runs_only: bool = False
     """It acts on another system, so previews and dry runs leave it out."""
     skipped_because: str | None = None
+    worker: str | None = None
 
 
 class Stage(Message):
@@ -125,6 +126,7 @@ class Plan(Message):
     """It has a step that only an admin may use."""
     concurrency: int | None = None
     priority: int = 0
+    worker: str | None = None
     under_test: bool = False
     is_deployment: bool = False
     collects: str | None = None

@@ -202,7 +202,7 @@ class _Compilation:
         plan.timeout = seconds(workflow.timeout) if workflow.timeout else None
         plan.deadline = seconds(workflow.deadline) if workflow.deadline else None
         plan.designer = self.document.author if self.document.root else None
-        plan.concurrency, plan.priority = workflow.concurrency, workflow.priority
+        plan.concurrency, plan.priority, plan.worker = workflow.concurrency, workflow.priority, workflow.worker
         return plan
 
     def _raise_problems(self) -> None:
@@ -281,7 +281,7 @@ class _Compilation:
         misspelt_with = not step.settings and any(each.field.startswith(own_field) for each in self.document.problems)
         planned.settings = checker.check(given, {} if misspelt_with else spec.settings)
         planned.reject, planned.publishes = step.on_error == "reject", spec.publishes
-        planned.rowwise = spec.rowwise
+        planned.rowwise, planned.worker = spec.rowwise, step.worker
         planned.reports = spec.reports
         planned.keeps_state = spec.keeps_state is True or given.get(spec.keeps_state or "") is not None
         if step.when is not None and not vertex.handles:
@@ -292,7 +292,7 @@ class _Compilation:
         self._check_pool(step.pool, (*vertex.at, "pool"))
         vertex.fewest_inputs, vertex.most_inputs = len(spec.inputs), None if spec.variadic else len(spec.inputs)
         vertex.has_effects, vertex.ports = spec.has_effects, self._ports(vertex, spec, planned.settings)
-        own_rules = step.retries or step.timeout or step.pool or "worker" in step.model_fields_set
+        own_rules = step.retries or step.timeout or step.pool or step.worker
         planned.awaits_approval = bool(spec.function) and spec.name == "approve"
         vertex.alone = bool(own_rules or calls or planned.awaits_approval or not (spec.function or spec.rowwise))
         if spec.binds:

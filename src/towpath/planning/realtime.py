@@ -11,7 +11,7 @@ _OWN_RULES = {
     "retries": "The caller tries again, and an HTTP service or resource has `retries` of its own.",
     "timeout": "Set `answer_within` on `listen`.",
     "pool": "It would never give back its slot.",
-    "worker": "All steps that take requests share one worker.",
+    "worker": "All steps that take requests share one worker. Give the workflow the `worker`.",
 }
 _LATER = "Write the rows to a file or a table, and use it in a batch workflow."
 

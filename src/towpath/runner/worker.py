@@ -38,7 +38,7 @@ from towpath.runner import functions, resources, staging, watching
 from towpath.runner.context import Workplace
 from towpath.runner.failures import explain
 from towpath.runner.stage import run_stage
-from towpath.spool import Spool
+from towpath.spool import SpoolPlace, open_spool
 
 _encoder = msgspec.json.Encoder()
 
@@ -47,7 +47,7 @@ def encode(message: Message) -> bytes:
     return _encoder.encode(message) + b"\n"
 
 
-def main(jobs: socket.socket, output: int, home: Path) -> NoReturn:
+def main(jobs: socket.socket, output: int, setup: bytes) -> NoReturn:
     os.setsid()
     jobs.set_inheritable(False)
     os.dup2(output, 1)
@@ -64,7 +64,8 @@ def main(jobs: socket.socket, output: int, home: Path) -> NoReturn:
         with sending:
             jobs.sendall(encode(message))
 
-    workplace = Workplace(home, Spool(home / "spool"), send)
+    home, local_folder, spool = msgspec.json.decode(setup, type=tuple[str, str, SpoolPlace])
+    workplace = Workplace(Path(home), open_spool(spool, Path(local_folder)), send)
     decoder = msgspec.json.Decoder(Job)
     try:
         send(Born(os.getpid()))

@@ -15,7 +15,6 @@ import sys
 import time
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 from typing import NoReturn
 
 from towpath.processes import signal_others
@@ -62,7 +61,7 @@ def serve(control: socket.socket, leases: socket.socket) -> NoReturn:
                 size, descriptors, _, _ = socket.recv_fds(control, 4, 2)
                 if not size:
                     break
-                home = Path(os.fsdecode(control.recv(int.from_bytes(size), socket.MSG_WAITALL)))
+                workplace = control.recv(int.from_bytes(size), socket.MSG_WAITALL)
                 jobs, idle_at = socket.socket(fileno=descriptors[0]), time.monotonic() + _IDLE_SECONDS
                 if has_lapsed:
                     jobs.close()
@@ -74,7 +73,7 @@ def serve(control: socket.socket, leases: socket.socket) -> NoReturn:
                     for inherited in (control, leases, woken, wake, *workers.values()):
                         inherited.close()
                     workers.clear()
-                    worker.main(jobs, descriptors[1], home)
+                    worker.main(jobs, descriptors[1], workplace)
                 os.close(descriptors[1])
                 workers[pid] = jobs
     finally:
