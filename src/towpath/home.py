@@ -4,7 +4,7 @@ import fcntl
 import getpass
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
@@ -18,21 +18,43 @@ SERVER = "server"
 @dataclass(frozen=True)
 class Home:
     path: Path
+    database_url: str | None = field(default=None, repr=False)
+    """Without one, the store is a SQLite file in the home."""
 
     @classmethod
     def find(cls) -> "Home":
         """TOWPATH_HOME, or the nearest `.towpath` here or above, or where a new one would go."""
+        url = os.environ.get("TOWPATH_DATABASE_URL", "").strip() or None
         if chosen := os.environ.get("TOWPATH_HOME"):
-            return cls(Path(chosen).expanduser().resolve())
+            return cls(Path(chosen).expanduser().resolve(), url)
         here = Path.cwd()
         candidates = [folder / ".towpath" for folder in (here, *here.parents)]
         # Someone else's folder, as in /tmp, must not get this user's data.
         own = (each for each in candidates if each.is_dir() and each.stat().st_uid == os.geteuid())
-        return cls(next(own, candidates[0]).resolve())
+        return cls(next(own, candidates[0]).resolve(), url)
 
     @property
-    def store(self) -> Path:
+    def store(self) -> Path | str:
+        """A home has one store. With another, it would run triggers twice and clear away the spool's files."""
+        if not self.database_url and self.database_note.exists():
+            raise TowpathError(
+                f"The store of {self.path} is in PostgreSQL. Set TOWPATH_DATABASE_URL, or choose another TOWPATH_HOME."
+            )
+        if self.database_url and self.store_file.exists() and not self.database_note.exists():
+            raise TowpathError(
+                f"TOWPATH_DATABASE_URL is set, but {self.path} has its store in SQLite. `towpath move-store` moves it"
+                " to PostgreSQL. Or unset the variable, or choose another TOWPATH_HOME."
+            )
+        return self.database_url or self.store_file
+
+    @property
+    def store_file(self) -> Path:
         return self.path / "store.db"
+
+    @property
+    def database_note(self) -> Path:
+        """It exists if the store is in PostgreSQL."""
+        return self.path / "store-is-in-postgresql"
 
     @property
     def server_note(self) -> Path:
@@ -45,7 +67,7 @@ class Home:
 
     @property
     def exists(self) -> bool:
-        return self.store.exists()
+        return self.store_file.exists() or self.database_note.exists()
 
     def create(self) -> None:
         try:
@@ -54,7 +76,8 @@ class Home:
                 (self.path / folder).mkdir(mode=0o700, exist_ok=True)
             if not (self.path / ".gitignore").exists():
                 (self.path / ".gitignore").write_text("*\n")
-            self.store.touch(mode=0o600)
+            if not self.exists:
+                (self.database_note if self.database_url else self.store_file).touch(mode=0o600)
         except OSError as error:
             raise TowpathError(f"{self.path} cannot be made: {error.strerror}. Set TOWPATH_HOME.") from None
 

@@ -1,13 +1,12 @@
 """The node's memory, and all of its SQL."""
 
-from pathlib import Path
-
 from towpath.store.access import Access
 from towpath.store.accounts import Accounts
 from towpath.store.alerts import Alerts
 from towpath.store.approvals import Approvals
 from towpath.store.batches import Batches
-from towpath.store.database import Database, StoreError
+from towpath.store.connection import Address, Fenced, StoreError
+from towpath.store.database import Database
 from towpath.store.definitions import Definitions
 from towpath.store.generated import GeneratedWorkflows
 from towpath.store.legs import Legs
@@ -19,12 +18,12 @@ from towpath.store.sharing import Sharing
 from towpath.store.triggers import Triggers
 from towpath.store.upkeep import Upkeep
 
-__all__ = ["Store", "StoreError"]
+__all__ = ["Fenced", "Store", "StoreError"]
 
 
 class Store:
-    def __init__(self, file: Path) -> None:
-        self.database = Database(file)
+    def __init__(self, address: Address, name: str = "towpath") -> None:
+        self.database = Database(address, name)
         self.durable, self.atomic = self.database.durable, self.database.atomic
         self.locks, self.run_locks = self.database.locks, self.database.run_locks
         self.definitions = Definitions(self.database)

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from towpath.store.database import Database
 
+_LONGEST_SUBJECT = 600
+"""It may be whatever a stranger has typed, and PostgreSQL indexes no more than 2,700 bytes."""
+
 
 class AuditRecord(NamedTuple):
     id: int
@@ -45,7 +48,7 @@ class Access:
         return list(map(AuditRecord._make, self._db.rows(sql, [*given.values(), limit])))
 
     def audit(self, actor: str, action: str, subject: str, detail: str = "") -> None:
-        self._db.write(
+        self._db.send(
             "INSERT INTO audit (at, actor, action, subject, detail) VALUES (?, ?, ?, ?, ?)",
-            (time.time(), actor, action, subject, detail),
+            (time.time(), actor, action, subject[:_LONGEST_SUBJECT], detail),
         )

@@ -127,8 +127,8 @@ class Batches:
 
     def original_of(self, workflow: str, digest: str, since: float) -> BatchRecord | None:
         """A file without records doubles none, and a quiet switch sends the same one all day."""
-        sql = f"SELECT {_COLUMNS} FROM batches WHERE workflow = ? AND digest = ? AND has_rows = 1 AND at > ? LIMIT 1"
-        row = self._db.row(sql, (workflow, digest, since))
+        sql = f"SELECT {_COLUMNS} FROM batches WHERE workflow = ? AND digest = ? AND has_rows = 1 AND at > ?"
+        row = self._db.row(f"{sql} ORDER BY at LIMIT 1", (workflow, digest, since))
         return BatchRecord(*row) if row else None
 
     def newest(self, workflow: str, limit: int, before: str | None) -> list[BatchRecord]:

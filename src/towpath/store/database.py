@@ -1,4 +1,4 @@
-"""One connection, group commits and migrations.
+"""One connection, and group commits.
 
 A write takes effect at once inside an open transaction, which is committed when someone needs it on disk. Whatever
 else was written by then shares that commit. The SQL is plain, since importing a query builder would take a third of
@@ -6,62 +6,52 @@ a small run's time.
 """
 
 import asyncio
-import fcntl
-import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from towpath.errors import TowpathError, Unavailable
+from towpath.store.connection import Address, Fenced, Statement, StoreError
 from towpath.store.locks import Locks
+from towpath.store.opening import connect
 from towpath.store.run_locks import RunLocks
 
-MIGRATIONS = Path(__file__).with_name("migrations")
 _LONGEST_OPEN_SECONDS = 0.03
 """For writes that nobody waits for. Most ride along with a later commit before then."""
 _GATHERING_SECONDS = 0.005
-
-
-class StoreError(Unavailable):
-    """What was written since the last commit may be lost."""
+_SEALED_TABLES = (
+    "versions",
+    "plans",
+    "runs",
+    "stages",
+    "logs",
+    "approvals",
+    "queues",
+    "deliveries",
+    "locks",
+    "secrets",
+)
 
 
 class Database:
-    def __init__(self, file: Path) -> None:
-        self._file = file
+    def __init__(self, address: Address, name: str = "towpath") -> None:
+        self.address = address
         self._waiting: list[asyncio.Future[None]] = []
+        self._writers: set[asyncio.Task[Any] | None] = set()
+        self._lost: WeakKeyDictionary[asyncio.Task[Any], StoreError] = WeakKeyDictionary()
+        """The tasks whose writes went with a failed transaction, and that have not heard of it."""
         self._timer: asyncio.TimerHandle | None = None
         self._begun = 0
         self.on_failure: Callable[[StoreError], None] = lambda error: None
         self.can_wait: Callable[[], bool] = lambda: False
         """Whether there is enough other work that a commit may as well gather writes for a few milliseconds."""
         self.on_rollback: Callable[[], None] = lambda: None
+        self.may_write: Callable[[], bool] = lambda: True
+        self.fence: Statement | None = None
+        """A query that must give a row in each transaction, once it has shut the other writers out."""
         self.locks = Locks(self)
         self.run_locks = RunLocks(self, self.locks)
-        try:
-            self._connection = sqlite3.connect(file, isolation_level=None, timeout=60, cached_statements=512)
-            self._connection.execute("PRAGMA synchronous = FULL")
-            self._connection.execute("PRAGMA foreign_keys = ON")
-            self._migrate()
-        except sqlite3.Error as error:
-            raise self._explained(error) from None
-
-    def _migrate(self) -> None:
-        scripts = sorted(MIGRATIONS.glob("*.sql"))
-        if self._version() == len(scripts):
-            return
-        # Two commands may find a new home at the same moment, and changing the journal mode does not wait its turn.
-        with self._file.with_suffix(".migrating").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if (version := self._version()) > len(scripts):
-                raise TowpathError(f"{self._file} was written by a newer Towpath. Upgrade this one.")
-            self._connection.execute("PRAGMA journal_mode = WAL")
-            for number, script in enumerate(scripts[version:], version + 1):
-                self._connection.executescript(f"BEGIN; {script.read_text()} PRAGMA user_version = {number}; COMMIT;")
-
-    def _version(self) -> int:
-        return int(self._connection.execute("PRAGMA user_version").fetchone()[0])
+        self._connection = connect(address, name=name)
 
     @property
     def transaction(self) -> int | None:
@@ -70,8 +60,8 @@ class Database:
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         try:
-            return self._connection.execute(sql, values).fetchall()
-        except sqlite3.DatabaseError as error:
+            return self._connection.rows(sql, values)
+        except StoreError as error:
             raise self._failed(error) from None
 
     def row(self, sql: str, values: Sequence[Any] = ()) -> Any:
@@ -80,65 +70,94 @@ class Database:
     def write(self, sql: str, values: Sequence[Any] = ()) -> int:
         """Return how many rows changed."""
         try:
-            if not self._connection.in_transaction:
-                self._connection.execute("BEGIN IMMEDIATE")
-                self._begun += 1
-                self._timer = self._timer or asyncio.get_running_loop().call_later(_LONGEST_OPEN_SECONDS, self._commit)
-            return self._connection.execute(sql, values).rowcount
-        except sqlite3.IntegrityError:
-            raise
-        except sqlite3.DatabaseError as error:
+            self._join_transaction()
+            return self._connection.write(sql, values)
+        except StoreError as error:
             raise self._failed(error) from None
+
+    def send(self, sql: str, values: Sequence[Any] = ()) -> None:
+        """A write whose result nobody reads, which saves PostgreSQL a round trip."""
+        try:
+            self._join_transaction()
+            self._connection.send(sql, values)
+        except StoreError as error:
+            raise self._failed(error) from None
+
+    def _join_transaction(self) -> None:
+        if not self.may_write():
+            raise Fenced
+        if not self._connection.in_transaction:
+            self._connection.begin(self.fence)
+            self._begun += 1
+            self._timer = self._timer or asyncio.get_running_loop().call_later(
+                _LONGEST_OPEN_SECONDS, self._commit_later
+            )
+        self._writers.add(asyncio.current_task())
 
     @contextmanager
     def atomic(self) -> Iterator[None]:
         """All of the block's writes or none, with no other writer in between. The block must not await."""
-        self.write("SAVEPOINT block")
+        self.send("SAVEPOINT block")
         try:
             yield
         except BaseException:
             if self._connection.in_transaction:
-                self.write("ROLLBACK TO block")
+                self.send("ROLLBACK TO block")
                 self._begun += 1
-                self.write("RELEASE block")
+                self.send("RELEASE block")
             self.on_rollback()
             raise
-        self.write("RELEASE block")
+        self.send("RELEASE block")
 
     async def durable(self) -> None:
         """Return when all that was written so far is on disk."""
+        if self._lost and (task := asyncio.current_task()) and (error := self._lost.pop(task, None)):
+            raise error
         if self._connection.in_transaction:
             loop = asyncio.get_running_loop()
             if not self._waiting and self.can_wait():
-                loop.call_later(_GATHERING_SECONDS, self._commit)
+                loop.call_later(_GATHERING_SECONDS, self._commit_later)
             elif not self._waiting:
-                loop.call_soon(self._commit)
+                loop.call_soon(self._commit_later)
+            self._writers.discard(asyncio.current_task())
             self._waiting.append(committed := loop.create_future())
             await committed
 
     def purge(self) -> bool:
-        """Rewrite the file, so that nothing replaced or deleted lingers in it. False if a reader kept the old log."""
+        """Leave no copy of a record from before it was sealed anew. False if a reader has kept some."""
         self._commit()
-        self.rows("VACUUM")
-        return not self.row("PRAGMA wal_checkpoint(TRUNCATE)")[0]
+        try:
+            return self._connection.purge(_SEALED_TABLES)
+        except StoreError as error:
+            raise self._failed(error) from None
+
+    def _commit_later(self) -> None:
+        with suppress(StoreError):  # All whom it concerns are told.
+            self._commit()
 
     def _commit(self) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer = None
+        if not self._connection.in_transaction:
+            return
         try:
+            if not self.may_write():
+                raise Fenced
             self._connection.commit()
-        except sqlite3.DatabaseError as error:
-            self._failed(error)
+        except StoreError as error:
+            raise self._failed(error) from None
+        self._writers.clear()
         waiting, self._waiting = self._waiting, []
         for committed in waiting:
             if not committed.done():
                 committed.set_result(None)
 
-    def _failed(self, cause: sqlite3.Error) -> StoreError:
-        error = self._explained(cause)
-        with suppress(sqlite3.Error):
-            self._connection.rollback()
+    def _failed(self, error: StoreError) -> StoreError:
+        self._connection.rollback()
+        if self._writers:
+            self._lost.update({task: error for task in self._writers - {asyncio.current_task()} if task})
+            self._writers.clear()
         waiting, self._waiting = self._waiting, []
         for committed in waiting:
             if not committed.done():
@@ -147,9 +166,6 @@ class Database:
         self.on_failure(error)
         return error
 
-    def _explained(self, cause: sqlite3.Error) -> StoreError:
-        return StoreError(f"The store {self._file} failed: {cause}. Check that its disk has space and can be written.")
-
     def close(self) -> None:
-        self._commit()
+        self._commit_later()
         self._connection.close()

@@ -21,7 +21,8 @@ class Logs:
 
     def add(self, run_id: str, record: LogRecord) -> None:
         record = record._replace(text=self._db.run_locks.seal(record.text, run_id) or "")
-        self._db.write("INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", (run_id, *record))
+        sql = "INSERT INTO logs SELECT id, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ? ON CONFLICT DO NOTHING"
+        self._db.send(sql, (*record, run_id))
 
     def last_line(self, run_id: str) -> int:
         return int(self._db.row("SELECT coalesce(max(line), 0) FROM logs WHERE run_id = ?", (run_id,))[0])
@@ -31,10 +32,11 @@ class Logs:
     ) -> list[LogRecord]:
         self._db.locks.require(guards := self._db.run_locks.of_run(run_id))
         sealed_search = search.lower() if guards and search else ""
+        ascii_lowered = (search or "").encode().lower().decode()  # As `lower` does it in both databases.
         rows = self._db.rows(
             "SELECT line, at, step, level, text, printed FROM logs WHERE run_id = ?1 AND line > ?2 AND printed <= ?3"
-            " AND (?4 IS NULL OR step = ?4) AND (?5 IS NULL OR instr(lower(text), lower(?5))) ORDER BY line LIMIT ?6",
-            (run_id, after, printed, step, *((None, 2**62) if sealed_search else (search, limit))),
+            " AND (step = ?4 OR ?4 IS NULL) AND (?5 = '' OR instr(lower(text), ?5) > 0) ORDER BY line LIMIT ?6",
+            (run_id, after, printed, step, *(("", 2**62) if sealed_search else (ascii_lowered, limit))),
         )
         lines = (LogRecord._make((*row[:4], self._db.locks.open(row[4], run_id), row[5])) for row in rows)
         return list(islice((line for line in lines if sealed_search in line.text.lower()), limit))

@@ -67,8 +67,7 @@ class RunLocks:
         return msgspec.json.decode(self._locks.open(stored, plan_id), type=_Origins).subjects()
 
     def _read_run(self, run_id: str) -> set[str]:
-        origin = "coalesce(parent, json_extract(request, '$.replay_of'))"
-        sql = f"SELECT workflow, plan_id, {origin}, trigger FROM runs WHERE id = ?"
+        sql = "SELECT workflow, plan_id, coalesce(parent, replay_of), trigger FROM runs WHERE id = ?"
         return self._subjects(*self._db.rows(sql, (run_id,))[0])
 
     def _subjects(self, workflow: str, plan_id: str, origin: str | None, trigger: str) -> set[str]:

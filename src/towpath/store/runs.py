@@ -169,11 +169,11 @@ class Runs:
         text = _encode(plan)
         plan_id = sha256(text).hexdigest()[:24] if shared else new_run_id()
         stored = self._run_locks.seal_plan(text.decode(), plan_id)
-        self._db.write("INSERT INTO plans VALUES (?, ?) ON CONFLICT DO NOTHING", (plan_id, stored))
+        self._db.send("INSERT INTO plans VALUES (?, ?) ON CONFLICT DO NOTHING", (plan_id, stored))
         return plan_id
 
     def delete_plan(self, plan_id: str) -> None:
-        self._db.write("DELETE FROM plans WHERE id = ?", (plan_id,))
+        self._db.send("DELETE FROM plans WHERE id = ?", (plan_id,))
 
     def _load_plan(self, plan_id: str) -> Plan:
         stored = self._db.row("SELECT plan FROM plans WHERE id = ?", (plan_id,))[0]
@@ -185,10 +185,9 @@ class Runs:
         reason, error = (self._locks.seal(text, guards, run.id) for text in (run.reason, run.error))
         values = list(msgspec.structs.astuple(msgspec.structs.replace(run, reason=reason, error=error)))
         values[3] = self._run_locks.seal_request(_encode(run.request).decode(), guards, run.id)
-        marks = ", ".join("?" * len(values))
-        return bool(
-            self._db.write(f"INSERT INTO runs ({_RUN_COLUMNS}) VALUES ({marks}) ON CONFLICT DO NOTHING", values)
-        )
+        values += run.request.dry_run, run.request.replay_of
+        sql = f"INSERT INTO runs ({_RUN_COLUMNS}, dry_run, replay_of) VALUES ({', '.join('?' * len(values))})"
+        return bool(self._db.write(f"{sql} ON CONFLICT DO NOTHING", values))
 
     def get(self, run_id: str) -> RunRecord:
         if not (found := self._where("id = ?", [run_id])):
@@ -202,11 +201,12 @@ class Runs:
         return sorted(self._where(_IS_ACTIVE, []), key=lambda run: run.id)
 
     def scheduled_between(self, workflow: str, start: float, end: float) -> list[RunRecord]:
-        return self._where("workflow = ? AND scheduled_at BETWEEN ? AND ?", [workflow, start, end])
+        return self._where(
+            "workflow = ? AND scheduled_at BETWEEN ? AND ? ORDER BY scheduled_at", [workflow, start, end]
+        )
 
     def last_started(self, workflow: str) -> RunRecord | None:
-        condition = "workflow = ? AND +status <> 'skipped' AND version IS NOT NULL"
-        condition += " AND json_extract(request, '$.dry_run') IS NULL"
+        condition = "workflow = ? AND +status <> 'skipped' AND version IS NOT NULL AND dry_run = 0"
         return next(iter(self._where(f"{condition} ORDER BY id DESC LIMIT 1", [workflow])), None)
 
     def children(self, parent: str) -> list[RunRecord]:
@@ -240,20 +240,19 @@ class Runs:
     def count(self, status: str, *, after: str, limit: int) -> int:
         """Runs of sub-workflows count too, so that it reads no more than `limit` entries of an index."""
         matching = "SELECT 1 FROM runs WHERE status = ? AND id > ?"
-        return int(self._db.row(f"SELECT count(*) FROM ({matching} LIMIT ?)", (status, after, limit))[0])
+        return int(self._db.row(f"SELECT count(*) FROM ({matching} LIMIT ?) AS found", (status, after, limit))[0])
 
     def unresolved_failures(self, workflows: list[str]) -> list[str]:
         """The id of each one's latest failed run, unless a later run has completed. Drafts and dry runs don't count."""
         latest = (
             "SELECT id FROM runs WHERE workflow = names.value AND status = ? AND version IS NOT NULL"
-            " AND +trigger <> 'preview' AND json_extract(request, '$.dry_run') IS NOT 1 ORDER BY id DESC LIMIT 1"
+            " AND +trigger <> 'preview' AND dry_run = 0 ORDER BY id DESC LIMIT 1"
         )
         rows = self._db.rows(
-            f"SELECT ({latest}) AS failure FROM json_each(?) AS names"
-            f" WHERE failure IS NOT NULL AND failure > coalesce(({latest}), '') ORDER BY failure DESC",
-            ("failed", _encode(workflows).decode(), "completed"),
+            f"SELECT ({latest}), ({latest}) FROM json_each(?) AS names",
+            ("failed", "completed", _encode(workflows).decode()),
         )
-        return [row[0] for row in rows]
+        return sorted((failure for failure, success in rows if (failure or "") > (success or "")), reverse=True)
 
     def _where(self, condition: str, values: Sequence[Any]) -> list[RunRecord]:
         return list(map(self._run, self._db.rows(f"SELECT {_RUN_COLUMNS} FROM runs WHERE {condition}", values)))
@@ -290,7 +289,7 @@ class Runs:
     def delete(self, run_id: str) -> None:
         for child in self.children(run_id):
             self.delete(child.id)
-        self._db.write("DELETE FROM runs WHERE id = ?", (run_id,))
+        self._db.send("DELETE FROM runs WHERE id = ?", (run_id,))
 
     def save_stage_if_owned(self, run: RunRecord, stage: StageRecord) -> None:
         """A stage that has ended never changes, and an older attempt never overwrites a newer one."""
@@ -314,7 +313,7 @@ class Runs:
 
     def stages(self, run_id: str) -> dict[str, StageRecord]:
         self._run_locks.require(run_id)
-        rows = self._db.rows(f"SELECT {_STAGE_COLUMNS} FROM stages WHERE run_id = ?", (run_id,))
+        rows = self._db.rows(f"SELECT {_STAGE_COLUMNS} FROM stages WHERE run_id = ? ORDER BY id", (run_id,))
         stages = {row[0]: StageRecord(*row) for row in rows}
         for stage, row in zip(stages.values(), rows, strict=True):
             stage.outcome = row[5] and _decode_outcome(self._locks.open(row[5], run_id))

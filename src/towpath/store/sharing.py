@@ -131,7 +131,7 @@ class Sharing:
         )
 
     def recipients(self) -> list[str]:
-        return [row[0] for row in self._db.rows("SELECT DISTINCT recipient FROM letters")]
+        return [row[0] for row in self._db.rows("SELECT DISTINCT recipient FROM letters ORDER BY recipient")]
 
     def letters(self, recipient: str, limit: int) -> list[Letter]:
         sql = "SELECT * FROM letters WHERE recipient = ? ORDER BY created_at LIMIT ?"

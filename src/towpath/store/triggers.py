@@ -16,7 +16,8 @@ class Triggers:
         for key in known.difference(keys):
             self._db.write("DELETE FROM cursors WHERE workflow = ? AND key = ?", (workflow, key))
         for key in set(keys) - known:
-            self._db.write("INSERT INTO cursors VALUES (?, ?, ?, NULL)", (workflow, key, time.time()))
+            sql = "INSERT INTO cursors VALUES (?, ?, ?, NULL) ON CONFLICT DO NOTHING"
+            self._db.write(sql, (workflow, key, time.time()))
 
     def cursor(self, workflow: str, key: str) -> tuple[float, str | None]:
         sql = "SELECT handled_until, content FROM cursors WHERE workflow = ? AND key = ?"
@@ -24,11 +25,12 @@ class Triggers:
         return (row[0], row[1]) if row else (time.time(), None)
 
     def advance(self, workflow: str, key: str, until: float, content: str | None = None) -> None:
-        sql = "UPDATE cursors SET handled_until = max(handled_until, ?), content = ? WHERE workflow = ? AND key = ?"
+        later = "CASE WHEN handled_until > ?1 THEN handled_until ELSE ?1 END"
+        sql = f"UPDATE cursors SET handled_until = {later}, content = ?2 WHERE workflow = ?3 AND key = ?4"
         self._db.write(sql, (until, content, workflow, key))
 
     def paused(self) -> dict[str, str]:
-        return dict(self._db.rows("SELECT workflow, paused_by FROM pauses"))
+        return dict(self._db.rows("SELECT workflow, paused_by FROM pauses ORDER BY workflow"))
 
     def pause(self, workflow: str, actor: str) -> None:
         self._db.write("INSERT INTO pauses VALUES (?, ?) ON CONFLICT DO NOTHING", (workflow, actor))

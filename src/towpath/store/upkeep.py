@@ -1,11 +1,14 @@
-"""Removing old records, and looking after the database file."""
+"""Removing old records, and looking after the database."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from towpath.errors import StepError
+from towpath.store.connection import StoreError
 from towpath.store.database import Database
+from towpath.store.opening import connect
 
 _MOST_BYTES_TO_COMPACT = 256 << 20
 """Rewriting the file holds up every other write."""
@@ -35,6 +38,20 @@ class Upkeep:
 
     def delete_audit_before(self, moment: float) -> int:
         return self._db.write("DELETE FROM audit WHERE at < ?", (moment,))
+
+    async def maintain(self, *, check: bool, compact: bool) -> tuple[int, int]:
+        """Return the store's bytes before and after."""
+
+        def in_a_thread() -> tuple[int, int]:
+            with closing(connect(self._db.address)) as connection:
+                before = connection.size()
+                connection.maintain(check=check, compact=compact)
+                return before, connection.size()
+
+        try:
+            return await asyncio.to_thread(in_a_thread)
+        except StoreError as error:  # The node's own connection has lost nothing.
+            raise StepError(str(error), retryable=True) from None
 
 
 def size_of(file: Path) -> int:

@@ -1,4 +1,4 @@
--- Times are seconds since 1970, UTC. Columns that hold JSON say so.
+-- Times are seconds since 1970, UTC. Columns that hold JSON say so. postgres/dialect.py translates the types.
 
 CREATE TABLE versions (
     kind TEXT NOT NULL,
@@ -57,7 +57,9 @@ CREATE TABLE runs (
     error TEXT,
     cancelled_by TEXT,
     started_at REAL,
-    finished_at REAL
+    finished_at REAL,
+    dry_run INTEGER NOT NULL DEFAULT 0,  -- from the request, for queries
+    replay_of TEXT  -- likewise
 ) WITHOUT ROWID;
 CREATE INDEX runs_by_workflow ON runs (workflow, id);
 CREATE INDEX runs_by_status ON runs (status, id);
@@ -101,7 +103,7 @@ CREATE TABLE secrets (
 );
 
 CREATE TABLE audit (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     at REAL NOT NULL,
     actor TEXT NOT NULL,
     action TEXT NOT NULL,
@@ -131,7 +133,7 @@ CREATE TABLE occurrences (
 ) WITHOUT ROWID;
 
 CREATE TABLE deliveries (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     alert TEXT NOT NULL,
     channel TEXT NOT NULL,
     message TEXT NOT NULL,  -- JSON
