@@ -1,6 +1,7 @@
 """Secrets and the audit trail."""
 
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from towpath.store.database import Database
@@ -21,6 +22,7 @@ class AuditRecord(NamedTuple):
 class Access:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self.on_audit: Callable[[str, str, str, str], None] = lambda actor, action, subject, detail: None
 
     def sealed_secret(self, name: str) -> bytes | None:
         row = self._db.row("SELECT sealed FROM secrets WHERE name = ?", (name,))
@@ -52,3 +54,4 @@ class Access:
             "INSERT INTO audit (at, actor, action, subject, detail) VALUES (?, ?, ?, ?, ?)",
             (time.time(), actor, action, subject[:_LONGEST_SUBJECT], detail),
         )
+        self.on_audit(actor, action, subject, detail)
