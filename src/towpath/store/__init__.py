@@ -17,6 +17,7 @@ from towpath.store.runs import Runs
 from towpath.store.sharing import Sharing
 from towpath.store.triggers import Triggers
 from towpath.store.upkeep import Upkeep
+from towpath.store.workers import DrainedWorkers
 
 __all__ = ["Fenced", "Store", "StoreError"]
 
@@ -41,3 +42,4 @@ class Store:
         self.alerts = Alerts(self.database)
         self.accounts = Accounts(self.database)
         self.access = Access(self.database)
+        self.drained_workers = DrainedWorkers(self.database)

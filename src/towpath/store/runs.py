@@ -60,6 +60,8 @@ class Request(Message):
     dry_run: bool = False
     by_admin: bool = False
     priority: int = 0
+    worker: str | None = None
+    """Where its caller has placed it."""
     retry_of: str | None = None
     files: list[str] = []
     """The definition files of a run that installed nothing."""
