@@ -10,6 +10,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import psutil
+import warm_start
 
 from towpath.client import read_sources
 from towpath.views.runs import FilePlace
@@ -95,7 +96,8 @@ class Project:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")}
         environment |= {"TOWPATH_HOME": str(self.folder / ".towpath")} | (env or {})
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        return subprocess.Popen([TOWPATH, *map(str, arguments)], cwd=self.folder, env=environment, text=True, **streams)
+        command = [TOWPATH, *map(str, arguments)]
+        return warm_start.start(command, cwd=self.folder, env=environment, text=True, **streams)
 
     def cli(self, *arguments, status=0, stdin="", **options):
         process = self.start(*arguments, **options)
