@@ -102,6 +102,7 @@ class StepRun(Model):
     ports: dict[str, int] = {}
     seconds: float | None = Field(None, description="Its own working time. Fused steps overlap.")
     attempts: int = 0
+    worker: str = Field("local", description="Where its last attempt ran.")
     started_at: datetime | None = None
     finished_at: datetime | None = None
     progress: float | None = None
