@@ -187,12 +187,25 @@ def delete(
 
 @commands.command()
 def export(
-    kind: Annotated[str | None, typer.Argument(callback=_kind, help="Only this kind.")] = None,
+    kind: Annotated[str | None, typer.Argument(help="Only this kind, or `airflow`.")] = None,
     name: Annotated[str | None, typer.Argument(help="Only this definition.")] = None,
     to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write files, Python ones included.")] = None,
     skip_encrypted: Annotated[bool, typer.Option("--skip-encrypted", help="Leave out what needs a password.")] = False,
+    cron: Annotated[str | None, typer.Option(help="For airflow: the DAG's schedule.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="For airflow: that of the schedule and dates (UTC).")] = None,
+    connection: Annotated[str | None, typer.Option(help="For airflow: the id of its connection (towpath).")] = None,
 ) -> None:
-    """Print the stored definitions as YAML, or write them to a folder."""
+    """Print the stored definitions as YAML, or write them to a folder. `export airflow NAME` gives a DAG."""
+    given = {"cron": cron, "timezone": timezone, "connection": connection}
+    options = {key: value for key, value in given.items() if value is not None}
+    if kind == "airflow":
+        from towpath.cli.airflow import export_dags
+
+        export_dags(name, to, options)
+        return
+    if options:
+        raise Invalid(f"--{next(iter(options))} goes with `towpath export airflow NAME`.")
+    kind = _kind(kind)
     with connect() as client:
         sources = client.export(kind, name, skip_locked=skip_encrypted)
     if to is None:

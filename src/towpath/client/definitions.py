@@ -1,4 +1,4 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from towpath.client.calls import Calls
 from towpath.definitions.spec import ServiceSpec
@@ -14,6 +14,9 @@ from towpath.views.definitions import (
     Written,
 )
 from towpath.views.encryption import Encrypted, NewPassword, Password, Ticket
+
+if TYPE_CHECKING:  # A plain run needs none of these.
+    from towpath.views.airflow import DagFile
 from towpath.views.library import Deleted, ResourceState, WorkflowState
 from towpath.views.overview import Overview, RunGraph
 from towpath.views.runs import Target
@@ -57,6 +60,14 @@ class DefinitionCalls(Calls):
 
     def export(self, kind: str | None = None, name: str | None = None, *, skip_locked: bool = False) -> list[Source]:
         return self._call("GET /export", list[Source], kind=kind, name=name, skip_locked=skip_locked)
+
+    def export_airflow(
+        self, workflow: str, *, cron: str | None = None, timezone: str = "UTC", connection: str = "towpath"
+    ) -> "DagFile":
+        from towpath.views.airflow import DagFile, DagOptions
+
+        body = DagOptions(cron=cron, timezone=timezone, connection=connection)
+        return self._call("POST /workflows/{name}/airflow", DagFile, name=workflow, body=body)
 
     def encrypted(self) -> list[Encrypted]:
         return self._call("GET /encrypted", list[Encrypted])

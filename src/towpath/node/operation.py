@@ -22,6 +22,7 @@ PULL_ROUTE, PULL_SCOPE = "GET /pull/{file}", "contract/"
 WITHOUT_PASSWORD = {
     "POST /workflows/{name}/runs",
     "POST /workflows/{name}/backfills",
+    "POST /workflows/{name}/ticks",
     "POST /workflows/{name}/deployment",
     "DELETE /workflows/{name}/deployment",
     "POST /runs/{id}/cancel",

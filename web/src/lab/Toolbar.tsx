@@ -10,6 +10,7 @@ import {
   IconPlayerStop,
   IconRocket,
   IconTemplate,
+  IconWindmill,
 } from "@tabler/icons-react";
 import { useState } from "react";
 import { flushSync } from "react-dom";
@@ -18,6 +19,7 @@ import { useCan } from "../api/session";
 import { HealthOf } from "../deployments/Health";
 import { latestOf, useDeployments } from "../deployments/queries";
 import { StopDialog } from "../deployments/StopDialog";
+import { AirflowDialog } from "../library/AirflowDialog";
 import { asText } from "../library/forms/schema";
 import { Versions } from "../library/Versions";
 import { RunDialog } from "../monitor/RunDialog";
@@ -45,7 +47,7 @@ function finishTyping() {
 
 export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
   const { draft, readOnly } = useLab();
-  const [dialog, setDialog] = useState<"run" | "stop" | "versions" | "template">();
+  const [dialog, setDialog] = useState<"run" | "stop" | "versions" | "template" | "airflow">();
   const { saved, name, dirty, obstacle } = saving;
   const isWorkflow = saved.kind === "workflow";
   const mayRun = useCan("operator") && isWorkflow;
@@ -122,6 +124,11 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
               Runs
             </Menu.Item>
           )}
+          {isWorkflow && saved.version > 0 && (
+            <Menu.Item leftSection={<IconWindmill size={16} />} onClick={() => setDialog("airflow")}>
+              Airflow
+            </Menu.Item>
+          )}
           {mayDesign && (
             <Menu.Item leftSection={<IconTemplate size={16} />} onClick={() => setDialog("template")}>
               Save as template
@@ -178,6 +185,7 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
         />
       )}
       {dialog === "stop" && <StopDialog workflow={name} onClose={close} />}
+      {dialog === "airflow" && <AirflowDialog workflow={name} onClose={close} />}
       {dialog === "template" && (
         <SaveAsDialog
           kind="template"

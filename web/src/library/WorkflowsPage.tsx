@@ -9,6 +9,7 @@ import {
   IconPlayerStop,
   IconRocket,
   IconRoute,
+  IconWindmill,
 } from "@tabler/icons-react";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Link, useNavigate } from "react-router";
@@ -25,6 +26,7 @@ import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
 import { StateBadge, StatusBadge } from "../ui/status";
+import { AirflowDialog } from "./AirflowDialog";
 import { DeletedButton } from "./DeletedButton";
 import { addressOf, workflowStatesQuery } from "./definitions";
 import { usedByColumn } from "./UsedBy";
@@ -156,6 +158,11 @@ export function WorkflowsPage() {
                 onClick: () => navigate(`/runs?workflow=${encodeURIComponent(row.name)}`),
               },
               versions(row.name),
+              {
+                label: "Airflow",
+                icon: IconWindmill,
+                onClick: () => open(<AirflowDialog workflow={row.name} onClose={close} />),
+              },
               operates &&
                 (row.paused || row.triggers.length > 0) && {
                   label: row.paused ? "Resume" : "Pause",

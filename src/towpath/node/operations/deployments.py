@@ -3,6 +3,7 @@
 from towpath.engine.realtime import has_old_secrets
 from towpath.errors import Conflict, Invalid, NotFound, Unavailable
 from towpath.home import SERVER
+from towpath.node.idempotency import request_digest, started_before, unique_key
 from towpath.node.node import Node
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.runs import ended, stop_run
@@ -25,38 +26,23 @@ def _deployed(node: Node, workflow: str | None = None) -> list[RunRecord]:
 
 
 @operation("POST /workflows/{name}/deployment", Role.OPERATOR)
-async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, wait: bool = False) -> Deployment:
+async def deploy(
+    call: Call, name: str, body: DeploymentRequest | None = None, wait: bool = False, idempotency_key: str | None = None
+) -> Deployment:
     """Start the current version in place of any other. `wait` is until it is up.
 
     Asking again changes nothing, unless it is outdated or `restart` is set.
+    An idempotency key that has started a deployment gives that one again, even if it has ended.
     A real-time version takes over only once it works. Any other starts after the one before has stopped.
     """
-    node = call.node
-    if not (plan := node.store.runs.plan(plan_id := node.library.plan_id(name))).is_deployment:
-        raise Invalid(f"Nothing in '{name}' keeps running. Use `towpath run {name}`.")
-    if node.owner != SERVER:
-        raise Unavailable("A deployment needs a server to keep it running. Start one with `towpath serve`.")
-    node.require_open()
-    record = new_record(call, plan_id, RunRequest(params=body.params if body else {}))
-    record.trigger, earlier = "deploy", _deployed(node, name)
-    standing = [run for run in earlier if not run.cancelled_by]
-    is_same = standing and standing[-1].request.params == record.request.params and not _is_outdated(node, standing[-1])
-    if is_same and not (body and body.restart):
-        record = standing[-1]
-    else:
-        with node.store.locks.as_node():
-            overlaps = plan.realtime and all(node.store.runs.plan(run.plan_id).realtime for run in earlier)
-        if overlaps:
-            record.request.lane = None
-        else:
-            _stop(call, standing)
-        node.engine.start(record)
-        call.audit("deploy", f"workflow/{name}", record.id)
+    node, body = call.node, body or DeploymentRequest()
+    key, earlier = unique_key(call, f"deploy/{name}", idempotency_key), _deployed(node, name)
+    record = started_before(call, key, request_digest(body)) or _start(call, name, body, key, earlier)
     with node.engine.watching(record.id) as changed:
         while wait and (run := node.engine.active.get(record.id)) and not (run.is_deployed and not run.ending):
             changed.clear()
             await changed.wait()
-    replaced = [node.store.runs.get(each.id) for each in earlier if each.id != record.id]
+    replaced = [node.store.runs.get(each.id) for each in earlier if each.id < record.id]
     # Until those have gone, they may still answer a request.
     replaced = [await ended(node, old.id) if wait and old.cancelled_by else old for old in replaced]
     view = _view(node, node.store.runs.get(record.id))
@@ -66,6 +52,30 @@ async def deploy(call: Call, name: str, body: DeploymentRequest | None = None, w
         elif old.status == "failed":
             view.warning = f"The deployment that it replaced, run {old.id}, did not end well. {_error(node, old)}"
     return view
+
+
+def _start(call: Call, name: str, asked: DeploymentRequest, key: str | None, earlier: list[RunRecord]) -> RunRecord:
+    node = call.node
+    if not (plan := node.store.runs.plan(plan_id := node.library.plan_id(name))).is_deployment:
+        raise Invalid(f"Nothing in '{name}' keeps running. Use `towpath run {name}`.")
+    if node.owner != SERVER:
+        raise Unavailable("A deployment needs a server to keep it running. Start one with `towpath serve`.")
+    node.require_open()
+    record = new_record(call, plan_id, RunRequest(params=asked.params))
+    record.trigger, record.unique_key, record.request.digest = "deploy", key, key and request_digest(asked)
+    standing = [run for run in earlier if not run.cancelled_by]
+    is_same = standing and standing[-1].request.params == record.request.params and not _is_outdated(node, standing[-1])
+    if is_same and not asked.restart:
+        return standing[-1]
+    with node.store.locks.as_node():
+        overlaps = plan.realtime and all(node.store.runs.plan(run.plan_id).realtime for run in earlier)
+    if overlaps:
+        record.request.lane = None
+    else:
+        _stop(call, standing)
+    node.engine.start(record)
+    call.audit("deploy", f"workflow/{name}", record.id)
+    return record
 
 
 def _is_outdated(node: Node, record: RunRecord) -> bool:
@@ -87,13 +97,18 @@ def _stop(call: Call, runs: list[RunRecord]) -> None:
 
 
 @operation("DELETE /workflows/{name}/deployment", Role.OPERATOR)
-async def stop(call: Call, name: str) -> Deployment:
-    """End its programs and run its teardown. The answer comes when that is done."""
+async def stop(call: Call, name: str, run: str | None = None, wait: bool = True) -> Deployment:
+    """End its programs and run its teardown. `wait` is until that is done.
+
+    With `run`, only that deployment is meant, and it may have ended: asking again stops no later one.
+    """
     node = call.node
-    if not (runs := _deployed(node, name)):
+    if not (runs := [each for each in _deployed(node, name) if run in (None, each.id)]):
+        if run and (record := node.store.runs.get(run)).workflow == name and record.finished_at:
+            return _view(node, record)
         raise NotFound(f"'{name}' is not deployed. `towpath deployments` lists what is.")
     _stop(call, runs)
-    return [_view(node, await ended(node, run.id)) for run in runs][-1]
+    return [_view(node, await ended(node, each.id) if wait else each) for each in runs][-1]
 
 
 @operation("GET /deployments", Role.VIEWER)

@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from hashlib import sha256
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -14,6 +13,7 @@ from pydantic import Field
 from towpath.engine.outputs import keep_unclaimed_outputs
 from towpath.errors import Conflict, Invalid, NotFound, Unavailable, suggest
 from towpath.node.drafts import plan_target
+from towpath.node.idempotency import request_digest, started_before, unique_key
 from towpath.node.node import Node
 from towpath.node.operation import Call, operation
 from towpath.node.requests import new_record, output_places, provide_variables
@@ -38,15 +38,12 @@ async def start_run(
 ) -> Run:
     """Run a stored workflow. The same idempotency key gives the same run again, and starts no other."""
     node, body = call.node, body or RunRequest()
-    key = idempotency_key and f"request/{name}/{call.actor.name}/{sha256(idempotency_key.encode()).hexdigest()}"
-    digest = sha256(body.model_dump_json(exclude={"inputs", "secrets"}).encode()).hexdigest()[:16] if key else None
-    if key and (record := node.store.runs.with_unique_key(key)):
-        if record.request.digest != digest:
-            raise Conflict(f"This idempotency key started run {record.id}, with other parameters.")
-    else:
-        _refuse_deployment(node.store.runs.plan(plan_id := node.library.plan_id(name)), body)
+    key = unique_key(call, f"request/{name}", idempotency_key)
+    digest = key and request_digest(body)
+    if not (record := started_before(call, key, digest)):
+        refuse_deployment(node.store.runs.plan(plan_id := node.library.plan_id(name)), body)
         record = new_record(call, plan_id, body)
-        record.unique_key, record.request.digest = key or None, digest
+        record.unique_key, record.request.digest = key, digest
         start(call, record)
     return await answer(node, record, wait)
 
@@ -56,14 +53,14 @@ async def run_draft(call: Call, body: DraftRunRequest, wait: bool = False) -> Ru
     """Run a workflow from definitions that are not installed."""
     plan = await plan_target(call, body)
     if plan.version:
-        _refuse_deployment(plan, body)
+        refuse_deployment(plan, body)
     record = new_record(call, call.node.store.runs.add_plan(plan), body)
     record.request.files = [f"{s.base}/{s.file.rpartition('/')[2]}" if s.base else s.file for s in body.sources]
     start(call, record)
     return await answer(call.node, record, wait)
 
 
-def _refuse_deployment(plan: Plan, asked: RunRequest) -> None:
+def refuse_deployment(plan: Plan, asked: RunRequest) -> None:
     if plan.is_deployment and not asked.dry_run:
         raise Conflict(f"'{plan.workflow}' keeps running, so it is deployed: towpath deploy {plan.workflow}")
 

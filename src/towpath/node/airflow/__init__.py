@@ -1,0 +1,1 @@
+"""A workflow as Airflow DAGs."""
