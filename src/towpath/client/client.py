@@ -17,6 +17,7 @@ from towpath.client.sharing import SharingCalls
 from towpath.client.testing import TestCalls
 from towpath.client.transport import Transport
 from towpath.client.triggers import TriggerCalls
+from towpath.client.workers import WorkerCalls
 from towpath.errors import Invalid
 
 
@@ -35,6 +36,7 @@ class Client(
     LineageCalls,
     SharingCalls,
     TriggerCalls,
+    WorkerCalls,
     AccessCalls,
 ):
     """Failures are raised as the errors of `towpath.errors`."""
