@@ -3,21 +3,18 @@
 import hmac
 import os
 import re
-from contextlib import suppress
-from functools import cached_property
+from base64 import b64decode, b64encode
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from towpath.durable import sync_folder
+from towpath.access.key_files import KeyFiles
 from towpath.errors import TowpathError
-from towpath.store import Store
-
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from towpath.store import Store, ciphers, keys
 
 PREFIX = "TOWPATH_SECRET_"
 _NODE_KEY = "node."
 """No secret's name has a dot, so users cannot replace these."""
+_DEFINITIONS = _NODE_KEY + "definitions"
+"""It wraps the keys of encrypted definitions."""
 
 
 def variable(name: str) -> str:
@@ -26,7 +23,9 @@ def variable(name: str) -> str:
 
 class Secrets:
     def __init__(self, store: Store, key_file: Path) -> None:
-        self._store, self._key_file = store, key_file
+        self._store, self.files = store, KeyFiles(key_file)
+        self._last_fitting: bytes | None = None
+        self._is_rotating = False
 
     def get(self, name: str) -> str:
         if name.startswith(_NODE_KEY) or (value := os.environ.get(variable(name)) or self._stored(name)) is None:
@@ -35,10 +34,12 @@ class Secrets:
             )
         return value
 
+    def exists(self, name: str) -> bool:
+        return bool(os.environ.get(variable(name)) or self._store.access.sealed_secret(name))
+
     def set(self, name: str, value: str, author: str, *, replace: bool = True) -> None:
-        nonce = os.urandom(12)
-        sealed = nonce + self._cipher.encrypt(nonce, value.encode(), name.encode())
-        self._store.access.set_secret(name, sealed, author, replace=replace)
+        with self._store.atomic():  # Another process may be rotating the key.
+            self._store.access.set_secret(name, _seal(self.key(), name, value), author, replace=replace)
 
     def stored_names(self) -> list[tuple[str, str, float]]:
         return [row for row in self._store.access.secrets() if not row[0].startswith(_NODE_KEY)]
@@ -51,47 +52,78 @@ class Secrets:
 
     def digest(self, values: list[str]) -> str:
         """Tells whether secrets have changed, and nothing else to whoever lacks the node's key."""
-        return hmac.digest(hmac.digest(self._key, b"digest", "sha256"), ascii(values).encode(), "sha256").hex()[:16]
+        return hmac.digest(self.node_key("digests").encode(), ascii(values).encode(), "sha256").hex()[:16]
 
-    def check_key(self) -> None:
-        for name, _, _ in self._store.access.secrets()[:1]:
-            self._stored(name)
-
-    def _stored(self, name: str) -> str | None:
-        if (sealed := self._store.access.sealed_secret(name)) is None:
-            return None
-        from cryptography.exceptions import InvalidTag
-
-        try:
-            return self._cipher.decrypt(sealed[:12], sealed[12:], name.encode()).decode()
-        except InvalidTag:
-            raise self._wrong_key() from None
-
-    def _wrong_key(self) -> TowpathError:
-        return TowpathError(f"The stored secrets were not sealed with {self._key_file}. Put the original file back.")
-
-    @cached_property
-    def _cipher(self) -> "AESGCM":
-        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
-        return AESGCM(self._key)
-
-    @cached_property
-    def _key(self) -> bytes:
-        if not self._key_file.exists():
-            if self._store.access.secrets():
-                raise self._wrong_key()
-            self._create_key()
-        if len(key := self._key_file.read_bytes()) != 32:
-            raise self._wrong_key()
+    def key(self) -> bytes:
+        """The node's, as the files have it now."""
+        if sample := keys.any_secret(self._store.database):
+            return self._fitting(*sample)
+        if not (key := self.files.make_unless_there(self.files.current)):
+            raise self._no_key(self.files.current)
         return key
 
-    def _create_key(self) -> None:
-        draft = self._key_file.with_suffix(f".{os.getpid()}")
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb", buffering=0) as file:
-            file.write(os.urandom(32))
-            os.fsync(file.fileno())
-        with suppress(FileExistsError):  # Another command was first, and its key stands.
-            self._key_file.hardlink_to(draft)
-        draft.unlink()
-        sync_folder(self._key_file.parent)
+    def check_key(self) -> None:
+        """This also finishes a rotation that was cut short, or that another server has made."""
+        if sample := keys.any_secret(self._store.database):
+            self._fitting(*sample)
+            if not self._is_rotating:
+                self.files.promote_next_if(lambda key: _open(key, *sample) is not None)
+
+    def unreadable(self) -> list[str]:
+        """The names of what the key does not open."""
+        sealed = keys.all_secrets(self._store.database)
+        return [name for name, value in sealed if _open(self.key(), name, value) is None]
+
+    def prepare_key(self) -> bytes:
+        """Make the key that the next rotation takes, unless it is there."""
+        self.check_key()
+        if not (key := self.files.make_unless_there(self.files.next)):
+            raise self._no_key(self.files.next)
+        return key
+
+    async def rotate_key(self) -> None:
+        """Pseudonyms and signatures stay the same: their keys are sealed anew, not replaced. One caller at a time."""
+        self.node_key("digests")  # With nothing sealed, the store could not say which key counts.
+        new, database = self.prepare_key(), self._store.database
+        self._is_rotating = True
+        try:
+            with self._store.atomic():
+                if self._stored(_DEFINITIONS):
+                    old_wrapping, wrapping = self.node_key("definitions"), os.urandom(32).hex()
+                    keys.rewrap_locks(database, bytes.fromhex(old_wrapping), bytes.fromhex(wrapping))
+                    keys.reseal_secret(database, _DEFINITIONS, _seal(self.key(), _DEFINITIONS, wrapping))
+                for name, sealed in keys.all_secrets(database):
+                    keys.reseal_secret(database, name, _seal(new, name, self._opened(name, sealed)))
+            await self._store.durable()
+        finally:
+            self._is_rotating = False
+        self.check_key()
+
+    def _stored(self, name: str) -> str | None:
+        return None if (sealed := self._store.access.sealed_secret(name)) is None else self._opened(name, sealed)
+
+    def _opened(self, name: str, sealed: bytes) -> str:
+        if not self._last_fitting or (value := _open(self._last_fitting, name, sealed)) is None:
+            self._last_fitting = self._fitting(name, sealed)
+            return self._opened(name, sealed)
+        return value
+
+    def _fitting(self, name: str, sealed: bytes) -> bytes:
+        for key in self.files.read():
+            if _open(key, name, sealed) is not None:
+                return key
+        raise TowpathError(
+            f"The stored secrets were not sealed with {self.files.current}. Put the original file back,"
+            " or after a rotation copy it from the server that rotated it."
+        )
+
+    def _no_key(self, file: Path) -> TowpathError:
+        return TowpathError(f"{file} is not a key. Nothing is sealed with it, so remove it.")
+
+
+def _seal(key: bytes, name: str, value: str) -> bytes:
+    return b64decode(ciphers.encrypt(key, value.encode(), name))
+
+
+def _open(key: bytes, name: str, sealed: bytes) -> str | None:
+    return None if (value := ciphers.decrypt(key, b64encode(sealed).decode(), name)) is None else value.decode()
