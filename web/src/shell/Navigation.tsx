@@ -19,6 +19,7 @@ import {
   IconKey,
   IconLayoutDashboard,
   IconLock,
+  IconLogin2,
   IconPackageExport,
   IconPuzzle,
   IconRoute,
@@ -73,6 +74,7 @@ const SHARING: Entry[] = [
 ];
 const ADMIN: Entry[] = [
   ["/admin/users", "Users", IconUsers],
+  ["/admin/sign-on", "Sign-on", IconLogin2],
   ["/admin/tokens", "Tokens", IconKey],
   ["/admin/secrets", "Secrets", IconLock],
   ["/admin/pools", "Pools", IconGauge],
