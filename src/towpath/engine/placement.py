@@ -13,7 +13,7 @@ from towpath.planning.plan import Stage
 
 def chosen_worker(run: ActiveRun, stage: Stage) -> str | None:
     """The step's choice, else its workflow's, else that of the step or group that called the workflow."""
-    return stage.steps[0].worker or run.plan.worker  # request
+    return stage.steps[0].worker or run.plan.worker or run.record.request.worker
 
 
 def placement(run: ActiveRun, stage: Stage, job: RunStage) -> Placement | None:

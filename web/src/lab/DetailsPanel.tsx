@@ -8,7 +8,7 @@ import { Parameters } from "./Parameters";
 import { Suspensions } from "./Suspensions";
 import { Triggers } from "./Triggers";
 
-const EXECUTION = ["timeout", "concurrency", "priority", "pool", "deadline", "expect_every"];
+const EXECUTION = ["timeout", "concurrency", "priority", "pool", "worker", "deadline", "expect_every"];
 const MODES = [
   { value: "batch", label: "Batch: may take and give rows" },
   { value: "task", label: "Task: has no input or output" },

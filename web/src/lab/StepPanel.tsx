@@ -14,7 +14,7 @@ import { SaveAsDialog } from "./SaveAsDialog";
 import { ServiceIcon } from "./ServiceIcon";
 import { usePreviews } from "./usePreview";
 
-const RULES = ["description", "when", "on_error", "retries", "retry_delay", "timeout", "warn_after", "pool"];
+const RULES = ["description", "when", "on_error", "retries", "retry_delay", "timeout", "warn_after", "pool", "worker"];
 
 /** Optional settings that decide what a step protects, and so are never folded away. */
 const PROMINENT: Record<string, string[]> = { anonymise: ["sensitive", "l", "t", "keep"] };

@@ -23,6 +23,7 @@ import {
   IconPackageExport,
   IconPuzzle,
   IconRoute,
+  IconServer2,
   IconShieldLock,
   IconSitemap,
   IconStack2,
@@ -48,6 +49,7 @@ const MONITOR: Entry[] = [
   ["/runs", "Runs", IconActivity],
   ["/errors", "Errors", IconAlertTriangle, <OpenCount key="count" />],
   ["/approvals", "Approvals", IconUserCheck, <PendingCount key="count" />],
+  ["/workers", "Workers", IconServer2],
 ];
 const DASHBOARDS: Entry = ["/dashboards", "Dashboards", IconChartBar];
 const KIBANA: Entry = ["/kibana", "Kibana", IconChartDots];

@@ -45,6 +45,7 @@ export function StepPanel({ step, graph, onSelect }: Props) {
           Progress: step.progress == null ? null : `${Math.round(step.progress * 100)}%`,
           "Own time": duration(step.seconds),
           Attempts: step.attempts || null,
+          Worker: step.worker === "local" ? null : step.worker,
           Started: exactly(step.started_at),
           Ended: exactly(step.finished_at),
           Reused: step.reused ? "from the earlier attempt" : null,
