@@ -24,11 +24,15 @@ def copy_store(source: Address, target: Address) -> dict[str, int]:
         return counts
 
 
+def require_empty(target: Connection) -> None:
+    if any(target.rows(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES if table not in _NEVER_EMPTY):
+        raise Conflict(f"The store {target.name} is not empty. Nothing was copied; name a new one.")
+
+
 def fill(target: Connection, source: Connection) -> dict[str, int]:
     """Every row is read back and compared. The caller commits."""
     target.begin()
-    if any(target.rows(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES if table not in _NEVER_EMPTY):
-        raise Conflict(f"The store {target.name} is not empty. Nothing was copied; name a new one.")
+    require_empty(target)
     counts = {}
     for table in TABLES:
         target.send(f"DELETE FROM {table}")
