@@ -16,6 +16,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pkgutil import walk_packages
@@ -84,7 +85,8 @@ def _import_everything():
 
     for package in (import_module(f"towpath.{name}") for name in _PACKAGES):
         for module in walk_packages(package.__path__, f"{package.__name__}."):
-            import_module(module.name)
+            with suppress(ModuleNotFoundError):  # Some are templates for other programs.
+                import_module(module.name)
     for name in ("towpath.__main__", "towpath.runner.worker", "towpath.data.formats.csv", "polars_hash", "psutil"):
         import_module(name)
     models = [BaseModel]
