@@ -111,6 +111,7 @@ def airflow(server, tmp_path_factory):
 def test_retries_start_no_second_run_and_text_stays_text(server, airflow):
     params = {
         "text": {"default": TEXT, "description": TEXT},
+        "rate": {"type": "number", "default": "1.10"},
         "count": {"type": "integer"},
         "kind": {"type": "choice", "choices": ["a", TEXT], "default": None},
         "day": {"type": "date", "default": "2026-01-31"},

@@ -40,7 +40,7 @@ def dag_file(plan: Plan, description: str, options: DagOptions) -> str:
 
 def _operators() -> str:
     """Without their docstring, and what they say to Towpath's own linters."""
-    source = files(__package__).joinpath("operators.py").read_text(encoding="utf-8")
+    source = files(__package__).joinpath("template/operators.py").read_text(encoding="utf-8")
     return re.sub(r"  # noqa.*", "", source.split("\n", 2)[2])
 
 
@@ -64,8 +64,9 @@ def _param(param: PlannedParam) -> str:
     keys = ("type",) if param.type in ("list", "object") else ("type", "enum", "format")
     given: dict[str, Any] = {key: param.schema[key] for key in keys if key in param.schema}
     if not param.required:
+        exact = ["string"] if param.type == "number" and isinstance(param.default, str) else []  # Such as 1.10.
         # Airflow's form lets a field stay empty only if it may be null.
-        given = {"default": param.default, **given, "type": [given["type"], "null"]}
+        given = {"default": param.default, **given, "type": [given["type"], *exact, "null"]}
         given |= {"enum": [*given["enum"], None]} if "enum" in given else {}
     given |= {"description": param.description} if param.description else {}
     return f"Param({', '.join(f'{key}={value!r}' for key, value in given.items())})"

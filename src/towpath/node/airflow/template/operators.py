@@ -1,5 +1,5 @@
 # mypy: ignore-errors
-"""The start of every exported file. Only Airflow runs it, so it imports nothing of Towpath."""
+"""The start of every exported file. Only Airflow can import it, so its folder is no package."""
 
 import json
 import logging
