@@ -36,7 +36,7 @@ LEAST_ROLE = {
     ],
     "admin": [
         r"POST /service-catalogue/imports",
-        r"\w+ /(users.*|tokens.*|audit|alerts/.*|secrets/.*|releases.*)",
+        r"\w+ /(users.*|sign-on/.*|tokens.*|audit|alerts/.*|secrets/.*|releases.*)",
         r"PUT /identity|DELETE /contracts/.*",
         r"POST /(offerings/.*|contracts/.*/(sign|revoke|pull-addresses))",
     ],

@@ -8,7 +8,7 @@ from hashlib import sha256
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from towpath.access.actor import Actor
+from towpath.access.actor import Actor, require_local
 from towpath.access.throttle import Throttle
 from towpath.errors import Unauthenticated
 from towpath.store import Store
@@ -28,6 +28,7 @@ class Accounts:
     def __init__(self, store: Store) -> None:
         self._store, self._accounts = store, store.accounts
         self._hasher, self._throttle = PasswordHasher(), Throttle()
+        self.sign_on_throttle = Throttle()
         self._hashing = asyncio.Semaphore(2)  # Each hash takes 64 MB.
         self._until_exit: dict[str, Actor] = {}
 
@@ -48,6 +49,8 @@ class Accounts:
     def issue(
         self, purpose: str, name: str, by: str, seconds: float | None, role: Role | None = None, hook: str | None = None
     ) -> tuple[str, TokenRecord]:
+        if purpose != "session":
+            require_local(by, "Making a token or a link")
         token, now = _random_token(), time.time()
         record = TokenRecord(digest_of(token), purpose, name, role, hook, by, now, seconds and now + seconds)
         self._accounts.add_token(record)

@@ -3,7 +3,18 @@ from dataclasses import dataclass
 from towpath.errors import Forbidden
 from towpath.views.access import Role
 
+PROVIDER_MARK = ":"
+"""Between a provider's name and its user's. No local user or token has one, so neither can pass for the other."""
 _RANKS = {role: rank for rank, role in enumerate(Role)}
+
+
+def provider_of(name: str) -> str | None:
+    return name.partition(PROVIDER_MARK)[0] if PROVIDER_MARK in name else None
+
+
+def require_local(name: str, doing: str) -> None:
+    if provider := provider_of(name):
+        raise Forbidden(f"{doing} needs a local admin, since it would outlast your account at '{provider}'.")
 
 
 @dataclass(frozen=True)

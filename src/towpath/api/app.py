@@ -16,14 +16,16 @@ from starlette.types import ASGIApp
 
 from towpath.api import problems
 from towpath.api.exposure import Exposure
-from towpath.api.guard import COOKIE, Guard
+from towpath.api.guard import Guard
 from towpath.api.metrics import Metrics
 from towpath.api.routes import add_route, route_class
+from towpath.api.sign_on import COOKIE, set_session
 from towpath.errors import Forbidden, TowpathError, Unauthenticated
 from towpath.node.node import Node
 from towpath.node.operation import all_operations
 from towpath.node.operations.accounts import log_in
-from towpath.views.access import Identity, Login, Redemption, Session
+from towpath.node.sign_on import offered
+from towpath.views.access import Identity, Login, LoginProvider, Redemption, Session
 from towpath.views.protocol import PREFIX
 
 
@@ -48,10 +50,7 @@ def create_api(node: Node, exposure: Exposure) -> FastAPI:
     async def login(request: Request, response: Response, body: Login | Redemption) -> Session:
         """With a name and a password, or with a one-time link's code and a new password."""
         session = await log_in(node, body, request.client.host if request.client else "local")
-        secure = exposure.public_url.startswith("https:")
-        response.set_cookie(
-            COOKIE, session.token, expires=session.expires_at, httponly=True, samesite="strict", secure=secure
-        )
+        set_session(response, session, exposure)
         return session
 
     async def current_login(request: Request) -> Identity | None:
@@ -61,6 +60,10 @@ def create_api(node: Node, exposure: Exposure) -> FastAPI:
         except Unauthenticated:
             return None
         return Identity(name=actor.name, role=actor.role)
+
+    async def login_providers() -> list[LoginProvider]:
+        """The providers of single sign-on."""
+        return offered(node)
 
     async def health(request: Request) -> Response:
         node.require_open()
@@ -74,9 +77,13 @@ def create_api(node: Node, exposure: Exposure) -> FastAPI:
         _refuse_hook_tokens(request)
         return JSONResponse(describe(app))
 
-    for method, handler in (("POST", login), ("GET", current_login)):
+    for method, ending, handler in (
+        ("POST", "", login),
+        ("GET", "", current_login),
+        ("GET", "/providers", login_providers),
+    ):
         app.router.add_api_route(
-            f"{PREFIX}/login",
+            f"{PREFIX}/login{ending}",
             handler,
             methods=[method],
             operation_id=handler.__name__,

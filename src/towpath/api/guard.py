@@ -9,13 +9,14 @@ from towpath.api.peers import Peers
 from towpath.api.problems import problem_response
 from towpath.api.prometheus import PREFIX as CONNECTOR_PREFIX
 from towpath.api.prometheus import Connectors
+from towpath.api.sign_on import COOKIE, SignOnDoor
+from towpath.api.sign_on import ROUTE as SIGN_ON_ROUTE
 from towpath.dataspace.messages import PREFIX as PEER_PREFIX
 from towpath.errors import Forbidden, TowpathError, Unauthenticated
 from towpath.node.node import Node
 from towpath.views.protocol import PREFIX
 
-COOKIE = "towpath_session"
-OPEN_PATHS = frozenset({"/healthz", f"{PREFIX}/login"})
+OPEN_PATHS = frozenset({"/healthz", f"{PREFIX}/login", f"{PREFIX}/login/providers"})
 """Matched exactly."""
 
 _POLICY = (
@@ -33,6 +34,7 @@ class Guard:
     def __init__(self, app: ASGIApp, node: Node, exposure: Exposure) -> None:
         self._app, self._node, self._exposure = app, node, exposure
         self._pages, self._peers, self._connectors = Pages(), Peers(node), Connectors(node)
+        self._sign_on = SignOnDoor(node, exposure)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -53,6 +55,8 @@ class Guard:
         headers, path = request.headers, request.scope["path"]
         if not self._exposure.answers_to(host := headers.get("host", "")):
             raise Forbidden("This server does not answer to that host name. Start it with --url.")
+        if request.scope.get("method") == "GET" and SIGN_ON_ROUTE.fullmatch(path):
+            return self._sign_on  # A browser comes here from its provider's origin.
         if (origin := headers.get("origin")) and not self._exposure.is_own_origin(origin, host):
             raise Forbidden("Pages from another origin may not call this server.")
         if path in OPEN_PATHS:

@@ -100,6 +100,12 @@ def set_role(name: str, role: RoleName) -> None:
     say(f"{name} has the role {role}.")
 
 
+def _way_in(listed: "User") -> str:
+    if listed.provider:
+        return "Single sign-on."
+    return "" if listed.has_password else "No password yet."
+
+
 @user.command("list")
 def list_users(as_json: Json = False) -> None:
     """List the users."""
@@ -108,9 +114,7 @@ def list_users(as_json: Json = False) -> None:
     if as_json:
         print_json(found)
     else:
-        rows = (
-            (each.name, each.role, each.created_at, "" if each.has_password else "No password yet.") for each in found
-        )
+        rows = ((each.name, each.role, each.created_at, _way_in(each)) for each in found)
         table(("Name", "Role", "Created", ""), rows)
 
 

@@ -21,6 +21,12 @@ class AccessCalls(Calls):
     def delete_user(self, name: str) -> None:
         self._call("DELETE /users/{name}", object, name=name)
 
+    def test_sign_on(self, name: str) -> access.SignOnTest:
+        return self._call("POST /sign-on/{name}/test", access.SignOnTest, name=name)
+
+    def release_name(self, name: str) -> None:
+        self._call("DELETE /users/{name}/identity", object, name=name)
+
     def tokens(self) -> list[access.Token]:
         return self._call("GET /tokens", list[access.Token])
 

@@ -25,6 +25,7 @@ def _address(text: str) -> str:
     return text
 
 
+SecretLookUp = Annotated[Text, AfterValidator(_secret)]
 Mailbox = Annotated[Text, Field(pattern=r"^[^\s@,;<>]+@[^\s@,;<>]+$")]
 
 
@@ -35,7 +36,7 @@ class Email(Model):
     port: int = Field(587, ge=1, le=65535)
     security: Literal["starttls", "tls", "none"] = "starttls"
     user: Text | None = None
-    password: Annotated[Text, AfterValidator(_secret)] | None = None
+    password: SecretLookUp | None = None
 
     @model_validator(mode="after")
     def _protects_its_password(self) -> Self:

@@ -66,6 +66,7 @@ KINDS = KindTable(
     format="format.Format",
     pool="kinds.Pool",
     alert="alert.Alert",
+    sign_on="sign_on.SignOn",
     group="many.Group",
     instances="many.Instances",
     entity="warehouse.Entity",

@@ -150,6 +150,10 @@ class _Saving:
             if isinstance(document.model, Workflow):
                 store.triggers.keep_cursors(name, cursor_keys(document.model))
                 store.generated.set_source(name, source)
+            if kind == "sign_on" and current and current.content:
+                from towpath.node.sign_on import end_sessions
+
+                end_sessions(call.node, name, current.content.document, content.document)
             call.audit(change.action, f"{kind}/{name}", f"version {change.version}")
         return change
 

@@ -53,6 +53,18 @@ class Accounts:
         self._db.write("DELETE FROM users WHERE name = ?", (name,))
         self.revoke(name, "session", "link")
 
+    def name_of(self, issuer: str, subject: str) -> str | None:
+        row = self._db.row("SELECT name FROM identities WHERE issuer = ? AND subject = ?", (issuer, subject))
+        return row[0] if row else None
+
+    def bind_name(self, name: str, issuer: str, subject: str) -> bool:
+        """It stays bound when the user is deleted, since `allow` lists and the like may still hold it."""
+        sql = "INSERT INTO identities (name, issuer, subject) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        return bool(self._db.write(sql, (name, issuer, subject)))
+
+    def release_name(self, name: str) -> bool:
+        return bool(self._db.write("DELETE FROM identities WHERE name = ?", (name,)))
+
     def add_token(self, token: TokenRecord) -> bool:
         return bool(
             self._db.write("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", token)
@@ -69,6 +81,10 @@ class Accounts:
     def revoke(self, name: str, *purposes: str) -> int:
         sql = f"UPDATE tokens SET revoked_at = ? WHERE name = ? AND purpose = ? AND {_IS_VALID}"
         return sum(self._db.write(sql, (time.time(), name, purpose, time.time())) for purpose in purposes)
+
+    def revoke_sessions_from(self, source: str) -> None:
+        sql = f"UPDATE tokens SET revoked_at = ? WHERE purpose = 'session' AND created_by = ? AND {_IS_VALID}"
+        self._db.write(sql, (time.time(), source, time.time()))
 
     def revoke_one(self, digest: str) -> None:
         self._db.write("UPDATE tokens SET revoked_at = ? WHERE digest = ?", (time.time(), digest))

@@ -40,6 +40,16 @@ class Session(Identity):
     expires_at: datetime
 
 
+class LoginProvider(Model):
+    name: str
+    label: str
+    url: str = Field(description="Where a browser begins. `?next=` names the page to end on.")
+
+
+class SignOnTest(Model):
+    redirect_uri: str = Field(description="The provider must know it. Only a login shows whether it does.")
+
+
 class NewUser(Model):
     name: AccountName
     role: Role
@@ -57,6 +67,7 @@ class PasswordChange(Model):
 
 class User(Identity):
     has_password: bool
+    provider: str | None = Field(None, description="The `sign_on` through which they log in. Null: a local user.")
     created_at: datetime
     link: str | None = Field(None, description="A one-time link to choose a password with. It is shown only now.")
 

@@ -5,6 +5,7 @@ import { useMutation } from "@tanstack/react-query";
 import { api, ask } from "../api/client";
 import { queries, SESSION } from "../api/queries";
 import { useSession } from "../api/session";
+import { providerOf } from "../api/signOn";
 import { Page } from "../ui/Page";
 import { Section } from "../ui/Section";
 import { ErrorNote } from "../ui/states";
@@ -23,8 +24,15 @@ export function AccountPage() {
       notifications.show({ color: "teal", message: "Your password is changed. Log in with the new one." });
     },
   });
+  const about = `You are ${user?.name}, with the role ${user?.role}.`;
+  if (providerOf(user?.name))
+    return (
+      <Page title="Your account" about={about}>
+        <Text>Your password and your groups are kept by {providerOf(user?.name)}.</Text>
+      </Page>
+    );
   return (
-    <Page title="Your account" about={`You are ${user?.name}, with the role ${user?.role}.`}>
+    <Page title="Your account" about={about}>
       <Paper
         component="form"
         withBorder

@@ -1,5 +1,5 @@
 import { Text } from "@mantine/core";
-import { IconCheck, IconLink, IconMail, IconTrash, IconUserCog } from "@tabler/icons-react";
+import { IconCheck, IconLink, IconLogin2, IconMail, IconTrash, IconUserCog, IconUserOff } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, ask, type Schemas } from "../api/client";
@@ -16,17 +16,20 @@ import { ShownOnce } from "./ShownOnce";
 
 type User = Schemas["User"];
 
+const STATES = {
+  Active: { color: "teal", icon: IconCheck },
+  Invited: { color: "yellow", icon: IconMail },
+  "Single sign-on": { color: "blue", icon: IconLogin2 },
+};
+const stateOf = (user: User) => (user.provider ? "Single sign-on" : user.has_password ? "Active" : "Invited");
+
 const COLUMNS: Column<User>[] = [
   nameColumn(),
   textColumn("Role", (user) => user.role, 180),
   {
     title: "State",
     width: 180,
-    cell: ({ has_password: active }) => (
-      <StateBadge color={active ? "teal" : "yellow"} icon={active ? IconCheck : IconMail}>
-        {active ? "Active" : "Invited"}
-      </StateBadge>
-    ),
+    cell: (user) => <StateBadge {...STATES[stateOf(user)]}>{stateOf(user)}</StateBadge>,
   },
   timeColumn("Added", (user) => user.created_at),
 ];
@@ -57,7 +60,7 @@ export function UsersPage() {
         <Text size="sm">Whoever has it can choose this user's password. Earlier links stop working.</Text>
       </FormDialog>,
     );
-  const remove = (name: string) =>
+  const remove = ({ name, provider }: User) =>
     open(
       <FormDialog
         title={`Delete user ${name}?`}
@@ -67,6 +70,19 @@ export function UsersPage() {
         onClose={close}
       >
         <Text size="sm">They are logged out at once. What they made, and their audit trail, is kept.</Text>
+        {provider && <Text size="sm">They can log in again for as long as {provider} lets them.</Text>}
+      </FormDialog>,
+    );
+  const release = (name: string) =>
+    open(
+      <FormDialog
+        title={`Release the name ${name}?`}
+        verb="Release"
+        danger
+        action={() => ask(api.DELETE("/api/v1/users/{name}/identity", { params: { path: { name } } }))}
+        onClose={close}
+      >
+        <Text size="sm">The next account that logs in with this name gets it, with all that is granted to it.</Text>
       </FormDialog>,
     );
   return (
@@ -86,13 +102,16 @@ export function UsersPage() {
             name={user.name}
             more={[
               // Admins who could demote or delete themselves could leave nobody to undo it.
-              user.name !== me && {
-                label: "Change role",
-                icon: IconUserCog,
-                onClick: () => open(<RoleDialog user={user} onClose={close} />),
-              },
-              { label: "New password link", icon: IconLink, onClick: () => renewLink(user.name) },
-              user.name !== me && { label: "Delete", icon: IconTrash, danger: true, onClick: () => remove(user.name) },
+              user.name !== me &&
+                !user.provider && {
+                  label: "Change role",
+                  icon: IconUserCog,
+                  onClick: () => open(<RoleDialog user={user} onClose={close} />),
+                },
+              user.provider
+                ? { label: "Release name", icon: IconUserOff, onClick: () => release(user.name) }
+                : { label: "New password link", icon: IconLink, onClick: () => renewLink(user.name) },
+              user.name !== me && { label: "Delete", icon: IconTrash, danger: true, onClick: () => remove(user) },
             ]}
           />
         )}

@@ -3,6 +3,7 @@ import { IconLogout, IconMoon, IconPassword, IconSun, IconUserCircle } from "@ta
 import { useMutation } from "@tanstack/react-query";
 import { Link } from "react-router";
 import { api, ask, type Schemas } from "../api/client";
+import { providerOf } from "../api/signOn";
 
 export function AccountMenu({ user }: { user: Schemas["Identity"] }) {
   const dark = useComputedColorScheme() === "dark";
@@ -17,6 +18,8 @@ export function AccountMenu({ user }: { user: Schemas["Identity"] }) {
         <NavLink
           component="button"
           label={user.name}
+          title={user.name}
+          noWrap
           description={user.role}
           leftSection={<IconUserCircle size={22} />}
           bdrs="md"
@@ -29,9 +32,11 @@ export function AccountMenu({ user }: { user: Schemas["Identity"] }) {
         >
           {dark ? "Light theme" : "Dark theme"}
         </Menu.Item>
-        <Menu.Item leftSection={<IconPassword size={16} />} component={Link} to="/account">
-          Change password
-        </Menu.Item>
+        {!providerOf(user.name) && (
+          <Menu.Item leftSection={<IconPassword size={16} />} component={Link} to="/account">
+            Change password
+          </Menu.Item>
+        )}
         <Menu.Item leftSection={<IconLogout size={16} />} onClick={() => logout.mutate()}>
           Log out
         </Menu.Item>

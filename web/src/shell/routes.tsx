@@ -10,9 +10,11 @@ import { warehouseRoutes } from "../warehouse/routes";
 import { LoginPage } from "./LoginPage";
 import { Crashed, NoSuchPage } from "./Lost";
 import { Shell } from "./Shell";
+import { SIGNED_ON, SignedOnPage } from "./SignedOnPage";
 
 export const router = createBrowserRouter([
   { path: "/login", Component: LoginPage },
+  { path: SIGNED_ON, Component: SignedOnPage },
   {
     Component: Shell,
     HydrateFallback: Loading,

@@ -6,11 +6,12 @@ from typing import Annotated
 from pydantic import Field
 
 from towpath.access.accounts import SESSION_SECONDS
+from towpath.access.actor import provider_of, require_local
 from towpath.definitions.fields import seconds
 from towpath.errors import Conflict, Invalid, NotFound, suggest
-from towpath.home import DEFAULT_PORT
 from towpath.node.node import Node
 from towpath.node.operation import Call, moment, operation
+from towpath.node.sign_on import public_url
 from towpath.store.accounts import TokenRecord
 from towpath.views.access import (
     AuditEntry,
@@ -62,9 +63,15 @@ async def change_password(call: Call, body: PasswordChange) -> None:
     """Change the caller's own password. This ends all of their sessions."""
     if not call.actor.session:
         raise Conflict("A token has no password. Log in as a user first.")
+    _refuse_if_signed_on(call.actor.name, "has no password here")
     await call.node.accounts.verify(call.actor.name, body.current, call.actor.session[:8])
     call.node.store.accounts.set_password(call.actor.name, await call.node.accounts.hashed(body.password))
     call.audit("password", f"user/{call.actor.name}")
+
+
+def _refuse_if_signed_on(name: str, consequence: str) -> None:
+    if provider := provider_of(name):
+        raise Conflict(f"{name} logs in through '{provider}', and so {consequence}.")
 
 
 def _user(call: Call, name: str, *, with_link: bool = False) -> User:
@@ -72,21 +79,25 @@ def _user(call: Call, name: str, *, with_link: bool = False) -> User:
     if not (found := node.store.accounts.user(name)):
         known = (each.name for each in node.store.accounts.users())
         raise NotFound(f"There is no user '{name}'.{suggest(name, known, noun='users')}")
-    url = node.url or f"http://127.0.0.1:{DEFAULT_PORT}"
     return User(
         name=name,
         role=Role(found.role),
         has_password=bool(found.password_hash),
+        provider=provider_of(name),
         created_at=moment(found.created_at),
-        link=node.accounts.link(name, call.actor.name, url) if with_link else None,
+        link=node.accounts.link(name, call.actor.name, public_url(node)) if with_link else None,
     )
 
 
 def _keep_an_admin(call: Call, leaving: str) -> None:
-    """Tokens do not count, since they expire. A user without a password counts only while no admin has one."""
-    admins = [each for each in call.node.store.accounts.users() if each.role == Role.ADMIN]
+    """A user without a password counts only while no admin has one.
+
+    Tokens do not count, since they expire; nor do a provider's users, since it may fail or drop them.
+    """
+    local = (each for each in call.node.store.accounts.users() if not provider_of(each.name))
+    admins = [each for each in local if each.role == Role.ADMIN]
     if [each.name for each in [each for each in admins if each.password_hash] or admins] == [leaving]:
-        raise Conflict(f"'{leaving}' is the last admin. First add another, who has to choose a password.")
+        raise Conflict(f"'{leaving}' is the last admin. First add another local one, who has to choose a password.")
 
 
 @operation("GET /users", Role.ADMIN)
@@ -98,6 +109,7 @@ async def list_users(call: Call) -> list[User]:
 @operation("POST /users", Role.ADMIN, status=201)
 async def create_user(call: Call, body: NewUser) -> User:
     """Add a user, with a password or with a one-time link to choose one."""
+    require_local(call.actor.name, "Adding a local user")
     accounts, hashed = call.node.store.accounts, body.password and await call.node.accounts.hashed(body.password)
     if not accounts.add_user(body.name, body.role):
         raise Conflict(f"There is a user '{body.name}' already.")
@@ -110,6 +122,8 @@ async def create_user(call: Call, body: NewUser) -> User:
 @operation("PUT /users/{name}/role", Role.ADMIN)
 async def set_role(call: Call, name: str, body: RoleChange) -> User:
     """It holds for open sessions too."""
+    _refuse_if_signed_on(name, "gets the role of their groups there")
+    require_local(call.actor.name, "Changing a local user's role")
     with call.node.store.atomic():
         if body.role != Role.ADMIN:
             _keep_an_admin(call, name)
@@ -121,6 +135,8 @@ async def set_role(call: Call, name: str, body: RoleChange) -> User:
 @operation("POST /users/{name}/link", Role.ADMIN)
 async def new_link(call: Call, name: str) -> User:
     """A one-time link with which the user chooses a new password. Earlier links stop working."""
+    _refuse_if_signed_on(name, "has no password here")
+    require_local(call.actor.name, "Making a link")
     user = _user(call, name, with_link=True)
     call.audit("link", f"user/{name}")
     return user

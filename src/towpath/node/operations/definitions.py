@@ -182,6 +182,10 @@ async def delete_definition(call: Call, kind: str, name: str, force: bool = Fals
             store.triggers.keep_cursors(name, ())
         if kind in ("workflow", "instances") and not store.definitions.current("workflow", name):
             store.triggers.resume(name)
+        if kind == "sign_on":
+            from towpath.node.sign_on import end_sessions
+
+            end_sessions(call.node, name)
         if kind in SHARING_KINDS:
             call.node.dataspace.deleted(document, call.actor.name)
         regenerate_without(call, kind, name, force=force)

@@ -1,0 +1,1 @@
+"""The relying party's side of OpenID Connect."""
