@@ -42,8 +42,8 @@ class Accounts:
             return Actor(user.name, Role(user.role), session=digest)
         raise Unauthenticated("The token is unknown, has expired or was revoked.")
 
-    def token_until_exit(self, actor: Actor) -> str:
-        self._until_exit[digest_of(token := _random_token())] = actor
+    def token_until_exit(self, actor: Actor, token: str | None = None) -> str:
+        self._until_exit[digest_of(token := token or _random_token())] = actor
         return token
 
     def issue(
