@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from joserfc import jwk, jwt
 from serving import Server
 from sign_on_stand_in import StandIn, new_key
-from support import ROOT
+from support import ROOT, eventually
 
 from towpath.access.sign_on import attempt, id_token
 from towpath.access.sign_on.claims import claim_at
@@ -140,9 +140,8 @@ def test_nothing_outlasts_the_account_at_the_provider(server, door):
     with pytest.raises(Conflict, match="last admin"):
         admin.delete_user("admin")
     door.define(session="100ms")
-    brief = door.log_in()
-    time.sleep(0.1)
-    assert not is_logged_in(brief)
+    token = re.search(r"towpath_session=([\w-]+)", door.browser.get(door.begin()).headers["Set-Cookie"])[1]
+    eventually(lambda: not is_logged_in(Client(server.url, token)))
 
 
 def test_changing_or_deleting_the_provider_ends_its_sessions(server, door):
@@ -161,6 +160,13 @@ def test_changing_or_deleting_the_provider_ends_its_sessions(server, door):
     assert door.name not in {each["name"] for each in server.http.get("/login/providers").json()}
     server.client.rollback("sign_on", door.name, 1)
     assert not is_logged_in(session)
+
+
+def test_one_account_is_one_user_through_any_provider_of_its_issuer(server, door, stand_in):
+    generous, first = Door(server, stand_in), door.log_in()
+    generous.define(issuer=door.issuer, roles={"admin": "staff"})
+    assert generous.log_in().whoami().name == door.user
+    assert not is_logged_in(first)
 
 
 def test_claims_are_found_where_providers_put_them(door):

@@ -122,6 +122,8 @@ def _admit(node: Node, person: Person, known: str | None, address: str) -> Sessi
             if not accounts.add_user(name, role):
                 accounts.set_role(name, role)
             audit("towpath", "update" if user else "create", f"user/{name}", f"{role}, says {source}")
+        # Or they would keep a role from this provider even after it is deleted.
+        accounts.revoke_sessions_not_from(source, name)
         token, record = node.accounts.issue("session", name, source, seconds(settings.session))
         audit(name, "login", source, address)
     return Session(name=name, role=role, token=token, expires_at=moment(record.expires_at or 0))

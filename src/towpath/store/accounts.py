@@ -86,6 +86,10 @@ class Accounts:
         sql = f"UPDATE tokens SET revoked_at = ? WHERE purpose = 'session' AND created_by = ? AND {_IS_VALID}"
         self._db.write(sql, (time.time(), source, time.time()))
 
+    def revoke_sessions_not_from(self, source: str, name: str) -> None:
+        sql = "UPDATE tokens SET revoked_at = ? WHERE purpose = 'session' AND created_by <> ? AND name = ?"
+        self._db.write(sql, (time.time(), source, name))
+
     def revoke_one(self, digest: str) -> None:
         self._db.write("UPDATE tokens SET revoked_at = ? WHERE digest = ?", (time.time(), digest))
 
