@@ -24,10 +24,10 @@ def test_the_list_and_the_lab_link_to_both_dags_and_download_them(server, visit)
     page.get_by_label("More").click()
     page.get_by_role("menuitem", name="Airflow").click()
     expect(page.get_by_role("link", name="Teardown DAG")).to_have_attribute("href", f"{AIRFLOW}/dags/stack_teardown")
-    page.get_by_label("Schedule").fill("nightly")
+    page.get_by_role("textbox", name="Schedule").fill("nightly")
     page.get_by_role("button", name="Download").click()
     expect(page.get_by_text("This is not a cron expression")).to_be_visible()
-    page.get_by_label("Schedule").fill("0 8 * * *")
+    page.get_by_role("textbox", name="Schedule").fill("0 8 * * *")
     with page.expect_download() as saved:
         page.get_by_role("button", name="Download").click()
     assert saved.value.suggested_filename == "towpath_stack.py"
