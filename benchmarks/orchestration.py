@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
 from functools import partial
 
@@ -43,8 +43,8 @@ async def own_seconds(server: Served, workload: str) -> float:
     return time.time() - since
 
 
-def start_peer(name: str) -> subprocess.Popen[str]:
-    command = [PEERS / "python", HERE / "peers" / f"orchestrate_{name}.py", fresh_folder(name)]
+def start_peer(name: str, database_url: str) -> subprocess.Popen[str]:
+    command = [PEERS / "python", HERE / "peers" / f"orchestrate_{name}.py", fresh_folder(name), database_url]
     return subprocess.Popen(command, env=ENVIRONMENT, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
@@ -55,14 +55,19 @@ def peer_seconds(peer: subprocess.Popen[str], workload: str) -> float:
     return next(float(line.split()[1]) for line in peer.stdout if line.startswith("seconds "))
 
 
-async def beside(name: str) -> None:
+async def beside(
+    name: str,
+    workloads: Mapping[str, int] = ROUNDS,
+    factors: Mapping[str, float] = FACTORS,
+    database_urls: tuple[str, str] = ("", ""),
+) -> None:
     """Rounds alternate, after one that warms both up. The slow peers get one round of the long workloads."""
     with (
-        serve(fresh_folder("served")) as server,
-        start_peer(name) as peer,
+        serve(fresh_folder("served"), TOWPATH_DATABASE_URL=database_urls[0]) as server,
+        start_peer(name, database_urls[1]) as peer,
     ):
         server.apply(*WORKFLOWS)
-        for workload, rounds in ROUNDS.items():
+        for workload, rounds in workloads.items():
             times: list[tuple[float, float]] = []
             peer_seconds(peer, workload if name == "dbos" else "trigger")
             server.disconnect()
@@ -74,7 +79,7 @@ async def beside(name: str) -> None:
             ours, theirs = map(statistics.median, zip(*times, strict=True))
             print(f"{workload}: towpath {ours * 1000:.1f} ms, {name} {theirs * 1000:.1f} ms", flush=True)
             if name == "dbos":
-                verdict("times faster", theirs / ours, at_least=FACTORS[workload])
+                verdict("times faster", theirs / ours, at_least=factors[workload])
 
 
 async def idle() -> None:

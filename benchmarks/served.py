@@ -69,8 +69,8 @@ class Served:
 
 
 @contextmanager
-def serve(folder: Path) -> Iterator[Served]:
-    environment = ENVIRONMENT | {"TOWPATH_HOME": str(folder / "home"), "TOWPATH_ADMIN_TOKEN": TOKEN}
+def serve(folder: Path, **variables: str) -> Iterator[Served]:
+    environment = ENVIRONMENT | variables | {"TOWPATH_HOME": str(folder / "home"), "TOWPATH_ADMIN_TOKEN": TOKEN}
     process = subprocess.Popen(
         [TOWPATH, "serve", "--port", "0"], cwd=folder, env=environment, stderr=subprocess.DEVNULL
     )

@@ -8,7 +8,7 @@ from orchestrate import answer
 
 database = f"{sys.argv[1]}/dbos.sqlite"
 sqlite3.connect(database).execute("PRAGMA journal_mode = WAL").connection.close()
-DBOS(config={"name": "bench", "system_database_url": f"sqlite:///{database}", "log_level": "ERROR"})
+DBOS(config={"name": "bench", "system_database_url": sys.argv[2] or f"sqlite:///{database}", "log_level": "ERROR"})
 
 
 @DBOS.step()

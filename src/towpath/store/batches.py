@@ -1,6 +1,7 @@
 """The queues of the workflows that collect: what each remembers, and every file that it has moved past."""
 
 import time
+from hashlib import sha256
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -53,6 +54,10 @@ def _json(value: Message) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def _place(address: str, path: str) -> str:
+    return sha256(f"{address}\0{path}".encode()).hexdigest()[:32]
+
+
 class Batches:
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -78,7 +83,7 @@ class Batches:
 
     def claim_unless_held(self, run: RunRecord) -> str:
         """Return the run that holds the queue afterwards."""
-        self._db.write("INSERT INTO queues VALUES (?, NULL, '{}') ON CONFLICT DO NOTHING", (run.workflow,))
+        self._db.send("INSERT INTO queues VALUES (?, NULL, '{}') ON CONFLICT DO NOTHING", (run.workflow,))
         self._db.write(
             "UPDATE queues SET collector = ? WHERE workflow = ? AND NOT EXISTS"
             " (SELECT 1 FROM runs WHERE id = collector AND +status IN ('queued', 'running', 'waiting'))",
@@ -99,13 +104,13 @@ class Batches:
         self, workflow: str, fate: Fate, file: Arrival, remainder: Remainder, sequence: int | None, *, has_rows: bool
     ) -> None:
         values = remainder.run, workflow, fate, sequence, file.name, file.digest, int(has_rows), time.time()
-        self._db.write("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*values, _json(remainder)))
+        self._db.send("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*values, _json(remainder)))
 
     def withdraw(self, run_id: str) -> None:
         self._db.write("DELETE FROM batches WHERE run_id = ? AND status = 'prepared'", (run_id,))
 
     def finish(self, run_id: str) -> None:
-        self._db.write("UPDATE batches SET remainder = NULL WHERE run_id = ?", (run_id,))
+        self._db.send("UPDATE batches SET remainder = NULL WHERE run_id = ?", (run_id,))
 
     def unfinished(self, workflow: str) -> list[Remainder]:
         sql = "SELECT remainder FROM batches WHERE workflow = ? AND remainder IS NOT NULL ORDER BY run_id"
@@ -141,12 +146,11 @@ class Batches:
         return {row[0]: row[1:] for row in self._db.rows(sql, (workflow, address))}
 
     def note_in_place(self, workflow: str, address: str, file: Arrival) -> None:
-        self._db.write(
-            "INSERT INTO collected VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (workflow, address, path)"
+        self._db.send(
+            "INSERT INTO collected VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (workflow, place)"
             " DO UPDATE SET surface = excluded.surface, size = excluded.size, digest = excluded.digest",
-            (workflow, address, file.path, file.surface, file.size, file.digest),
+            (workflow, address, file.path, file.surface, file.size, file.digest, _place(address, file.path)),
         )
 
     def note_gone(self, workflow: str, address: str, path: str) -> None:
-        sql = "DELETE FROM collected WHERE workflow = ? AND address = ? AND path = ?"
-        self._db.write(sql, (workflow, address, path))
+        self._db.send("DELETE FROM collected WHERE workflow = ? AND place = ?", (workflow, _place(address, path)))

@@ -97,7 +97,7 @@ class Definitions:
         uses: Iterable[tuple[str, str]] = (),
     ) -> int:
         """Numbers go on counting after a deletion, so a number never means two things."""
-        write, locks, key = self._db.write, self._db.locks, (kind, name)
+        write, locks, key = self._db.send, self._db.locks, (kind, name)
         locks.require(guards := locks.guards(f"{kind}/{name}"))
         write("UPDATE revision SET number = number + 1")
         number = int(

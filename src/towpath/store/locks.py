@@ -152,7 +152,7 @@ class Locks:
         """Note what a generated definition is made from. It is encrypted whenever one of those is."""
         subject, origins = f"{kind}/{name}", {f"{its_kind}/{its_name}" for its_kind, its_name in sources}
         for source in origins:
-            self._db.write("INSERT INTO derivations VALUES (?, ?) ON CONFLICT DO NOTHING", (source, subject))
+            self._db.send("INSERT INTO derivations VALUES (?, ?) ON CONFLICT DO NOTHING", (source, subject))
         if self.guards(*origins) - self.guards(subject):
             self._changed()
             if self._db.row("SELECT 1 FROM versions WHERE kind = ? AND name = ?", (kind, name)):

@@ -30,5 +30,6 @@ CREATE TABLE collected (
     surface TEXT NOT NULL,
     size INTEGER NOT NULL,
     digest TEXT NOT NULL,
-    PRIMARY KEY (workflow, address, path)
+    place TEXT NOT NULL,  -- a hash of the address and the path, which may be too long for PostgreSQL to index
+    PRIMARY KEY (workflow, place)
 ) WITHOUT ROWID;
