@@ -26,17 +26,19 @@ types: web
 	$(BIN)/python tools/openapi.py > web/openapi.json
 	cd web && $(NPM) run -s types
 
-# Where Chromium cannot be installed, the tests name what they skip.
+# Where Chromium cannot be installed, the tests name what they skip. They prefer its lighter headless build.
+CHROMIUM := chromium-headless-shell
+bench: CHROMIUM := chromium
 browser:
-	@command -v chromium >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq \
-		&& apt-get install -qq -y --no-install-recommends chromium fonts-liberation >/dev/null; } || true
+	@command -v $(CHROMIUM) >/dev/null || command -v chromium >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq \
+		&& apt-get install -qq -y --no-install-recommends $(CHROMIUM) fonts-liberation >/dev/null; } || true
 
 servers:
 	@tools/servers.sh
 
-# One process more than there are cores, since many tests wait for a server or a clock.
-test: web browser servers
-	$(BIN)/pytest -n 3 --dist loadgroup
+# More processes than the two cores of CI, since many tests wait for a server or a clock.
+test: web browser servers .venv/airflow/ready
+	$(BIN)/pytest -n 4 --dist loadgroup
 
 lint: types
 	cd web && $(NPM) run -s lint
@@ -79,6 +81,12 @@ $(UV):
 
 .venv/ready: pyproject.toml requirements.lock | $(UV)
 	$(UV) pip install -q --python .venv --compile-bytecode -r requirements.lock -e .
+	touch $@
+
+# Only one process imports it, so compiling all of it would not pay.
+.venv/airflow/ready: tests/airflow/requirements.txt | $(UV)
+	$(UV) venv -q --allow-existing --python $(BIN)/python .venv/airflow
+	$(UV) pip install -q --python .venv/airflow -r $<
 	touch $@
 
 .bench/peers/ready: benchmarks/peers/requirements.txt | $(UV)

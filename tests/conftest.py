@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import closing
 
@@ -28,8 +29,20 @@ def project(tmp_path, client):
     return Project(tmp_path, client)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Imports and tests stay until the end, so the collector need never look through them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Tests that share a server or a browser go to one process, since each would otherwise start its own."""
     for item in items:
         defined = {name: found[-1] for name, found in item._fixtureinfo.name2fixturedefs.items() if name != "client"}
@@ -37,6 +50,15 @@ def pytest_collection_modifyitems(items):
         if scopes - {"function"} and not item.get_closest_marker("xdist_group"):
             place = item.path.parent if scopes & {"package", "session"} else item.path
             item.add_marker(pytest.mark.xdist_group(str(place.relative_to(ROOT))))
+    if hasattr(config, "workerinput"):
+        items.sort(key=_is_brief)
+
+
+def _is_brief(item):
+    """xdist starts with the largest groups, and then keeps this order. A long test at the end would run alone."""
+    return not (
+        item.get_closest_marker("xdist_group") or "own_server" in item.fixturenames or "test_story" in item.nodeid
+    )
 
 
 @pytest.hookimpl(wrapper=True)
