@@ -13,6 +13,7 @@ from towpath.client.errors import ErrorCalls
 from towpath.client.groups import GroupCalls
 from towpath.client.kibana import KibanaCalls
 from towpath.client.lineage import LineageCalls
+from towpath.client.maintenance import MaintenanceCalls
 from towpath.client.sharing import SharingCalls
 from towpath.client.testing import TestCalls
 from towpath.client.transport import Transport
@@ -34,6 +35,7 @@ class Client(
     GroupCalls,
     KibanaCalls,
     LineageCalls,
+    MaintenanceCalls,
     SharingCalls,
     TriggerCalls,
     WorkerCalls,

@@ -1,0 +1,1 @@
+"""Checks of a node, each with what to do if it fails."""
