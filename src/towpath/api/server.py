@@ -1,4 +1,4 @@
-"""A server's life: taking the home, serving, and draining."""
+"""A server's life: taking the home, standing by, serving, and draining."""
 
 import asyncio
 import gc
@@ -6,26 +6,34 @@ import json
 import logging
 import os
 import signal
-import socket
 import ssl
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import uvicorn
 import uvloop
+from starlette.types import ASGIApp
 
+from towpath import logs
 from towpath.access.accounts import digest_of
 from towpath.access.actor import Actor
 from towpath.api.app import create_app
 from towpath.api.exposure import Exposure
-from towpath.errors import Conflict, Invalid
+from towpath.api.standby import Standby, refuse
+from towpath.durable import write_privately
+from towpath.errors import Conflict, Invalid, TowpathError
 from towpath.home import SERVER, Home, local_user
+from towpath.node import log_events
+from towpath.node.cluster import ClusterChoice
 from towpath.node.node import Node
+from towpath.node.owners import address_of, commands_token
+from towpath.node.term import Term
+from towpath.store import StoreError
 from towpath.store.accounts import TokenRecord
+from towpath.store.lease import Whereabouts
 from towpath.views.access import Role
 
 _SHORTEST_PUBLIC_TOKEN = 24
@@ -38,16 +46,15 @@ class _Uvicorn(uvicorn.Server):
         yield
 
 
-def run_server(home: Home, exposure: Exposure, data_root: Path | None, drain: float) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+def run_server(
+    home: Home, exposure: Exposure, cluster: ClusterChoice, data_root: Path | None, *, drain: float, lease: float
+) -> None:
     with _take(home):
         home.server_note.unlink(missing_ok=True)
-        listener, data_root = exposure.listen(), data_root or _default_data_root()
-        _write_privately(home.data_root_note, str(data_root))
-        try:
-            uvloop.run(_serve(home, exposure, listener, data_root, drain))
-        finally:
-            home.server_note.unlink(missing_ok=True)
+        # A standby must find these mistakes now, and not when it is needed.
+        _configuration(refuse, exposure)
+        _admin_token(exposure)
+        uvloop.run(_Server(home, exposure, cluster, data_root or _default_data_root(), drain).run(lease))
 
 
 def _take(home: Home) -> IO[bytes]:
@@ -67,43 +74,115 @@ def _default_data_root() -> Path:
     return folder
 
 
-async def _serve(home: Home, exposure: Exposure, listener: socket.socket, data_root: Path, drain: float) -> None:
-    signals: asyncio.Queue[None] = asyncio.Queue()
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
-        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
-    node = Node(home, data_root=data_root, owner=SERVER)
-    node.url = exposure.public_url
-    try:
-        server = _Uvicorn(_configuration(node, exposure))
-        link = _first_access(node, exposure)
-        await node.open()
-        await node.store.durable()
-        serving = asyncio.create_task(server.serve([listener]))
-        token = node.accounts.token_until_exit(Actor(local_user(), Role.ADMIN))
-        certificate = exposure.tls_cert and exposure.tls_cert.read_text()
-        _write_privately(
-            home.server_note, json.dumps({"url": exposure.local_url, "token": token, "certificate": certificate})
-        )
-        _say(f"Towpath is serving at {node.url}\nHome: {home.path}\nData root: {data_root}")
+class _Server:
+    def __init__(self, home: Home, exposure: Exposure, cluster: ClusterChoice, data_root: Path, drain: float) -> None:
+        self._home, self._exposure, self._listener = home, exposure, exposure.listen()
+        self._cluster, self._data_root, self._drain = cluster, data_root, drain
+        self._certificate = exposure.tls_cert.read_text() if exposure.tls_cert else None
+        self._stopping, self._hurried = asyncio.Event(), asyncio.Event()
+
+    async def run(self, lease: float) -> None:
+        under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
+            asyncio.get_running_loop().add_signal_handler(number, self._signalled)
+        if self._home.database_url:
+            await self._take_turns(self._home.database_url, lease)
+        else:
+            await self._serve(None)
+        logs.event("server.stopped", "Towpath has stopped.")
+
+    def _signalled(self) -> None:
+        (self._hurried if self._stopping.is_set() else self._stopping).set()
+
+    async def _take_turns(self, database_url: str, lease: float) -> None:
+        """Each term has a node of its own, so a take-over is a restart: nothing in memory outlasts it."""
+        url, certificate = self._exposure.public_url, None if self._exposure.proxy else self._certificate
+        whereabouts = Whereabouts(address_of(self._home), url, certificate, str(self._data_root))
+        (standby := Standby(self._home, whereabouts)).check()
+        async with Term(database_url, lease) as term:
+            if term.begin(whereabouts):
+                await self._serve(term)
+        while not self._stopping.is_set():
+            async with Term(database_url, lease) as term:
+                async with self._answering(refuse):
+                    if not await standby.wait(term, self._stopping):
+                        return
+                logs.event("server.took_over", "This server takes over.")
+                try:
+                    await self._serve(term)
+                except (TowpathError, OSError) as error:
+                    standby.complain(error)
+
+    async def _serve(self, term: Term | None) -> None:
+        """Until a signal, or until the term is lost."""
+        write_privately(self._home.data_root_note, bytes(self._data_root))
+        node = Node(self._home, data_root=self._data_root, owner=SERVER, term=term)
+        node.url = self._exposure.public_url
+        try:
+            self._cluster.apply_to(node)
+            if term:
+                term.govern(node.store, node.executor.lease)
+            log_events.report(node)
+            app, link = create_app(node, self._exposure), _first_access(node, self._exposure)
+            await node.open()
+            token = node.accounts.token_until_exit(
+                Actor(local_user(), Role.ADMIN), term and commands_token(node.secrets, term.name)
+            )
+            await node.store.durable()
+            async with self._answering(app) as answering:
+                self._announce(token, link)
+                ends = [answering, *([term.lost] if term else [])]
+                await _first_of(ends, self._stopping.wait())
+                if term and term.lost.done():
+                    logs.event("server.lease_lost", "This server has lost the lease, and stops.", logging.WARNING)
+                else:
+                    self._stopping.set()
+                    patience = f"Active runs get up to {self._drain:g} s; a second signal cuts that short."
+                    logs.event("server.stopping", f"Shutting down. {patience}")
+                    await _first_of(ends, node.drain(self._drain), self._hurried.wait())
+                await node.stop_work()
+                if term:  # A standby need not wait for the last answers to be sent.
+                    with suppress(StoreError):
+                        await node.store.durable()
+                    await term.end()
+        finally:
+            self._home.server_note.unlink(missing_ok=True)
+            await node.close()
+
+    def _announce(self, token: str, link: str | None) -> None:
+        note = {"url": self._exposure.local_url, "token": token, "certificate": self._certificate}
+        write_privately(self._home.server_note, json.dumps(note).encode())
+        url, home = self._exposure.public_url, self._home.path
+        text = f"Towpath is serving at {url}\nHome: {home}\nData root: {self._data_root}"
+        logs.event("server.started", text, url=url, home=home)
         if link:
-            _say(f"Log in as admin with this one-time link:\n{link}")
+            logs.login_link(link)
+        gc.unfreeze()
         gc.collect()
         gc.freeze()
-        await asyncio.wait([serving, asyncio.create_task(signals.get())], return_when=asyncio.FIRST_COMPLETED)
-        _say(f"Shutting down. Active runs get up to {drain:g} s; a second signal cuts that short.")
-        waits = [asyncio.create_task(node.drain(drain)), asyncio.create_task(signals.get())]
-        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        await node.stop_work()
-        server.should_exit = True
-        await serving
-    finally:
-        await node.close()
+
+    @asynccontextmanager
+    async def _answering(self, app: ASGIApp) -> AsyncIterator[asyncio.Task[None]]:
+        """The port stays open in between, so callers wait rather than fail."""
+        server = _Uvicorn(_configuration(app, self._exposure))
+        answering = asyncio.create_task(server.serve([self._listener.dup()]))
+        try:
+            yield answering
+        finally:
+            server.should_exit = True
+            await answering
 
 
-def _configuration(node: Node, exposure: Exposure) -> uvicorn.Config:
+async def _first_of(lasting: list[asyncio.Task[None]], *passing: Coroutine[Any, Any, object]) -> None:
+    tasks = [asyncio.create_task(each) for each in passing]
+    await asyncio.wait([*lasting, *tasks], return_when=asyncio.FIRST_COMPLETED)
+    for task in tasks:
+        task.cancel()
+
+
+def _configuration(app: ASGIApp, exposure: Exposure) -> uvicorn.Config:
     configuration = uvicorn.Config(
-        create_app(node, exposure),
+        app,
         http="httptools",
         ws="none",
         lifespan="off",
@@ -123,19 +202,21 @@ def _configuration(node: Node, exposure: Exposure) -> uvicorn.Config:
     return configuration
 
 
+def _admin_token(exposure: Exposure) -> str:
+    token = os.environ.get("TOWPATH_ADMIN_TOKEN", "").strip()
+    if token and exposure.is_public and len(token) < _SHORTEST_PUBLIC_TOKEN:
+        raise Invalid(f"Beyond this machine, TOWPATH_ADMIN_TOKEN needs {_SHORTEST_PUBLIC_TOKEN} characters or more.")
+    return token
+
+
 def _first_access(node: Node, exposure: Exposure) -> str | None:
     """Return a login link while nobody could log in otherwise."""
     accounts, audit = node.store.accounts, node.store.access.audit
-    if token := os.environ.get("TOWPATH_ADMIN_TOKEN", "").strip():
-        if exposure.is_public and len(token) < _SHORTEST_PUBLIC_TOKEN:
-            raise Invalid(
-                f"Beyond this machine, TOWPATH_ADMIN_TOKEN needs {_SHORTEST_PUBLIC_TOKEN} characters or more."
-            )
-        # It is stored once, so that revoking it lasts.
-        if accounts.add_token(
-            TokenRecord(digest_of(token), "api", "admin", Role.ADMIN, None, "towpath", time.time(), None)
-        ):
-            audit("towpath", "create", "token/admin", "from TOWPATH_ADMIN_TOKEN")
+    # It is stored once, so that revoking it lasts.
+    if (token := _admin_token(exposure)) and accounts.add_token(
+        TokenRecord(digest_of(token), "api", "admin", Role.ADMIN, None, "towpath", time.time(), None)
+    ):
+        audit("towpath", "create", "token/admin", "from TOWPATH_ADMIN_TOKEN")
     users = accounts.users()
     if any(user.role == Role.ADMIN and (user.password_hash or token) for user in users):
         return None
@@ -144,14 +225,3 @@ def _first_access(node: Node, exposure: Exposure) -> str | None:
     elif not any(user.name == "admin" and user.role == Role.ADMIN for user in users):
         return None
     return node.accounts.link("admin", "towpath", exposure.public_url)
-
-
-def _write_privately(path: Path, text: str) -> None:
-    draft = path.with_suffix(".new")
-    draft.touch(mode=0o600)
-    draft.write_text(text)
-    draft.replace(path)
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)

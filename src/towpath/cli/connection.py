@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from towpath.cli.unlocking import Unlocking, take_passwords
 from towpath.errors import Invalid, Problem, Unavailable
@@ -30,7 +30,7 @@ def connect(*, keeps_something: bool = False) -> "Iterator[Client]":
 
 @contextmanager
 def open_transport(*, keeps_something: bool = False) -> "Iterator[Transport]":
-    """A remote node, the home's server, or else one in this process. Only looking leaves no new home behind."""
+    """A remote node, the store's active server, or else one in this process. Only looking leaves no new home behind."""
     from pydantic import ValidationError
 
     passwords = take_passwords()
@@ -39,14 +39,14 @@ def open_transport(*, keeps_something: bool = False) -> "Iterator[Transport]":
             from towpath.client import Client
 
             transport = Client().transport
-        elif note := _server_note(home := Home.find()):
+        elif server := _running_server(home := Home.find()):
             from towpath.client.http import HttpTransport
 
-            transport = HttpTransport(**json.loads(note), shares_files=True)
+            transport = HttpTransport(**server)
         else:
             from towpath.cli.embedded import EmbeddedTransport
 
-            if not home.exists and not keeps_something:
+            if not home.exists and not keeps_something and not home.database_url:
                 home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="towpath-"))).resolve())
                 home.create()
             transport = EmbeddedTransport(existing(home))
@@ -59,15 +59,25 @@ def open_transport(*, keeps_something: bool = False) -> "Iterator[Transport]":
             raise Invalid(*(Problem(each["msg"] + ".", str(each["loc"][0])) for each in error.errors())) from None
 
 
-def _server_note(home: Home) -> str | None:
-    # A server holds the lock a moment before it listens.
-    for _ in range(600):
+def _running_server(home: Home) -> dict[str, Any] | None:
+    # A server holds the lock a moment before it listens, and a standby holds it until it takes over.
+    for _ in range(150 if home.database_url else 600):
+        if home.database_url and (server := _server_of_another_home(home)):
+            return server
         if not home.is_locked(SERVER):
             return None
         with suppress(FileNotFoundError):
-            return home.server_note.read_text()
-        time.sleep(0.05)
+            return dict(json.loads(home.server_note.read_text()), shares_files=True)
+        time.sleep(0.2 if home.database_url else 0.05)
     raise Unavailable(f"A server holds {home.path}, but does not listen.")
+
+
+def _server_of_another_home(home: Home) -> dict[str, Any] | None:
+    import asyncio
+
+    from towpath.node.owners import way_to_active_server
+
+    return asyncio.run(way_to_active_server(home))
 
 
 def existing(home: Home) -> Home:

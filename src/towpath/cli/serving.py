@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from towpath.cli.cluster import Certificates, DefaultWorker, Scheduler
 from towpath.cli.connection import existing
+from towpath.cli.log_format import LogFormat
 from towpath.home import DEFAULT_PORT, Home
 
 commands = typer.Typer()
@@ -29,12 +31,30 @@ def serve(
         typer.Option(exists=True, file_okay=False, resolve_path=True, help="Designers' files. [default: this folder]"),
     ] = None,
     drain: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long a shutdown waits for runs.")] = 30,
+    lease: Annotated[
+        float,
+        typer.Option(
+            min=1,
+            max=3600,
+            metavar="SECONDS",
+            envvar="TOWPATH_LEASE",
+            help="On PostgreSQL: how long this server may be silent before a standby takes over.",
+        ),
+    ] = 6,
+    scheduler: Scheduler = None,
+    certificates: Certificates = None,
+    worker: DefaultWorker = "local",
+    log_format: LogFormat = "text",
 ) -> None:
     """Serve the API, and fire triggers."""
+    from towpath import logs
     from towpath.api.exposure import Exposure
 
+    logs.configure(log_format)
     exposure = Exposure(host, port, url, tls_cert, tls_key, proxy)
     from towpath.api.server import run_server
+    from towpath.node.cluster import ClusterChoice
 
+    cluster = ClusterChoice(scheduler, certificates, worker)
     gc.enable()
-    run_server(existing(Home.find()), exposure, data_root, drain)
+    run_server(existing(Home.find()), exposure, cluster, data_root, drain=drain, lease=lease)

@@ -1,8 +1,9 @@
 """The client's calls as HTTP."""
 
 import ssl
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache
 from typing import Any, BinaryIO
@@ -17,21 +18,22 @@ from towpath.errors import Invalid, Locked, Problem, TowpathError, Unavailable
 from towpath.views.protocol import HEADERS, PREFIX, STATUSES, UNLOCK_HEADER
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+_TAKE_OVER_SECONDS = 15
+_HEALTH_SECONDS = 2
 
 
 class HttpTransport:
     outlives_command = True
 
     def __init__(self, url: str, token: str, certificate: str | None = None, *, shares_files: bool = False) -> None:
-        """A home's own server is known by its `certificate`, whatever name that has."""
-        self.shares_files, self._url = shares_files, url.rstrip("/")
+        """`url` may list a node's servers, with commas. One with a `certificate` is known by it, whatever its name."""
+        self.shares_files, self._urls = shares_files, [each.strip().rstrip("/") for each in url.split(",")]
         self.tickets: dict[str, str] = {}
-        if not url.startswith(("http://", "https://")):
+        if not all(each.startswith(("http://", "https://")) for each in self._urls):
             raise Invalid("A node's address starts with https:// or http://.")
         if not (token.isascii() and token.strip().isprintable()):
             raise Invalid("The token has characters that no token has.")
         self._http = httpx2.Client(
-            base_url=self._url + PREFIX,
             headers={"Authorization": f"Bearer {token.strip()}"} if token.strip() else {},
             timeout=httpx2.Timeout(None, connect=15),
             verify=_trusting_only(certificate) if certificate else True,
@@ -73,13 +75,30 @@ class HttpTransport:
                 content = value
             else:
                 query[name] = value.isoformat() if isinstance(value, datetime) else value
+        url = self._active_server()
         try:
-            with self._http.stream(method, path, params=query, headers=headers, content=content) as response:
+            with self._http.stream(
+                method, url + PREFIX + path, params=query, headers=headers, content=content
+            ) as response:
                 if not response.is_success:
                     raise _error(response)
                 yield response
         except httpx2.TransportError as error:
-            raise Unavailable(f"The node at {self._url} cannot be reached: {error or type(error).__name__}") from None
+            raise Unavailable(f"The node at {url} cannot be reached: {error or type(error).__name__}") from None
+
+    def _active_server(self) -> str:
+        """Asked before each call, since one that went to the wrong server may not be safe to send again."""
+        if len(self._urls) == 1:
+            return self._urls[0]
+        deadline = time.monotonic() + _TAKE_OVER_SECONDS
+        while time.monotonic() < deadline:
+            for url in list(self._urls):
+                with suppress(httpx2.TransportError):
+                    if self._http.get(f"{url}/healthz", timeout=_HEALTH_SECONDS).is_success:
+                        self._urls = [url, *(each for each in self._urls if each != url)]
+                        return url
+            time.sleep(0.2)
+        raise Unavailable(f"No server is active at {' or '.join(self._urls)}.")
 
 
 def _error(response: httpx2.Response) -> TowpathError:

@@ -13,19 +13,22 @@ from towpath.engine.engine import Engine
 from towpath.engine.pace import warn_of_slow_steps
 from towpath.engine.references import References
 from towpath.engine.rejects import keep_rejects
-from towpath.errors import Unavailable
+from towpath.errors import TowpathError, Unavailable
 from towpath.executors.local import LocalExecutor
 from towpath.home import SERVER, Home
 from towpath.node import upkeep
 from towpath.node.library import Library
-from towpath.spool import Spool
+from towpath.node.owners import Owners
+from towpath.spool import SpoolPlace, open_spool
 from towpath.store import Store, StoreError
+from towpath.store.connection import Fenced
 from towpath.store.runs import LostRun
 
 if TYPE_CHECKING:  # A plain run needs none of these.
     from towpath.access.accounts import Accounts
     from towpath.access.passwords import Passwords
     from towpath.dataspace.dataspace import Dataspace
+    from towpath.node.term import Term
     from towpath.triggers.automation import Automation
     from towpath.triggers.firing import Starter
     from towpath.triggers.registry import Registry
@@ -40,14 +43,17 @@ _LONG_BACKLOG = 32
 class Node:
     """Without a server, a command is a node of its own for as long as it runs."""
 
-    def __init__(self, home: Home, *, data_root: Path | None = None, owner: str | None = None) -> None:
+    def __init__(
+        self, home: Home, *, data_root: Path | None = None, owner: str | None = None, term: "Term | None" = None
+    ) -> None:
         self.home, self.owner = home, owner or f"command-{os.urandom(8).hex()}"
-        self.store = Store(home.store)
-        self.spool = Spool(home.path / "spool")
+        self.store = Store(home.store, name=term.name if term else self.owner)
+        self.owners = Owners(home, self.store)
+        self.spool = open_spool(SpoolPlace.from_environment(home.path), home.path / "local")
         self.secrets = Secrets(self.store, home.path / "keys" / "node.key")
         self.store.locks.node_key = partial(self.secrets.node_key, "definitions")
-        self.library = Library(self.store, str(data_root or home.last_data_root() or Path.cwd()))
-        self.executor = LocalExecutor(home.path)
+        self.library = Library(self.store, str(data_root or self._last_data_root() or Path.cwd()))
+        self.executor = LocalExecutor(home.path, self.spool.place)
         self.engine = Engine(
             self.store,
             self.executor,
@@ -71,6 +77,10 @@ class Node:
         self.store.database.on_failure = self._store_failed
         self.store.database.can_wait = lambda: self.executor.backlog > _LONG_BACKLOG
         self.store.database.on_rollback = self.library.forget
+
+    def _last_data_root(self) -> Path | str | None:
+        server = self.owners.last_server()
+        return server.whereabouts.data_root if server else self.home.last_data_root()
 
     @cached_property
     def registry(self) -> "Registry":
@@ -107,12 +117,13 @@ class Node:
         return "dataspace" in self.__dict__
 
     async def open(self) -> None:
+        if self.owner == SERVER or self.home.database_url:  # Another home may have written this store.
+            self.secrets.check_key()
         if self.owner == SERVER or self.store.definitions.current_versions("offering"):
             self.dataspace.offerings.keep_results()
         if self.owner == SERVER:
             from towpath.triggers.automation import Automation
 
-            self.secrets.check_key()
             upkeep.install_tasks(self)
             upkeep.remove_finished_work(self)
             self.executor.warm_up()
@@ -127,8 +138,10 @@ class Node:
         self.require_answering()
 
     def require_answering(self) -> None:
+        if not self.store.database.may_write():
+            raise Fenced
         if self._recovery and not self._recovery.done():
-            raise Unavailable("The store has failed, and the node is recovering. Check that its disk has space.")
+            raise Unavailable("The store has failed, and the node is recovering. Check its database and disk.")
 
     async def drain(self, seconds: float) -> None:
         """Start nothing more, and give what is running some time to end. The rest goes on at the next start."""
@@ -187,7 +200,11 @@ class Node:
         with self.store.locks.as_node():
             active = self.store.runs.active()
         for record in active:
-            if record.owner not in (SERVER, self.owner) and not record.parent and not self.home.is_locked(record.owner):
+            if (
+                record.owner not in (SERVER, self.owner)
+                and not record.parent
+                and not self.owners.is_alive(record.owner)
+            ):
                 with suppress(LostRun), self.store.locks.as_node():
                     ending.append(run := self.engine.resume(record))
                     if not run.plan.is_deployment:
@@ -231,7 +248,9 @@ class Node:
                 self.broken = error
                 return
             await asyncio.sleep(min(0.2 * self._store_failures, 5))
-            with suppress(StoreError):
+            with suppress(TowpathError, OSError):  # The spool may be out of reach for the same reason.
                 self._resume()
                 await self.store.durable()
+                if self.owner == SERVER:
+                    self._store_failures = 0
                 return
