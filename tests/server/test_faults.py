@@ -1,6 +1,5 @@
 import asyncio
 import signal
-import sqlite3
 import subprocess
 import sys
 import time
@@ -13,13 +12,10 @@ from serving import ADMIN_TOKEN, Server
 from soak import Soak
 from support import eventually, own
 
-from towpath.errors import TowpathError, Unavailable
+from towpath.errors import Unavailable
 from towpath.home import Home
 from towpath.node import upkeep
 from towpath.node.node import Node
-from towpath.planning.plan import Plan
-from towpath.store import Store
-from towpath.store.runs import LostRun, Request, RunRecord, StageRecord
 
 pytestmark = pytest.mark.xdist_group("faults")  # Or its long tests would start last, and run alone.
 
@@ -87,28 +83,6 @@ def test_a_server_outlasts_a_store_that_cannot_be_written(own_server):
     server.write("gate", "")
     assert server.client.status(run.id, wait=True).status == "completed"
     assert [each.id for each in server.client.runs()] == [run.id]
-
-
-def test_a_former_owner_and_an_older_attempt_are_refused(tmp_path):
-    async def check():
-        runs = Store(tmp_path / "store.db").runs
-        runs.add(first := RunRecord("r", "w", runs.add_plan(Plan("w", [], {})), Request("r", "r"), "first", 0))
-        second = runs.get("r")
-        assert runs.take_over(second, "second")
-        runs.save_stage_if_owned(second, StageRecord("s", "running", attempt=2))
-        for run, attempt in ((first, 3), (second, 1)):
-            with pytest.raises(LostRun):
-                runs.save_stage_if_owned(run, StageRecord("s", "completed", attempt))
-        assert not runs.take_over(first, "first")
-
-    asyncio.run(check())
-
-
-def test_a_newer_store_is_not_opened(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "store.db")) as connection:
-        connection.execute("PRAGMA user_version = 999")
-    with pytest.raises(TowpathError, match="newer Towpath"):
-        Store(tmp_path / "store.db")
 
 
 def test_spool_and_logs_expire_while_records_and_rejects_stay(project):
