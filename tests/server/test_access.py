@@ -23,8 +23,8 @@ PASSWORD = "a password that is long enough"
 # Written out, so that a change to an operation's role has to be made twice.
 LEAST_ROLE = {
     "operator": [
-        r"POST /(workflows/.*|runs/.*/(cancel|retry)|uploads|events/.*|hooks/.*|contracts/.*/transfers|transfers/.*)",
-        r"GET /pull/.*|POST /errors/replay",
+        r"POST /(workflows/.*(?<!/airflow)|runs/.*/(cancel|retry)|uploads|events/.*|hooks/.*|contracts/.*/transfers)",
+        r"GET /pull/.*|POST /(errors/replay|transfers/.*)|(PUT|DELETE) /workers/.*",
         r"DELETE /workflows/.*/deployment",
     ],
     "designer": [

@@ -193,6 +193,7 @@ def test_who_is_refused_is_told_why(server, door, claims, reason):
     with pytest.raises(Unauthenticated, match=reason):
         door.log_in(claims, userinfo={"email_verified": True})
     assert [each for each in server.client.users() if each.provider == door.name] == []
+    assert reason in server.client.audit(action="failed-login", subject=f"sign_on/{door.name}")[0].detail
 
 
 def test_a_new_key_works_at_once_and_the_old_one_no_longer(door, stand_in):

@@ -35,7 +35,8 @@ def issuer(server):
 
 def test_a_provider_is_set_up_logged_in_through_and_deleted(server, browser, visit, issuer):
     server.client.set_secret("sso", "a wrong one")
-    admin = visit("/admin/sign-on")
+    admin = visit("/admin/users")
+    admin.get_by_role("link", name="Single sign-on").click()
     admin.get_by_role("button", name="New provider").click()
     form = admin.get_by_role("dialog")
     form.get_by_role("textbox", name="Name", exact=True).fill("corp")
@@ -73,7 +74,7 @@ def test_a_provider_is_set_up_logged_in_through_and_deleted(server, browser, vis
         assert page.url == f"{server.url}/runs?status=failed"
         assert [each["name"] for each in context.cookies() if "towpath" in each["name"]] == ["towpath_session"]
 
-        admin.goto("/admin/users")
+        admin.go_back()
         expect(row(admin, STEWARD)).to_contain_text("Single sign-on")
         act(admin, STEWARD, "Delete")
         admin.get_by_role("dialog").get_by_role("button", name="Delete").click()

@@ -78,18 +78,18 @@ def resume(node: Node, name: str, state: str, sealed: str) -> Attempt:
 
 
 async def finish(node: Node, attempt: Attempt, answer: Mapping[str, str], address: str) -> Session:
-    throttle, who = node.accounts.sign_on_throttle, "unknown"
+    throttle, who, origin = node.accounts.sign_on_throttle, "unknown", address
     throttle.attempt(attempt.state, address)
     try:
         person = await (await reach(node, _unchanged(node, attempt))).identify(attempt, answer)
         settings = _unchanged(node, attempt)
         known = node.store.accounts.name_of(settings.issuer, person.subject)
-        who = known or who
+        who, origin = known or who, f"{address}, subject {person.subject}"
         session = _admit(node, person, known, address)
         throttle.succeeded(attempt.state, address)
         return session
     except TowpathError as error:
-        node.store.access.audit(who, "failed-login", f"{KIND}/{attempt.provider}", f"{address}: {error}")
+        node.store.access.audit(who, "failed-login", f"{KIND}/{attempt.provider}", f"{origin}: {error}")
         raise
     finally:
         await node.store.durable()

@@ -29,7 +29,7 @@ export function SignOnPage() {
   const edit = (name?: string) => open(<SignOnDialog name={name} onClose={close} />);
   return (
     <Page
-      title="Sign-on"
+      title="Single sign-on"
       about="The OpenID Connect providers through which people log in. Each must know its redirect URI."
       actions={
         <>

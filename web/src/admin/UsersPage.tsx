@@ -1,7 +1,8 @@
-import { Text } from "@mantine/core";
+import { Button, Text } from "@mantine/core";
 import { IconCheck, IconLink, IconLogin2, IconMail, IconTrash, IconUserCog, IconUserOff } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
+import { Link } from "react-router";
 import { api, ask, type Schemas } from "../api/client";
 import { type Role, useSession } from "../api/session";
 import { NewButton, RowActions, useDialog } from "../ui/actions";
@@ -89,7 +90,14 @@ export function UsersPage() {
     <Page
       title="Users"
       about="Who can log in, and what each may do."
-      actions={<NewButton noun="user" onClick={() => open(<NewUserDialog onClose={close} onDone={showLink} />)} />}
+      actions={
+        <>
+          <Button variant="default" component={Link} to="/admin/users/sign-on" leftSection={<IconLogin2 size={16} />}>
+            Single sign-on
+          </Button>
+          <NewButton noun="user" onClick={() => open(<NewUserDialog onClose={close} onDone={showLink} />)} />
+        </>
+      }
     >
       <SearchTable
         noun="users"

@@ -7,7 +7,7 @@ export const adminRoutes: RouteObject[] = [
     Component: AdminsOnly,
     children: [
       { path: "/admin/users", lazy: { Component: async () => (await import("./UsersPage")).UsersPage } },
-      { path: "/admin/sign-on", lazy: { Component: async () => (await import("./SignOnPage")).SignOnPage } },
+      { path: "/admin/users/sign-on", lazy: { Component: async () => (await import("./SignOnPage")).SignOnPage } },
       { path: "/admin/tokens", lazy: { Component: async () => (await import("./TokensPage")).TokensPage } },
       { path: "/admin/secrets", lazy: { Component: async () => (await import("./SecretsPage")).SecretsPage } },
       { path: "/admin/pools", lazy: { Component: async () => (await import("./PoolsPage")).PoolsPage } },
