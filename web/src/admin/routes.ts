@@ -13,6 +13,10 @@ export const adminRoutes: RouteObject[] = [
       { path: "/admin/pools", lazy: { Component: async () => (await import("./PoolsPage")).PoolsPage } },
       { path: "/admin/alerts", lazy: { Component: async () => (await import("./AlertsPage")).AlertsPage } },
       { path: "/admin/audit", lazy: { Component: async () => (await import("./AuditPage")).AuditPage } },
+      {
+        path: "/admin/maintenance",
+        lazy: { Component: async () => (await import("./MaintenancePage")).MaintenancePage },
+      },
     ],
   },
 ];
