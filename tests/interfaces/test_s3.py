@@ -11,6 +11,8 @@ from site_under_test import Site, completed, failure
 from support import own
 
 from towpath.data import formats
+from towpath.data.interfaces import reach
+from towpath.data.interfaces.s3 import S3Settings
 from towpath.data.interfaces.s3_parts import upload
 from towpath.data.interfaces.s3_parts.answers import Failed
 from towpath.data.interfaces.s3_parts.multipart import Multipart
@@ -199,3 +201,68 @@ def test_the_certificate_is_verified(site):
         site.settings["ca_file"] = str(remote.certificate)
         publish(site, staged(site, ROWS, keeps_files=True))
         completed(site.write(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("settings", "url"),
+    [
+        ({}, "https://billing.s3.us-east-1.amazonaws.com"),
+        ({"region": "cn-north-1"}, "https://billing.s3.cn-north-1.amazonaws.com.cn"),
+        ({"bucket": "a.b"}, "https://s3.us-east-1.amazonaws.com/a.b"),
+        ({"endpoint": "https://store.invalid/"}, "https://store.invalid/billing"),
+    ],
+)
+def test_a_buckets_address(settings, url):
+    assert S3Settings.model_validate({"bucket": "billing", "path": "a.csv"} | settings).bucket_url == url
+
+
+@pytest.fixture
+def amazon(started):
+    """Gives a resource on a stand-in that answers as told, with the bucket as its host, and the requests so far."""
+    remote, requests = started("http"), []
+
+    def answering(answer, path="in/a.csv"):
+        remote.scripts["in"] = remote.scripts[""] = lambda request: requests.append(request) or answer(request)
+        place = {"interface": "s3", "endpoint": f"http://{{bucket}}:{remote.port}", "bucket": "127.0.0.1", "path": path}
+        return reach({"resource": place}), requests
+
+    return answering
+
+
+def listing(sizes):
+    facts = "<LastModified>2027-01-01T00:00:00Z</LastModified><ETag>t</ETag>"
+    objects = "".join(f"<Contents><Key>{key}</Key><Size>{size}</Size>{facts}</Contents>" for key, size in sizes.items())
+    return 200, f"<ListBucketResult>{objects}</ListBucketResult>".encode()
+
+
+def test_the_bucket_may_be_in_the_host(amazon):
+    place, requests = amazon(lambda _: (200, b"<UploadId>u</UploadId>") if _.method == "POST" else (404,))
+    assert not place.look().digest
+    assert Multipart(place.settings).create({}) == "u"
+    assert [each.target for each in requests] == ["/in/a.csv", "/in/a.csv?uploads="]
+
+
+def test_the_marker_of_a_folder_is_no_file(amazon):
+    def answer(request):
+        if request.method == "GET":
+            return listing({"in/": 0, "in/day.csv/": 0, "in/day.csv/a.csv": 5, "in/empty.csv": 0})
+        return (200, b"", {"Last-Modified": "Fri, 01 Jan 2027 00:00:00 GMT"}) if "empty" in request.target else (404,)
+
+    place, _ = amazon(answer, "in/**/*.csv")
+    assert [each.path for each in place.connect().find("in/**/*.csv")] == ["in/day.csv/a.csv", "in/empty.csv"]
+
+
+@pytest.mark.parametrize(
+    ("path", "answer", "words", "passing"),
+    [
+        ("in/a.csv", (301,), "another region", False),
+        ("in/a.csv", (400,), "have not expired", True),
+        ("in/*.csv", (503, b"<Error><Code>SlowDown</Code></Error>"), "busy", True),
+        ("in/*.csv", (403, b"<Error><Code>InvalidObjectState</Code></Error>"), "Restore it", False),
+        ("in/**/*.csv", listing({"in//a.csv": 1}), "Rename that object", False),
+    ],
+)
+def test_amazons_errors(amazon, path, answer, words, passing):
+    with pytest.raises(StepError, match=words) as failed:
+        amazon(lambda _: answer, path)[0].look()
+    assert failed.value.retryable == passing

@@ -47,7 +47,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.reply(*remote.answer(place, request))
 
-    do_PUT = do_POST = do_PATCH = do_GET
+    do_HEAD = do_PUT = do_POST = do_PATCH = do_GET
 
     def reply(self, status, body=b"", headers=None):
         """A header that is None is left out. The body may be a file."""

@@ -14,6 +14,7 @@ from towpath.data.interfaces.base.remote import CaFile, without_variables
 from towpath.data.interfaces.base.remote_files import RemoteFiles, RemoteFileSettings
 from towpath.data.interfaces.base.store import Entry, FileStore
 from towpath.data.interfaces.s3_parts.answers import Failed
+from towpath.data.interfaces.s3_parts.failures import explain
 from towpath.data.interfaces.s3_parts.upload import AT_ONCE, INTENT, PART_BYTES, Upload, part_size
 from towpath.definitions.fields import seconds
 from towpath.errors import existing_output
@@ -24,12 +25,18 @@ if TYPE_CHECKING:
     from obstore import ObjectMeta
     from obstore.store import ClientConfig, RetryConfig, S3Config
 
+_DOMAINS = {"cn": "amazonaws.com.cn", "eusc": "amazonaws.eu"}
+"""By the first part of a region's name."""
+
 
 class S3Settings(RemoteFileSettings):
     bucket: Annotated[str, Field(pattern=r"^[\w.-]+$", description="The bucket's name.")]
     endpoint: Annotated[
         Annotated[str, Field(pattern=r"^https?://[^@\s]+$")] | None,
-        Field(description="The URL of a store other than Amazon's. With `http://`, nothing is encrypted."),
+        Field(
+            description="The URL of a store other than Amazon's. The bucket is added to its path, unless it holds"
+            " `{bucket}`, as in `https://{bucket}.example.org`. With `http://`, nothing is encrypted."
+        ),
     ] = None
     region: Annotated[str, Field(pattern=r"^[\w.-]+$", description="The bucket's region.")] = "us-east-1"
     access_key_id: Annotated[Secret | None, Field(description="Left out: requests are anonymous.")] = None
@@ -50,20 +57,33 @@ class S3Settings(RemoteFileSettings):
             raise ValueError("Give both `access_key_id` and `secret_access_key`, or neither")
         return self
 
+    @property
+    def bucket_url(self) -> str:
+        if self.endpoint:
+            pattern = self.endpoint.rstrip("/") + "/{bucket}" * ("{bucket}" not in self.endpoint)
+            return pattern.replace("{bucket}", self.bucket)
+        host = f"s3.{self.region}.{_DOMAINS.get(self.region.partition('-')[0], 'amazonaws.com')}"
+        # Amazon's certificates cover no name with a dot, and old buckets may have names that no host can.
+        is_label = re.fullmatch(r"[a-z0-9-]{3,63}", self.bucket)
+        return f"https://{self.bucket}.{host}" if is_label else f"https://{host}/{self.bucket}"
+
 
 class Bucket(FileStore):
     def __init__(self, settings: S3Settings) -> None:
         from obstore.store import S3Store
 
-        config: S3Config = {"region": settings.region}
+        # Told that the address is virtual, the client adds nothing to it.
+        config: S3Config = {
+            "region": settings.region,
+            "endpoint": settings.bucket_url,
+            "virtual_hosted_style_request": True,
+        }
         if settings.access_key_id and settings.secret_access_key:
             config |= {"access_key_id": settings.access_key_id, "secret_access_key": settings.secret_access_key}
         else:
             config["skip_signature"] = True  # Or it would ask the cloud's metadata service for keys.
         if settings.session_token:
             config["session_token"] = settings.session_token
-        if settings.endpoint:
-            config["endpoint"] = settings.endpoint.rstrip("/")
         patience = timedelta(seconds=seconds(settings.timeout))
         options: ClientConfig = {
             "allow_http": (settings.endpoint or "").startswith("http:"),
@@ -87,6 +107,11 @@ class Bucket(FileStore):
         if recursive:
             return (_entry(each) for page in self.client.list(folder or None, chunk_size=1000) for each in page)
         return map(_entry, self.client.list_with_delimiter(folder or None)["objects"])
+
+    def find(self, pattern: str) -> list[Entry]:
+        """Consoles mark a folder by an empty object `name/`, which the client lists as `name`."""
+        found = super().find(pattern)
+        return [each for each in found if each.size or ((own := self.stat(each.path)) and not own.size)]
 
     def open(self, entry: Entry) -> Generator[bytes]:
         found = self.client.get(entry.path, options={"if_match": entry.version} if entry.version else None)
@@ -134,7 +159,9 @@ class S3(RemoteFiles[S3Settings]):
         "Under `collect`, an object is sent again in one case: the answer to its last request is lost, recovery comes"
         " 23 hours or more after the upload began, and the object has been taken away. Its upload may have expired.",
         "Under `collect`, an object has at most 440 GB.",
-        "The bucket is named in the path, not in the host. That rules out Amazon's directory buckets.",
+        "Amazon's directory buckets are not supported, and `region` must be the bucket's own.",
+        "Archiving an object copies it, which Amazon does up to 5 GB.",
+        "A glob fails in a folder that holds a key with `//`, a part `.` or `..`, or a control character.",
         "Writes carry no `Content-MD5`, so Amazon refuses them where Object Lock has a default retention.",
         "Parquet, Arrow and xlsx are copied to the spool before they are read, also for a preview.",
         "The client follows a store's redirect, also to another host, which gets `session_token` but no signature.",
@@ -143,8 +170,7 @@ class S3(RemoteFiles[S3Settings]):
 
     @property
     def server(self) -> str:
-        endpoint, bucket = self.settings.endpoint, self.settings.bucket
-        return f"{endpoint.rstrip('/')}/{bucket}" if endpoint else f"s3://{bucket}"
+        return self.settings.bucket_url if self.settings.endpoint else f"s3://{self.settings.bucket}"
 
     def connect(self) -> Bucket:
         return Bucket(self.settings)
@@ -222,30 +248,13 @@ class S3(RemoteFiles[S3Settings]):
             raise existing_output(self.address)
 
     def explain(self, error: Exception) -> StepError | None:
-        from obstore.exceptions import BaseError, PermissionDeniedError, PreconditionError, UnauthenticatedError
+        from obstore.exceptions import BaseError, PreconditionError
 
         if not isinstance(error, BaseError | OSError | Failed) or getattr(error, "errno", None):
             return None
-        text = str(error)
-        code = found[1] if (found := re.search(r"<Code>(\w+)</Code>", text)) else ""
-        if code == "NoSuchBucket":
-            return StepError(f"There is no bucket {self.server}. Create it, or check `bucket`.")
-        if code in ("ExpiredToken", "InvalidToken", "TokenRefreshRequired"):
-            return StepError(f"{self.server} answered {code}. Renew the keys and `session_token`.")
-        if code == "RequestTimeTooSkewed":
-            return StepError(f"{self.server} answered {code}. Set the worker's clock.")
-        if code in ("InternalError", "SlowDown", "ServiceUnavailable", "RequestTimeout"):
-            return StepError(f"{self.server} answered {code}. It is busy or unwell.", retryable=True)
-        if isinstance(error, PreconditionError | FileNotFoundError):
+        if isinstance(error, PreconditionError | FileNotFoundError) and "<Code>NoSuchBucket<" not in str(error):
             return self.changed(self.settings.path)
-        if isinstance(error, PermissionDeniedError | UnauthenticatedError) or "403 Forbidden" in text:
-            return StepError(f"Access to {self.address} was refused. Check the keys, and what they are allowed.")
-        if re.search(r"InvalidCertificate|invalid peer certificate|CERTIFICATE_VERIFY_FAILED", text):
-            return StepError(f"The certificate of {self.server} is not trusted. Check `endpoint`, or set `ca_file`.")
-        if code or "redirect" in text.lower():
-            what = f"{self.server} answered {code or 'with a redirect'}. Check `region` and `endpoint`."
-            return StepError(what, retryable=True)
-        return StepError(f"The connection to {self.server} failed. Check `endpoint` and the network.", retryable=True)
+        return explain(str(error), self.server, self.address)
 
 
 INTERFACE = S3

@@ -26,8 +26,8 @@ _MOST_ANSWER_BYTES = 1 << 20
 class Multipart:
     def __init__(self, settings: "S3Settings") -> None:
         self._settings = settings
-        self._server = urlsplit(settings.endpoint or f"https://s3.{settings.region}.amazonaws.com")
-        self._path = self._server.path.rstrip("/") + quote(f"/{settings.bucket}/{settings.path}")
+        self._server = urlsplit(settings.bucket_url)
+        self._path = f"{self._server.path}/{quote(settings.path)}"
 
     def create(self, metadata: Mapping[str, str]) -> str:
         headers = {f"x-amz-meta-{name}": value for name, value in metadata.items()}
