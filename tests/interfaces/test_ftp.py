@@ -9,7 +9,9 @@ import pytest
 from pyftpdlib.filesystems import AbstractedFS
 from servers.ftp import Handler, PyftpdlibServer
 from site_under_test import READ, Site, completed, failure
+from support import eventually
 
+from towpath.data.interfaces.ftp_parts import connection
 from towpath.errors import StepError
 
 INTERFACES = ["ftp"]
@@ -175,3 +177,24 @@ def test_a_glob_fails_at_a_closed_folder_that_could_hold_a_match(site_with, lack
         assert "may not enter" in failure(site.read())
     for site.settings["path"] in ("in/o*/*.csv", "in/open/**"):
         assert site.result(site.read()).equals(ROWS)
+
+
+def test_a_listing_that_the_server_has_cut_short_fails(site_with):
+    def respond(self, reply, **options):
+        cut = "226-Options: -a -l\r\n226 Output truncated to 10000 matches"
+        Handler.respond(self, cut if reply.startswith("226") else reply, **options)
+
+    (site := site_with(respond=respond)).put(ROWS)
+    site.settings["path"] = "*.csv"
+    assert "only a part" in failure(site.read())
+
+
+def test_a_session_that_the_server_ended_as_idle_is_opened_anew(site_with, monkeypatch):
+    ended = []
+    site = site_with(timeout=0.5, on_disconnect=lambda self: ended.append(self))
+    site.put(ROWS)
+    with closing(site.reach().connect()) as store:
+        eventually(lambda: ended)
+        monkeypatch.setattr(connection, "_IDLE_SECONDS", 0.4)
+        type(ended[0]).timeout = 60
+        assert store.stat(f"{site.place}.csv")

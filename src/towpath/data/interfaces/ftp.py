@@ -56,6 +56,7 @@ class Ftp(RemoteFiles[FtpSettings]):
         "The server needs `MLST` or `SIZE`. Without `MLSD`, a glob costs two requests a file.",
         "FTP answers alike for what is missing and what the user may not see, so both count as missing. A glob"
         " fails at a folder that is listed but cannot be entered.",
+        "A glob fails if the server says in English that it has cut a listing short, as Pure-FTPd does at 10,000.",
         "Most servers' times have whole seconds, so a change that keeps both the size and the second goes unnoticed.",
         "Parquet, Arrow and xlsx are copied to the spool before they are read, also for a preview.",
         "It is tested against pyftpdlib, which also stands in for servers without `MLSD` or that demand session reuse.",

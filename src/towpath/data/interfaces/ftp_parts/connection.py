@@ -3,6 +3,7 @@
 import ftplib
 import socket
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from towpath.errors import StepError
 if TYPE_CHECKING:
     from towpath.data.interfaces.ftp import FtpSettings
 
+_IDLE_SECONDS = 10
 _LOST = ("421", "425", "426")
 _ADVICE = {
     "452": "Its disk may be full",
@@ -79,11 +81,13 @@ class Connection(ftplib.FTP_TLS):
             return super().getresp()
         except (ftplib.error_perm, ftplib.error_temp) as error:
             raise (ConnectionError() if str(error).startswith(_LOST) else Reply(str(error))) from None
+        finally:
+            self._heard = time.monotonic()
 
     @contextmanager
     def transfer(self, command: str) -> Iterator[socket.socket]:
         """The end of the data proves nothing, so leaving waits for the server's word. Any other exit hangs up."""
-        data = ftplib.FTP.ntransfercmd(self, command)[0]
+        data, began = ftplib.FTP.ntransfercmd(self, command)[0], time.monotonic()
         try:
             if isinstance(self.sock, ssl.SSLSocket):
                 # Servers demand the session, as proof that the data connection is from whoever logged in.
@@ -97,7 +101,21 @@ class Connection(ftplib.FTP_TLS):
             raise
         finally:
             data.close()
-        self.voidresp()
+        confirmation, self._heard = self.voidresp(), began  # It may have been sent long ago.
+        # Pure-FTPd ends a listing at 10,000 names, and calls that a success.
+        if "output truncated" in confirmation.lower():
+            raise Refused("it lists only a part of a large folder. Move files away, or raise its `LimitRecursion`")
+
+    @property
+    def is_open(self) -> bool:
+        """Servers hang up on a session that is idle, as it is while a step works on the last file."""
+        if self.sock and time.monotonic() - self._heard > _IDLE_SECONDS:
+            try:
+                with suppress(Reply):
+                    self.sendcmd("NOOP")
+            except (OSError, EOFError):
+                self.close()
+        return self.sock is not None
 
 
 @contextmanager

@@ -26,7 +26,7 @@ class FtpStore(FolderTree):
 
     @property
     def _ftp(self) -> Connection:
-        if self._connection.sock is None:
+        if not self._connection.is_open:
             self._connection = Connection(self._settings, self._server)
         return self._connection
 

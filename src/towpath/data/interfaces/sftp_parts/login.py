@@ -43,6 +43,7 @@ def _handshake(settings: "SftpSettings", wanted: set[str | None], seen: set[str]
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     transport = paramiko.Transport(connection, default_window_size=_WINDOW_BYTES)
     transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = patience
+    transport.set_keepalive(30)  # It is idle while a step works on the last file, and a firewall may forget it.
     options = transport.get_security_options()
     untried = [each for each in options.key_types if _key_type(each) not in seen]
     options.key_types = sorted(untried, key=lambda each: _key_type(each) not in wanted)
