@@ -368,3 +368,19 @@ def test_a_secret_in_the_path_stays_out_of_sight(site):
     assert [request.target for request in requests[:2]] == [f"/{path}"] * 2
     assert all("{key} answered 500" in failure(run) for run in runs)
     assert path not in site.refusal() + "".join(run.model_dump_json() + site.project.log(run) for run in runs)
+
+
+def test_rate_limits_as_real_apis_tell_them(site, waits):
+    used_up = {"Date": "Mon, 01 Jan 2024 10:00:00 GMT", "X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 1704103240}
+    limits = (429, b"", {"Retry-After": "2.0"}), (403, b"", {"Retry-After": 60}), (403, b"", used_up)
+    script(site, *limits, (403,), retries=9)
+    with pytest.raises(StepError, match="Access was refused"):
+        site.reach().look()
+    assert waits == [2, 60, 40]
+
+
+def test_a_packed_file_under_content_encoding(site):
+    once = gzip.compress(b"id\n007\n")
+    script(site, *((200, body, {"Content-Encoding": "gzip"}) for body in (once, gzip.compress(once))))
+    site.settings["url"] += "/a.csv.gz"
+    assert ids(site) == ids(site) == ["007"]

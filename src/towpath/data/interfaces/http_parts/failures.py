@@ -11,8 +11,10 @@ from towpath.errors import StepError
 _ADVICE = {
     202: "The content is not ready yet.",
     207: "It may have taken only some of the rows. The server's log has more.",
+    **dict.fromkeys((301, 302), "A write does not follow it, as the rows would stay behind. Check `url`."),
+    303: "It may have taken the rows, or lead to a login. Check the server before you retry.",
     401: "The login was refused. Check the resource's credentials.",
-    403: "Access was refused. Check the resource's credentials, and what they are allowed.",
+    403: "Access was refused. Check the resource's credentials, what they are allowed, and how often.",
     404: "Check `url`.",
     405: "Check `url`, and for writing `method`.",
     413: "Lower `batch_rows`.",

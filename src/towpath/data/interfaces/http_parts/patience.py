@@ -1,6 +1,7 @@
 """When a request is tried again, and after how long."""
 
 import random
+import re
 from collections.abc import Callable
 from datetime import UTC
 from email.utils import parsedate_to_datetime
@@ -15,6 +16,8 @@ from towpath.errors import StepError
 
 _BUSY = (408, 429, 502, 503, 504)
 _FIRST_WAIT = 0.5
+_SECONDS = r"[0-9]+(\.[0-9]+)?"
+"""The standard has no fractions, but Shopify and others send them."""
 
 
 def patiently(send: Callable[[], httpx2.Response], settings: HttpSettings) -> httpx2.Response:
@@ -31,7 +34,7 @@ def patiently(send: Callable[[], httpx2.Response], settings: HttpSettings) -> ht
             may_be_at_work = True
         else:
             # A server answers 409 to an Idempotency-Key whose first request it is still working on.
-            busy = response.status_code in _BUSY or (response.status_code == 409 and may_be_at_work)
+            busy = _is_busy(response) or (response.status_code == 409 and may_be_at_work)
             if not busy or tries == settings.retries:
                 return response
             response.close()
@@ -43,12 +46,26 @@ def patiently(send: Callable[[], httpx2.Response], settings: HttpSettings) -> ht
         tries += 1
 
 
+def _is_busy(response: httpx2.Response) -> bool:
+    """Some APIs, such as GitHub's, tell of a rate limit with 403."""
+    limited = "retry-after" in response.headers or _is_used_up(response.headers)
+    return response.status_code in _BUSY or (response.status_code == 403 and limited)
+
+
+def _is_used_up(headers: httpx2.Headers) -> bool:
+    return bool(headers.get("x-ratelimit-remaining") == "0")
+
+
 def _asked_wait(headers: httpx2.Headers) -> float:
     asked = headers.get("retry-after", "").strip()
-    if asked.isdecimal():
+    if re.fullmatch(_SECONDS, asked):
         return float(asked)
     # By the server's own clock, which may differ from ours.
-    return (_instant(asked) or 0) - (_instant(headers.get("date", "")) or time())
+    now, reset = _instant(headers.get("date", "")) or time(), headers.get("x-ratelimit-reset", "")
+    # Elsewhere than in seconds since 1970, that header comes in too many units to go by.
+    if not asked and _is_used_up(headers) and re.fullmatch(r"[0-9]{10}", reset):
+        return int(reset) - now
+    return (_instant(asked) or 0) - now
 
 
 def _instant(text: str) -> float | None:

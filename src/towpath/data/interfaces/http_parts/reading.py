@@ -24,6 +24,9 @@ from towpath.data.several_files import read_files
 from towpath.errors import StepError
 from towpath.sdk import Rows, Step
 
+_PACKED = (b"\x1f", b"\x28\xb5")
+"""How gzip and zstd start."""
+
 
 class Content:
     """It can be read once."""
@@ -87,6 +90,9 @@ def read(session: Session, address: str, step: Step) -> Rows:
     with fetch(session, step) as content:
         if first := next(content.pieces, None):
             settings = own.model_copy(update={"format": _format(session, content)})
+            # Many servers send a stored .gz file under Content-Encoding, which has unpacked it by now.
+            if "content-encoding" in content.headers and not first.startswith(_PACKED):
+                settings = settings.model_copy(update={"compression": "none"})
             pieces = (piece for piece in chain([first], content.pieces))
             is_plain = not own.is_api and "content-encoding" not in content.headers
             size = int(content.headers.get("content-length", 0)) if is_plain else 0
