@@ -32,6 +32,17 @@ def receiver():
 @pytest.fixture
 def mailbox():
     class Inbox(list):
+        full = None
+
+        async def handle_RCPT(self, server, session, envelope, address, options):
+            if address == self.full:
+                return "452 Try again later"
+            envelope.rcpt_tos.append(address)
+            return "250 OK"
+
+        async def handle_QUIT(self, server, session, envelope):
+            return "421 Closing"
+
         async def handle_DATA(self, server, session, envelope):
             self.append(envelope)
             return "250 OK"
@@ -136,3 +147,19 @@ def test_an_alert_has_its_own_words_and_the_facts_of_the_file(server, receiver):
         "told v1 run.failed: 5.csv #-, 2-",
     ]
     assert [(each["batch"]["number"], each["batch"]["size"]) for each in told] == [("2", 4), ("4", 4), ("5", 4)]
+
+
+def test_a_refused_recipient_is_tried_again_and_the_others_get_one_mail(server, mailbox):
+    mailbox.full = "full@example.org"
+    email = mailbox.settings | {"security": "none", "to": ["ops@example.org", mailbox.full]}
+    server.apply({"name": "partly", "steps": [own("boom")]}, alert("partly", email=email, message="Échec"))
+    server.client.run("partly", wait=True)
+
+    def delivery():
+        return next(each for each in server.client.deliveries() if each.alert == "partly")
+
+    assert "number 2 (SMTP 452)" in eventually(lambda: delivery().error)
+    mailbox.full = None
+    eventually(lambda: delivery().state == "sent")
+    assert [each.rcpt_tos for each in mailbox] == [["ops@example.org"], ["full@example.org"]]
+    assert mailbox[0].content.isascii()

@@ -6,11 +6,9 @@ import logging
 import smtplib
 import ssl
 import time
-from email.message import EmailMessage
-from email.utils import formatdate, make_msgid
 from typing import Any
 
-from towpath.definitions.alert import Alert, Email, secret_name
+from towpath.definitions.alert import Alert, secret_name
 from towpath.engine.context import Secrets
 from towpath.errors import TowpathError
 from towpath.expressions import lookups
@@ -18,6 +16,7 @@ from towpath.planning.resolve import LookUp
 from towpath.store import Store, StoreError
 from towpath.store.alerts import Delivery
 from towpath.store.run_locks import HIDDEN
+from towpath.triggers.mail import send_mail
 from towpath.triggers.registry import Registry
 
 MAX_ATTEMPTS = 35
@@ -31,6 +30,8 @@ class Alerts:
     def __init__(self, store: Store, registry: Registry, secrets: Secrets) -> None:
         self._store, self._registry, self._secrets = store, registry, secrets
         self._sending: dict[int, asyncio.Task[None]] = {}
+        self._mailed: dict[int, set[str]] = {}
+        """By delivery, the recipients who have it while another is refused."""
 
     def raise_for(self, occasion: str, message: dict[str, Any], look_up: LookUp) -> None:
         for alert in self._registry.alerts:
@@ -55,10 +56,12 @@ class Alerts:
             if alert is None or delivery.channel not in channels(alert):
                 self._store.alerts.note_attempt(delivery.id, "The alert no longer has this destination.", None)
                 return
-            error = await self.send(alert, delivery.channel, json.loads(delivery.message) | {"id": delivery.id})
+            mailed = self._mailed.pop(delivery.id, set())
+            error = await self.send(alert, delivery.channel, json.loads(delivery.message) | {"id": delivery.id}, mailed)
             if error and self._store.locks.guards(f"alert/{alert.name}"):
                 error = f"{HIDDEN} A test of the alert shows them."
-            again = error and delivery.attempts + 1 < MAX_ATTEMPTS
+            if (again := error and delivery.attempts + 1 < MAX_ATTEMPTS) and mailed:
+                self._mailed[delivery.id] = mailed
             self._store.alerts.note_attempt(
                 delivery.id, error, time.time() + min(2**delivery.attempts, 3600) if again else None
             )
@@ -70,7 +73,9 @@ class Alerts:
             del self._sending[delivery.id]
         self.send_due()
 
-    async def send(self, alert: Alert, channel: str, message: dict[str, Any]) -> str | None:
+    async def send(
+        self, alert: Alert, channel: str, message: dict[str, Any], mailed: set[str] | None = None
+    ) -> str | None:
         """Return what went wrong, in words that cannot hold the address: that may be a secret."""
         import httpx2
 
@@ -78,7 +83,7 @@ class Alerts:
         try:
             if channel == "email" and alert.email:
                 password = alert.email.password and self._filled(alert.email.password)
-                await asyncio.to_thread(_mail, alert.email, password, message)
+                await asyncio.to_thread(send_mail, alert.email, password, message, set() if mailed is None else mailed)
                 return None
             async with (
                 asyncio.timeout(_TIMEOUT_SECONDS),
@@ -111,22 +116,3 @@ def _values(alert: Alert, look_up: LookUp) -> dict[str, str]:
 
 def channels(alert: Alert) -> list[str]:
     return [name for name, destination in (("webhook", alert.webhook), ("email", alert.email)) if destination]
-
-
-def _mail(email: Email, password: str | None, message: dict[str, Any]) -> None:
-    letter, domain = EmailMessage(), email.sender.rpartition("@")[2]
-    letter["From"], letter["To"] = email.sender, ", ".join(email.to)
-    letter["Subject"] = f"[Towpath] {message['workflow']}: {message['event'].partition('.')[2]}"
-    letter["Date"], letter["Message-ID"] = formatdate(), make_msgid(domain=domain)
-    letter.set_content(message["text"])
-    trust = ssl.create_default_context()
-    with (
-        smtplib.SMTP_SSL(email.host, email.port, domain, timeout=_TIMEOUT_SECONDS, context=trust)
-        if email.security == "tls"
-        else smtplib.SMTP(email.host, email.port, domain, timeout=_TIMEOUT_SECONDS)
-    ) as server:
-        if email.security == "starttls":
-            server.starttls(context=trust)
-        if email.user and password:
-            server.login(email.user, password)
-        server.send_message(letter)
