@@ -6,6 +6,8 @@ import pytest
 from fronts import HttpsFront
 from support import statuses
 
+from towpath.data.interfaces.elasticsearch import ElasticsearchSettings
+from towpath.data.kibana import DataView
 from towpath.errors import Invalid
 
 VIEWS = "/s/team/api/data_views/data_view"
@@ -125,3 +127,11 @@ def test_the_certificate_is_verified(server, kibana, tmp_path):
 def test_what_apply_refuses(server, settings, keys, message):
     with pytest.raises(Invalid, match=message):
         server.apply(index(**{"kibana_url": "https://kibana.invalid"} | settings), workflow("wrong", **keys))
+
+
+def test_each_space_has_an_id_of_its_own():
+    def id_in(space):
+        settings = {"url": "https://search.invalid", "index": "a", "kibana_url": f"https://kibana.invalid{space}"}
+        return DataView(ElasticsearchSettings.model_validate(settings)).url.partition("#")[2]
+
+    assert id_in("") == id_in("/s/default/") != id_in("/s/team")

@@ -1,5 +1,6 @@
 """An index's data view, through Kibana's API."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -23,7 +24,9 @@ class DataView:
         assert settings.kibana_url
         self._settings, self._kibana = settings, settings.kibana_url.rstrip("/")
         # The same for every run, so that dashboards that are built on it keep working.
-        self._id = f"towpath-{digest(settings.index)}"
+        # Kibana wants it to be unique across all spaces.
+        space = found[1] if (found := re.search(r"/s/([^/]+)$", self._kibana)) else "default"
+        self._id = f"towpath-{digest((space, settings.index))}"
 
     @property
     def url(self) -> str:
