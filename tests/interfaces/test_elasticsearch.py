@@ -120,7 +120,13 @@ def test_requests_are_bounded_and_a_busy_server_is_waited_for(site, front):
 
 
 @pytest.mark.parametrize(
-    "fault", [{"timed_out": True}, {"_shards": {"total": 2, "successful": 1, "failed": 1}}, {"hits": {"hits": []}}]
+    "fault",
+    [
+        {"timed_out": True},
+        {"_shards": {"total": 2, "successful": 1, "failed": 1}},
+        {"hits": {"hits": []}},
+        {"_clusters": {"total": 2, "successful": 1, "skipped": 1}},
+    ],
 )
 def test_a_partial_answer_is_an_error(site, front, fault):
     def meddle(path, body, forward):
@@ -160,7 +166,7 @@ def test_a_preview_asks_only_for_the_pages_that_it_needs(site, front):
     front.meddle, site.settings["page_size"] = lambda path, body, forward: paths.append(path) or forward(body), 2
     shown = site.project.client.preview(site.apply(), sample=2)
     assert (shown.total, shown.sampled) == (2, True)
-    assert len(paths) == 3  # The last frees the scroll.
+    assert len(paths) == 4  # OpenSearch refuses the first, and the last frees the scroll.
 
 
 def test_a_swap_whose_answer_a_proxy_gave_up_on_is_finished(site, front):
@@ -182,3 +188,21 @@ def test_a_look_tells_an_index_from_an_earlier_one_of_its_name(site):
     site.remote.http.delete(site.place).raise_for_status()
     site.put(pl.DataFrame({"id": ["b"]}))
     assert site.reach().look().digest != before
+
+
+def test_vectors_are_asked_for(site, front):
+    def as_elasticsearch_does(path, body, forward):
+        if "_search?" not in path:
+            return forward(body)
+        asked = json.loads(body)
+        wanted = asked.pop("_source", None) == {"exclude_vectors": False}
+        return forward(json.dumps(asked | {"_source": {"excludes": [] if wanted else ["name"]}}))
+
+    site.put(people(a="1"))
+    front.meddle = as_elasticsearch_does
+    assert site.result(site.read()).equals(people(a="1"))
+
+
+def test_a_blocked_index_is_not_blamed_on_a_row(site):
+    site.remote.http.put(site.place, json={"settings": {"index.blocks.write": True}}).raise_for_status()
+    assert "The index is blocked" in failure(site.write(people(a="1")))

@@ -65,10 +65,10 @@ class Elasticsearch(RemoteTable[ElasticsearchSettings]):
     step_settings = ("types", "mode", "keys")
     example = {"url": "https://search.example.org:9200", "index": "invoices", "api_key": "${secrets.search_key}"}
     guarantee = (
-        "A read is one scroll over an unchanging view; a failed shard or a time-out fails it. `replace` fills a new"
-        " index and swaps an alias, so readers see the old documents or the new. `append` and `merge` have no"
-        " transaction: documents appear as they are sent, and a failure leaves a part of them. Publishing again, or a"
-        " retry with the same rows, completes the write and doubles nothing."
+        "A read is one scroll over an unchanging view; a failed shard, a skipped cluster or a time-out fails it."
+        " `replace` fills a new index and swaps an alias, so readers see the old documents or the new. `append` and"
+        " `merge` have no transaction: documents appear as they are sent, and a failure leaves a part of them."
+        " Publishing again, or a retry with the same rows, completes the write and doubles nothing."
     )
     limitations = [
         "It is tested against OpenSearch, not Elasticsearch. Logins and TLS are tested against a stand-in before it.",
@@ -82,6 +82,8 @@ class Elasticsearch(RemoteTable[ElasticsearchSettings]):
         "In a new index, text is never taken for a date. Set `types` for the columns that are dates.",
         "All documents are fetched before the first row is handed on, since any may bring a new column. A preview"
         " takes only the first, and has their columns.",
+        "Writing needs the privileges `write`, `view_index_metadata` and, for the refresh, `maintenance`.",
+        "Fields that the mapping keeps out of `_source` are not read, nor are the closed indexes of a pattern.",
         "A data stream can be read, but not written.",
     ]
 

@@ -20,7 +20,7 @@ BUSY = (429, 502, 503, 504)
 _ADVICE = {
     400: "Check `index` and `query`. A data stream cannot be written.",
     401: "The login was refused. Check `user` and `password`, or `api_key`.",
-    403: "Check the user's privileges, and that the index has no block.",
+    403: "Check the user's privileges.",
     404: "Check `url` and `index`.",
     413: "The request is larger than the server takes. Lower `request_mb`.",
 }
@@ -29,6 +29,8 @@ _ADVICE = {
 class Refused(StepError):
     def __init__(self, address: str, status: int, kind: str) -> None:
         advice = _ADVICE.get(status, "The server is busy or unwell." if status in BUSY else "Check `url` and its log.")
+        if kind == "cluster_block_exception":
+            advice = "The index is blocked, as it is when a disk is nearly full."
         passing = status in BUSY or status >= 500
         super().__init__(f"{address} refused: {kind or 'no reason'} (HTTP {status}). {advice}", retryable=passing)
         self.kind, self.status = kind, status

@@ -33,12 +33,24 @@ class _Shards(msgspec.Struct):
     failed: int
 
 
+class _Clusters(msgspec.Struct):
+    total: int
+    successful: int
+
+
 class Page(msgspec.Struct):
     shards: _Shards = msgspec.field(name="_shards")
     timed_out: bool
     hits: _Hits = msgspec.field(default_factory=_Hits)
     scroll_id: str = msgspec.field(name="_scroll_id", default="")
     aggregations: dict[str, Any] = {}
+    clusters: _Clusters | None = msgspec.field(name="_clusters", default=None)
+
+    @property
+    def is_whole(self) -> bool:
+        """A remote cluster that cannot be reached is skipped, and its shards are not even counted."""
+        parts: list[_Shards | _Clusters] = [self.shards, self.clusters] if self.clusters else [self.shards]
+        return not (self.timed_out or self.shards.failed or any(each.successful < each.total for each in parts))
 
     @property
     def total(self) -> int:
@@ -61,7 +73,13 @@ def search(
 
 def scroll(client: Client, index: str, query: dict[str, Any] | None, size: int) -> Generator[list[Hit]]:
     """The documents as they were at the first request."""
-    page = search(client, index, query, {"size": size, "sort": ["_doc"]}, scroll=_KEEP_ALIVE)
+    body = {"size": size, "sort": ["_doc"]}
+    try:  # From 9.2 on, Elasticsearch leaves vectors out unless it is asked. Other servers refuse the question.
+        page = search(client, index, query, body | {"_source": {"exclude_vectors": False}}, scroll=_KEEP_ALIVE)
+    except Refused as error:
+        if error.status != 400:
+            raise
+        page = search(client, index, query, body, scroll=_KEEP_ALIVE)
     if page is None:
         raise StepError(f"There is no index {client.address}. Check `index`.", retryable=True)
     left = page.total
@@ -85,11 +103,11 @@ def _page(client: Client, path: str, body: dict[str, Any], **params: str) -> Pag
         page: Page = client.call("POST", path, body, into=Page, **params)
     except Refused as error:
         raise _incomplete(client) if error.kind == "search_context_missing_exception" else error from None
-    if page.timed_out or page.shards.failed or page.shards.successful < page.shards.total:
+    if not page.is_whole:
         raise _incomplete(client)
     return page
 
 
 def _incomplete(client: Client) -> StepError:
-    what = f"{client.address} gave only a part of its documents: a shard failed, or the search timed out."
+    what = f"{client.address} gave only a part of its documents: a shard or a remote cluster failed, or time ran out."
     return StepError(f"{what} Check the cluster's health.", retryable=True)

@@ -129,7 +129,7 @@ class Index:
                 yield items[first : (first := max(first + 1, ends.search_sorted(room, "right")))]
 
     def _bulk(self, name: str, items: pl.DataFrame) -> pl.DataFrame:
-        """Gives the items that the server was too busy for."""
+        """Gives the items that the server was too busy for, or that met another program's change."""
         body = items["item"].str.join("").cast(pl.Binary).item()
         answer = self._client.call(
             "POST", f"{name}/_bulk", body, filter_path="errors,error,items.*.status,items.*.error"
@@ -139,10 +139,13 @@ class Index:
             raise Refused(self._client.address, 502, "its answer leaves out documents")
         again = []
         for position, result in enumerate(results) if answer.get("errors") else ():
-            if result["status"] in BUSY:
+            status, kind = result["status"], result.get("error", {}).get("type", "")
+            if status in (*BUSY, 409) and kind != "cluster_block_exception":
                 again.append(position)
-            elif "error" in result:
+            elif status == 400:
                 raise self._refused_row(items["row"][position], result["error"])
+            elif "error" in result:
+                raise Refused(self._client.address, status, kind)
         return items.select(pl.all().gather(pl.Series(again, dtype=pl.UInt32)))
 
     def _refused_row(self, row: int, error: dict[str, Any]) -> StepError:
