@@ -1,5 +1,6 @@
 """`subscribe`, against librdkafka's mock."""
 
+import ctypes
 import json
 import os
 from contextlib import closing
@@ -9,6 +10,8 @@ import pytest
 from deploying import derive, write
 from servers.kafka import MockBroker
 from support import eventually
+
+_OFFSET_COMMIT = 8
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +96,21 @@ def test_from_topic_to_topic_with_keys(server, broker):
         == 2
     )
     server.client.stop("keyed")
+
+
+def test_it_outlasts_a_refused_commit_and_tells_of_expired_messages(server, broker):
+    broker.produce("aged", [('{"n":1}', None)])
+    loading = [kafka.KafkaError.COORDINATOR_LOAD_IN_PROGRESS] * 4  # More often than the client itself tries.
+    broker.mock("push_request_errors", _OFFSET_COMMIT, ctypes.c_size_t(len(loading)), *loading)
+    run = deploy(server, broker, "aged", [write(path="aged.jsonl")]).run
+    eventually(lambda: committed(broker, "aged", "aged") == 1)
+    server.client.stop("aged")
+    assert server.read("aged.jsonl") == '{"n":1}\n'
+    eventually(lambda: server.client.status(run).finished_at)
+    assert "COORDINATOR" not in server.log(server.client.status(run))
+    for _ in range(8):  # The mock keeps about 5 MB.
+        broker.produce("aged", [(f'{{"n":"{"x" * 900_000}"}}', None)])
+    run = deploy(server, broker, "aged", [write(path="aged.jsonl")]).run
+    told = f"Messages 2 to {broker.dropped('aged')} of partition 0 expired"
+    eventually(lambda: told in server.log(server.client.status(run)))
+    server.client.stop("aged")

@@ -24,6 +24,11 @@ _LARGEST_BATCH = 1000
 _WAIT_SECONDS = 0.1
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 10.0
 _OVERTAKEN = ("REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "UNKNOWN_MEMBER_ID", "_ASSIGNMENT_LOST")
+_COORDINATOR_AWAY = (
+    *("COORDINATOR_LOAD_IN_PROGRESS", "COORDINATOR_NOT_AVAILABLE", "NOT_COORDINATOR", "REQUEST_TIMED_OUT"),
+    *("_WAIT_COORD", "_TIMED_OUT", "_TIMED_OUT_QUEUE", "_TRANSPORT"),
+)
+"""As when the brokers restart in turn. The offsets go with a later commit."""
 
 
 class Subscriber:
@@ -33,6 +38,7 @@ class Subscriber:
         self._start, settings = start, topic.settings
         self._is_plain = settings.messages == "json" and not (settings.key_column or settings.metadata)
         self._uncommitted: dict[int, int] = {}
+        self._due: dict[int, int] = {}
         self._trouble: str | None = None
         self._configuration = {
             # Two workflows in one group would each get only some of the messages.
@@ -40,6 +46,8 @@ class Subscriber:
             "auto.offset.reset": "earliest",
             "session.timeout.ms": 6000,
             "heartbeat.interval.ms": 500,
+            # It does not poll while it waits for a sink. By default it would be put out of its group in 5 minutes.
+            "max.poll.interval.ms": 86_400_000,
         }
 
     def serve(self) -> None:
@@ -49,7 +57,9 @@ class Subscriber:
                 raise StepError(f"There is no topic {self._topic.address}. Check `topic`.", retryable=True)
             if self._start == "newest":
                 self._skip_what_is_there(consumer, offsets, cluster.patience)
-            consumer.subscribe([self._topic.settings.topic], on_revoke=self._revoked, on_lost=self._lost)
+            consumer.subscribe(
+                [self._topic.settings.topic], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost
+            )
             self._step.health(True)
             try:
                 while not self._step.stopping:
@@ -67,12 +77,14 @@ class Subscriber:
         found = consumer.committed([TopicPartition(self._topic.settings.topic, each) for each in offsets], patience)
         if all(each.offset < 0 for each in found):
             self._uncommitted = {partition: readable.stop for partition, readable in offsets.items()}
-            self._commit(consumer)
+            self._commit(consumer, _OVERTAKEN)
             self._uncommitted.clear()
+            self._step.log(f"The group has no offsets, so it skips up to {sum(map(len, offsets.values())):,} messages.")
 
     def _take(self, consumer: Consumer, messages: list[Message]) -> None:
         for error in filter(None, map(Message.error, messages)):
             raise KafkaException(error)
+        self._tell_of_expired(consumer, messages)
         since, requests, pause = time.monotonic(), self._transformed(messages), _FIRST_PAUSE_SECONDS
         while True:
             done = self._deliver(requests)
@@ -87,6 +99,16 @@ class Subscriber:
                 return
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             self._try_again(messages, requests)
+
+    def _tell_of_expired(self, consumer: Consumer, messages: list[Message]) -> None:
+        """The client goes on at the oldest message without a word. Other gaps come of compaction and transactions."""
+        for partition, first in dict(zip(map(Message.partition, messages[::-1]), messages[::-1], strict=True)).items():
+            if (due := self._due.get(partition or 0, -1)) < 0 or due >= (offset := first.offset() or 0):
+                continue
+            place = TopicPartition(self._topic.settings.topic, partition or 0)
+            if (oldest := min(consumer.get_watermark_offsets(place, cached=True)[0], offset)) > due:
+                what = f"Messages {due + 1:,} to {oldest:,} of partition {partition} expired before they were taken."
+                self._step.log(f"{what} Raise the topic's retention.", level="error")
 
     def _deliver(self, requests: list[Request]) -> int:
         """How many, from the first on, are dealt with."""
@@ -179,15 +201,22 @@ class Subscriber:
         self._pipeline.refuse(request, request.status, request.answer)
         return True
 
-    def _commit(self, consumer: Consumer) -> None:
+    def _commit(self, consumer: Consumer, passing: Sequence[str] = (*_OVERTAKEN, *_COORDINATOR_AWAY)) -> None:
         topic = self._topic.settings.topic
+        self._due |= self._uncommitted
         if offsets := [TopicPartition(topic, *each) for each in self._uncommitted.items()]:
             try:
                 consumer.commit(offsets=offsets, asynchronous=False)
                 self._uncommitted.clear()
             except KafkaException as error:
-                if error.args[0].name() not in _OVERTAKEN:
+                if error.args[0].name() not in passing:
                     raise
+
+    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._due.clear()
+        with suppress(KafkaException):
+            found = consumer.committed(partitions, self._topic.cluster().patience) if partitions else []
+            self._due = {each.partition: each.offset for each in found}
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         with suppress(KafkaException):  # Their next owner then repeats those messages.

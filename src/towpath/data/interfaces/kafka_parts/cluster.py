@@ -23,6 +23,10 @@ _LASTING = dict.fromkeys(_LOGIN_ERRORS, _LOGIN) | {
     "GROUP_AUTHORIZATION_FAILED": "Access to the group was refused. Check `group` and the user's ACLs.",
     "CLUSTER_AUTHORIZATION_FAILED": "Idempotent writes were refused. Check the user's ACLs.",
     "MSG_SIZE_TOO_LARGE": "A message is larger than the topic takes. Lower `max_message_bytes` to find its row.",
+    "RECORD_LIST_TOO_LARGE": "A batch is larger than the topic's segments. Lower `max_message_bytes`.",
+    "INVALID_TIMESTAMP": "The topic refuses the time of the messages. Set the worker's clock.",
+    "POLICY_VIOLATION": "The cluster's policy or quota refuses it. Ask its operator.",
+    "INVALID_SESSION_TIMEOUT": "The brokers' `group.min.session.timeout.ms` must be at most 6000.",
     "INVALID_RECORD": "A message was refused. A compacted topic needs `key_column`.",
 }
 _EARLIEST, _LATEST = -2, -1
