@@ -224,3 +224,22 @@ def test_replace_never_cascades_through_a_view(site, generic):
     sql(site, "INSERT INTO $t.c VALUES ('a')")
     assert "mode: merge" in failure(site.write(people(), mode="replace"))
     assert sql(site, "SELECT * FROM $t.c") == [("a",)]
+
+
+def test_a_nul_is_a_row_error(site):
+    assert "2 of in.parquet" in failure(site.write(people(a="1", b="\0")))
+
+
+def test_a_commit_is_durable_whatever_the_servers_default(site):
+    sql(site, "CREATE TABLE $t (id text, name text, waits text DEFAULT current_setting('synchronous_commit'))")
+    sql(site, "ALTER ROLE towpath SET synchronous_commit = off")
+    try:
+        completed(site.write(people(a="1")))
+    finally:
+        sql(site, "ALTER ROLE towpath RESET synchronous_commit")
+    assert site.get()["waits"].item() == "local"
+
+
+def test_a_plain_view_is_refused_with_the_reason(site):
+    sql(site, "CREATE TABLE $t_below (id text, name text); CREATE VIEW $t AS SELECT * FROM $t_below")
+    assert "INSTEAD OF" in failure(site.write(people(a="1")))

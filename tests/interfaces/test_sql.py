@@ -1,9 +1,11 @@
+import getpass
 import socket
 import ssl
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import polars as pl
+import pymysql
 import pytest
 from site_under_test import READ, Site, completed, failure, has_looked
 from support import eventually
@@ -257,3 +259,17 @@ def test_an_outside_change_beside_a_workflows_own_write_starts_a_run(sqlite, ser
         sql(sqlite, "INSERT INTO $t VALUES ('b')")
     eventually(lambda: any((run.trigger, run.status) == ("change", "completed") for run in server.client.runs(name)))
     server.client.pause(name)
+
+
+def test_a_server_that_limits_results_and_deletes(site):
+    rows = pl.DataFrame({"id": ["a", "b", "c"]})
+    site.put(ONE)
+    with pymysql.connect(
+        unix_socket=f"{site.remote.folder}/socket", user=getpass.getuser(), ssl_disabled=True
+    ) as admin:
+        admin.query("SET GLOBAL sql_select_limit = 2, sql_safe_updates = 1")
+        try:
+            completed(site.write(rows, mode="replace"))
+            assert site.result(site.read()).equals(rows)
+        finally:
+            admin.query("SET GLOBAL sql_select_limit = DEFAULT, sql_safe_updates = DEFAULT")

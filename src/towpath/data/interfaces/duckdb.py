@@ -48,8 +48,7 @@ class DuckDbSettings(TableSettings):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if self.table and self.query:
-            raise ValueError("Give `table` or `query`, not both")
+        shared.check_one_source(self.table, self.query)
         return self
 
 
@@ -100,11 +99,10 @@ class DuckDb(DatabaseTable[DuckDbSettings]):
         if self.table:
             table = self._table_in(database)
             return f"SELECT * FROM {table.qualified}" if table.columns() else None
-        if not self.settings.query:
-            raise StepError(f"To read or watch {self.address}, give the resource a `table` or a `query`.")
-        if [each.type for each in database.extract_statements(self.settings.query)] != [duckdb.StatementType.SELECT]:
+        query = self.required(self.settings.query)
+        if [each.type for each in database.extract_statements(query)] != [duckdb.StatementType.SELECT]:
             raise StepError("A `query` may only read. Give it one SELECT.")
-        return shared.one_statement(self.settings.query)
+        return query
 
     def read(self, step: Step) -> Rows:
         if self.file.exists():

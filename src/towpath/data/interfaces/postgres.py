@@ -36,6 +36,10 @@ _SESSION = (
     "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = 'iso_8601';"
     " SET LOCAL bytea_output = 'hex'; SET LOCAL extra_float_digits = 3; SET LOCAL lock_timeout = '{}s'"
 )
+_DURABLE = (
+    "; SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'"
+)
+"""Or the server would confirm a commit that its crash can still undo."""
 _LONGEST_NAME = 63
 _NO_CONNECTION = {
     r"authentication|no password|pg_hba|role .* does not exist": "The login was refused. Check `user` and `password`.",
@@ -44,13 +48,16 @@ _NO_CONNECTION = {
     r"certificate": "The server's certificate is not trusted. Check `host`, or set `ca_file`.",
 }
 _ADVICE = {
+    "0A000": "COPY does not support something, such as row-level security. Use `mode: merge`, or the interface `sql`.",
     "22": shared.BAD_VALUE,
     "23": shared.BROKEN_CONSTRAINT,
     "25006": "A `query` may only read, and a standby cannot be written.",
     "3F000": "Create the schema, or check `schema`.",
     "42501": f"Check the user's grants. Writing also needs the table {RECEIPTS}, or the right to create it.",
+    "42809": "COPY writes to a view only if it has an INSTEAD OF trigger. Name its table, or use `mode: merge`.",
     "42P01": shared.NO_TABLE,
     "55P03": "Another session has held a lock for longer than `timeout`.",
+    "57014": "The server's `statement_timeout` ran out, or someone cancelled the statement.",
     "42": "Check `table`, `query` and `watch`.",
 }
 _PASSING = ("08", "40", "53", "55", "57", "58")
@@ -76,8 +83,7 @@ class PostgresSettings(TableSettings):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if self.table and self.query:
-            raise ValueError("Give `table` or `query`, not both")
+        shared.check_one_source(self.table, self.query)
         return self
 
 
@@ -100,6 +106,7 @@ class Postgres(DatabaseTable[PostgresSettings]):
     limitations = [
         shared.CHECKED_EARLY,
         shared.RECEIPTS_EXPIRE,
+        "`append` and `replace` use COPY, which ignores rules and refuses plain views and row-level security.",
         "A time goes into a `timestamp` column as UTC.",
         "`replace` deletes the rows, so grants, indexes and views stay and triggers fire. It refuses a table whose"
         " deletes cascade to others, and a view of such a table.",
@@ -149,7 +156,7 @@ class Postgres(DatabaseTable[PostgresSettings]):
             connection.read_only = read_only
             levels = psycopg.IsolationLevel
             connection.isolation_level = levels.REPEATABLE_READ if read_only else levels.READ_COMMITTED
-            connection.execute(_SESSION.format(patience))
+            connection.execute(_SESSION.format(patience) + _DURABLE * (not read_only))
             yield connection
 
     def _select(self) -> "sql.Composable":
@@ -157,9 +164,7 @@ class Postgres(DatabaseTable[PostgresSettings]):
 
         if self.settings.table:
             return sql.SQL("SELECT * FROM {}").format(sql.Identifier(self.settings.schema_name, self.settings.table))
-        if not self.settings.query:
-            raise StepError(f"To read or watch {self.address}, give the resource a `table` or a `query`.")
-        return sql.SQL(shared.one_statement(self.settings.query))
+        return sql.SQL(self.required(self.settings.query))
 
     def read(self, step: Step) -> Rows:
         from towpath.data.interfaces.postgres_parts.reading import read
@@ -211,6 +216,9 @@ class Postgres(DatabaseTable[PostgresSettings]):
         return name
 
     def for_client(self, rows: pl.DataFrame, targets: dict[str, Target], step: Step) -> pl.DataFrame:
+        for name in (name for name in targets if rows.schema[name] == pl.String):
+            nul = rows[name].str.contains("\0", literal=True)
+            rows = step.reject(rows, nul, column=name, reason="PostgreSQL's text cannot hold the character NUL")
         return spelled(rows)
 
     def encode(self, cells: pl.DataFrame, file: BinaryIO) -> None:

@@ -91,12 +91,12 @@ class Sql(DatabaseTable[SqlSettings]):
         "Times are written as UTC. MySQL's `DATETIME` and SQLite keep no zone. NaN and infinity are row errors.",
         "Outside MySQL and MariaDB, values decide a column's type: all rows are fetched before the first is handed on,"
         " though a preview takes only the first. Decimals are read as text there.",
+        "MySQL and MariaDB give a `FLOAT` with six digits. For all that it holds, cast it to `DOUBLE` in a `query`.",
         "SQLite stores decimals and times as text.",
         "`replace` deletes the rows, and refuses a table whose deletes cascade to others. MySQL and MariaDB"
         " hide the foreign keys of tables on which the user has no rights. In databases other than those, PostgreSQL"
         " and SQLite, only the table's own schema is searched.",
-        "`merge` compares keys by the table's collation. Give them an index. SQLite compares times as text, and they"
-        " are written with six decimals, so a time that is stored in another spelling matches no key.",
+        "`merge` compares keys by the table's collation. Give them an index.",
         "A table without transactions, such as MyISAM, cannot be written.",
         "Without `watch`, each look of a `change` trigger fetches the whole table.",
     ]

@@ -107,11 +107,22 @@ class DatabaseTable(RemoteTable[S]):
             raise StepError(f"{self.address} has no column '{name}'. Add it there, or use `drop` or `rename`.")
         return found
 
+    def required(self, query: str | None) -> str:
+        """For a resource without a table."""
+        if not query:
+            raise StepError(f"To read or watch {self.address}, give the resource a `table` or a `query`.")
+        return one_statement(query)
+
     def found(self, columns: int | None) -> str:
         """The answer to a ping."""
         if columns is None:
             return f"There is no table {self.address} yet. The first write creates it."
         return f"Columns at {self.address}: {columns}."
+
+
+def check_one_source(table: str | None, query: str | None) -> None:
+    if table and query:
+        raise ValueError("Give `table` or `query`, not both")
 
 
 def needs_receipt(intent: Intent) -> bool:

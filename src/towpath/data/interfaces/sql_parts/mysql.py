@@ -35,13 +35,19 @@ _ADVICE = {
     (1264, 1265, 1292, 1366, 1406): shared.BAD_VALUE,
     (1048, 1062, 1364, 1451, 1452, 3819, 4025): shared.BROKEN_CONSTRAINT,
     (1064, 1792): "A `query` may only read. Give it one valid SELECT.",
+    (1021, 1114): "The server's disk or the table is full.",
+    (1040, 1203, 1226): "The server, or the user's share of it, has too many connections or requests.",
+    (1047, 1290, 1836): "The server is read-only or not ready, as a replica is, or any during a failover.",
+    (1173, 3750): "The server demands a primary key. Create the table with one.",
+    (1317, 1969, 3024): "The server's limit on a statement's time ran out, or someone cancelled it.",
+    (3159,): "The server demands TLS. Set `tls: true`.",
     (1153,): "A row is larger than the server's `max_allowed_packet`.",
     (1205, 1213): "Another session has held a lock for longer than `timeout`, or in a deadlock.",
     (2026,): "The server offers no TLS. On a network that you trust, set `tls: false`.",
-    (0, 1040, 1053, 1927, 2003, 2006, 2013): "The connection failed. Check `url` and the network.",
+    (0, 1053, 1927, 2003, 2006, 2013, 4031): "The connection failed. Check `url` and the network.",
 }
 _QUALIFIED = re.compile(r"`((?:[^`]|``)+)`\.`((?:[^`]|``)+)`")
-_PASSING = (0, 1040, 1053, 1205, 1213, 1927, 2003, 2006, 2013)
+_PASSING = (0, 1040, 1047, 1053, 1203, 1205, 1213, 1226, 1290, 1317, 1836, 1927, 2003, 2006, 2013, 4031)
 
 
 class MySql(DirectDialect):
@@ -55,7 +61,9 @@ class MySql(DirectDialect):
         session = (
             # A slow step must not make the server give up on its reader.
             f"SET SESSION time_zone = '+00:00', net_write_timeout = 86400, lock_wait_timeout = {patience},"
-            f" innodb_lock_wait_timeout = {patience}"
+            f" innodb_lock_wait_timeout = {patience},"
+            # A server may be set to end each result early, and to refuse a DELETE of all rows.
+            f" sql_select_limit = {2**64 - 1}, sql_safe_updates = 0"
         )
         # MariaDB needs leave to join by hash, without which a merge on columns without an index would never end.
         session += f", sql_mode = '{_STRICT}' /*M! , join_cache_level = 4 */" if writing else ""
