@@ -97,7 +97,7 @@ PLUGINS = {
     ("output", "elasticsearch"): ELASTICSEARCH
     | {"action": one_of("index", "create", "update", "delete"), "doc_as_upsert": boolean, "document_id": text}
     | {"data_stream": one_of("true", "false", "auto"), "ilm_enabled": one_of("true", "false", "auto")}
-    | {"manage_template": boolean, "timeout": number},
+    | {"manage_template": boolean, "timeout": number, "retry_on_conflict": number},
     ("output", "http"): HTTP
     | {"url": text, "headers": mapping, "format": one_of("json", "json_batch", "form", "message")}
     | {"http_method": one_of("put", "post", "patch", "delete", "get", "head")},

@@ -10,6 +10,7 @@ import pytest
 from support import ROOT, eventually
 
 from towpath.data.logstash.pipeline import pipeline_of
+from towpath.data.logstash.process import settings_for
 from towpath.errors import Invalid, StepError
 
 STAND_IN = Path(__file__).with_name("logstash_stand_in.py")
@@ -44,8 +45,10 @@ def test_elasticsearch():
 
 def test_http():
     source = API | {"token": SECRET, "query": {"q": "%{a} ${B}"}, "headers": {"X-A": "1", "X_A": "2"}}
-    read, warn, drop, write = loaded(source | {"format": "jsonl"}, API | LOGIN | {"secret_headers": {"Key": SECRET}})
-    assert ("input failed" in warn["code"], drop) == (True, {})
+    read, warn, drop, empty, write = loaded(
+        source | {"format": "jsonl"}, API | LOGIN | {"secret_headers": {"Key": SECRET}}
+    )
+    assert ("input failed" in warn["code"], drop, empty) == (True, {}, {})
     assert read["urls"]["http"] == {
         "method": "get",
         "url": "https://api.invalid/visits?q=%25%7Ba%7D%20%24%7BB%7D",
@@ -53,6 +56,14 @@ def test_http():
     }
     assert read["codec"] == ("json_lines", {"ecs_compatibility": "disabled"})
     assert write.items() >= {"headers": {"Key": SECRET}, "password": SECRET, "follow_redirects": "false"}.items()
+
+
+@pytest.mark.parametrize(
+    ("sink", "ordered"), [(INDEX, False), (INDEX | {"keys": ["id"]}, True), (TOPIC | {"key_column": "id"}, True)]
+)
+def test_events_with_keys_keep_their_order(sink, ordered):
+    pipeline = pipeline_of({"inputs": [TOPIC], "outputs": [sink]}, None, None)
+    assert ("pipeline.workers: 1\n" in settings_for(pipeline)) == ordered
 
 
 def test_kafka():

@@ -49,7 +49,8 @@ _ONE_INDEX = WithJsonSchema(
         "Nothing is staged. Events wait in memory, so a crash loses those under way; a stop gives them a minute.",
         "An Elasticsearch or HTTP input is read in full at each `schedule`. Without `keys`, an index gets it again.",
         "Logstash adds `@timestamp` and `@version`, and has its own rules for bad events, retries and failed requests.",
-        "An event that lacks the field in an index's `keys` gets a random id.",
+        "It drops an event that an output refuses for good, as for a mapping or a size, and writes it to the log.",
+        "An event that lacks the field in an index's `keys` gets a random id. All that lack `key_column` share a key.",
         "Healthy means that the pipeline runs, not that its servers answer. Watch the log.",
         "Logstash's Elasticsearch plugins refuse OpenSearch.",
     ],
@@ -94,7 +95,7 @@ def logstash(
     reports=["name", "index", "url"],
     limitations=[
         "It follows the documentation of Kibana 8 and 9, and is tested only against a stand-in, never Kibana itself.",
-        "An index has one such data view, which all workflows share. Towpath never deletes it.",
+        "An index has one such data view in a space, which all workflows share. Towpath never deletes it.",
         "It acts at once: the data view stays if the run fails later. Previews and dry runs leave the step out.",
         "Who sees the documents in Kibana is up to Kibana's roles, not Towpath's.",
     ],

@@ -21,6 +21,8 @@ _STARTS_AS_SECTION = re.compile(r"(\s|#.*\n)*filter\s*\{")
 class Pipeline:
     text: str
     environment: dict[str, str]
+    is_keyed: bool
+    """Of two events with one key, the later must arrive last."""
 
 
 def pipeline_of(resources: Mapping[str, Any], filters: str | None, schedule: str | None) -> Pipeline:
@@ -40,7 +42,8 @@ def pipeline_of(resources: Mapping[str, Any], filters: str | None, schedule: str
         # Not indented, which would change a text that spans lines.
         sections.append(filters if _STARTS_AS_SECTION.match(filters) else f"filter {{\n{filters}\n}}")
     sections += [*_guards(outputs), section("output", "\n".join(map(written, outputs)))]
-    return Pipeline("\n".join(sections) + "\n", environment)
+    is_keyed = any(each.options.get("document_id") or each.options.get("message_key") for each in outputs)
+    return Pipeline("\n".join(sections) + "\n", environment, is_keyed)
 
 
 def _guards(plugins: list[Plugin]) -> list[str]:

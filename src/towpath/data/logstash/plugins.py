@@ -80,6 +80,7 @@ def _elasticsearch_output(own: ElasticsearchSettings, refer: References) -> Plug
     writing: Options = {
         "action": "update" if own.mode == "merge" else "index",
         "doc_as_upsert": own.mode == "merge" or None,
+        "retry_on_conflict": 20 if own.mode == "merge" else None,  # After the last try, it drops the event.
         "document_id": key and f"%{{{own_id}}}",
         "timeout": _patience(own),
         # Each of these would write somewhere other than the index.

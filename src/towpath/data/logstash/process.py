@@ -20,7 +20,7 @@ def keep_running(program: str, pipeline: Pipeline, step: Step) -> None:
     folder, port = step.scratch, _free_port()
     (folder / "pipeline.conf").write_text(pipeline.text, encoding="utf-8")
     # In place of the installation's, which may lock the API or log the pipeline with its secrets filled in.
-    (folder / "logstash.yml").write_text(f"pipeline.id: {_PIPELINE_ID}\n", encoding="utf-8")
+    (folder / "logstash.yml").write_text(settings_for(pipeline), encoding="utf-8")
     flags = {
         "path.settings": folder,
         "path.config": folder / "pipeline.conf",
@@ -33,6 +33,11 @@ def keep_running(program: str, pipeline: Pipeline, step: Step) -> None:
     keep_out_of_logs("httpx2")
     check = Check(partial(_is_running, port), _CHECK_SECONDS, _START_SECONDS)
     Program(arguments, str(folder), pipeline.environment, step).keep_running(check, _DRAIN_SECONDS)
+
+
+def settings_for(pipeline: Pipeline) -> str:
+    """Logstash keeps the order of events only with a single worker."""
+    return f"pipeline.id: {_PIPELINE_ID}\n" + "pipeline.workers: 1\npipeline.ordered: true\n" * pipeline.is_keyed
 
 
 def _free_port() -> int:
