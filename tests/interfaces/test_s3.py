@@ -11,7 +11,9 @@ from site_under_test import Site, completed, failure
 from support import own
 
 from towpath.data import formats
-from towpath.data.interfaces import reach
+from towpath.data.interfaces import reach, s3
+from towpath.data.interfaces.base.read_ahead import PIECE_BYTES
+from towpath.data.interfaces.base.store import Entry
 from towpath.data.interfaces.s3 import S3Settings
 from towpath.data.interfaces.s3_parts import upload
 from towpath.data.interfaces.s3_parts.answers import Failed
@@ -266,3 +268,21 @@ def test_amazons_errors(amazon, path, answer, words, passing):
     with pytest.raises(StepError, match=words) as failed:
         amazon(lambda _: answer, path)[0].look()
     assert failed.value.retryable == passing
+
+
+def test_a_reader_that_pauses_outlasts_any_number_of_hang_ups(amazon, monkeypatch):
+    content, piece = os.urandom(6 * PIECE_BYTES + 5), PIECE_BYTES + 1
+
+    def hanging_up(request):
+        start = int(request.headers.get("Range", "bytes=0-")[6:].partition("-")[0])
+        headers = {"ETag": "t", "Last-Modified": "Fri, 01 Jan 2027 00:00:00 GMT", "Connection": "close"}
+        headers |= {
+            "Content-Length": (size := len(content)) - start,
+            "Content-Range": f"bytes {start}-{size - 1}/{size}",
+        }
+        return 206 if start else 200, content[start : start + piece], headers
+
+    monkeypatch.setattr(s3, "_PAUSE_SECONDS", -1)
+    place, requests = amazon(hanging_up)
+    assert b"".join(place.connect().open(Entry("in/a.csv", len(content), 0, "t"))) == content
+    assert {each.headers["If-Match"] for each in requests} == {"t"}

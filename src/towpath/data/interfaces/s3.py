@@ -1,6 +1,7 @@
 """Objects in S3, or in a store that speaks its protocol."""
 
 import re
+import time
 from collections.abc import Generator, Iterable
 from contextlib import suppress
 from datetime import timedelta
@@ -22,9 +23,10 @@ from towpath.sdk import Field, Rows, Secret, Step, StepError
 from towpath.sdk.step import KEEPS_FILES, Intent
 
 if TYPE_CHECKING:
-    from obstore import ObjectMeta
+    from obstore import GetOptions, ObjectMeta
     from obstore.store import ClientConfig, RetryConfig, S3Config
 
+_PAUSE_SECONDS = 5
 _DOMAINS = {"cn": "amazonaws.com.cn", "eusc": "amazonaws.eu"}
 """By the first part of a region's name."""
 
@@ -114,8 +116,23 @@ class Bucket(FileStore):
         return [each for each in found if each.size or ((own := self.stat(each.path)) and not own.size)]
 
     def open(self, entry: Entry) -> Generator[bytes]:
-        found = self.client.get(entry.path, options={"if_match": entry.version} if entry.version else None)
-        yield from map(bytes, found.stream(PIECE_BYTES))
+        """A store hangs up on a reader that pauses, as a slow step makes it. It then goes on where it was."""
+        from obstore.exceptions import BaseError
+
+        options: GetOptions = {"if_match": entry.version} if entry.version else {}
+        position = 0
+        while True:
+            pieces, has_paused = self.client.get(entry.path, options=options).stream(PIECE_BYTES), False
+            try:
+                for piece in pieces:
+                    position, since = position + len(piece), time.monotonic()
+                    yield bytes(piece)
+                    has_paused |= time.monotonic() - since > _PAUSE_SECONDS
+                return
+            except (BaseError, OSError):
+                if not (has_paused and entry.version and position < entry.size):
+                    raise
+            options["range"] = {"offset": position}
 
     def upload(self, file: Path, path: str, metadata: dict[str, str] | None = None) -> None:
         self.client.put(path, file, attributes=metadata, chunk_size=part_size(file), max_concurrency=AT_ONCE)
