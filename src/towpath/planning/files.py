@@ -6,10 +6,15 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from towpath.definitions.yaml_text import Location
+from towpath.planning.catalog import interface_schemas
 from towpath.planning.plan import PlannedStep, Stage
 from towpath.planning.wiring import Vertex
 
-FILE_INTERFACES = ("file", "s3", "sftp", "ftp")
+FILE_INTERFACES = tuple(
+    name
+    for name, schema in interface_schemas().items()
+    if name == "file" or schema["properties"].get("path", {}).get("format") == "remote-path"
+)
 
 
 def remote_resource(step: PlannedStep | None) -> dict[str, Any]:
