@@ -1,12 +1,13 @@
 """The server's Dask client. It has a thread, so that leases are renewed while the engine's loop is busy."""
 
 import asyncio
-import logging
 import math
 import os
+import re
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from importlib.metadata import version
 from itertools import count
@@ -19,7 +20,7 @@ from towpath.errors import TowpathError
 from towpath.executors.cluster import agent
 from towpath.executors.cluster.member import Member
 from towpath.executors.cluster.messages import Invitation, Jobs, News, Packed, Pulse, Renewal
-from towpath.executors.cluster.settings import ClusterSettings
+from towpath.executors.cluster.settings import ClusterSettings, quieten_dask
 from towpath.spool import Spool
 
 LEASE_SECONDS = float(os.environ.get("TOWPATH_WORKER_LEASE", 8))
@@ -52,9 +53,7 @@ class Connection:
         self._links: dict[str, _Link] = {}
         self._life = self._loop.create_task(self._stay_connected())
         self._thread = threading.Thread(target=self._work, name="cluster", daemon=True)
-        # What matters of its failures shows as the problem of the scheduler or of a worker.
-        for name in ("distributed", "tornado"):
-            logging.getLogger(name).setLevel(logging.CRITICAL)
+        quieten_dask()
 
     def start(self) -> None:
         self._thread.start()
@@ -91,7 +90,7 @@ class Connection:
 
     async def _stay_connected(self) -> None:
         while True:
-            options = {"asynchronous": True, "set_as_default": False, "timeout": _LATE_SECONDS, "name": "towpath"}
+            options = {"asynchronous": True, "timeout": _LATE_SECONDS, "name": "towpath"}
             client: Any = Client(self._address, security=self._security, **options)  # type: ignore[no-untyped-call]
             try:
                 await asyncio.to_thread(self.spool.put, agent.PROOF_KEY, b"")
@@ -141,9 +140,11 @@ class _Link:
         self.life = asyncio.create_task(self._live())
 
     def submit(self, jobs: Packed[Jobs]) -> None:
-        if not self._renewing.done():
+        if self._client.status == "running" and not self._renewing.done():
             self._batches.add(batch := asyncio.create_task(self._run_batch(jobs)))
             batch.add_done_callback(self._batches.discard)
+        else:
+            self.give_up()
 
     def order(self, cancelled: list[int] | None = None, released: list[str] | None = None) -> None:
         self._orders.cancelled += cancelled or []
@@ -199,15 +200,14 @@ class _Link:
 
     async def _run_batch(self, jobs: Packed[Jobs]) -> None:
         """Pinned to its worker, so that Dask never repeats it elsewhere under the same attempt."""
-        member, key = self.member, ("towpath", self.member.session, next(self._numbers))
+        member, key, future = self.member, ("towpath", self.member.session, next(self._numbers)), None
         try:
-            future = self._client.submit(agent.run_stages, member.session, jobs, key=key, workers=[member.address])
-            await wait([future])  # type: ignore[no-untyped-call]
-            if future.status == "finished":
-                return
-        except (Exception, asyncio.CancelledError):
-            pass
-        self.give_up()
+            with suppress(CancelledError):  # The client has lost the scheduler.
+                future = self._client.submit(agent.run_stages, member.session, jobs, key=key, workers=[member.address])
+                await wait([future])  # type: ignore[no-untyped-call]
+        finally:
+            if future is None or future.status != "finished":
+                self.give_up()
 
     def _pass_on(self, event: tuple[float, bytes]) -> None:
         self._connection.tell(self._connection.listener.note_news, self.member, _decode_news(event[1]))
@@ -225,7 +225,6 @@ def _refusal(error: BaseException | None) -> str:
 def _explained(address: str, error: BaseException) -> str:
     if isinstance(error, TowpathError):
         return str(error)
-    causes = f"{error} {error.__cause__}"
-    if "TLS" in causes or "SSL" in causes:
+    if re.search("SSL\\w*Error|certificate", f"{error} {error.__cause__}"):
         return f"The scheduler at {address} and this server do not accept each other's certificates."
     return f"The scheduler at {address} cannot be reached."

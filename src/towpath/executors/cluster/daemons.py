@@ -17,7 +17,7 @@ from distributed.utils import get_ip
 from towpath import logs
 from towpath.errors import Unavailable
 from towpath.executors.cluster import agent
-from towpath.executors.cluster.settings import ClusterSettings
+from towpath.executors.cluster.settings import ClusterSettings, quieten_dask
 
 _SETTINGS = {
     "distributed.scheduler.worker-ttl": "10s",
@@ -31,7 +31,7 @@ _SETTINGS = {
     "distributed.admin.tick.interval": "500ms",
     "distributed.worker.profile.enabled": False,
     "distributed.comm.timeouts.connect": "3s",
-    "distributed.comm.timeouts.tcp": "10s",
+    "distributed.comm.timeouts.tcp": "15s",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
@@ -127,7 +127,5 @@ def _run(serve: Callable[[asyncio.Event], Awaitable[None]]) -> None:
         await serve(stop)
 
     dask.config.set(_SETTINGS)
-    own = logging.getLogger("distributed")
-    own.handlers, own.propagate = [], True
-    own.setLevel(logging.CRITICAL)
+    quieten_dask()
     asyncio.run(main())

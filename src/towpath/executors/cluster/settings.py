@@ -1,5 +1,6 @@
 """How a cluster is reached."""
 
+import logging
 import re
 import ssl
 from dataclasses import dataclass
@@ -55,3 +56,10 @@ class ClusterSettings:
         if context is None:
             raise Invalid("Name the folder of the cluster's certificates with --certificates or TOWPATH_CERTIFICATES.")
         return security
+
+
+def quieten_dask() -> None:
+    """It prints a traceback for each lost connection. Towpath says what that means, in its own log."""
+    for logger in map(logging.getLogger, ("distributed", "distributed.client", "tornado", "tornado.application")):
+        logger.handlers, logger.propagate = [], True
+        logger.setLevel(logging.CRITICAL)
