@@ -53,6 +53,8 @@ class ActiveRun:
     last_line: int = 0
     claimed: dict[tuple[str, str], str] = field(default_factory=dict)
     """By calling step and path, the call that has published there."""
+    expired_rejects: set[str] = field(default_factory=set)
+    """A late retry may take over a stage without them."""
     masked: set[str] = field(default_factory=set)
     health: dict[str, str] = field(default_factory=dict)
     """Of each stage that keeps running, once it has been healthy."""
