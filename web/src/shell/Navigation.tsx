@@ -29,6 +29,7 @@ import {
   IconStack2,
   IconTable,
   IconTemplate,
+  IconTool,
   IconUserCheck,
   IconUsers,
   IconVariable,
@@ -82,6 +83,7 @@ const ADMIN: Entry[] = [
   ["/admin/pools", "Pools", IconGauge],
   ["/admin/alerts", "Alerts", IconBell],
   ["/admin/audit", "Audit trail", IconHistory],
+  ["/admin/maintenance", "Maintenance", IconTool],
 ];
 
 export function Navigation() {
