@@ -18,7 +18,7 @@ def run_view(node: Node, record: RunRecord, *, steps: bool = True) -> Run:
         with node.store.locks.asked_by(()):  # Whoever starts or stops a run holds its whole record.
             record, steps = node.store.runs.get(record.id), False
     request = record.request
-    unserved = record.status in ACTIVE and record.owner == SERVER != node.owner and not node.home.is_locked(SERVER)
+    unserved = record.status in ACTIVE and record.owner == SERVER != node.owner and not node.owners.is_alive(SERVER)
     return Run(
         id=record.id,
         workflow=record.workflow,
