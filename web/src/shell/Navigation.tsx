@@ -19,7 +19,6 @@ import {
   IconKey,
   IconLayoutDashboard,
   IconLock,
-  IconLogin2,
   IconPackageExport,
   IconPuzzle,
   IconRoute,
@@ -77,7 +76,6 @@ const SHARING: Entry[] = [
 ];
 const ADMIN: Entry[] = [
   ["/admin/users", "Users", IconUsers],
-  ["/admin/sign-on", "Sign-on", IconLogin2],
   ["/admin/tokens", "Tokens", IconKey],
   ["/admin/secrets", "Secrets", IconLock],
   ["/admin/pools", "Pools", IconGauge],
