@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from towpath.engine.context import ActiveRun
+from towpath.engine.placement import chosen_worker
 from towpath.engine.stage_jobs import imported_tables, resolved_settings
 from towpath.errors import Invalid, StepError
 from towpath.jobs import Call, Log, Outcome, Place
@@ -139,6 +140,7 @@ class _Calls:
         request = replace(caller, key=key, params=stored, inputs=inputs, outputs=outputs, digest=digest)
         request.by_admin = caller.by_admin and not self.run.plan.designer
         request.lane = request.not_before = None
+        request.worker = chosen_worker(self.run, self.stage)
         request.refs = {name: caller.refs[name] for name in self.plan.refs}
         request.private, request.retry_of, request.show, request.files = stored is not params, None, None, []
         return request, params
