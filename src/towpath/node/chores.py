@@ -12,7 +12,6 @@ from towpath.definitions.fields import seconds
 from towpath.errors import NotFound
 from towpath.node.charts import dashboard_runs, preserve_dashboard
 from towpath.spool import typed_key
-from towpath.store import upkeep
 from towpath.store.runs import id_at
 
 if TYPE_CHECKING:
@@ -115,12 +114,13 @@ async def _audit(node: "Node", before: float, now: float) -> int:
 
 
 async def _maintain_store(node: "Node", settings: dict[str, Any], now: float) -> dict[str, int]:
-    store, file = node.store, node.home.store
+    store = node.store
     store.triggers.forget_occurrences_before(now - 365 * _DAY)
     store.accounts.forget_ended_sessions()
     store.sharing.forget_nonces_expired_by(time.time())
     store.prometheus.forget_cleared_before(id_at(now - 365 * _DAY))
     await store.durable()
-    size, check, compact = upkeep.size_of(file), settings.get("check", True), settings.get("compact", True)
-    await asyncio.to_thread(upkeep.maintain, file, check=check, compact=compact)
-    return {"bytes": upkeep.size_of(file), "freed_bytes": max(size - upkeep.size_of(file), 0)}
+    before, after = await store.upkeep.maintain(
+        check=settings.get("check", True), compact=settings.get("compact", True)
+    )
+    return {"bytes": after, "freed_bytes": max(before - after, 0)}
