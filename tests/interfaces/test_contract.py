@@ -19,7 +19,7 @@ from towpath.errors import Conflict, Invalid, StepError
 from towpath.jobs import Deliver, Outcome, RunStage, StepJob
 from towpath.runner.context import Workplace
 from towpath.runner.worker import do
-from towpath.spool import Spool, outbox_key
+from towpath.spool import FolderSpool, outbox_key
 
 INTERFACES = NAMES
 CELL = "planted-cell-4Zk"
@@ -142,7 +142,7 @@ def test_a_later_step_reads_what_was_written(site):
 def test_publishing_again_does_nothing(site, tmp_path):
     settings = {"resource": site.remote.with_secrets(site.settings)}
     FEW.write_parquet(source := tmp_path / "in.parquet")
-    workplace = Workplace(tmp_path / "home", spool := Spool(tmp_path / "home" / "spool"), lambda message: None)
+    workplace = Workplace(tmp_path / "home", spool := FolderSpool(tmp_path / "home" / "spool"), lambda message: None)
     steps = [
         StepJob("r", "towpath.services.files:read", os.getcwd(), settings={"path": str(source)}, outputs=[""]),
         StepJob("w", "towpath.services.files:write", os.getcwd(), settings=settings, inputs=["r"], outputs=[""]),

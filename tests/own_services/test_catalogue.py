@@ -12,7 +12,7 @@ from towpath.jobs import RunStage, StepJob
 from towpath.planning.services import package_code
 from towpath.runner.context import Workplace
 from towpath.runner.stage import run_stage
-from towpath.spool import Spool
+from towpath.spool import FolderSpool
 
 SHOUT = """
 import os, polars as pl
@@ -80,7 +80,7 @@ def test_a_release_under_a_contract_runs_the_pinned_version_only(project, monkey
 
     def error(package):
         step = StepJob("nap", "nap", str(project.folder), package_code("nap", package))
-        workplace = Workplace(project.folder, Spool(project.folder), lambda message: None)
+        workplace = Workplace(project.folder, FolderSpool(project.folder), lambda message: None)
         return run_stage(RunStage("run", "run", "nap", 1, [step], "key", pinned=True), workplace).error
 
     assert error("pinned_one==2.0") is None

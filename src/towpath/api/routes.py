@@ -1,7 +1,7 @@
 """A route for each of the node's operations, made from its signature."""
 
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -17,6 +17,7 @@ from towpath.api import bodies
 from towpath.errors import Unauthenticated
 from towpath.node.node import Node
 from towpath.node.operation import Call, Download, Operation
+from towpath.spool import SpooledFile
 from towpath.views.protocol import HEADERS, PREFIX, UNLOCK_HEADER
 from towpath.views.runs import Update
 
@@ -115,7 +116,7 @@ def _responder(operation: Operation, result: Any) -> Callable[[Any], Awaitable[R
         if isinstance(value, Download):
             headers = {
                 "Content-Disposition": f"attachment; filename*=UTF-8''{quote(value.name)}",
-                "Content-Length": str(sum(path.stat().st_size for path in value.paths)),
+                "Content-Length": str(sum(map(_size, value.paths))),
             }
             media_type = _MEDIA_TYPES.get(value.name.rpartition(".")[2], "application/octet-stream")
             return StreamingResponse(_chunks(value.paths), headers=headers, media_type=media_type)
@@ -134,7 +135,11 @@ async def _events(update: Update | None, later: AsyncIterator[Update]) -> AsyncI
         update = await anext(later, None)
 
 
-def _chunks(paths: list[Path]) -> Iterator[bytes]:
+def _size(file: Path | SpooledFile) -> int:
+    return file.stat().st_size if isinstance(file, Path) else file.size
+
+
+def _chunks(paths: Sequence[Path | SpooledFile]) -> Iterator[bytes]:
     for path in paths:
         with path.open("rb") as file:
             while chunk := file.read(2**20):

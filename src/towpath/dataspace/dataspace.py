@@ -45,8 +45,11 @@ class Dataspace:
         self.prometheus.exchanges.start()
         for leg in self.store.legs.active():
             (self.receiver if leg.is_receiver else self.hops).resume(leg)
-        # A crash may have come between a hop's last commit and the removal of its copies.
-        for transfer, _, position in (name.partition("-") for name in self.spool.names("runs") if "-" in name):
+        self.spool.with_names("runs", self._forget_ended_hops)
+
+    def _forget_ended_hops(self, lineages: list[str]) -> None:
+        """A crash may have come between a hop's last commit and the removal of its copies."""
+        for transfer, _, position in (name.partition("-") for name in lineages if "-" in name):
             if (found := self.store.legs.get(transfer, int(position))) and not (found.is_active or found.is_receiver):
                 self.hops.resume(found)
 

@@ -116,13 +116,13 @@ class Desk:
         key = delivered_key(lineage) if position == len(route) else work_key(lineage, "received")
         async with self._taking_in.setdefault(lineage, asyncio.Lock()):
             if self._awaits_rows(message.order, position, route):
-                await files.take_in(space.spool.path(key), message.offset, file, receipt)
+                await files.take_in(space.spool, key, message.offset, file, receipt)
                 try:
                     # Either may have changed while the file came in.
                     space.contracts.agreement(order.contract, order.terms)
                     self._awaits_rows(message.order, position, route)
                 except (Conflict, Forbidden, NotFound):
-                    space.spool.remove(f"runs/{lineage}")
+                    space.spool.eventually(space.spool.remove, f"runs/{lineage}")
                     raise
                 if leg := space.ledger.get(order.transfer, position):
                     space.receiver.arrived(leg, message.receipts)
@@ -173,7 +173,7 @@ class Desk:
         except (Conflict, NotFound):
             # Late rows would be refused anyway, but part of a hand-over may be here.
             for lineage in (lineage_of(claimed.transfer, n) for n in range(1, MAX_HOPS + 1) if n not in legs):
-                space.spool.remove(f"runs/{lineage}")
+                space.spool.eventually(space.spool.remove, f"runs/{lineage}")
             return Nothing()
         check_order(ending.order, agreement.contract, agreement.terms, agreement.digest)
         for position in range(len(route := agreement.contract.route)) if ending.error else ():

@@ -20,7 +20,7 @@ from towpath.definitions.fields import seconds
 from towpath.engine.engine import Engine
 from towpath.errors import Conflict, Forbidden, NotFound, TowpathError, Unauthenticated
 from towpath.jobs import Place
-from towpath.spool import work_key
+from towpath.spool import SpoolError, work_key
 from towpath.store.legs import Leg, State
 from towpath.store.runs import ACTIVE, Request, RunRecord
 
@@ -158,9 +158,9 @@ class Hops:
         return result.key
 
     async def _receipt(self, leg: Leg, run: RunRecord, result: Result) -> Receipt:
-        path, extension = self._engine.spool.path(result.key), result.name.partition(".")[2]
+        extension = result.name.partition(".")[2]
         got = read(leg.receipts[-1], Receipt).sent if leg.position else digest_of(leg.order)
-        sent, size = (await files.sha256_of(path)).hexdigest(), files.size_of(path)
+        sent, size = await files.measure(self._engine.spool, result.key)
         receipt = Receipt(leg.transfer, leg.position, got, sent, extension, size, result.rows, time.time())
         source = self._store.runs.get(run.request.source_run) if run.request.source_run else None
         lineages = (each.request.lineage for each in (run, source) if each)
@@ -187,7 +187,7 @@ class Hops:
     async def _hand_over(self, leg: Leg, key: str, *, fresh: bool) -> bool:
         """`fresh` says that no earlier process can have begun it."""
         successor = holder_of(leg.position + 1, leg.route, leg.order)
-        there, path = Whereabouts(leg.transfer, leg.position + 1), self._engine.spool.path(key)
+        there, size = Whereabouts(leg.transfer, leg.position + 1), read(leg.receipts[-1], Receipt).bytes
         for attempt in count():
             try:
                 has = None if fresh and not attempt else await self._wire.ask(successor, "status", there, Progress)
@@ -196,9 +196,8 @@ class Hops:
                 if not self._is_in_force(leg):
                     return False
                 handover = Handover(leg.order, leg.receipts, leg.natural, has.received if has else 0)
-                await self._wire.ask(
-                    successor, "handover", handover, Progress, files.content_from(path, handover.offset)
-                )
+                content = await files.content_from(self._engine.spool, key, size, handover.offset)
+                await self._wire.ask(successor, "handover", handover, Progress, content)
                 return True
             except (Forbidden, Conflict) as error:
                 self.fail(leg, str(error), culprit=leg.position + 1)
@@ -210,7 +209,7 @@ class Hops:
                     public=f"{leg.route[leg.position]} has lost its result.",
                 )
                 return False
-            except (Unreachable, Unauthenticated) as error:
+            except (Unreachable, Unauthenticated, SpoolError) as error:
                 if leg.reason is None:
                     self._ledger.note(leg, "warning", f"{error} The hand-over is tried again until the deadline.")
                     self._ledger.save(leg, "sending", str(error))
@@ -247,10 +246,10 @@ class Hops:
         await self._store.durable()
         spool = self._engine.spool
         if leg.position and leg.run:
-            empty_rejects(self._engine, leg.run)
+            await empty_rejects(self._engine, leg.run)
         doomed = work_key(leg.lineage) if leg.position == 0 and leg.receipts else f"runs/{leg.lineage}"
-        if spool.exists(doomed):
-            await asyncio.to_thread(spool.remove, doomed)
+        if await spool.patiently(spool.holds, doomed):
+            await asyncio.to_thread(spool.eventually, spool.remove, doomed)
 
 
 def _all_that_others_learn(leg: Leg) -> str:

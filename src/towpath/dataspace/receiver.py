@@ -238,19 +238,20 @@ class Receiver:
 
     async def _store_result(self, leg: Leg) -> None:
         target, evidence = Path(leg.wish.save_to or ""), msgspec.json.format(msgspec.json.encode(self.evidence(leg)))
+        spool = self._engine.spool
 
         def save() -> None:
             with replacing(target.with_name(target.name + RECEIPT_SUFFIX), leg.transfer) as file:
                 file.write(evidence + b"\n")
             with (
                 replacing(target, leg.transfer) as file,
-                self._engine.spool.path(delivered_key(leg.lineage)).open("rb") as source,
+                spool.open(delivered_key(leg.lineage)) as source,
             ):
                 shutil.copyfileobj(source, file, 2**20)
 
         await self._store.durable()
         try:
-            await asyncio.to_thread(save)
+            await (spool.patiently(save) if spool.place.is_s3 else asyncio.to_thread(save))
             leg.saved_to = str(target)
         except OSError as error:
             self._ledger.note(leg, "error", f"{target} cannot be written: {error.strerror}. The node keeps the result.")
@@ -260,4 +261,5 @@ class Receiver:
         """The node's copy, unless it is the only one or a run reads it."""
         if leg.state == "failed" or (leg.saved_to and not leg.run):
             await self._store.durable()
-            await asyncio.to_thread(self._engine.spool.remove, f"runs/{leg.lineage}")
+            spool = self._engine.spool
+            await asyncio.to_thread(spool.eventually, spool.remove, f"runs/{leg.lineage}")

@@ -25,9 +25,10 @@ def result_of(engine: Engine, run_id: str) -> Result | None:
     return None
 
 
-def empty_rejects(engine: Engine, run_id: str) -> None:
+async def empty_rejects(engine: Engine, run_id: str) -> None:
     """The files stay, since the run's record names them."""
-    for name in engine.spool.names(f"rejects/{run_id}"):
-        engine.spool.put(f"rejects/{run_id}/{name}", b"")
+    spool = engine.spool
+    for name in await spool.patiently(spool.names, f"rejects/{run_id}"):
+        await spool.patiently(spool.put, f"rejects/{run_id}/{name}", b"")
     for child in engine.store.runs.children(run_id):
-        empty_rejects(engine, child.id)
+        await empty_rejects(engine, child.id)

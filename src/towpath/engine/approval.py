@@ -32,8 +32,8 @@ async def await_approval(
             run.log(Log(reason, step.id, "warning"))
             run.announce("run.approval", reason)
         decided = await _decision(run, step.id, stage.timeout)
-        for key in filter(None, (question.sample, decided.question.sample)):
-            run.engine.spool.path(key).unlink(missing_ok=True)
+        spool = run.engine.spool
+        spool.eventually(spool.delete, *filter(None, (question.sample, decided.question.sample)))
         if decided.status == "lapsed":
             raise StepError(f"Nobody decided within its `timeout` of {stage.timeout:g} s.")
         if decided.status == "declined":

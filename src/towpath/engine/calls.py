@@ -27,7 +27,8 @@ _RESUME_SECONDS = 5
 async def run_calls(run: ActiveRun, stage: Stage, outcome: Outcome, wait: Callable[[str], None]) -> None:
     """Add the sub-workflow's results to the outcome of the job that listed the calls."""
     assert outcome.key
-    calls = _Calls(run, stage, msgspec.json.decode(run.engine.spool.get(outcome.key), type=list[Call]))
+    spool = run.engine.spool
+    calls = _Calls(run, stage, msgspec.json.decode(await spool.ask(spool.get, outcome.key), type=list[Call]))
     report, outcome.key = outcome.steps[calls.step.id], None
     async with calls.turn(wait):
         if reason := calls.reason_to_skip():

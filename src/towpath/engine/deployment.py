@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from towpath.engine.context import ActiveRun
-from towpath.engine.realtime import announce_successor, retire_predecessors
+from towpath.engine.realtime import has_successor, retire_predecessors
 from towpath.jobs import Event, Log, Outcome, RunStage
 from towpath.planning.plan import DEPLOYED
-from towpath.spool import stop_key
+from towpath.spool import SpoolError, stop_key, successor_key
 
 STOP_SECONDS = 330
 """A step has its own, shorter limit. This one is for a worker that has stopped listening."""
@@ -20,10 +20,11 @@ async def run_until_stopped(run: ActiveRun, job: RunStage, on_event: Callable[[E
     try:
         return await asyncio.shield(work)
     except asyncio.CancelledError:
-        with suppress(OSError):
-            if job.live:
-                announce_successor(run, job)
-            run.engine.spool.put(stop_key(job.lineage, job.stage, job.attempt), b"")
+        with suppress(OSError, SpoolError):  # A step that cannot be asked is killed.
+            spool = run.engine.spool
+            if job.live and has_successor(run):
+                await spool.ask(spool.put, successor_key(job.lineage), b"")
+            await spool.ask(spool.put, stop_key(job.lineage, job.stage, job.attempt), b"")
             await asyncio.wait([work], timeout=STOP_SECONDS)
         raise
     finally:

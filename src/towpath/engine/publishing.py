@@ -9,11 +9,12 @@ from towpath.engine.stage_jobs import UnusableSettings, resolved_settings
 from towpath.errors import StepError
 from towpath.jobs import Deliver, Discard, Log, Outcome, Publish, Staged
 from towpath.planning.files import remote_resource
-from towpath.spool import outbox_key, staged_key
+from towpath.spool import SpoolError, outbox_key, staged_key
 
 _PAUSES = (0.2, 1.0)
 """Between tries to deliver. Only the same intent can find out whether a commit whose answer was lost went through."""
 _DISCARD_TRIES = 5
+_LEFT = "Hidden .towpath-….tmp files may be left beside its outputs."
 
 
 def check_clashes(staged: list[Staged]) -> None:
@@ -55,7 +56,14 @@ async def deliver(run: ActiveRun, staged: Staged, repeat: bool) -> Outcome:
 
 async def discard(run: ActiveRun) -> None:
     job, spool = Discard(run.record.request.lineage, run.record.id), run.engine.spool
-    if not (spool.exists(staged_key(job.lineage)) or spool.exists(outbox_key(job.lineage, job.run))):
+    spool.eventually(spool.sweep)  # Its worker may have been killed.
+    if spool.place.is_s3 and not any(step.publishes for stage in run.plan.stages for step in stage.steps):
+        return
+    try:
+        if not await spool.ask(any, map(spool.holds, (staged_key(job.lineage), outbox_key(job.lineage, job.run)))):
+            return
+    except SpoolError as failure:
+        run.log(Log(f"{_LEFT} {failure}", level="warning"))
         return
     for step in (step for stage in run.plan.stages if stage.id in run.stages for step in stage.steps):
         if step.publishes and remote_resource(step):
@@ -65,4 +73,4 @@ async def discard(run: ActiveRun) -> None:
     for _ in range(2 if job.settings else _DISCARD_TRIES):
         if not (error := (await run.engine.executor.run(job)).error):
             return
-    run.log(Log(f"Hidden .towpath-….tmp files may be left beside its outputs. {error}", level="warning"))
+    run.log(Log(f"{_LEFT} {error}", level="warning"))

@@ -5,7 +5,7 @@ from towpath.engine.meter import total
 from towpath.errors import TowpathError
 from towpath.jobs import Live, Outcome, Progress, Rejected, RunStage, StepReport, Traffic
 from towpath.planning.plan import Stage
-from towpath.spool import live_rejects, successor_key
+from towpath.spool import live_rejects
 
 
 def make_live(run: ActiveRun, job: RunStage) -> None:
@@ -48,8 +48,13 @@ def note(run: ActiveRun, event: Traffic | Rejected) -> None:
 
 
 def recover_rejects(run: ActiveRun) -> None:
-    """A caller may have been told of one just before the server was killed."""
     for step, key, rows in live_rejects(run.engine.spool, run.record.id):
+        _enter(run, step, key, rows)
+
+
+async def recover_live_rejects(run: ActiveRun) -> None:
+    """A caller may have been told of one just before the server was killed."""
+    for step, key, rows in await run.engine.spool.ask(live_rejects, run.engine.spool, run.record.id):
         _enter(run, step, key, rows)
 
 
@@ -71,10 +76,9 @@ def retire_predecessors(run: ActiveRun) -> None:
             old.stop("cancelled", f"Replaced by run {run.record.id}.")
 
 
-def announce_successor(run: ActiveRun, job: RunStage) -> None:
+def has_successor(run: ActiveRun) -> bool:
     """The worker then passes its connections on, and does not close them."""
-    if not run.engine.giving_up and _serving_same_port(run):
-        run.engine.spool.put(successor_key(job.lineage), b"")
+    return not run.engine.giving_up and bool(_serving_same_port(run))
 
 
 def _serving_same_port(run: ActiveRun) -> list[ActiveRun]:

@@ -12,7 +12,6 @@ from towpath.engine.stage_jobs import UnusableSettings, resolved_settings
 from towpath.expressions import lookups
 from towpath.jobs import Look, Outcome, Poll, Sight
 from towpath.planning.plan import Plan, Stage
-from towpath.spool import Spool
 from towpath.store.runs import StageRecord
 
 
@@ -43,7 +42,9 @@ async def take_over_stages(run: ActiveRun, earlier: str) -> None:
             or await _remote_source_changed(run, stage, outcome, own)
         ):
             del old[stage.id]
-    run.stages = _reusable(run.plan, runs.plan(before.plan_id), old, run.engine.spool)
+    keys = [part.key for outcome in outcomes.values() for parts in outcome.tables.values() for part in parts]
+    expired = await run.engine.spool.known_missing(keys)
+    run.stages = _reusable(run.plan, runs.plan(before.plan_id), old, expired)
     for record in run.stages.values():
         runs.save_stage_if_owned(run.record, record)
 
@@ -77,7 +78,7 @@ async def _remote_source_changed(run: ActiveRun, stage: Stage, outcome: Outcome,
     return False
 
 
-def _reusable(plan: Plan, old_plan: Plan, old: dict[str, StageRecord], spool: Spool) -> dict[str, StageRecord]:
+def _reusable(plan: Plan, old_plan: Plan, old: dict[str, StageRecord], expired: set[str]) -> dict[str, StageRecord]:
     """The stages that completed, are unchanged, and follow only such stages."""
     old_stages = {stage.id: stage for stage in old_plan.stages}
     published = {
@@ -105,7 +106,7 @@ def _reusable(plan: Plan, old_plan: Plan, old: dict[str, StageRecord], spool: Sp
             _essence(stage, plan) == _essence(old_stages[stage.id], old_plan)
             and (stage.id in published or not outcome.staged)
             and passed_over.isdisjoint([*stage.imports.values(), *stage.publishes])
-            and all(map(spool.exists, keys))
+            and expired.isdisjoint(keys)
         ):
             kept[stage.id] = replace(record, outcome=replace(outcome, staged=[], reused=True))
     return kept

@@ -11,16 +11,21 @@ _DASHBOARD = "dashboard"
 _PAGE = 50
 
 
-def chart_keys(node: "Node", run: RunRecord) -> dict[str, str | None]:
+async def chart_keys(node: "Node", run: RunRecord) -> dict[str, str | None]:
     """By step, in the workflow's order, where its chart is in the spool. None if it has expired."""
     plan, stages = node.store.runs.plan(run.plan_id), node.store.runs.stages(run.id)
     drawing = {step.id for stage in plan.stages for step in stage.steps if step.service == "chart" and not step.code}
     reports = {name: each for stage in stages.values() if stage.outcome for name, each in stage.outcome.steps.items()}
-    return {
-        name: next(filter(node.spool.exists, (reports[name].kept["chart"], _lasting_key(run, name))), None)
+    places = {
+        name: (reports[name].kept["chart"], _lasting_key(run, name))
         for name in plan.steps
         if name in drawing and name in reports and reports[name].status == "completed"
     }
+
+    def find() -> dict[str, str | None]:
+        return {name: next(filter(node.spool.exists, keys), None) for name, keys in places.items()}
+
+    return await node.spool.ask(find)
 
 
 def dashboard_runs(node: "Node", only: str | None = None) -> list[RunRecord]:
@@ -31,15 +36,15 @@ def dashboard_runs(node: "Node", only: str | None = None) -> list[RunRecord]:
     return [run for name in charted if (run := _latest(node, name))]
 
 
-def preserve_dashboard(node: "Node") -> None:
+async def preserve_dashboard(node: "Node") -> None:
     """Call it before the spool expires. The latest charts outlive their runs' rows, until others take their place."""
-    latest = dashboard_runs(node)
+    latest, spool = dashboard_runs(node), node.spool
     for run in latest:
-        for step, key in chart_keys(node, run).items():
+        for step, key in (await chart_keys(node, run)).items():
             if key and key != _lasting_key(run, step):
-                node.spool.put(_lasting_key(run, step), node.spool.get(key))
-    for superseded in set(node.spool.names(_DASHBOARD)) - {run.id for run in latest}:
-        node.spool.remove(f"{_DASHBOARD}/{superseded}")
+                await spool.ask(spool.put, _lasting_key(run, step), await spool.ask(spool.get, key))
+    for superseded in set(await spool.ask(spool.names, _DASHBOARD)) - {run.id for run in latest}:
+        await spool.ask(spool.remove, f"{_DASHBOARD}/{superseded}")
 
 
 def _lasting_key(run: RunRecord, step: str) -> str:

@@ -1,17 +1,15 @@
 """What the steps `clean_up` and `maintain_store` do. Each returns what it reports."""
 
 import asyncio
-import os
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from towpath.access.actor import TOWPATH
 from towpath.definitions.fields import seconds
 from towpath.errors import NotFound
 from towpath.node.charts import dashboard_runs, preserve_dashboard
-from towpath.spool import typed_key
+from towpath.spool import Spool, typed_key
 from towpath.store.runs import id_at
 
 if TYPE_CHECKING:
@@ -43,14 +41,15 @@ def _lineages_in_use(node: "Node") -> set[str]:
 
 
 async def _spool(node: "Node", before: float, now: float) -> int:
-    preserve_dashboard(node)
-    removed, in_use = 0, _lineages_in_use(node)
+    await preserve_dashboard(node)
+    spool, removed, in_use = node.spool, 0, _lineages_in_use(node)
+    spool.eventually(spool.sweep)
     # Some folders are filled just before their run is recorded.
     for area, limit in (("runs", min(before, now - _HOUR)), ("uploads", now - _DAY)):
-        for name in set(node.spool.names(area)) - in_use:
+        for name in set(await spool.ask(spool.names, area)) - in_use:
             with suppress(FileNotFoundError):  # Its run has just removed it.
-                if node.spool.last_change(f"{area}/{name}") < limit and name not in _lineages_in_use(node):
-                    await asyncio.to_thread(node.spool.remove, f"{area}/{name}")
+                if await spool.ask(spool.last_change, f"{area}/{name}") < limit and name not in _lineages_in_use(node):
+                    await asyncio.to_thread(spool.remove, f"{area}/{name}")
                     removed += 1
     for lock in (node.home.path / "locks").glob("command-*"):
         with suppress(FileNotFoundError):
@@ -69,27 +68,23 @@ async def _rejects(node: "Node", before: float, now: float) -> int:
     store = node.store
     store.rejects.delete_settled_before(before)
     await store.durable()
+    names = await node.spool.ask(node.spool.names, "rejects")
     busy, in_use = set(), _lineages_in_use(node)
-    for name in node.spool.names("rejects"):
+    for name in names:
         with suppress(NotFound):
             busy |= {name} if store.runs.get(name).request.lineage in in_use else set()
     kept = {each for key in store.rejects.keys() for each in (key, typed_key(key))}  # noqa: SIM118
-    folders = [node.spool.path(f"rejects/{name}") for name in node.spool.names("rejects") if name not in busy]
-    return await asyncio.to_thread(_remove_unlisted, folders, set(map(node.spool.path, kept)), min(before, now - _HOUR))
+    folders = [f"rejects/{name}" for name in names if name not in busy]
+    return await asyncio.to_thread(_remove_unlisted, node.spool, folders, kept, min(before, now - _HOUR))
 
 
-def _remove_unlisted(folders: list[Path], kept: set[Path], before: float) -> int:
+def _remove_unlisted(spool: Spool, folders: list[str], kept: set[str], before: float) -> int:
     removed = 0
-    for folder, _, names in (each for top in folders for each in os.walk(top, topdown=False)):
-        unlisted = [path for name in names if (path := Path(folder, name)) not in kept]
-        with suppress(FileNotFoundError):
-            old = [path for path in unlisted if path.stat().st_ctime < before]
-            for path in old:
-                path.unlink()
-            removed += sum(path.suffix != ".typed" for path in old)
-            if (old or not names) and not os.listdir(folder):
-                with suppress(OSError):
-                    os.rmdir(folder)
+    for folder in folders:
+        old = [each.key for each in spool.entries(folder) if each.key not in kept and each.changed < before]
+        spool.delete(*old)
+        spool.prune(folder)
+        removed += sum(not key.endswith(".typed") for key in old)
     return removed
 
 

@@ -150,12 +150,13 @@ class Search:
     async def _read(self, found: list[Found]) -> list[list[dict[str, Any]]]:
         if not found:
             return []
+        spool = self._node.spool
         folder = f"uploads/{os.urandom(16).hex()}-errors"  # Should the node be killed, it expires there.
         try:
             await ask_worker(self._node, ShowRejects([each.choice for each in found], key := f"{folder}/page.json"))
-            return msgspec.json.decode(self._node.spool.get(key), type=list[list[dict[str, Any]]])
+            return msgspec.json.decode(await spool.ask(spool.get, key), type=list[list[dict[str, Any]]])
         finally:
-            self._node.spool.remove(folder)
+            spool.eventually(spool.remove, folder)
 
     def _views(self, found: Found, lines: list[dict[str, Any]], with_values: bool) -> list[Reject]:
         own = found.set

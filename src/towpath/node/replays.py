@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 import time
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -59,7 +58,7 @@ async def start_replays(call: Call, found: list[Found], asked: ReplayRequest) ->
                 node.engine.start(each.record)
     except BaseException:
         for each in prepared:
-            node.spool.remove(f"runs/{each.record.id}")
+            node.spool.eventually(node.spool.remove, f"runs/{each.record.id}")
         raise
     return [each.record for each in prepared]
 
@@ -120,7 +119,7 @@ def _prepare(call: Call, found: list[Found], draft: Plan | None, asked: ReplayRe
 async def _give_rows(call: Call, prepared: list[_Prepared]) -> None:
     spool = call.node.spool
     for each in (each for each in prepared if each.found[0].set.kind == "file"):
-        each.digest = await asyncio.to_thread(_digest, spool.path(each.found[0].file_key))
+        each.digest = await asyncio.to_thread(spool.digest, each.found[0].file_key)
     if not (records := [each for each in prepared if each.found[0].set.kind == "record"]):
         return
     choices = {work_key(each.record.id, str(one.set.id)): one.choice for each in records for one in each.found}
@@ -135,11 +134,6 @@ async def _give_rows(call: Call, prepared: list[_Prepared]) -> None:
         each.record.request.inputs = {
             step: Place(table=[part for its, part in parts if its == index]) for index, step in each.given.items()
         }
-
-
-def _digest(path: os.PathLike[str]) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _claim(call: Call, each: _Prepared, asked: ReplayRequest) -> None:

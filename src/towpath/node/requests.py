@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import product
 from typing import Any, TypeVar
 
@@ -16,19 +17,46 @@ from towpath.node.operation import Call
 from towpath.planning.files import glob_takes_in
 from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan
-from towpath.spool import work_key
+from towpath.spool import Spool, work_key
 from towpath.store import StoreError
 from towpath.store.runs import Request, RunRecord, new_run_id
 from towpath.views.access import Role
 from towpath.views.runs import FilePlace, Kept, RunRequest, Upload
 
 Given = TypeVar("Given")
+NO_UPLOAD = "There is no such upload. Each is used once, and expires after a day."
 
 
 def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
-    node, run_id = call.node, new_run_id()
+    """For a caller that must not be interrupted. With an upload, it waits for the spool."""
+    files = _Files(call, new_run_id())
+    files.find(_uploads_in(asked))
+    record = _record(call, plan_id, asked, files)
+    files.claim_uploads()
+    return record
+
+
+async def record_with_uploads(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
+    if not (uploads := _uploads_in(asked)):
+        return new_record(call, plan_id, asked)
+    files = _Files(call, new_run_id())
+    await call.node.spool.ask(files.find, uploads)
+    record = _record(call, plan_id, asked, files)
+    await call.node.spool.ask(files.claim_uploads)
+    return record
+
+
+def _uploads_in(asked: RunRequest) -> set[str]:
+    uploads = {each.upload for each in asked.inputs.values() if isinstance(each, Upload)}
+    for value in (value for value in asked.params.values() if isinstance(value, dict | Upload)):
+        with suppress(ValidationError):
+            uploads.add(Upload.model_validate(value).upload)
+    return uploads
+
+
+def _record(call: Call, plan_id: str, asked: RunRequest, files: "_Files") -> RunRecord:
+    node, run_id = call.node, files.lineage
     plan = node.store.runs.plan(plan_id)
-    files = _Files(call, run_id)
     chosen = {
         name: files.param(name, value)
         for name, value in asked.params.items()
@@ -55,7 +83,6 @@ def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
     keep_unclaimed_outputs(plan, request)
     request.resources = node.library.permitted_resources(plan, call.actor.unless_admin)
     provide_variables(call, plan, request, asked.secrets)
-    files.claim_uploads()
     record = RunRecord(run_id, plan.workflow, plan_id, request, node.owner, time.time(), plan.version)
     record.started_by = call.actor.name
     record.scheduled_at = asked.scheduled_at.timestamp() if asked.scheduled_at else None
@@ -105,8 +132,12 @@ def _by_step(given: Mapping[str, Given], steps: Mapping[str, bool], service: str
 
 class _Files:
     def __init__(self, call: Call, lineage: str) -> None:
-        self._call, self._spool, self._lineage = call, call.node.spool, lineage
+        self._call, self._spool, self.lineage = call, call.node.spool, lineage
+        self._names: dict[str, list[str]] = {}
         self._uploads: set[str] = set()
+
+    def find(self, uploads: set[str]) -> None:
+        self._names = {upload: self._spool.names(f"uploads/{upload}") for upload in uploads}
 
     def place(self, given: Upload | FilePlace | Kept) -> Place:
         if isinstance(given, Kept):
@@ -115,18 +146,26 @@ class _Files:
             self._call.actor.require(Role.ADMIN, "Naming a file on the node's machine")
             name = given.name or ("" if "*" in given.path else os.path.basename(given.path))
             return Place(name, path=os.path.join(self._call.node.library.data_root, given.path))
-        if not (names := self._spool.names(f"uploads/{given.upload}")):
-            raise NotFound("There is no such upload. Each is used once, and expires after a day.")
+        if not (names := self._names.get(given.upload)):
+            raise NotFound(NO_UPLOAD)
         self._uploads.add(given.upload)
-        return Place(names[0], key=work_key(self._lineage, given.upload, names[0]))
+        return Place(names[0], key=work_key(self.lineage, given.upload, names[0]))
 
     def param(self, name: str, value: Any) -> str:
         try:
             place = self.place(FilePlace(path=value) if isinstance(value, str) else Upload.model_validate(value))
         except ValidationError:
             raise Invalid(Problem('This must be a path or {"upload": ID}.', f"params.{name}")) from None
-        return place.path or str(self._spool.path(place.key or ""))
+        return place.path or str(self._spool.folder / (place.key or ""))
 
     def claim_uploads(self) -> None:
         for upload in self._uploads:
-            self._spool.move(f"uploads/{upload}", work_key(self._lineage, upload))
+            claim_upload(self._spool, upload, name := self._names[upload][0], work_key(self.lineage, upload, name))
+
+
+def claim_upload(spool: Spool, upload: str, name: str, key: str) -> None:
+    try:
+        spool.move(f"uploads/{upload}/{name}", key)
+    except FileNotFoundError:
+        raise NotFound(NO_UPLOAD) from None
+    spool.prune(f"uploads/{upload}")

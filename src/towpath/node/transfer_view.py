@@ -1,5 +1,6 @@
 """A transfer as users see it, from this node's legs of it."""
 
+from collections.abc import Container
 from typing import Any
 
 from towpath.dataspace.receiver import current_hop, delivered_key, delivered_name
@@ -21,14 +22,22 @@ def legs_of(node: Node, transfer: str) -> list[Leg]:
     return legs
 
 
-def transfer_view(node: Node, legs: list[Leg]) -> Transfer:
+async def transfer_views(node: Node, transfers: list[str]) -> list[Transfer]:
+    all_legs = [legs_of(node, each) for each in transfers]
+    delivered = (legs[-1] for legs in all_legs if legs[-1].is_receiver and legs[-1].state == "completed")
+    gone = await node.spool.known_missing(delivered_key(leg.lineage) for leg in delivered)
+    return [transfer_view(node, legs, gone) for legs in all_legs]
+
+
+def transfer_view(node: Node, legs: list[Leg], gone: Container[str] = ()) -> Transfer:
+    """`gone` has the keys of results that the spool no longer holds."""
     last = legs[-1]
     receiver = last if last.is_receiver else None
     receipts = [read(each, Receipt) for each in max((leg.receipts for leg in legs), key=len)]
     # A hop of this node knows more of its own failure than the receiver was told.
     failed = next((leg for leg in legs if leg.state == "failed"), None) if last.state != "completed" else None
     ended = last if last.ended_at or not failed else failed
-    kept = receiver and receiver.state == "completed" and node.spool.exists(delivered_key(receiver.lineage))
+    kept = receiver and receiver.state == "completed" and delivered_key(receiver.lineage) not in gone
     roles = ("consumer" if leg.is_receiver else "hop" if leg.position else "provider" for leg in legs)
     # An error from before the encryption may quote the run.
     veiled = any(leg.run and node.store.run_locks.withheld(leg.run) for leg in legs)

@@ -100,10 +100,15 @@ async def do_shipped_chores(node: "Node", now: float) -> None:
 
 def remove_finished_work(node: "Node") -> None:
     """A process that was killed just after a run completed has left that run's rows in the spool."""
-    for lineage in (name for name in node.spool.names("runs") if node.spool.exists(work_key(name))):
-        with suppress(NotFound):
-            run = node.store.runs.get(lineage)
-            while later := node.store.runs.with_unique_key(f"retry/{run.id}"):
-                run = later
-            if run.status == "completed" and lineage not in node.store.batches.unfinished_lineages():
-                node.spool.remove(work_key(lineage))
+    spool = node.spool
+
+    def remove(lineages: list[str]) -> None:
+        for lineage in (name for name in lineages if spool.place.is_s3 or spool.holds(work_key(name))):
+            with suppress(NotFound):
+                run = node.store.runs.get(lineage)
+                while later := node.store.runs.with_unique_key(f"retry/{run.id}"):
+                    run = later
+                if run.status == "completed" and lineage not in node.store.batches.unfinished_lineages():
+                    spool.eventually(spool.remove, work_key(lineage))
+
+    spool.with_names("runs", remove)

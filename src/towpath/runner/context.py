@@ -25,6 +25,7 @@ from towpath.runner import resources, staging, watching
 from towpath.runner.memory import StepMemory
 from towpath.runner.origins import Origins
 from towpath.runner.rejects import Rejected, StepRejects
+from towpath.runner.spooled_paths import for_any_machine
 from towpath.runner.tables import read_table
 from towpath.sdk import ORIGIN
 from towpath.sdk.step import Given, Intent
@@ -49,12 +50,16 @@ class Workplace:
             return real
         if real.is_relative_to(self.home):
             raise StepError(f"{path} is inside Towpath's home, which no step may read or write.")
+        if real.is_relative_to(self.spool.private) or real.is_relative_to(self.spool.folder):
+            raise StepError(f"{path} is inside Towpath's spool, which no step may read or write.")
         if root and not real.is_relative_to(root := os.path.realpath(root)):
             raise StepError(f"{path} is outside the data root. An admin can define a resource for it.")
         if root and any(part.startswith(".") for part in real.relative_to(root).parts):
             raise StepError(f"{path} is hidden, as settings and keys are. An admin can define a resource for it.")
         if root and real.suffix.lower() == ".properties":
             raise StepError(f"{path} may hold external references. An admin can define a resource for it.")
+        if root and real.suffix.lower() in (".pem", ".key"):
+            raise StepError(f"{path} may hold a key. An admin can define a resource for it.")
         return real
 
 
@@ -72,8 +77,7 @@ class StageContext:
         return f"{self.job.run}-{self.job.attempt}-{unique}"
 
     def scratch(self, *parts: str) -> Path:
-        folder = self.workplace.spool.path(work_key(self.job.lineage, "scratch", self.name(*parts)))
-        folder.mkdir(parents=True, exist_ok=True)
+        folder = self.workplace.spool.scratch(work_key(self.job.lineage, "scratch", self.name(*parts)))
         self.cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         return folder
 
@@ -112,7 +116,9 @@ class RunningStep:
         if place is None or place.also_own_place:
             return None
         rows = read_table(place.table, spool, self.context.origins) if place.table is not None else None
-        return Given(place.name, str(spool.path(place.key)) if place.key else place.path, rows)
+        if not place.key:
+            return Given(place.name, place.path, rows)
+        return Given(place.name, str(spool.path(place.key) if self.inputs else spool.fetch(place.key)), rows)
 
     @cached_property
     def scratch(self) -> Path:
@@ -129,7 +135,7 @@ class RunningStep:
     @property
     def stopping(self) -> bool:
         job = self.context.job
-        return self.context.workplace.spool.exists(stop_key(job.lineage, job.stage, job.attempt))
+        return self.context.workplace.spool.has_appeared(stop_key(job.lineage, job.stage, job.attempt))
 
     def health(self, healthy: bool) -> None:
         self.context.workplace.send(Health(bool(healthy)))
@@ -141,7 +147,7 @@ class RunningStep:
         encoded = msgspec.json.encode(self.result.attributes | attributes)
         if len(encoded) > MAX_ATTRIBUTE_BYTES:
             raise StepError(f"A step may report {MAX_ATTRIBUTE_BYTES >> 10} kB. Return larger results as rows.")
-        self.result.attributes = msgspec.json.decode(encoded)
+        self.result.attributes = msgspec.json.decode(for_any_machine(encoded, self.context.workplace.spool))
 
     def keep(self, name: str, value: Any) -> None:
         key = result_key(self.context.job.lineage, self.context.name(self.id, "kept", name) + ".json")
@@ -194,6 +200,9 @@ class RunningStep:
         self.context.outcome.sources[pattern] = watching.look(pattern, Look([])).surface
         found = {str(self.guard(each, root)): each for each in watching.matches(pattern)}
         if self.dry_run:
+            spool = self.context.workplace.spool
+            for written in spool.entries(work_key(self.context.job.lineage, "dry")):
+                spool.fetch(written.key)
             found |= {
                 each.removeprefix(self._rehearsals): each
                 for each in watching.matches(self._rehearsals + os.path.realpath(pattern))
@@ -217,8 +226,8 @@ class RunningStep:
         if self.job.paths.get(path):
             require_data_name(real.name)
         opened: AbstractContextManager[BinaryIO]
-        if real.is_relative_to(spool.folder):
-            opened = spool.create(str(real.relative_to(spool.folder)))
+        if real.is_relative_to(spooled := spool.path("")):
+            opened = spool.create(str(real.relative_to(spooled)))
         else:
             name = self.context.name(self.id, str(len(self.context.outcome.staged)))
             staged = Staged(self.id, str(staging.check_destination(real) / f".towpath-{name}.tmp"), str(real))

@@ -66,7 +66,7 @@ class _Files:
 
     def lines(self, choice: RejectChoice) -> Iterator[tuple[int, _Line]]:
         self.require(choice.key)
-        with self.spool.path(choice.key).open("rb") as file:
+        with self.spool.open(choice.key) as file:
             following = 0
             for index in bitsets.indexes(bitsets.unpack(choice.members)):
                 yield index, _decode_line(next(file if index == following else islice(file, index - following, None)))

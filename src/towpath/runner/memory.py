@@ -26,9 +26,15 @@ class StepMemory:
         self._keys = {name: state_key(self._job.queue, step.id, name) for name in step.job.state.files}
 
     def path(self, name: str) -> Path:
+        if not (path := self._spool.fetch(self._key(name))).exists():
+            what = f"The spool lacks {self._keys[name]}, a file of its state."
+            raise StepError(f"{what} Restore a backup, or give the step a new `id` to start afresh.", retryable=True)
+        return path
+
+    def _key(self, name: str) -> str:
         if name not in self._keys:
             raise StepError("It asked for a file of its state that it has not saved.")
-        return self._spool.path(self._keys[name])
+        return self._keys[name]
 
     @contextmanager
     def create(self) -> Iterator[tuple[str, BinaryIO]]:
@@ -42,5 +48,5 @@ class StepMemory:
         if len(encoded := msgspec.json.encode(value)) > MAX_VALUE_BYTES:
             raise StepError(f"A state's value may take {MAX_VALUE_BYTES >> 10} kB. Keep the rest in files.")
         for name in files:
-            self.path(name)
+            self._key(name)
         self._step.context.outcome.states[self._step.id] = State(msgspec.json.decode(encoded), list(files))

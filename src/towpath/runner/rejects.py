@@ -84,7 +84,7 @@ def reject_file(spool: Spool, key: str) -> Iterator[RejectFile]:
 def typed_rows(spool: Spool, key: str, wanted: int) -> Iterator[tuple[int, Shape, pl.DataFrame]]:
     """The tables that hold any of the `wanted` rows, each with the index of its first."""
     first, flags = 0, f"{wanted:b}"[::-1]
-    with spool.path(typed_key(key)).open("rb") as file:
+    with spool.open(typed_key(key)) as file:
         while first < len(flags) and (head := file.readline()):
             height, size, shape = msgspec.json.decode(head, type=tuple[int, int, Shape])
             if "1" in flags[first : first + height]:

@@ -1,18 +1,18 @@
 """Jobs on one resource: publishing to another system, discarding there, and looking at it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
 from towpath.data.interfaces import reach
-from towpath.durable import sync_folder
 from towpath.errors import StepError
 from towpath.jobs import Deliver, Discard, Ping, Poll, RunStage, Sight, Staged
 from towpath.runner.staging import writing_back
 from towpath.sdk.step import KEEPS_FILES, Intent
-from towpath.spool import Spool, outbox_key
+from towpath.spool import Spool, SpoolError, outbox_key
 
 if TYPE_CHECKING:
     from towpath.data.interfaces.base.remote import Remote
@@ -31,6 +31,7 @@ def stage(staged: Staged, key: str, spool: Spool, job: RunStage) -> Iterator[Int
     # Noted first, so that it is found again even if this worker is killed.
     spool.put(f"{data}.step", staged.step.encode())
     intent = Intent(staged.temporary, key, spool.path(data), {KEEPS_FILES: True} if job.queue else {})
+    intent.keep_note = partial(spool.store, f"{data}.note")
     # This syncs the file, whoever has written it, and removes it after a failure.
     with spool.create(data) as file, writing_back(file, read_soon=True):
         yield intent
@@ -48,28 +49,37 @@ def deliver(job: Deliver, spool: Spool) -> None:
     with _remote(job.settings) as resource:
         if resource.address != job.staged.path:
             raise StepError(f"The rows were staged for {job.staged.path}, but a look-up has changed since.")
-        resource.publish(Intent(job.staged.temporary, key, spool.path(data), facts, job.repeat))
-    spool.path(data).unlink()
-    sync_folder(spool.path(data).parent)
-    for ending in ("step", "facts", "note"):
-        spool.path(f"{data}.{ending}").unlink(missing_ok=True)
+        spool.fetch(note := f"{data}.note")
+        intent = Intent(job.staged.temporary, key, spool.fetch(data), facts, job.repeat, partial(spool.store, note))
+        written = intent.file.stat().st_mtime_ns
+        try:
+            resource.publish(intent)
+        except Exception:
+            # An interface may mark in the file how far it has got.
+            with suppress(SpoolError, OSError):
+                if intent.file.stat().st_mtime_ns != written:
+                    spool.store(data)
+            raise
+    spool.delete(data, durably=True)
+    spool.delete(f"{data}.step", f"{data}.facts", note)
 
 
 def discard(job: Discard, spool: Spool) -> None:
     """One server that cannot be reached keeps neither the others nor the spool from being cleared."""
-    folder, failure = spool.path(outbox_key(job.lineage, job.run)), None
-    for note in folder.glob("*.step"):
-        note.with_suffix("").unlink(missing_ok=True)
+    folder, failure = outbox_key(job.lineage, job.run), None
+    for name in (name.removesuffix(".step") for name in spool.names(folder) if name.endswith(".step")):
+        spool.delete(data := f"{folder}/{name}")
         try:
-            if (step := note.read_text()) in job.settings:
+            if (step := spool.get(f"{data}.step").decode()) in job.settings:
+                spool.fetch(f"{data}.note")
                 with _remote(job.settings[step]) as resource:
-                    resource.discard(Intent(note.stem, "", note.with_suffix("")))
-            note.unlink()
+                    resource.discard(Intent(name, "", spool.path(data)))
+            spool.delete(f"{data}.step")
         except StepError as error:
             failure = error
     if failure:
         raise failure
-    spool.remove(outbox_key(job.lineage, job.run))
+    spool.remove(folder)
 
 
 def poll(job: Poll) -> Sight:

@@ -19,6 +19,7 @@ from towpath.runner.context import RunningStep, StageContext, Workplace
 from towpath.runner.failures import explain
 from towpath.runner.flow import Flow, StepFailed, blaming
 from towpath.runner.invocation import Invocation, expression
+from towpath.runner.spooled_paths import fetch_named_files, for_any_machine
 from towpath.runner.tables import read_table, write_table
 from towpath.sdk import Condition, Rows
 from towpath.spool import result_key, work_key
@@ -26,6 +27,7 @@ from towpath.spool import result_key, work_key
 
 def run_stage(job: RunStage, workplace: Workplace, sockets: Sequence[socket.socket] = ()) -> Outcome:
     """`sockets` are those of a real-time stage's port."""
+    fetch_named_files(job, workplace.spool)
     context, kind = StageContext(job, workplace), RunningStep
     if job.live:
         from towpath.runner.realtime.step import LiveStep
@@ -130,7 +132,8 @@ def _type_name(dtype: pl.DataType) -> str:
 
 def _leave(context: StageContext, value: object) -> None:
     context.outcome.key = (result_key if context.job.show else work_key)(context.job.lineage, context.name() + ".json")
-    context.workplace.spool.put(context.outcome.key, msgspec.json.encode(value))
+    spool = context.workplace.spool
+    spool.put(context.outcome.key, for_any_machine(msgspec.json.encode(value), spool))
 
 
 def _fail(context: StageContext, steps: dict[str, RunningStep], failed: StepFailed) -> None:

@@ -50,7 +50,7 @@ def stage(staged: Staged, spool: Spool, lineage: str) -> Iterator[BinaryIO]:
         if isinstance(error, OSError) and error.filename in (None, staged.temporary):
             # Some formats write to the home's scratch space too.
             elsewhere = error.errno == errno.ENOSPC and shutil.disk_usage(temporary.parent).free > 2**24
-            error.filename = str(spool.folder) if elsewhere else staged.path
+            error.filename = str(spool.private) if elsewhere else staged.path
         temporary.unlink(missing_ok=True)
         raise
 

@@ -49,10 +49,11 @@ def read_table(parts: list[Part], spool: Spool, origins: Origins) -> Rows:
 
 
 def _batches(part: Part, spool: Spool) -> Iterator[pl.DataFrame]:
-    if not spool.exists(part.key):
-        raise StepError("The rows of an earlier step have expired. Start a new run.")
-    first_row = 0
-    with spool.path(part.key).open("rb") as file:
+    try:
+        file, first_row = spool.open(part.key), 0
+    except FileNotFoundError:
+        raise StepError("The rows of an earlier step have expired. Start a new run.") from None
+    with file:
         while head := file.read(16):
             size, height = int.from_bytes(head[:8]), int.from_bytes(head[8:])
             if part.only_row is None:

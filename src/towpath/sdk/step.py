@@ -1,6 +1,6 @@
 """What a running service can ask of Towpath."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +44,8 @@ class Intent:
     """JSON that staging leaves for publishing."""
     repeat: bool = False
     """An earlier try to publish may have got part of the way, or all of it."""
+    keep_note: Callable[[], None] = lambda: None
+    """Call it once the note beside `file` is written, so that any machine finds that."""
 
 
 class Memory(Protocol):

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from towpath.spool.folder import Spool
+from towpath.spool.base import OUTAGE, TROUBLE, Spool, SpooledFile, SpoolError
+from towpath.spool.folder import FolderSpool
 from towpath.spool.keys import (
     live_reject_key,
     live_rejects,
@@ -18,8 +19,13 @@ from towpath.spool.keys import (
 from towpath.spool.place import SpoolPlace
 
 __all__ = [
+    "OUTAGE",
+    "TROUBLE",
+    "FolderSpool",
     "Spool",
+    "SpoolError",
     "SpoolPlace",
+    "SpooledFile",
     "live_reject_key",
     "live_rejects",
     "open_spool",
@@ -36,4 +42,8 @@ __all__ = [
 
 def open_spool(place: SpoolPlace, local_folder: Path) -> Spool:
     """It makes no request. `local_folder` is for this machine's copies of what is in a bucket."""
-    return Spool(Path(place.location))
+    if not place.is_s3:
+        return FolderSpool(Path(place.location))
+    from towpath.spool.bucket import BucketSpool
+
+    return BucketSpool(place, local_folder)

@@ -1,6 +1,5 @@
 """What is kept under which key."""
 
-from collections.abc import Iterator
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
@@ -38,12 +37,14 @@ def live_reject_key(run: str, number: str, step: str, rows: int) -> str:
     return f"rejects/{run}/live.{number}.{step.encode().hex()}.{rows}.jsonl"
 
 
-def live_rejects(spool: "Spool", run: str) -> Iterator[tuple[str, str, int]]:
+def live_rejects(spool: "Spool", run: str) -> list[tuple[str, str, int]]:
     """The step, key and number of rows of each."""
+    found = []
     for name in spool.names(f"rejects/{run}"):
         match name.split("."):
             case ["live", _, step, rows, "jsonl"]:
-                yield bytes.fromhex(step).decode(), f"rejects/{run}/{name}", int(rows)
+                found.append((bytes.fromhex(step).decode(), f"rejects/{run}/{name}", int(rows)))
+    return found
 
 
 def result_key(lineage: str, *names: str) -> str:
@@ -53,6 +54,11 @@ def result_key(lineage: str, *names: str) -> str:
 def state_key(workflow: str, *names: str) -> str:
     """What steps remember from batch to batch. It never expires."""
     return "/".join(("state", workflow, *names))
+
+
+def is_state(key: str) -> bool:
+    """Such a key is never given other bytes."""
+    return key.startswith("state/")
 
 
 def typed_key(rejects: str) -> str:

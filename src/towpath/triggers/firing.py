@@ -136,7 +136,7 @@ class Starter:
             fixed |= {name: os.path.join(document.base, str(fixed[name])) for name in files if name in fixed}
         receiver = min(plan.inputs, key=plan.inputs.__getitem__, default=None)
         if firing.body and "body" in files:
-            brought["body"] = str(self._engine.spool.path(firing.body.key or ""))
+            brought["body"] = str(self._engine.spool.folder / (firing.body.key or ""))
         elif firing.body and receiver:
             request.inputs[receiver] = firing.body
         if tables := firing.tables:

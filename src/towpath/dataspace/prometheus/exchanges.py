@@ -89,7 +89,7 @@ class Exchanges:
         if exchange.call.role == "application":
             self._complete(exchange, "The chain ends here, so nothing is passed on.")
             return
-        self._require_releasable(exchange)
+        await self._require_releasable(exchange)
         exchange.state = "resuming"
         self._store.prometheus.save(exchange)
         processed.set()
@@ -115,11 +115,12 @@ class Exchanges:
             told = reason
             await asyncio.sleep(pause_before_try(attempt))
 
-    def _require_releasable(self, exchange: Exchange) -> None:
+    async def _require_releasable(self, exchange: Exchange) -> None:
+        size = await self._runs.result_size(exchange)
         limit = self._admission.permit(exchange.offering, exchange.call).max_bytes
         # A connector fetches the additional data again when it is resumed.
         room = max(0, limit - ENVELOPE_BYTES - exchange.additional_bytes)
-        if (size := self._runs.result(exchange)[0].stat().st_size) > room:
+        if size > room:
             raise TooLarge(
                 f"The result has {size:,} bytes, and a connector's limit of {limit:,} leaves room for {room:,}."
                 " More would stop the connector. Release fewer rows or columns, or raise `expressLimitSize`"
@@ -128,9 +129,8 @@ class Exchanges:
 
     async def _release(self, exchange: Exchange) -> bytes:
         """The audit record is on disk before a byte leaves."""
-        self._require_releasable(exchange)
-        path, number = self._runs.result(exchange)
-        rows, call = path.read_bytes(), exchange.call
+        await self._require_releasable(exchange)
+        (rows, number), call = await self._runs.result(exchange), exchange.call
         if not exchange.released:
             what = f"{number:,} row{'s' * (number != 1)} in {len(rows):,} bytes, SHA-256 {sha256(rows).hexdigest()}"
             detail = f"{call.contract}; exchange {call.record}; run {exchange.run}; {exchange.versions}; {what}"

@@ -51,7 +51,9 @@ class Roles:
         delivery, fresh = read_delivery(body, call), self._new_exchange(name, call)
         fresh.delivery = sha256(ascii((name, call.chain, call.target)).encode()).hexdigest()
         fresh.digest = sha256(ascii((call.contract, call.next_target)).encode() + delivery.rows).hexdigest()
-        exchange = self._store.prometheus.of_delivery(fresh.delivery) or self._begin(fresh, delivery)
+        if not (exchange := self._store.prometheus.of_delivery(fresh.delivery)):
+            async with self._runs.keeping(fresh, delivery):
+                exchange = self._store.prometheus.of_delivery(fresh.delivery) or self._begin(fresh, delivery)
         if exchange.digest != fresh.digest:
             raise Conflict("Another delivery had this chain id and target id. A chain can hold a service only once.")
         with suppress(TimeoutError):

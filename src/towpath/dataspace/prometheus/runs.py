@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from pathlib import Path
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from towpath.dataspace.offerings import Offerings
 from towpath.dataspace.prometheus.messages import Delivery
-from towpath.dataspace.results import empty_rejects, result_of
+from towpath.dataspace.results import Result, empty_rejects, result_of
 from towpath.engine.engine import Engine
 from towpath.errors import TowpathError, Unavailable
 from towpath.jobs import Log, Place
@@ -19,9 +20,26 @@ from towpath.store.runs import ACTIVE, Request, RunRecord, new_run_id
 ACTOR = "prometheus-x"
 
 
+def _received_key(exchange: Exchange) -> str:
+    return work_key(exchange.lineage, "received")
+
+
 class ExchangeRuns:
     def __init__(self, engine: Engine, offerings: Offerings) -> None:
         self._engine, self._store, self._spool, self._offerings = engine, engine.store, engine.spool, offerings
+        self._arriving: set[str] = set()
+
+    @asynccontextmanager
+    async def keeping(self, exchange: Exchange, delivery: Delivery) -> AsyncIterator[None]:
+        """The rows stay if the block starts the exchange."""
+        self._arriving.add(exchange.lineage)
+        try:
+            await self._spool.ask(self._spool.put, _received_key(exchange), delivery.rows)
+            yield
+        finally:
+            self._arriving.discard(exchange.lineage)
+            if not exchange.run:
+                self._spool.eventually(self._spool.remove, f"runs/{exchange.lineage}")
 
     def start(self, exchange: Exchange, delivery: Delivery | None) -> None:
         """The exchange and its run are one commit, so rows that are delivered twice are processed once."""
@@ -29,8 +47,7 @@ class ExchangeRuns:
         audience = "" if exchange.call.role == "application" else exchange.call.contract
         request, given = Request(exchange.lineage, exchange.lineage, audience=audience), None
         if delivery:
-            given = Place("delivery.json", key=(key := work_key(exchange.lineage, "received")))
-            self._spool.put(key, delivery.rows)
+            given = Place("delivery.json", key=_received_key(exchange))
         with self._store.atomic():
             config = delivery.config if delivery else {}
             run = self._offerings.start(
@@ -56,11 +73,18 @@ class ExchangeRuns:
         if run.status != "completed":
             raise TowpathError(f"Run {run.id}: {self._store.run_locks.quoted(run.id, run.error)}")
 
-    def result(self, exchange: Exchange) -> tuple[Path, int]:
-        """Its file, and how many rows that holds."""
+    def _result(self, exchange: Exchange) -> Result:
         if not (result := result_of(self._engine, exchange.run)):
             raise TowpathError(f"Run {exchange.run} has skipped its output.")
-        return self._spool.path(result.key), result.rows
+        return result
+
+    async def result_size(self, exchange: Exchange) -> int:
+        return await self._spool.patiently(self._spool.size, self._result(exchange).key)
+
+    async def result(self, exchange: Exchange) -> tuple[bytes, int]:
+        """Its content, and how many rows that holds."""
+        result = self._result(exchange)
+        return await self._spool.patiently(self._spool.get, result.key), result.rows
 
     async def clear(self, exchange: Exchange) -> None:
         """An application's rows are this node's own, and stay as those of any run do."""
@@ -70,9 +94,10 @@ class ExchangeRuns:
             await asyncio.wait([active.task])
         await self._store.durable()
         if exchange.call.role == "service":
-            empty_rejects(self._engine, exchange.run)
+            await empty_rejects(self._engine, exchange.run)
         if exchange.call.role != "application":
-            await asyncio.to_thread(self._spool.remove, f"runs/{exchange.lineage}")
+            remove = self._spool.patiently if self._spool.place.is_s3 else asyncio.to_thread
+            await remove(self._spool.remove, f"runs/{exchange.lineage}")
         with self._store.atomic():
             if exchange.error and (run := self._store.runs.get(exchange.run)).status == "completed":
                 fate = "was sent, but may not have arrived" if exchange.released else "was not passed on"
@@ -82,9 +107,13 @@ class ExchangeRuns:
 
     def remove_unrecorded(self) -> None:
         """A crash may have come between writing a delivery's rows and recording it."""
-        for name in (name for name in self._spool.names("runs") if name.startswith(LINEAGE_PREFIX)):
-            if not self._store.prometheus.get(name.removeprefix(LINEAGE_PREFIX)):
-                self._spool.remove(f"runs/{name}")
+
+        def remove(lineages: list[str]) -> None:
+            for name in (name for name in lineages if name.startswith(LINEAGE_PREFIX) and name not in self._arriving):
+                if not self._store.prometheus.get(name.removeprefix(LINEAGE_PREFIX)):
+                    self._spool.eventually(self._spool.remove, f"runs/{name}")
+
+        self._spool.with_names("runs", remove)
 
     def _record_failure(self, run: RunRecord, error: str) -> None:
         """A run that has completed never changes, so people and alerts hear of it by another."""

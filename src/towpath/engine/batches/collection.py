@@ -49,7 +49,7 @@ class Collection:
 
     async def execute(self) -> tuple[Status, str] | None:
         """How it ends. None if a trigger fired for nothing, and the run is gone."""
-        run = self._run
+        run, spool = self._run, self._engine.spool
         run.wake = run.on_stop = self._woken.set
         if refusal := await self._claim():
             return refusal
@@ -76,12 +76,12 @@ class Collection:
             ending = "failed", pipeline.runs.late_failure
         if ending[0] == "skipped" and run.record.trigger == "change":
             self._store.runs.delete(run.record.id)
-            self._engine.spool.remove(f"runs/{run.record.request.lineage}")
+            spool.eventually(spool.remove, f"runs/{run.record.request.lineage}")
             return None
         run.log(Log(ending[1], run.plan.collects, "error" if ending[0] == "failed" else "info"))
         self._totals.end(ending[0], ending[1], culprit)
         if not run.record.parent:
-            self._engine.spool.remove(work_key(run.record.request.lineage, "taken"))
+            spool.eventually(spool.remove, work_key(run.record.request.lineage, "taken"))
         return ending
 
     async def _claim(self) -> tuple[Status, str] | None:
@@ -129,7 +129,8 @@ class Collection:
             files = await inbox.survey()
             if replay:
                 self._totals.begin()
-                size = self._engine.spool.path(replay.key).stat().st_size if replay.key else 0
+                spool = self._engine.spool
+                size = await spool.ask(spool.size, replay.key) if replay.key else 0
                 file = Arrival(replay.name, "", size, run.record.created_at, "", digest=replay.digest, key=replay.key)
                 await pipeline.work_through([], [file])
                 continue

@@ -12,12 +12,14 @@ from towpath.engine.batches.totals import Totals
 from towpath.engine.context import ActiveRun
 from towpath.jobs import Arrival, Outcome, Rules, Staged
 from towpath.planning.files import FILE_INTERFACES, remote_resource
+from towpath.spool import TROUBLE
 from towpath.store.runs import FILE, Batch, RunRecord, Status, new_run_id
 
 
 class FileRuns:
     def __init__(self, collection: ActiveRun, totals: Totals, ledger: Ledger) -> None:
         self._collection, self._engine, self._totals, self._ledger = collection, collection.engine, totals, ledger
+        self._spool = collection.engine.spool
         self._landing: set[ActiveRun] = set()
         self.late_failure: str | None = None
         """Of a step that follows a commit."""
@@ -65,16 +67,21 @@ class FileRuns:
         """A collection may go on for days, so it clears up after each file. A replayed file is the error store's."""
         self._remove_tables(run)
         if (file := file_of(run)).path and file.key:
-            self._engine.spool.remove(file.key.rpartition("/")[0])
+            self._spool.eventually(self._spool.remove, file.key.rpartition("/")[0])
 
     def forget_results(self, run: ActiveRun) -> None:
         self._remove_tables(run)
-        self._engine.spool.remove(f"rejects/{run.record.id}")
+        self._spool.eventually(self._remove_rejects, f"rejects/{run.record.id}")
+
+    def _remove_rejects(self, folder: str) -> None:
+        """Not the folders in it. By now, the file may have been set aside there."""
+        self._spool.delete(*(each.key for each in self._spool.entries(folder) if each.key.rpartition("/")[0] == folder))
+        self._spool.prune(folder)
 
     def _remove_tables(self, run: ActiveRun) -> None:
-        for outcome in (stage.outcome for stage in run.stages.values() if stage.outcome):
-            for part in (part for parts in outcome.tables.values() for part in parts):
-                self._engine.spool.path(part.key).unlink(missing_ok=True)
+        outcomes = (stage.outcome for stage in run.stages.values() if stage.outcome)
+        if keys := [part.key for outcome in outcomes for parts in outcome.tables.values() for part in parts]:
+            self._spool.eventually(self._spool.delete, *keys)
 
 
 def _failures(run: ActiveRun) -> list[Outcome]:
@@ -88,6 +95,8 @@ def culprit_of(run: ActiveRun) -> str | None:
 def is_outage(run: ActiveRun) -> bool:
     """Every exception in a user's function is worth a retry, but says nothing of an outage."""
     culprit = culprit_of(run)
+    if any(TROUBLE in (each.error or "") for each in _failures(run)):
+        return True
     return any(each.retryable for each in _failures(run)) and not (culprit and run.plan.step(culprit).code)
 
 

@@ -72,6 +72,6 @@ class Inbox:
         """The key of a lasting copy, unless the file has changed."""
         spool = self._run.engine.spool
         if file.key:
-            spool.move(file.key, key := f"{folder}/{file.name}")
+            await spool.ask(spool.move, file.key, key := f"{folder}/{file.name}")
             return key
         return next((each.key for each in msgspec.convert(await self.ask(Take, [file], folder), list[Arrival])), None)

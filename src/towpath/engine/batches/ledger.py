@@ -1,13 +1,14 @@
 """Moving the queue past one file. Each way to do so is one transaction of the store."""
 
 import time
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from towpath.engine.batches.flight import file_of
 from towpath.engine.context import ActiveRun
-from towpath.jobs import Arrival, Log, Remainder, Rules, Staged, State
-from towpath.spool import state_key
+from towpath.jobs import Arrival, Log, Remainder, Rules, Staged
+from towpath.spool import SpoolError, state_key
 from towpath.store.batches import BatchRecord, Fate, Stop
 from towpath.store.runs import LostRun
 
@@ -111,13 +112,18 @@ class Ledger:
 
     def remove_outdated(self, run_id: str) -> None:
         """The files of the state that this batch has replaced, once its commit is on disk."""
-        for key in self._outdated.pop(run_id, ()):
-            self._engine.spool.path(key).unlink(missing_ok=True)
-
-    def remove_strays(self) -> None:
-        """While no file is under way: what the state's folder holds besides the state."""
         spool = self._engine.spool
-        for step in spool.names(state_key(self._workflow)):
-            kept = self.queue.states.get(step, State()).files
-            for name in set(spool.names(state_key(self._workflow, step))).difference(kept):
-                spool.path(state_key(self._workflow, step, name)).unlink(missing_ok=True)
+        if (keys := self._outdated.pop(run_id, ())) and not spool.is_being_copied:
+            spool.eventually(spool.delete, *keys)
+
+    async def remove_strays(self) -> None:
+        """While no file is under way: what the state's folder holds besides the state."""
+        spool, states = self._engine.spool, self.queue.states
+        kept = {state_key(self._workflow, step, name) for step, state in states.items() for name in state.files}
+        with suppress(SpoolError):  # The next collection does it.
+            found = await spool.ask(lambda: {each.key for each in spool.entries(state_key(self._workflow))})
+            if found - kept and not spool.is_being_copied:
+                # Had another server taken over before the listing, these could be its state.
+                self._save()
+                await self._store.durable()
+                spool.eventually(spool.delete, *(found - kept))

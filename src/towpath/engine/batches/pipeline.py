@@ -230,4 +230,4 @@ class Pipeline:
         await self.runs.all_landed([flight.run for flight in flights])
         await self._store.durable()
         if not self._prepared:
-            self.ledger.remove_strays()
+            await self.ledger.remove_strays()

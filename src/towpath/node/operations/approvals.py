@@ -1,6 +1,7 @@
 """Seeing and deciding what `approve` steps ask."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import msgspec
 
@@ -35,11 +36,15 @@ async def get_approval_sample(call: Call, id: str, step: str) -> Preview:
     """The first rows of those that wait. It is gone once they are decided on."""
     node, run = call.node, find_run(call, id)
     record = node.store.approvals.get(run.id, step)
-    if not (record and record.status == "pending" and (key := record.question.sample) and node.spool.exists(key)):
+    sample = None
+    if record and record.status == "pending" and record.question.sample:
+        with suppress(FileNotFoundError):
+            sample = await node.spool.ask(node.spool.get, record.question.sample)
+    if not sample:
         raise NotFound(f"No rows wait at '{step}' in run {run.id}.")
     node.library.require_allowed(run.request.resources, [call.actor.unless_admin])
     call.audit("preview", f"workflow/{run.workflow}", f"{run.id} {step}")
-    return Preview(step=step, sampled=False, **msgspec.json.decode(node.spool.get(key)))
+    return Preview(step=step, sampled=False, **msgspec.json.decode(sample))
 
 
 @operation("POST /runs/{id}/approve", Role.DESIGNER)

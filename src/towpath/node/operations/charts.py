@@ -14,7 +14,7 @@ from towpath.views.charts import Chart, Dashboard
 @operation("GET /runs/{id}/charts", Role.DESIGNER)
 async def get_charts(call: Call, id: str) -> list[Chart]:
     """The charts of a run's completed steps. Those of a sub-workflow are with its own run."""
-    return _read(call, find_run(call, id))
+    return await _read(call, find_run(call, id))
 
 
 @operation("GET /dashboards", Role.DESIGNER)
@@ -24,21 +24,24 @@ async def get_dashboards(call: Call, workflow: str | None = None) -> list[Dashbo
     for run in dashboard_runs(call.node, workflow):
         dashboard = Dashboard(workflow=run.workflow, run=run.id, finished_at=moment(run.finished_at))
         try:
-            dashboard.charts = _read(call, run)
+            dashboard.charts = await _read(call, run)
         except (Forbidden, Locked, NotFound) as error:
             dashboard.refusal = str(error)
         dashboards.append(dashboard)
     return dashboards
 
 
-def _read(call: Call, run: RunRecord) -> list[Chart]:
-    if not (keys := chart_keys(call.node, run)):
+async def _read(call: Call, run: RunRecord) -> list[Chart]:
+    if not (keys := await chart_keys(call.node, run)):
         return []
     call.node.library.require_allowed(run.request.resources, [call.actor.unless_admin])
     if None in keys.values():
         raise NotFound(f"The charts of run {run.id} have expired. Run the workflow again.")
     call.audit("charts", f"workflow/{run.workflow}", run.id)
+    spool = call.node.spool
     return [
-        Chart(run=run.id, workflow=run.workflow, step=step, **msgspec.json.decode(call.node.spool.get(key or "")))
+        Chart(
+            run=run.id, workflow=run.workflow, step=step, **msgspec.json.decode(await spool.ask(spool.get, key or ""))
+        )
         for step, key in keys.items()
     ]

@@ -18,8 +18,10 @@ from towpath.node.error_search import (
     require_unchanged,
 )
 from towpath.node.operation import Call, Download, moment, operation
+from towpath.node.operations.rows import spooled_download
 from towpath.node.operations.runs import ended
 from towpath.node.replays import start_replays
+from towpath.node.requests import NO_UPLOAD, claim_upload
 from towpath.node.run_view import run_view
 from towpath.store.rejects import Verb
 from towpath.views.access import Role
@@ -66,7 +68,8 @@ async def download_rejected_file(call: Call, id: RejectId) -> Download:
         raise NotFound(f"{id} is a record, not a file.")
     require_rows(call, [found])
     call.audit("download", f"workflow/{found.set.workflow}", f"reject {id}")
-    return Download([call.node.spool.path(found.file_key)], file_name(found.set))
+    gone = f"The spool lacks {found.file_key}. Restore it from a backup, or discard it."
+    return await spooled_download(call.node, [found.file_key], file_name(found.set), gone)
 
 
 @operation("POST /errors/correct", Role.DESIGNER)
@@ -85,20 +88,19 @@ async def correct_errors(call: Call, body: Correction) -> Affected:
         await (_keep_file(call, body.file, key) if body.file else _keep_values(call, found, body.values, key))
         return _act(call, found, "correct", "", key)
     except BaseException:
-        spool.path(key).unlink(missing_ok=True)
+        spool.eventually(spool.delete, key)
         raise
 
 
 async def _keep_file(call: Call, file: Upload, key: str) -> None:
-    spool, folder = call.node.spool, f"uploads/{file.upload}"
-    if not (names := spool.names(folder)):
-        raise NotFound("There is no such upload. Each is used once, and expires after a day.")
-    spool.move(f"{folder}/{names[0]}", key)
-    spool.remove(folder)
+    spool = call.node.spool
+    if not (names := await spool.ask(spool.names, f"uploads/{file.upload}")):
+        raise NotFound(NO_UPLOAD)
+    await spool.ask(claim_upload, spool, file.upload, names[0], key)
 
 
 async def _keep_values(call: Call, found: list[Found], values: dict[str, str | None], key: str) -> None:
-    call.node.spool.put(key, msgspec.json.encode(values))
+    await call.node.spool.ask(call.node.spool.put, key, msgspec.json.encode(values))
     choices = (each.choice for each in found)
     await ask_worker(call.node, GatherRejects([replace(each, corrections=[(each.members, key)]) for each in choices]))
 

@@ -16,7 +16,7 @@ from towpath.node.drafts import Drafts
 from towpath.node.node import Node
 from towpath.node.operation import Call, operation
 from towpath.node.operations.runs import ended
-from towpath.node.requests import new_record
+from towpath.node.requests import record_with_uploads
 from towpath.planning.catalog import missing
 from towpath.planning.plan import Plan
 from towpath.planning.testing import TestPlan, plan_test, workflow_around
@@ -36,18 +36,20 @@ async def run_test(call: Call, body: TestRequest) -> TestResult:
     planned = plan_test(await _plan_subject(call, body, document), document)
     plan_id = node.store.runs.add_plan(planned.plan, shared=False)
     try:
-        record = new_record(call, plan_id, _run_request(node, body, document, planned))
+        record = await record_with_uploads(
+            call, plan_id, await node.spool.ask(_run_request, node, body, document, planned)
+        )
         node.library.require_allowed(record.request.resources, [call.actor.unless_admin])
         call.audit("test", f"workflow/{record.workflow}", document.name)
         record.trigger = "preview"
         run = node.engine.start(record)
         try:
-            return _judge(node, await ended(node, record.id), document, planned)
+            return await _judge(node, await ended(node, record.id), document, planned)
         finally:
             run.stop("cancelled", "Nobody waits for this test.", at_once=True)
             if (await ended(node, record.id)).status not in ACTIVE:
                 node.store.runs.delete(record.id)
-                node.spool.remove(f"runs/{record.request.lineage}")
+                node.spool.eventually(node.spool.remove, f"runs/{record.request.lineage}")
     finally:
         if not node.closing:
             node.store.runs.delete_plan(plan_id)
@@ -110,7 +112,7 @@ def _run_request(node: Node, body: TestRequest, document: TestDocument, planned:
     )
 
 
-def _judge(node: Node, run: RunRecord, document: TestDocument, planned: TestPlan) -> TestResult:
+async def _judge(node: Node, run: RunRecord, document: TestDocument, planned: TestPlan) -> TestResult:
     expect, result = document.test.expect, TestResult(name=document.name, file=document.file, passed=False)
     outcomes = (stage.outcome for stage in node.store.runs.stages(run.id).values())
     reports = {name: report for outcome in outcomes if outcome for name, report in outcome.steps.items()}
@@ -132,9 +134,10 @@ def _judge(node: Node, run: RunRecord, document: TestDocument, planned: TestPlan
             if step not in reports or reports[step].status != "completed":
                 result.failures.append(f"There are no rows at '{port}', because a step on the way there is skipped.")
             elif key := reports[step].kept.get("difference"):
-                result.differences.append(RowDifference(step=port, **msgspec.json.decode(node.spool.get(key))))
-        result.failures += _unmet_rejects(
-            node, [reports[name] for name in planned.plan.steps if name in reports], expect
+                difference = msgspec.json.decode(await node.spool.ask(node.spool.get, key))
+                result.differences.append(RowDifference(step=port, **difference))
+        result.failures += await node.spool.ask(
+            _unmet_rejects, node, [reports[name] for name in planned.plan.steps if name in reports], expect
         )
     result.passed = not (result.failures or result.differences)
     if not result.passed:

@@ -20,7 +20,8 @@ from towpath.home import SERVER
 from towpath.node.node import Node
 from towpath.node.operation import PULL_SCOPE, Call, Download, operation
 from towpath.node.operations.contracts import standing_of
-from towpath.node.transfer_view import legs_of, release_view, transfer_view
+from towpath.node.operations.rows import spooled_download
+from towpath.node.transfer_view import legs_of, release_view, transfer_view, transfer_views
 from towpath.planning.catalog import format_of
 from towpath.store.legs import Leg, Wish
 from towpath.views.access import Role
@@ -47,7 +48,7 @@ async def consume(call: Call, name: str, body: TransferRequest | None = None, wa
         leg.transfer,
         lambda: not leg.is_active if wait else leg.state != "ordering" or (bool(leg.reason) and leg.late is None),
     )
-    return transfer_view(call.node, legs_of(call.node, leg.transfer))
+    return (await transfer_views(call.node, [leg.transfer]))[0]
 
 
 def _writable(node: Node, path: str) -> str:
@@ -101,7 +102,7 @@ async def list_transfers(
 ) -> list[Transfer]:
     """Those that this node has a part in, newest first. For the next page, pass the last one's id as `before`."""
     ids = call.node.store.legs.newest_transfers(limit, contract=contract, before=before)
-    return [transfer_view(call.node, legs_of(call.node, each)) for each in ids]
+    return await transfer_views(call.node, ids)
 
 
 @operation("GET /transfers/{id}", Role.VIEWER)
@@ -118,7 +119,7 @@ async def get_transfer(call: Call, id: str, wait: bool = False, after: int | Non
                 await _until(
                     node, id, lambda: (now := view()).status != "running" or (not wait and now.revision > (after or 0))
                 )
-    return view()
+    return (await transfer_views(node, [id]))[0]
 
 
 @operation("POST /transfers/{id}/cancel", Role.OPERATOR)
@@ -134,7 +135,7 @@ async def cancel_transfer(call: Call, id: str) -> Transfer:
     else:
         space.hops.fail(active[-1], error)
     call.audit("cancel", f"contract/{active[-1].contract}", id)
-    return transfer_view(node, legs_of(node, id))
+    return (await transfer_views(node, [id]))[0]
 
 
 def _delivered(call: Call, transfer: str) -> Leg:
@@ -144,21 +145,23 @@ def _delivered(call: Call, transfer: str) -> Leg:
     return leg
 
 
-def _download(call: Call, leg: Leg) -> Download:
-    if leg.saved_to or not call.node.spool.exists(delivered_key(leg.lineage)):
-        raise NotFound(f"The result was saved to {leg.saved_to}." if leg.saved_to else "The result has expired.")
+async def _download(call: Call, leg: Leg) -> Download:
+    if leg.saved_to:
+        raise NotFound(f"The result was saved to {leg.saved_to}.")
+    key = delivered_key(leg.lineage)
+    download = await spooled_download(call.node, [key], delivered_name(leg), "The result has expired.")
     if not call.actor.hook:
         if leg.order.by != leg.consumer:
             call.actor.require(Role.ADMIN, "Reading what was released to another")
         call.node.library.require_allowed(call.node.dataspace.receiver.own_resources(leg), [call.actor.unless_admin])
     call.audit("download", f"contract/{leg.contract}", leg.transfer)
-    return Download([call.node.spool.path(delivered_key(leg.lineage))], delivered_name(leg))
+    return download
 
 
 @operation("GET /transfers/{id}/file", Role.DESIGNER)
 async def download_transfer(call: Call, id: str) -> Download:
     """The delivered result."""
-    return _download(call, _delivered(call, id))
+    return await _download(call, _delivered(call, id))
 
 
 @operation("GET /transfers/{id}/receipt", Role.VIEWER)
@@ -209,7 +212,7 @@ async def pull(call: Call, file: str) -> Download:
         raise (
             TowpathError(f"Transfer {leg.transfer} has failed. {leg.error}") if leg.error else Unavailable("Ask again.")
         )
-    return _download(call, leg)
+    return await _download(call, leg)
 
 
 @operation("GET /releases", Role.ADMIN)

@@ -14,7 +14,7 @@ from towpath.expressions import cron
 from towpath.jobs import Place
 from towpath.node.idempotency import unique_key
 from towpath.node.operation import HOOK_ROUTE, Call, moment, operation
-from towpath.node.operations.rows import spool_upload
+from towpath.node.operations.rows import take_in
 from towpath.node.operations.runs import answer
 from towpath.node.run_view import run_view
 from towpath.planning.params import bind_params
@@ -209,17 +209,17 @@ async def receive_webhook(
         raise Forbidden(f"This token is only for the webhook '{call.actor.hook}'.")
     _listener(call, name)
     ending = next((each for part, each in _ENDINGS.items() if part in (content_type or "").lower()), "bin")
-    upload = "uploads/" + (await spool_upload(node, f"body.{ending}", content)).upload
+    run_id, body, is_taken = new_run_id(), None, False
     try:
+        if start := await anext((chunk async for chunk in content if chunk), b""):
+            body = Place(f"body.{ending}", key=(body_key := work_key(run_id, "hook", f"body.{ending}")))
+            await take_in(node, body_key, content, start)
         if not (key and (record := node.store.runs.with_unique_key(key))):
-            firing = Firing(*_listener(call, name), key=key, payload=query, actor=call.actor)
-            if node.spool.path(f"{upload}/body.{ending}").stat().st_size:
-                firing.body = Place(f"body.{ending}", key=work_key(firing.run_id, "hook", f"body.{ending}"))
-            record = node.starter.fire(firing, strict=True)
-            if firing.body and record.status in ACTIVE:
-                node.spool.move(upload, work_key(firing.run_id, "hook"))
+            firing = Firing(*_listener(call, name), run_id, key, payload=query, body=body, actor=call.actor)
+            is_taken = (record := node.starter.fire(firing, strict=True)).status in ACTIVE
     finally:
-        node.spool.remove(upload)
+        if body and not is_taken:
+            node.spool.eventually(node.spool.remove, f"runs/{run_id}")
     return await answer(node, record, wait)
 
 

@@ -40,8 +40,7 @@ class Appender:
         self._settings = settings.model_copy(update={"format": format, "compression": "none"})
         self._delimiter = settings.delimiter or _DELIMITERS.get(format)
         self._has_header = format in _DELIMITERS and settings.header is not False
-        self._notes = spool.path("appends")
-        self._notes.mkdir(parents=True, exist_ok=True)
+        self._notes = None if spool.place.is_s3 else spool.scratch("appends")
 
     def prepare(self, path: Path, batches: list[pl.DataFrame]) -> Callable[[], None]:
         """Rows that do not fit fail here, before any sink has them."""
@@ -68,10 +67,14 @@ class Appender:
         formats.write(iter(batches), text, "", settings)
         return text.getvalue()
 
+    def _note_on(self, path: Path) -> Path:
+        """A bucket has no locks. There, the only folder that all writers of the file share is its own."""
+        name = sha256(os.fsencode(path)).hexdigest()[:32]
+        return self._notes / name if self._notes else path.with_name(f".towpath-{name}.note")
+
     def _append(self, path: Path, batches: list[pl.DataFrame], header: list[str] | None, text: bytes) -> None:
         make_folder(path.parent)
-        note_path = self._notes / sha256(os.fsencode(path)).hexdigest()[:32]
-        with open(os.open(note_path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as note:
+        with open(os.open(self._note_on(path), os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as note:
             fcntl.flock(note, fcntl.LOCK_EX)
             with path.open("a+b", buffering=0) as file:
                 descriptor, found = file.fileno(), os.fstat(file.fileno())

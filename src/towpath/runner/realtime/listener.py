@@ -80,7 +80,7 @@ class Listener:
             give_sample_if_asked(spool, job.lineage, self._served)
         loop.remove_reader(self._port)
         loop.remove_reader(self._incoming)
-        has_successor = spool.exists(successor_key(job.lineage))
+        has_successor = not await spool.known_missing([successor_key(job.lineage)])
         self.is_draining, self.hands_over = True, has_successor and not self._tls
         since, limit = time.monotonic(), min(self.send_within + self.answer_within + 1, _LONGEST_DRAIN_SECONDS)
         while (self.connections or self._connecting) and (taken := time.monotonic() - since) < limit:

@@ -95,14 +95,16 @@ class RejectSink(Sink):
         step, spool, total = self.step, self.step.context.workplace.spool, sum(map(len, batches))
         key = live_reject_key(step.run_id, f"{step.attempt}-{next(self._numbers)}", step.id, total)
         # Whatever is under its own name is whole, so that a restarted server can take it as it is.
-        with reject_file(spool, draft := work_key(step.context.job.lineage, "rejects", os.path.basename(key))) as file:
+        draft = key if spool.place.is_s3 else work_key(step.context.job.lineage, "rejects", os.path.basename(key))
+        with reject_file(spool, draft) as file:
             for rows in batches:
                 cells = rows.drop(COLUMN, REASON, IS_RECORD)
                 rejects = rejected(step.id, step.context.origins, rows[ORIGIN], cells, rows[COLUMN][0], rows[REASON])
                 rejects.shape.layout = {} if rows[IS_RECORD][0] else None
                 file.add(rejects)
-        spool.move(typed_key(draft), typed_key(key))
-        spool.move(draft, key)
+        if draft != key:
+            spool.move(typed_key(draft), typed_key(key))
+            spool.move(draft, key)
         step.context.workplace.send(Rejected(step.id, key, total))
 
 

@@ -16,7 +16,7 @@ from towpath.runner.realtime.pipeline import Pipeline
 from towpath.runner.realtime.request import MALFORMED, Request
 from towpath.runner.realtime.step import BadRows
 from towpath.runner.realtime.tally import Tally
-from towpath.spool import Spool, work_key
+from towpath.spool import Spool, SpoolError, work_key
 
 _PATIENCE_SECONDS = 3.0
 _ASKED, _GIVEN = "sample.asked", "sample"
@@ -74,22 +74,30 @@ def _rehearse(
 
 def _ask_for_sample(spool: Spool, lineage: str) -> list[bytes]:
     """Requests are on disk only for this moment."""
-    asked, given = (spool.path(work_key(lineage, name)) for name in (_ASKED, _GIVEN))
-    until = time.monotonic() + _PATIENCE_SECONDS
+    asked, given = work_key(lineage, _ASKED), work_key(lineage, _GIVEN)
     try:
         with suppress(OSError):  # That version may be ending.
-            spool.put(work_key(lineage, _ASKED), b"")
-            while not given.exists() and time.monotonic() < until:
-                time.sleep(0.01)
-            return msgspec.msgpack.decode(given.read_bytes(), type=list[bytes])
+            spool.put(asked, b"")
+            until = time.monotonic() + _PATIENCE_SECONDS
+            while not spool.exists(given) and time.monotonic() < until:
+                time.sleep(0.02)
+            return msgspec.msgpack.decode(spool.get(given), type=list[bytes])
         return []
     finally:
-        asked.unlink(missing_ok=True)
-        given.unlink(missing_ok=True)
+        spool.delete(asked)
+        spool.delete(given)
 
 
 def give_sample_if_asked(spool: Spool, lineage: str, bodies: Iterable[bytes]) -> None:
-    with suppress(OSError):
-        with spool.path(work_key(lineage, _ASKED)).open("r+b") as file:
-            file.write(msgspec.msgpack.encode(list(bodies)))
-        os.rename(file.name, spool.path(work_key(lineage, _GIVEN)))
+    if spool.has_appeared(work_key(lineage, _ASKED)):
+        spool.eventually(_give_sample, spool, lineage, list(bodies))
+
+
+def _give_sample(spool: Spool, lineage: str, bodies: list[bytes]) -> None:
+    asked, given = work_key(lineage, _ASKED), work_key(lineage, _GIVEN)
+    with suppress(OSError, SpoolError):
+        if spool.exists(asked) and not spool.exists(given):
+            spool.put(draft := f"{given}.{os.urandom(4).hex()}", msgspec.msgpack.encode(bodies))
+            spool.move(draft, given)
+            if not spool.exists(asked):  # Whoever asked has stopped waiting.
+                spool.delete(given)

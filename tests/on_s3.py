@@ -1,0 +1,21 @@
+"""`pytest -p on_s3` gives every home of any test its spool in MinIO. Those that look into the spool's folder fail."""
+
+import pytest
+from s3_spool import shared_minio
+from support import Project
+
+from towpath.spool import SpoolPlace
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _spools_in_s3():
+    start = Project.start
+
+    def start_there(project, *arguments, env=None, **options):
+        home = (env or {}).get("TOWPATH_HOME", project.folder / ".towpath")
+        return start(project, *arguments, env=shared_minio().variables(home) | (env or {}), **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Project, "start", start_there)
+        patch.setattr(SpoolPlace, "from_environment", lambda home, location=None: shared_minio().place(home))
+        yield
