@@ -37,6 +37,7 @@ LEAST_ROLE = {
     "admin": [
         r"POST /service-catalogue/imports",
         r"\w+ /(users.*|sign-on/.*|tokens.*|audit|alerts/.*|secrets/.*|releases.*)",
+        r"\w+ /(backups.*|holds.*|key.*|doctor)",
         r"PUT /identity|DELETE /contracts/.*",
         r"POST /(offerings/.*|contracts/.*/(sign|revoke|pull-addresses))",
     ],
