@@ -49,6 +49,7 @@ def open_transport(*, keeps_something: bool = False) -> "Iterator[Transport]":
             if not home.exists and not keeps_something and not home.database_url:
                 home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="towpath-"))).resolve())
                 home.create()
+                os.environ.pop("TOWPATH_SPOOL", None)  # A spool would belong to this passing store for good.
             transport = EmbeddedTransport(existing(home))
         gc.freeze()
         gc.set_threshold(20_000)  # Thousands of definitions are many objects, and hardly any garbage.
