@@ -76,7 +76,7 @@ def _has_rejects(stages: dict[str, StageRecord]) -> bool:
 
 def _rows_count(run: ActiveRun) -> None:
     if _has_rejects(run.stages):
-        for step, key, count in _files(run.engine, run.plan, run.stages):
+        for step, key, count in _files(run, run.plan, run.stages):
             enter_rejects(run, step, key, count)
     if (claim := _claim(run)) and not _has_skipped_entry(run):
         run.engine.store.rejects.honour_claim(claim)
@@ -90,21 +90,21 @@ def _has_skipped_entry(run: ActiveRun) -> bool:
     return any(not outcome or outcome.steps[name].status != "completed" for name, outcome in outcomes)
 
 
-def _files(engine: Engine, plan: Plan, stages: dict[str, StageRecord]) -> Iterator[tuple[str, str, int]]:
+def _files(run: ActiveRun, plan: Plan, stages: dict[str, StageRecord]) -> Iterator[tuple[str, str, int]]:
     reports = (each for stage in stages.values() if stage.outcome for each in stage.outcome.steps.items())
     for name, report in ((name, report) for name, report in reports if report.rejects):
-        keys = list(filter(engine.spool.exists, report.rejects))  # A late retry may take over a stage without them.
+        keys = [key for key in report.rejects if key not in run.expired_rejects]
         if not (calls := plan.step(name).calls):
             yield from ((name, key, report.rejected) for key in keys)
         elif not plan.children[calls.name].collects:  # Its files' runs have entered their own.
-            yield from ((f"{name}/{step}", key, count) for step, key, count in _of_calls(engine, calls.name, keys))
+            yield from ((f"{name}/{step}", key, count) for step, key, count in _of_calls(run, calls.name, keys))
 
 
-def _of_calls(engine: Engine, called: str, keys: list[str]) -> Iterator[tuple[str, str, int]]:
+def _of_calls(run: ActiveRun, called: str, keys: list[str]) -> Iterator[tuple[str, str, int]]:
     """A key names the run that made the file, however deep that was called."""
-    runs, wanted = engine.store.runs, set(keys)
+    runs, wanted = run.engine.store.runs, set(keys)
     for record in map(runs.get, dict.fromkeys(key.split("/")[1] for key in keys)):
         deeper = "" if record.workflow == called.partition(":")[0] else f"{record.workflow}/"
-        for step, key, count in _files(engine, runs.plan(record.plan_id), runs.stages(record.id)):
+        for step, key, count in _files(run, runs.plan(record.plan_id), runs.stages(record.id)):
             if key in wanted and "/" not in step:
                 yield deeper + step, key, count
