@@ -11,9 +11,9 @@ from towpath.engine.context import ActiveRun
 from towpath.engine.deployment import stay_deployed
 from towpath.engine.publishing import discard
 from towpath.engine.reuse import take_over_stages
+from towpath.engine.spooling import note_expired_rejects, remove_work
 from towpath.jobs import Log
 from towpath.planning.plan import DEPLOYED, Stage
-from towpath.spool import work_key
 from towpath.store.runs import ACTIVE, FILE, StageRecord, Status
 
 HANDLER_GRACE_SECONDS = 60
@@ -208,11 +208,12 @@ class Execution:
         clean = status == "completed" and all(stage.attempt <= 1 for stage in run.stages.values())
         if not (clean or engine.store.batches.is_unfinished(record.id)):
             await discard(run)
+        await note_expired_rejects(run)
         await self._record_end(status)
 
     async def _record_end(self, status: Status, reason: str | None = None) -> None:
         run, engine, record = self._run, self._engine, self._run.record
-        lineage, record.finished_at = record.request.lineage, time.time()
+        record.finished_at = time.time()
         with engine.store.atomic():
             run.set_status(status, reason)
             if status != "completed":
@@ -223,12 +224,10 @@ class Execution:
             return  # Its collection waits for the disk, and clears up.
         await engine.store.durable()
         # A release's copies go once its result has been passed on, which must not wait for that.
-        if (
-            status == "completed"
-            and not (record.parent or record.request.audience or (run.plan.collects and _is_still_needed(run)))
-            and engine.spool.exists(work_key(lineage))
+        if status == "completed" and not (
+            record.parent or record.request.audience or (run.plan.collects and _is_still_needed(run))
         ):
-            await asyncio.to_thread(engine.spool.remove, work_key(lineage))
+            await remove_work(run)
 
 
 def _is_still_needed(run: ActiveRun) -> bool:

@@ -104,7 +104,8 @@ def _place(staging: Path, home: Home, spool: Spool) -> None:
 
 
 def _clear(home: Home, spool: Spool) -> None:
-    for area in {key.partition("/")[0] for key, _ in spool.walk()}:
-        spool.remove(area)
+    spool.delete(*(key for key, _ in spool.walk()))
+    for area in spool.names(""):
+        spool.prune(area)
     (home.path / KEY).unlink(missing_ok=True)
     (home.path / _PLACING).unlink()
