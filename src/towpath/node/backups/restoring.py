@@ -88,6 +88,7 @@ def _place(staging: Path, home: Home, spool: Spool) -> None:
     write_privately(home.path / _PLACING, b"")
     try:
         home.create()
+        spool.check()
         for path in (path for path in (staging / SPOOL).rglob("*") if path.is_file()):
             with path.open("rb") as source, spool.create(path.relative_to(staging / SPOOL).as_posix()) as target:
                 shutil.copyfileobj(source, target)

@@ -58,7 +58,7 @@ async def create_backup(call: Call, body: BackupRequest) -> Backup:
             if old.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 old.unlink()
         with node.store.locks.as_node():
-            preserve_dashboard(node)
+            await preserve_dashboard(node)
         node.spool.is_being_copied = True
         try:
             call.audit("backup", "node")
