@@ -1,5 +1,6 @@
 """A real PostgreSQL for stores. Each home gets a schema of its own in it."""
 
+import atexit
 import signal
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -12,6 +13,9 @@ from harness import PASSWORD
 from servers.postgres import PostgresServer
 from support import Project
 
+ON_POSTGRES = pytest.mark.xdist_group("postgresql")
+"""So that only one process starts it."""
+DATABASES = ["sqlite", pytest.param("postgresql", marks=ON_POSTGRES)]
 _until_exit = ExitStack()
 
 
@@ -50,8 +54,6 @@ class StoreServer(PostgresServer):
 @cache
 def shared_server():
     """One for each process. Its tests run in turn, so each may restart it."""
-    import atexit
-
     atexit.register(_until_exit.close)
     return _until_exit.enter_context(StoreServer())
 

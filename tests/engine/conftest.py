@@ -1,4 +1,10 @@
 import pytest
+from postgres_store import DATABASES, shared_server
+from support import Project
+
+from towpath.cli.embedded import EmbeddedTransport
+from towpath.client import Client
+from towpath.home import Home
 
 CODE = """
 import signal, subprocess
@@ -49,7 +55,15 @@ def same(rows: pl.DataFrame, *, step: Step) -> pl.DataFrame:
 """
 
 
-@pytest.fixture
-def project(project):
+@pytest.fixture(scope="package")
+def postgresql_client(tmp_path_factory):
+    (home := Home(path := tmp_path_factory.mktemp("home"), shared_server().url(path))).create()
+    with Client(transport=EmbeddedTransport(home)) as client:
+        yield client
+
+
+@pytest.fixture(params=DATABASES)
+def project(request, tmp_path):
+    project = Project(tmp_path, request.getfixturevalue("client" if request.param == "sqlite" else "postgresql_client"))
     project.code(CODE)
     return project

@@ -16,7 +16,5 @@ def move(as_json: Json = False) -> None:
     counts, old_file = move_store(Home.find())
     if as_json:
         print_json({"rows": counts, "old_file": str(old_file)})
-    say(
-        f"Moved {sum(counts.values()):,} rows, and compared each with its copy. Keep TOWPATH_DATABASE_URL set from now on."
-    )
+    say(f"Moved {sum(counts.values()):,} rows, and checked the copy. Keep TOWPATH_DATABASE_URL set from now on.")
     say(f"{old_file} is no longer used. Delete it once you have a new backup.")

@@ -13,6 +13,7 @@ from towpath.errors import NotFound, TowpathError
 from towpath.jobs import Arrival, Message, Outcome, Place
 from towpath.planning.plan import Plan
 from towpath.store.database import Database
+from towpath.store.epochs import Epochs
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled", "skipped"]
 ACTIVE = ("queued", "running", "waiting")
@@ -161,6 +162,7 @@ class Runs:
     def __init__(self, database: Database) -> None:
         self._db, self._locks, self._run_locks = database, database.locks, database.run_locks
         self._plan = lru_cache(256)(self._load_plan)
+        self._epochs = Epochs(database)
 
     def plan(self, plan_id: str) -> Plan:
         self._locks.require(self._run_locks.of_plan(plan_id))
@@ -274,6 +276,7 @@ class Runs:
         )
         if not changed:
             raise LostRun(run.id)
+        self._epochs.note(run.id, run.epoch if run.status in ACTIVE else None)
 
     def take_over(self, run: RunRecord, owner: str) -> bool:
         """From here on, the previous owner can write nothing about the run."""
@@ -282,6 +285,7 @@ class Runs:
             (owner, run.id, run.epoch),
         )
         run.owner, run.epoch = owner, run.epoch + 1
+        self._epochs.announce_take_over()
         return bool(changed)
 
     def ask_to_cancel(self, run_id: str, actor: str) -> bool:
@@ -292,12 +296,13 @@ class Runs:
         for child in self.children(run_id):
             self.delete(child.id)
         self._db.send("DELETE FROM runs WHERE id = ?", (run_id,))
+        self._epochs.note(run_id, None)
 
     def save_stage_if_owned(self, run: RunRecord, stage: StageRecord) -> None:
         """A stage that has ended never changes, and an older attempt never overwrites a newer one."""
         outcome = _encode(stage.outcome).decode() if stage.outcome else None
         reason, outcome, warning = (self._run_locks.seal(t, run.id) for t in (stage.reason, outcome, stage.warning))
-        changed = self._db.write(
+        self._db.send(
             f"INSERT INTO stages (run_id, {_STAGE_COLUMNS}) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
             " FROM runs WHERE id = ? AND epoch = ?"
             " ON CONFLICT (run_id, id) DO UPDATE SET status = excluded.status, attempt = excluded.attempt,"
@@ -310,7 +315,7 @@ class Runs:
                 *(stage.started_at, stage.finished_at, warning, stage.interruptions, run.id, run.epoch),
             ),
         )
-        if not changed:
+        if self._epochs.of(run.id) != run.epoch:
             raise LostRun(run.id)
 
     def stages(self, run_id: str) -> dict[str, StageRecord]:

@@ -1,17 +1,12 @@
 """Removing old records, and looking after the database."""
 
 import asyncio
-import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 from towpath.errors import StepError
 from towpath.store.connection import StoreError
 from towpath.store.database import Database
 from towpath.store.opening import connect
-
-_MOST_BYTES_TO_COMPACT = 256 << 20
-"""Rewriting the file holds up every other write."""
 
 
 class Upkeep:
@@ -52,25 +47,3 @@ class Upkeep:
             return await asyncio.to_thread(in_a_thread)
         except StoreError as error:  # The node's own connection has lost nothing.
             raise StepError(str(error), retryable=True) from None
-
-
-def size_of(file: Path) -> int:
-    return sum(each.stat().st_size for each in (file, Path(f"{file}-wal")) if each.exists())
-
-
-def maintain(file: Path, *, check: bool, compact: bool) -> None:
-    """It has a connection of its own, so that it can run in a thread."""
-    try:
-        with closing(sqlite3.connect(file, isolation_level=None, timeout=5)) as connection:
-
-            def pragma(name: str) -> int | str:
-                return connection.execute(f"PRAGMA {name}").fetchone()[0]  # type: ignore[no-any-return]
-
-            if check and pragma("quick_check(1)") != "ok":
-                raise StepError(f"{file} is damaged. Stop the node, and restore the home from a backup.")
-            size, pages, unused = (int(pragma(name)) for name in ("page_size", "page_count", "freelist_count"))
-            if compact and unused > pages / 4 and (pages - unused) * size < _MOST_BYTES_TO_COMPACT:
-                connection.execute("VACUUM")
-            pragma("wal_checkpoint(TRUNCATE)")
-    except sqlite3.Error as error:
-        raise StepError(f"{file} could not be maintained: {error}.", retryable=True) from None

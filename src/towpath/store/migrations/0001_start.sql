@@ -69,6 +69,10 @@ CREATE INDEX runs_by_parent ON runs (parent, id) WHERE parent IS NOT NULL;
 CREATE INDEX runs_by_schedule ON runs (workflow, scheduled_at) WHERE scheduled_at IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_unique_key ON runs (unique_key) WHERE unique_key IS NOT NULL;
 
+-- Changes whenever a run is taken over, so that an owner need not ask after each of its own.
+CREATE TABLE takeover_stamp (stamp TEXT NOT NULL);
+INSERT INTO takeover_stamp VALUES ('');
+
 CREATE TABLE stages (
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     id TEXT NOT NULL,

@@ -34,6 +34,9 @@ _SETTINGS = {
     # A plan that was prepared while a table was small must still serve when it has grown.
     "enable_seqscan": "off",
     "jit": "off",
+    # By rows alone. Pages in order would tempt it to walk all runs in search of a workflow that has stopped running.
+    "seq_page_cost": "0",
+    "random_page_cost": "0",
 }
 _SET_UP = "SELECT " + ", ".join(
     [
