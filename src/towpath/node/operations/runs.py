@@ -238,7 +238,7 @@ def stop_run(call: Call, record: RunRecord, why: str, *, insist: bool = False) -
     node = call.node
     if not node.store.runs.ask_to_cancel(record.id, call.actor.name):
         return False
-    if (own := record.id in node.engine.active) or not node.home.is_locked(record.owner):
+    if (own := record.id in node.engine.active) or not node.owners.is_alive(record.owner):
         run = node.engine.resume(record)
         if not (own or run.plan.is_deployment):
             run.stop("cancelled", why, at_once=True)
