@@ -1,6 +1,6 @@
 """How an operation is declared. The API's routes and the command line's local calls both come from this table."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +12,7 @@ from typing import Any, TypeVar, overload
 from towpath.access.actor import Actor
 from towpath.errors import Forbidden
 from towpath.node.node import Node
+from towpath.spool import SpooledFile
 from towpath.store.locks import Locks
 from towpath.views.access import Role
 
@@ -51,7 +52,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Download:
-    paths: list[Path]
+    paths: Sequence[Path | SpooledFile]
     """Sent one after another, as one file."""
     name: str
 

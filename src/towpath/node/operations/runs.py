@@ -16,7 +16,7 @@ from towpath.node.drafts import plan_target
 from towpath.node.idempotency import request_digest, started_before, unique_key
 from towpath.node.node import Node
 from towpath.node.operation import Call, operation
-from towpath.node.requests import new_record, output_places, provide_variables
+from towpath.node.requests import output_places, provide_variables, record_with_uploads
 from towpath.node.run_view import run_view
 from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan
@@ -42,9 +42,12 @@ async def start_run(
     digest = key and request_digest(body)
     if not (record := started_before(call, key, digest)):
         refuse_deployment(node.store.runs.plan(plan_id := node.library.plan_id(name)), body)
-        record = new_record(call, plan_id, body)
+        record = await record_with_uploads(call, plan_id, body)
         record.unique_key, record.request.digest = key, digest
-        start(call, record)
+        if earlier := started_before(call, key, digest):  # While the spool was asked.
+            record = earlier
+        else:
+            start(call, record)
     return await answer(node, record, wait)
 
 
@@ -54,7 +57,7 @@ async def run_draft(call: Call, body: DraftRunRequest, wait: bool = False) -> Ru
     plan = await plan_target(call, body)
     if plan.version:
         refuse_deployment(plan, body)
-    record = new_record(call, call.node.store.runs.add_plan(plan), body)
+    record = await record_with_uploads(call, call.node.store.runs.add_plan(plan), body)
     record.request.files = [f"{s.base}/{s.file.rpartition('/')[2]}" if s.base else s.file for s in body.sources]
     start(call, record)
     return await answer(call.node, record, wait)
