@@ -17,6 +17,7 @@ from towpath.errors import StepError
 from towpath.jobs import Arrival, Log
 from towpath.planning.state import refuse_orphaned_sessions
 from towpath.spool import work_key
+from towpath.store import restoring
 from towpath.store.runs import Batch, Status
 
 MAX_BACK_OFF_SECONDS = 300
@@ -86,6 +87,8 @@ class Collection:
 
     async def _claim(self) -> tuple[Status, str] | None:
         run = self._run
+        if restoring.is_held(self._store.database, "workflow", run.record.workflow):
+            return "failed", "It is held back since a restore, as it could repeat sequence numbers: towpath holds"
         while (holder := self._store.batches.claim_unless_held(run.record)) != run.record.id:
             other = self._engine.active.get(holder)
             if run.ending or not (other or self._is_unattended):
