@@ -9,13 +9,13 @@ from towpath.spool import SpoolPlace
 
 @pytest.fixture(scope="session", autouse=True)
 def _spools_in_s3():
-    start = Project.start
+    start, minio = Project.start, shared_minio()
 
     def start_there(project, *arguments, env=None, **options):
         home = (env or {}).get("TOWPATH_HOME", project.folder / ".towpath")
-        return start(project, *arguments, env=shared_minio().variables(home) | (env or {}), **options)
+        return start(project, *arguments, env=minio.variables(home) | (env or {}), **options)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Project, "start", start_there)
-        patch.setattr(SpoolPlace, "from_environment", lambda home, location=None: shared_minio().place(home))
+        patch.setattr(SpoolPlace, "from_environment", lambda home, location=None: minio.place(home))
         yield
