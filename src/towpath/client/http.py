@@ -33,10 +33,12 @@ class HttpTransport:
             raise Invalid("A node's address starts with https:// or http://.")
         if not (token.isascii() and token.strip().isprintable()):
             raise Invalid("The token has characters that no token has.")
+        # Plain HTTP needs no authorities, and loading the system's is a tenth of a short command.
+        usual = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
         self._http = httpx2.Client(
             headers={"Authorization": f"Bearer {token.strip()}"} if token.strip() else {},
             timeout=httpx2.Timeout(None, connect=15),
-            verify=_trusting_only(certificate) if certificate else True,
+            verify=_trusting_only(certificate) if certificate else usual,
             trust_env=not shares_files,
         )
 
