@@ -34,7 +34,7 @@ class HttpTransport:
         if not (token.isascii() and token.strip().isprintable()):
             raise Invalid("The token has characters that no token has.")
         # Plain HTTP needs no authorities, and loading the system's is a tenth of a short command.
-        usual = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
+        usual = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if "https://" not in url else True
         self._http = httpx2.Client(
             headers={"Authorization": f"Bearer {token.strip()}"} if token.strip() else {},
             timeout=httpx2.Timeout(None, connect=15),
