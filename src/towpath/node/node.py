@@ -18,6 +18,7 @@ from towpath.executors.local import LocalExecutor
 from towpath.home import SERVER, Home
 from towpath.node import upkeep
 from towpath.node.library import Library
+from towpath.node.own_spool import require_own_spool
 from towpath.node.owners import Owners
 from towpath.spool import SpoolPlace, open_spool
 from towpath.store import Store, StoreError
@@ -119,6 +120,7 @@ class Node:
     async def open(self) -> None:
         if self.owner == SERVER or self.home.database_url:  # Another home may have written this store.
             self.secrets.check_key()
+        await require_own_spool(self.store, self.spool)
         if self.owner == SERVER or self.store.definitions.current_versions("offering"):
             self.dataspace.offerings.keep_results()
         if self.owner == SERVER:
@@ -170,6 +172,7 @@ class Node:
         with suppress(StoreError, OSError):
             if self.owner != SERVER:
                 await upkeep.when_due(self)
+        self.spool.close()
         self.store.database.close()
         if self._lock:
             os.unlink(self._lock.name)
