@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from contextlib import ExitStack, closing
+from hashlib import sha256
 from pathlib import Path
 from typing import IO
 
@@ -19,7 +20,7 @@ from towpath.store.opening import connect
 from towpath.views.maintenance import BackupContents, Restored
 
 STAGING, _PLACING = "restoring", "restore-begun"
-"""While the second exists, what is in the spool and the key file are a restore's own."""
+"""The second names a store and a spool. While it exists, that spool's files and the key are a restore's own."""
 
 
 def restore(file: IO[bytes], passphrase: str, home: Home, actor: str) -> Restored:
@@ -33,7 +34,7 @@ def restore(file: IO[bytes], passphrase: str, home: Home, actor: str) -> Restore
         if not (lock := home.lock(SERVER)):
             undo.pop_all()
             raise Conflict(f"{home.path} is in use. Restore into a clean home: set TOWPATH_HOME to a new folder.")
-        with lock:
+        with lock, closing(spool):
             _require_clean(home, spool)
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir(mode=0o700)
@@ -49,12 +50,16 @@ def restore(file: IO[bytes], passphrase: str, home: Home, actor: str) -> Restore
 
 def _require_clean(home: Home, spool: Spool) -> None:
     _require_empty_store(home)
-    if (home.path / _PLACING).exists():
+    if (note := home.path / _PLACING).exists() and note.read_bytes() == _destination(home, spool):
         _clear(home, spool)
     if (home.path / KEY).exists():
         raise Conflict(f"{home.path} has a key already. Restore into a clean home: set TOWPATH_HOME to a new folder.")
     if next(iter(spool.walk()), None):
         raise Conflict(f"The spool {spool.place.location} is not empty. Set TOWPATH_SPOOL to a place that is.")
+
+
+def _destination(home: Home, spool: Spool) -> bytes:
+    return sha256(ascii((home.database_url, spool.place.location, spool.place.endpoint)).encode()).digest()
 
 
 def _require_empty_store(home: Home) -> None:
@@ -85,7 +90,7 @@ def _place(staging: Path, home: Home, spool: Spool) -> None:
     settings = [name for name in SETTINGS if (staging / name).exists() and not (home.path / name).exists()]
     if (root := Home(staging).last_data_root()) and not root.is_dir() and "data-root" in settings:
         settings.remove("data-root")
-    write_privately(home.path / _PLACING, b"")
+    write_privately(home.path / _PLACING, _destination(home, spool))
     try:
         home.create()
         spool.check()

@@ -6,6 +6,7 @@ from datetime import datetime
 from towpath.home import SERVER
 from towpath.node.backups.holds import hold_back
 from towpath.store import Store, restoring
+from towpath.store.logs import LogRecord
 from towpath.store.runs import ACTIVE, RunRecord
 
 
@@ -18,6 +19,10 @@ def settle(store: Store, made_at: datetime) -> list[str]:
     ended = [run for run in store.runs.active() if not run.parent and not _only_awaits_people(store, run)]
     for run in ended:
         _end(store, run, f"{why} See what it has published before you start it again.")
+    for run in store.runs.active():
+        warning = f"{why} Before you approve it, see that this has not been done already."
+        line = store.logs.last_line(run.id) + 1
+        store.logs.add(run.id, LogRecord(line, time.time(), None, "warning", warning, printed=False))
     return [run.id for run in ended]
 
 
