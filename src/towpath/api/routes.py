@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_args
 from urllib.parse import quote
@@ -12,6 +13,7 @@ from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
+from starlette.routing import compile_path
 
 from towpath.api import bodies
 from towpath.errors import Unauthenticated
@@ -29,6 +31,16 @@ _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", 
 def route_class(operation: Operation | None) -> type[APIRoute]:
     class CheckedRoute(APIRoute):
         """Checks the role first, so that nothing is read for a caller who may not ask."""
+
+        def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+            """Only what matching needs. Building all routes' validators would be a fifth of a server's start."""
+            self.path, self.endpoint, self.methods = path, endpoint, set(options["methods"])
+            self.path_regex, self.path_format, self.param_convertors = compile_path(path)
+            self._complete = partial(super().__init__, path, endpoint, **options)
+
+        def __getattr__(self, name: str) -> Any:
+            vars(self).pop("_complete", lambda: None)()
+            return super().__getattribute__(name)
 
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
             handler = super().get_route_handler()
