@@ -5,6 +5,7 @@ import io
 import os
 import shutil
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -138,11 +139,13 @@ class BucketSpool(Spool):
                 client.delete(list(map(object_name, keys)))
 
     def remove(self, prefix: str) -> None:
-        shutil.rmtree(self.path(prefix), ignore_errors=True)
+        self._copies.remove(prefix)
         self.delete(*(each.key for each in self.entries(prefix)))
 
     def prune(self, prefix: str) -> None:
-        """A bucket has no folders of their own."""
+        """A bucket has no folders of their own, but writing a key has made some here."""
+        with suppress(OSError):
+            self.path(prefix).rmdir()
 
     def path(self, key: str) -> Path:
         return self._copies.own / key
@@ -176,7 +179,8 @@ class BucketSpool(Spool):
             while self._watches:
                 self._watches.popitem()[1].ended.set()
         self._copies.release()
-        self._copies.sweep()
+        if time.monotonic() > self._copies.swept_at + 1:  # Jobs may end by the thousand.
+            self._copies.sweep()
 
     def sweep(self) -> None:
         self._copies.sweep()

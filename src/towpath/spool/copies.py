@@ -20,7 +20,7 @@ class Copies:
     def __init__(self, root: Path) -> None:
         self.root, self.own = root, root / os.urandom(8).hex()
         self._lock: int | None = None
-        self._turn = threading.Lock()
+        self._turn, self.swept_at = threading.Lock(), 0.0
 
     def place_for(self, key: str) -> Path:
         with self._turn:
@@ -40,6 +40,12 @@ class Copies:
                 self._lock = lock
             else:
                 os.close(lock)
+
+    def remove(self, prefix: str) -> None:
+        shutil.rmtree(self.own / prefix, ignore_errors=True)
+        with suppress(OSError):  # A server would otherwise gather an empty folder for each run.
+            for folder in Path(prefix).parents[:-2]:
+                (self.own / folder).rmdir()
 
     def release(self) -> None:
         with self._turn:
@@ -70,6 +76,7 @@ class Copies:
 
     def sweep(self) -> None:
         """Remove what killed processes have left, and what the cache has too much or too long."""
+        self.swept_at = time.monotonic()
         for folder in self.root.glob("*"):
             with suppress(OSError):
                 self._trim(folder) if folder.name == _CACHE else _remove_unless_locked(folder)
