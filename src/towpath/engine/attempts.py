@@ -13,6 +13,7 @@ from towpath.engine.context import ActiveRun
 from towpath.engine.deployment import run_until_stopped
 from towpath.engine.placement import placement
 from towpath.engine.publishing import check_clashes, publish
+from towpath.engine.spooling import Outages
 from towpath.engine.stage_jobs import UnusableSettings, stage_job
 from towpath.errors import TowpathError
 from towpath.jobs import Event, Evicted, Health, Log, Outcome, Progress, Rejected, Started, StepReport, Traffic, Waiting
@@ -75,6 +76,7 @@ class StageDriver:
     async def _attempts(self) -> Outcome:
         record, stage, kills, crashes = self._record, self._stage, 0, 0
         record.interruptions += record.status == "running"
+        outages = Outages(self._run, stage, self.wait)
         if record.interruptions >= MAX_INTERRUPTIONS and not (stage.publishes or stage.endless):
             return self._failure(f"It was interrupted {MAX_INTERRUPTIONS} times.")
         while True:
@@ -99,6 +101,9 @@ class StageDriver:
             if self._has_been_up:
                 crashes = 0 if time.monotonic() - since > MAX_RESTART_DELAY else crashes
                 await self._pause_before_restart(str(outcome.error), crashes := crashes + 1)
+                continue
+            if await outages.waited_out(outcome):
+                self._note_waiting(stage.id, False)
                 continue
             if outcome.killed and (kills := kills + 1) < MAX_KILLS:
                 self._run.log(Log("Its worker was killed. Trying again.", self._culprit(outcome), "warning"))
@@ -177,7 +182,7 @@ class StageDriver:
             await self._engine.store.durable()
             if self._is_live:
                 realtime.make_live(run, job)
-                realtime.recover_rejects(run)
+                await realtime.recover_live_rejects(run)
             job.placement, self._eviction = placement(run, stage, job), None
             if self._is_endless:
                 outcome = await run_until_stopped(run, job, self._on_event)

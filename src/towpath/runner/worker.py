@@ -91,6 +91,7 @@ def _adopted(descriptor: int) -> socket.socket:
 
 def do(job: Job, workplace: Workplace, sockets: Sequence[socket.socket] = ()) -> Outcome:
     keep_out_of(workplace.home)
+    keep_out_of(workplace.spool.private)
     try:
         match job:
             case RunStage():
@@ -123,6 +124,8 @@ def do(job: Job, workplace: Workplace, sockets: Sequence[socket.socket] = ()) ->
         if failure.log:
             workplace.send(failure.log)
         return Outcome(error=failure.message, retryable=failure.retryable)
+    finally:
+        workplace.spool.release()
     return Outcome()
 
 
