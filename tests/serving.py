@@ -10,6 +10,7 @@ from support import Project, eventually
 from towpath.client import Client
 
 ADMIN_TOKEN = "a first admin token for the tests"
+_AUTHORITIES = httpx2.create_ssl_context()  # Slow to load for each client.
 CODE = """
 from pathlib import Path
 
@@ -48,7 +49,8 @@ class Server(Project):
         self.url = json.loads(note.read_text())["url"]
         self._port = self.url.rpartition(":")[2]
         self.client = self.client or Client(self.url, ADMIN_TOKEN)
-        self.http = getattr(self, "http", None) or httpx2.Client(base_url=self.url + "/api/v1", timeout=60)
+        if not hasattr(self, "http"):
+            self.http = httpx2.Client(base_url=self.url + "/api/v1", timeout=60, verify=_AUTHORITIES)
         return self
 
     def down(self, how=signal.SIGTERM):

@@ -24,6 +24,8 @@ from pkgutil import walk_packages
 _READ_AT_START = re.compile(r"PYTHON|LANG|LC_|TZ$|LD_|POLARS_|HOME$|TMPDIR$")
 _WHAT_A_FORK_HONOURS = {"cwd", "env", "text", "stdin", "stdout", "stderr"}
 _PACKAGES = ("cli", "client", "node", "api", "triggers", "dataspace", "engine", "planning", "views", "services")
+_MODULES = ("towpath.__main__", "towpath.runner.worker", "towpath.data.formats.csv", "towpath.expressions.sql_scalar")
+_MODULES += ("httpcore2", "polars_hash", "psutil")
 _FORKER = "towpath.runner.zygote"
 _PR_SET_CHILD_SUBREAPER = 36
 _USUAL_ENVIRONMENT = dict(os.environ)
@@ -87,7 +89,7 @@ def _import_everything():
         for module in walk_packages(package.__path__, f"{package.__name__}."):
             with suppress(ModuleNotFoundError):  # Some are templates for other programs.
                 import_module(module.name)
-    for name in ("towpath.__main__", "towpath.runner.worker", "towpath.data.formats.csv", "polars_hash", "psutil"):
+    for name in _MODULES:
         import_module(name)
     models = [BaseModel]
     for model in models:

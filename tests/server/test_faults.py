@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from pathlib import Path
 
 import psutil
 import pytest
@@ -112,7 +111,8 @@ def test_schemathesis_finds_no_server_error(own_server):
     known = {"kind": "workflow", "name": "w", "id": "last"}
     server.write("schemathesis.toml", "[parameters]\n" + "".join(f'"path.{k}" = "{v}"\n' for k, v in known.items()))
     options = "--checks not_a_server_error --max-examples 8 --seed 1 --phases coverage,fuzzing --no-color"
-    command = [Path(sys.executable).with_name("schemathesis"), "run", server.url + "/openapi.json", *options.split()]
+    program = "import gc; gc.set_threshold(100_000); from schemathesis.cli import schemathesis; schemathesis()"
+    command = [sys.executable, "-c", program, "run", server.url + "/openapi.json", *options.split()]
     # A generated alert could name any host.
     command += ["--header", f"Authorization: Bearer {ADMIN_TOKEN}", "--exclude-operation-id", "test_alert"]
     result = subprocess.run(command, cwd=server.folder, capture_output=True, text=True, check=False)
