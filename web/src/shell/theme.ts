@@ -9,6 +9,7 @@ export const theme = createTheme({
   primaryColor: "indigo",
   primaryShade: 8,
   defaultRadius: "md",
+  respectReducedMotion: true,
   headings: { fontWeight: "650", sizes: { h1: { fontSize: "1.5rem" }, h2: { fontSize: "1.1rem" } } },
   components: {
     Modal: DIALOG,
