@@ -103,7 +103,7 @@ class Airflow:
 @pytest.fixture(scope="module")
 def airflow(server, tmp_path_factory):
     if not PYTHON.exists():
-        pytest.skip("Airflow is not installed: make airflow")
+        pytest.skip("Airflow is not installed: make .venv/airflow/ready")
     with closing(Airflow(server, tmp_path_factory.mktemp("airflow"))) as airflow:
         yield airflow
 
