@@ -104,13 +104,15 @@ def test_it_outlasts_a_refused_commit_and_tells_of_expired_messages(server, brok
     broker.mock("push_request_errors", _OFFSET_COMMIT, ctypes.c_size_t(len(loading)), *loading)
     run = deploy(server, broker, "aged", [write(path="aged.jsonl")]).run
     eventually(lambda: committed(broker, "aged", "aged") == 1)
+    broker.produce("aged", [('{"n":2}', None)])
+    eventually(lambda: committed(broker, "aged", "aged") == 2)
     server.client.stop("aged")
-    assert server.read("aged.jsonl") == '{"n":1}\n'
+    assert server.read("aged.jsonl") == '{"n":1}\n{"n":2}\n'
     eventually(lambda: server.client.status(run).finished_at)
     assert "COORDINATOR" not in server.log(server.client.status(run))
     for _ in range(8):  # The mock keeps about 5 MB.
         broker.produce("aged", [(f'{{"n":"{"x" * 900_000}"}}', None)])
     run = deploy(server, broker, "aged", [write(path="aged.jsonl")]).run
-    told = f"Messages 2 to {broker.dropped('aged')} of partition 0 expired"
+    told = f"Messages 3 to {broker.dropped('aged')} of partition 0 expired"
     eventually(lambda: told in server.log(server.client.status(run)))
     server.client.stop("aged")
