@@ -161,4 +161,5 @@ class Upload:
     def _save(self, note: Note) -> None:
         with replacing(note_of(self._intent), self._intent.id) as file:
             file.write(msgspec.json.encode(note))
+        self._intent.keep_note()
         self._note = note
