@@ -47,11 +47,6 @@ def note(run: ActiveRun, event: Traffic | Rejected) -> None:
         run.engine.changed(run.record.id)
 
 
-def recover_rejects(run: ActiveRun) -> None:
-    for step, key, rows in live_rejects(run.engine.spool, run.record.id):
-        _enter(run, step, key, rows)
-
-
 async def recover_live_rejects(run: ActiveRun) -> None:
     """A caller may have been told of one just before the server was killed."""
     for step, key, rows in await run.engine.spool.ask(live_rejects, run.engine.spool, run.record.id):

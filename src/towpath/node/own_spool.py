@@ -1,5 +1,6 @@
 """A store and its spool belong together. With another, state and rejects would seem lost, or be cleaned away."""
 
+import asyncio
 import os
 import shutil
 from contextlib import suppress
@@ -10,15 +11,19 @@ from towpath.spool import OUTAGE, Spool, SpoolError
 from towpath.store import Store, spool_identity
 
 ID_KEY = "spool-id"
+_PATIENCE_SECONDS = 3
+"""A silent bucket must not hold up a take-over."""
 _OWN_NAMES = {ID_KEY, "appends", "cluster", "dashboard", "rejects", "runs", "state", "uploads", "lost+found"}
 
 
 async def require_own_spool(store: Store, spool: Spool) -> None:
     known, here = spool_identity.read(store.database), spool.place.location
+    is_usual = bool(known and known.location == here)
     try:
-        found = await spool.ask(_id_of, spool)
-    except SpoolError as error:
-        if known and known.location == here and OUTAGE in str(error):
+        async with asyncio.timeout(_PATIENCE_SECONDS if is_usual else None):
+            found = await spool.ask(_id_of, spool)
+    except (SpoolError, TimeoutError) as error:
+        if is_usual and (isinstance(error, TimeoutError) or OUTAGE in str(error)):
             return  # What needs no rows goes on, and the rest waits.
         raise
     if known and known.id == found:
