@@ -1,5 +1,5 @@
-import { Badge, Button, Code, Group, PasswordInput, Text } from "@mantine/core";
-import { IconDownload, IconKey, IconRefresh } from "@tabler/icons-react";
+import { Button, Code, Group, PasswordInput, Text } from "@mantine/core";
+import { IconAlertTriangle, IconCheck, IconDownload, IconKey, IconRefresh, IconX } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, ask, type Schemas } from "../api/client";
@@ -12,19 +12,20 @@ import { Page } from "../ui/Page";
 import { Prose } from "../ui/Prose";
 import { Section } from "../ui/Section";
 import { ErrorNote, Loaded } from "../ui/states";
+import { StateBadge } from "../ui/status";
 import { Holds } from "./Holds";
 
-const COLOURS = { ok: "green.9", warning: "yellow.4", failed: "red.9" };
+const LOOKS = {
+  ok: { color: "teal", icon: IconCheck },
+  warning: { color: "orange", icon: IconAlertTriangle },
+  failed: { color: "red", icon: IconX },
+};
 const CHECKS: Column<Schemas["Check"]>[] = [
   { ...nameColumn(), title: "Check", width: 130 },
   {
     title: "Result",
     width: 110,
-    cell: ({ status }) => (
-      <Badge color={COLOURS[status]} variant="filled" autoContrast miw="max-content">
-        {status}
-      </Badge>
-    ),
+    cell: ({ status }) => <StateBadge {...LOOKS[status]}>{status}</StateBadge>,
   },
   {
     title: "Finding",
