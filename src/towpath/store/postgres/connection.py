@@ -181,6 +181,7 @@ class PostgresConnection(Connection):
     def snapshot(self) -> Iterator[None]:
         self._begun = True
         self.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        self.send("SET LOCAL idle_in_transaction_session_timeout = 0")  # A large copy is checked between its reads.
         try:
             yield
         finally:
@@ -201,12 +202,14 @@ class PostgresConnection(Connection):
 
     def purge(self, tables: Sequence[str]) -> bool:
         """Old rows are kept for as long as a transaction that could see them. Statistics hold samples of values."""
-        [(readers,)] = self.rows(
-            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
-            " AND backend_type = 'client backend' AND age(backend_xmin) > 0"
-        )
-        self.write(f"VACUUM (FULL, ANALYZE) {', '.join(tables)}")
-        return not readers
+        [present] = self.rows("SELECT pg_current_xact_id()::xid")
+        sessions = "pg_stat_activity WHERE datname = current_database() AND usesysid IS NOT NULL"
+        for _ in range(20):
+            if not self.rows(f"SELECT 1 FROM {sessions} AND age(backend_xmin) > age(?::xid)", present):
+                self.write(f"VACUUM (FULL, ANALYZE) {', '.join(tables)}")
+                return True
+            time.sleep(0.05)
+        return False
 
     def maintain(self, *, check: bool, compact: bool) -> None:
         """PostgreSQL checks its pages as it reads them."""

@@ -76,7 +76,7 @@ class Location(NamedTuple):
 
 def open_session(url: str, name: str) -> psycopg.Connection[Any]:
     location = Location.of(url)
-    login = _LIMITS | location.login | {"application_name": name, "client_encoding": "UTF8"}
+    login: dict[str, Any] = _LIMITS | location.login | {"application_name": name, "client_encoding": "UTF8"}
     session = psycopg.connect(**login, autocommit=True)
     try:
         session.execute(_SET_UP, [f'"{location.schema}"'])
