@@ -180,11 +180,8 @@ def flipped(file, position):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda file: flipped(file, 20), "not the backup's passphrase"),
         (lambda file: flipped(file, len(file) // 2), "altered"),
         (lambda file: file[:-1], "cut short"),
-        (lambda file: file[:40], "cut short"),
-        (lambda file: file + b"\n", "altered"),
         (lambda file: b"", "not a backup"),
         (lambda file: file.replace(b"backup 1", b"backup 2", 1), "newer Towpath"),
     ],

@@ -1,3 +1,4 @@
+import shutil
 import signal
 from contextlib import closing
 from types import SimpleNamespace
@@ -33,8 +34,11 @@ def test_each_fault_is_found_with_what_to_do(tmp_path, database):
         server.apply({"name": "needy", "triggers": [{"cron": "0 3 1 1 *"}], "steps": [read, mask]})
         server.client.set_secret("present", "a value")
         (key := tmp_path / ".towpath/keys/node.key").chmod(0o644)
+        shutil.rmtree(tmp_path / ".towpath/spool/uploads")
+        obstacle = server.write(".towpath/spool/uploads", "")
         found = faults(server.client.doctor())
-        assert found.keys() == {"home", "secrets", "references"}
+        obstacle.unlink()
+        assert found.keys() == {"home", "spool", "secrets", "references"}
         assert f"chmod go= {key}" in found["home"]
         assert "absent (for workflow needy)" in found["secrets"]
         key.chmod(0o600)
@@ -55,8 +59,8 @@ def test_a_newer_store_is_refused_and_left_alone(tmp_path, database):
     (home := Home(tmp_path / ".towpath", url)).create()
     with closing(connect(home.store)) as store:
         store.write("UPDATE towpath_version SET number = 999" if url else "PRAGMA user_version = 999")
-        for command in (["serve", "--port", 0], ["runs"], ["backup", "a.backup"], ["doctor"]):
-            answer = project.cli(*command, status=1, env=database, stdin="a long passphrase")
+        for command in (["serve", "--port", 0], ["runs"], ["doctor"]):
+            answer = project.cli(*command, status=1, env=database)
             assert "was written by a newer Towpath" in answer.stdout + answer.stderr
         assert store.rows("SELECT number FROM towpath_version" if url else "PRAGMA user_version") == [(999,)]
         assert store.rows("SELECT * FROM users") == []

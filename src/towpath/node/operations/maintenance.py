@@ -131,7 +131,7 @@ async def drop_hold(call: Call, kind: HoldKind, name: str) -> None:
 
 @operation("GET /key", Role.ADMIN)
 async def key_state(call: Call) -> KeyState:
-    """Fingerprints, by which two servers' keys can be compared."""
+    """The fingerprints of the node's key, and of the next one if that is prepared."""
     secrets = call.node.secrets
     secrets.check_key()
     key = secrets.key()
