@@ -1,6 +1,8 @@
 """A server whose spool is in MinIO, behind a proxy that can cut it off."""
 
+import asyncio
 import io
+import time
 from contextlib import closing
 
 import pytest
@@ -10,6 +12,9 @@ from s3_spool import shared_minio
 from serving import Server
 from support import Project, eventually, own
 
+from towpath.home import Home
+from towpath.node.node import Node
+from towpath.node.upkeep import do_shipped_chores
 from towpath.views.runs import Kept
 
 pytestmark = pytest.mark.xdist_group("spool")
@@ -133,6 +138,7 @@ def test_a_store_keeps_to_its_spool_until_that_is_moved(tmp_path):
     project.cli("spool", "move", in_s3["TOWPATH_SPOOL"], env=keys_only)
     assert not any((tmp_path / ".towpath/spool").iterdir())
     assert collected(2, "bc", in_s3) == "c"
+    assert {key.partition("/")[0] for key in shared_minio().keys(tmp_path)} == {"spool-id", "state"}
     assert f"This store's spool is {in_s3['TOWPATH_SPOOL']}" in project.cli("runs", status=1).stderr
 
     project.cli("spool", "move", tmp_path / "shared", env=in_s3)
@@ -147,3 +153,22 @@ def test_a_store_keeps_to_its_spool_until_that_is_moved(tmp_path):
     assert "is empty or gone" in project.cli("runs", env=shared, status=1).stderr
     project.cli("spool", "adopt", "--yes", env=shared)
     project.cli("runs", env=shared)
+
+
+def test_the_clean_up_removes_from_a_bucket_only_what_is_old(tmp_path, monkeypatch):
+    for each in shared_minio().variables(tmp_path).items():
+        monkeypatch.setenv(*each)
+    (home := Home(tmp_path / "home")).create()
+    keys = ["rejects/r/unlisted.jsonl", "runs/r/results/x", "state/w/s/x", "uploads/u/x"]
+
+    async def left_after(*days):
+        node, left = Node(home), []
+        for key in keys:
+            node.spool.put(key, b"rows")
+        for each in days:
+            await do_shipped_chores(node, time.time() + each * 86400)
+            left.append(shared_minio().keys(tmp_path))
+        await node.close()
+        return left
+
+    assert asyncio.run(left_after(0, 2, 8, 31)) == [keys, keys[:3], [keys[0], keys[2]], [keys[2]]]

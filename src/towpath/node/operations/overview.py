@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +18,7 @@ from towpath.node.operations.rows import download_rejects
 from towpath.node.operations.runs import find_run
 from towpath.node.run_view import run_view
 from towpath.planning.plan import Plan, Stage
+from towpath.spool import SpooledFile
 from towpath.store.runs import RunRecord, id_at
 from towpath.triggers.monitor import expected, silence
 from towpath.views.access import Role
@@ -122,7 +123,7 @@ async def read_first_rejects(
         raise NotFound("These rejected rows have expired.") from None
 
 
-def _rejected_rows(paths: list[Path]) -> Iterator[RejectedRow]:
+def _rejected_rows(paths: Sequence[Path | SpooledFile]) -> Iterator[RejectedRow]:
     for path in paths:
         with path.open("rb") as file:
             yield from (RejectedRow(**json.loads(line)) for line in file)
