@@ -31,6 +31,7 @@ from towpath.node.cluster import ClusterChoice
 from towpath.node.node import Node
 from towpath.node.owners import address_of, commands_token
 from towpath.node.term import Term
+from towpath.spool import SpoolPlace
 from towpath.store import StoreError
 from towpath.store.accounts import TokenRecord
 from towpath.store.lease import Whereabouts
@@ -97,8 +98,9 @@ class _Server:
     async def _take_turns(self, database_url: str, lease: float) -> None:
         """Each term has a node of its own, so a take-over is a restart: nothing in memory outlasts it."""
         url, certificate = self._exposure.public_url, None if self._exposure.proxy else self._certificate
-        whereabouts = Whereabouts(address_of(self._home), url, certificate, str(self._data_root))
-        (standby := Standby(self._home, whereabouts)).check()
+        spool = SpoolPlace.from_environment(self._home.path)
+        whereabouts = Whereabouts(address_of(self._home), url, certificate, str(self._data_root), spool.location)
+        await (standby := Standby(self._home, whereabouts)).check(spool)
         async with Term(database_url, lease) as term:
             if term.begin(whereabouts):
                 await self._serve(term)

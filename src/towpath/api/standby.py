@@ -12,8 +12,9 @@ from towpath.access.secrets import Secrets
 from towpath.api.problems import problem_response
 from towpath.errors import Invalid, TowpathError, Unavailable
 from towpath.home import Home
+from towpath.node.own_spool import require_own_spool
 from towpath.node.term import Term
-from towpath.spool import SpoolPlace
+from towpath.spool import SpoolPlace, open_spool
 from towpath.store import Store, lease
 
 _SECONDS_BETWEEN_CHECKS = 30
@@ -29,14 +30,15 @@ class Standby:
         self._home, self._whereabouts = home, whereabouts
         self._complaint = ""
 
-    def check(self) -> None:
+    async def check(self, place: SpoolPlace) -> None:
         """Raise whatever would keep this server from going on where another left off."""
-        place = SpoolPlace.from_environment(self._home.path)
         with closing((store := Store(self._home.store)).database):
             self._check_key(store)
             active = lease.last_holder(store.database)
             if active and active.is_serving and active.whereabouts.home != self._whereabouts.home:
-                self._compare(active.whereabouts, place)
+                self._compare(active.whereabouts)
+            with closing(open_spool(place, self._home.path / "local")) as spool:
+                await require_own_spool(store, spool)
 
     async def wait(self, term: Term, stopping: asyncio.Event) -> bool:
         """True when the term has begun."""
@@ -67,12 +69,12 @@ class Standby:
     def _check_key(self, store: Store) -> None:
         Secrets(store, self._home.path / "keys" / "node.key").check_key()
 
-    def _compare(self, active: lease.Whereabouts, spool: SpoolPlace) -> None:
-        # A copy of the other's home has a copy of its spool, which would pass for the real one.
-        if spool.location.startswith(f"{self._home.path}/"):
+    def _compare(self, active: lease.Whereabouts) -> None:
+        # A copy of the spool, as in a copy of the other's home, would pass for the real one.
+        if (spool := self._whereabouts.spool) != active.spool or spool.startswith(f"{self._home.path}/"):
             raise Invalid(
-                f"A server is active at {active.url}. To be its standby, this one needs the same spool:"
-                " set TOWPATH_SPOOL on both, to a shared folder or to S3."
+                f"A server is active at {active.url}. Its spool is {active.spool}, which a standby must share."
+                " Give both the same TOWPATH_SPOOL: a shared folder outside the home, or S3."
             )
         if active.data_root != self._whereabouts.data_root:
             raise Invalid(

@@ -35,6 +35,7 @@ class Whereabouts(msgspec.Struct, frozen=True):
     url: str
     certificate: str | None
     data_root: str
+    spool: str
 
 
 @dataclass(frozen=True)
