@@ -1,0 +1,223 @@
+"""Two servers with different homes, on one PostgreSQL and one spool."""
+
+import asyncio
+import shutil
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import httpx2
+import pytest
+from harness import free_port
+from postgres_store import shared_server
+from serving import ADMIN_TOKEN, CODE
+from support import Project, eventually, is_gone, own
+
+from towpath.client import Client
+from towpath.errors import Unavailable
+from towpath.home import SERVER, Home
+from towpath.node import term as terms
+from towpath.node.owners import Owners
+from towpath.store import Store
+from towpath.store.connection import Fenced
+from towpath.store.lease import Whereabouts
+from towpath.store.opening import connect
+
+NEVER = 3600
+"""A lease that does not run out in a test."""
+HOLD = """
+def hold(*, name: str) -> None:
+    with open(f"{name}.pids", "a") as pids:
+        pids.write(f"{os.getpid()}\\n")
+    while not os.path.exists(name):
+        time.sleep(0.01)
+"""
+
+
+class Pair(Project):
+    def __init__(self, folder):
+        self.database = shared_server().url(folder)
+        self.ports, self.processes = {"a": free_port(), "b": free_port()}, {}
+        super().__init__(folder, Client(",".join(map(self.url, self.ports)), ADMIN_TOKEN))
+        self.code(CODE + HOLD)
+
+    def url(self, name):
+        return f"http://127.0.0.1:{self.ports[name]}"
+
+    def env(self, name, **others):
+        places = {"TOWPATH_HOME": str(self.folder / f".{name}"), "TOWPATH_SPOOL": str(self.folder / ".spool")}
+        return {"TOWPATH_DATABASE_URL": self.database, "TOWPATH_ADMIN_TOKEN": ADMIN_TOKEN} | places | others
+
+    def give_key(self, name):
+        (keys := self.folder / f".{name}" / "keys").mkdir(parents=True)
+        shutil.copy(self.folder / ".a/keys/node.key", keys)
+
+    def up(self, name, status, lease=2):
+        with (self.folder / f"{name}.log").open("a") as log:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            options = ("--port", self.ports[name], "--lease", lease)
+            self.processes[name] = self.start("serve", *options, env=self.env(name), **streams)
+        eventually(lambda: self.health(name) == status or self.processes[name].poll() is not None)
+        assert self.processes[name].poll() is None, self.read(f"{name}.log")
+
+    def down(self, name, how):
+        self.processes[name].send_signal(how)
+        return self.processes.pop(name).wait(30)
+
+    def health(self, name):
+        with suppress(httpx2.TransportError):
+            return _http.get(f"{self.url(name)}/healthz", timeout=2).status_code
+
+    def roles(self):
+        """The active server and the standby."""
+        found = {(200, 503): "ab", (503, 200): "ba"}
+        return eventually(lambda: found.get((self.health("a"), self.health("b"))))
+
+    def holding_run(self, name):
+        steps = [own("note", settings={"file": f"{name}.notes"}), own("hold", settings={"name": name}, after="note")]
+        self.client.apply(self.define({"name": name, "steps": steps}))
+        self.write(f"{name}.pids", "")
+        return self.client.run(name, wait=False), self.attempts(name, 1)[0]
+
+    def attempts(self, name, count):
+        return eventually(lambda: len(pids := self.read(f"{name}.pids").split()) >= count and pids)
+
+    def finish(self, run):
+        self.write(run.workflow, "")
+        assert self.client.status(run.id, wait=True).status == "completed"
+        assert self.read(f"{run.workflow}.notes") == "\n"
+
+    def close(self):
+        for name in list(self.processes):
+            self.down(name, signal.SIGKILL)
+        self.client.transport.close()
+        for log in self.folder.glob("*.log"):
+            assert "Traceback" not in log.read_text(), log.read_text()
+
+
+_http = httpx2.Client(verify=False)
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    with closing(Pair(tmp_path_factory.mktemp("pair"))) as pair:
+        pair.up("a", 200)
+        pair.give_key("b")
+        pair.up("b", 503)
+        yield pair
+
+
+def test_a_standby_says_so_and_its_commands_reach_the_active_server(pair):
+    active, standby = pair.roles()
+    for path in ("/healthz", "/", "/api/v1/runs"):
+        answer = _http.get(pair.url(standby) + path)
+        assert (answer.status_code, "standby" in answer.json()["detail"]) == (503, True)
+    pair.define(
+        {"name": "hooked", "triggers": [{"event": "ping"}], "steps": [{"uses": "read", "with": {"path": pair.write("a.csv", "a\n1\n").name}}]}
+    )
+    pair.cli("apply", "workflow.yaml", env=pair.env(standby))
+    pair.cli("emit", "ping", env=pair.env(standby))
+    eventually(lambda: [run.status for run in pair.client.runs("hooked")] == ["completed"])
+    refusal = pair.cli("runs", env=pair.env("keyless"), status=1).stderr
+    assert pair.url(active) in refusal
+    assert not (pair.folder / ".keyless").exists()
+
+
+def test_a_server_that_could_not_take_over_is_refused_at_its_start(pair):
+    def refusal(name, *options, status=1, **env):
+        return pair.cli("serve", "--port", 0, *options, env=pair.env(name, **env), status=status).stderr
+
+    pair.write(".wrong/keys/node.key", b"x" * 32)
+    assert "node.key" in refusal("wrong")
+    pair.give_key("c")
+    assert "TOWPATH_SPOOL" in refusal("c", status=2, TOWPATH_SPOOL="")
+    (pair.folder / ".spool/spool-id").rename(mark := pair.folder / "spool-id")
+    assert "is empty or gone" in refusal("c")
+    mark.rename(pair.folder / ".spool/spool-id")
+    assert "--data-root" in refusal("c", "--data-root", pair.write("other/file", "").parent, status=2)
+
+
+def test_a_server_that_froze_in_a_write_is_fenced_and_becomes_the_standby(pair):
+    run, pid = pair.holding_run("frozen")
+    active, standby = pair.roles()
+    late = pair.define({"name": "late", "steps": [own("note")]})
+    sessions = "SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'server-%' AND "
+    with closing(connect(pair.database)) as other, ThreadPoolExecutor() as pool:
+        other.begin()
+        other.rows("SELECT 1")
+        applying = pool.submit(Client(pair.url(active), ADMIN_TOKEN).apply, late)
+        eventually(lambda: shared_server().sql("", sessions + "wait_event = 'advisory'") == [(1,)])
+        pair.processes[active].send_signal(signal.SIGSTOP)
+        try:
+            other.commit()
+            eventually(lambda: shared_server().sql("", sessions + "state = 'idle in transaction'") == [(1,)])
+            pair.attempts("frozen", 2)
+            assert is_gone(pid)
+        finally:
+            pair.processes[active].send_signal(signal.SIGCONT)
+        with pytest.raises(Unavailable):
+            applying.result()
+    assert pair.roles() == standby + active
+    assert "late" not in [each.name for each in pair.client.definitions("workflow")]
+    pair.finish(run)
+
+
+def test_a_crash_of_the_database_loses_nothing(pair):
+    run, pid = pair.holding_run("crash")
+    with shared_server().crashed():
+        eventually(lambda: is_gone(pid) and all("standby" in _http.get(pair.url(each)).text for each in "ab"))
+    pair.roles()
+    pair.finish(run)
+
+
+def test_a_death_a_restart_and_a_clean_shutdown(pair):
+    run, _ = pair.holding_run("death")
+    first, second = pair.roles()
+    pair.down(first, signal.SIGKILL)
+    pair.attempts("death", 2)
+    pair.finish(run)
+    pair.down(second, signal.SIGKILL)
+    pair.up(first, 200, NEVER)
+    pair.down(first, signal.SIGKILL)
+    pair.up(first, 200, NEVER)  # In the same home, it need not wait for its own lease.
+    pair.up(second, 503)
+    assert pair.down(first, signal.SIGTERM) == 0
+    pair.up(first, 503)
+    assert pair.roles() == second + first
+
+
+def somewhere(home):
+    return Whereabouts(home, "http://127.0.0.1", None, "/", "/")
+
+
+def test_the_lease_outlasts_a_busy_loop_but_not_a_stuck_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(terms, "_LONGEST_STALL", 1.5)
+    url = shared_server().url(tmp_path)
+
+    async def block():
+        async with terms.Term(url, 1) as term, terms.Term(url, NEVER) as rival:
+            with closing((store := Store(url)).database):
+                assert term.begin(somewhere("a"))
+                began, leases = time.monotonic(), []
+                term.govern(store, lambda seconds: leases.append(time.monotonic() + seconds))
+                await store.durable()
+                eventually(lambda: rival.begin(somewhere("b")))
+                assert began + 1 < max(leases) < time.monotonic()
+                assert not term.lasts()
+                store.database.may_write = lambda: True  # As with a clock that has stood still.
+                with pytest.raises(Fenced):
+                    store.database.write("DELETE FROM audit")
+
+    asyncio.run(block())
+
+
+def test_a_command_is_alive_to_other_homes_while_it_has_its_session(tmp_path):
+    url = shared_server().url(tmp_path)
+    with closing((store := Store(url)).database):
+        owners = Owners(Home(tmp_path, url), store)
+        with closing(Store(url, name="command-elsewhere").database):
+            assert owners.is_alive("command-elsewhere")
+        eventually(lambda: not owners.is_alive("command-elsewhere"))
+        assert not owners.is_alive(SERVER)
