@@ -8,11 +8,11 @@ from glob import glob
 
 import httpx2
 import psycopg
+from drill.network import OUTSIDE
 from interfaces.harness import INSTALLED, PASSWORD, program
 from obstore.store import S3Store
 from support import TOWPATH
 
-from drill.network import OUTSIDE
 from towpath.client import Client
 from towpath.errors import Unavailable
 

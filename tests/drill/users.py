@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 from itertools import count
 
 import httpx2
+from drill.cluster import KEY_ID, TOKEN, until
+from drill.network import OUTSIDE
 from interfaces.harness import PASSWORD
 from obstore.exceptions import BaseError as BucketError
 from soak_batches import Switch, definitions
 
-from drill.cluster import KEY_ID, TOKEN, until
-from drill.network import OUTSIDE
 from towpath.errors import Unavailable
 
 CODE = """

@@ -115,7 +115,11 @@ def test_a_standby_says_so_and_its_commands_reach_the_active_server(pair):
         answer = _http.get(pair.url(standby) + path)
         assert (answer.status_code, "standby" in answer.json()["detail"]) == (503, True)
     pair.define(
-        {"name": "hooked", "triggers": [{"event": "ping"}], "steps": [{"uses": "read", "with": {"path": pair.write("a.csv", "a\n1\n").name}}]}
+        {
+            "name": "hooked",
+            "triggers": [{"event": "ping"}],
+            "steps": [{"uses": "read", "with": {"path": pair.write("a.csv", "a\n1\n").name}}],
+        }
     )
     pair.cli("apply", "workflow.yaml", env=pair.env(standby))
     pair.cli("emit", "ping", env=pair.env(standby))
