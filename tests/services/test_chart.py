@@ -1,4 +1,3 @@
-import shutil
 
 import pytest
 
@@ -47,12 +46,9 @@ def test_the_latest_real_run_s_charts_outlive_the_spool(project):
     client, node = project.client, project.client.transport._call.node
 
     def expire():
-        async def preserve():
-            preserve_dashboard(node)
-
-        client.transport._await(preserve())
+        client.transport._await(preserve_dashboard(node))
         for each in client.runs("outliving"):
-            shutil.rmtree(node.spool.path(f"runs/{each.id}"), ignore_errors=True)
+            node.spool.remove(f"runs/{each.id}")
 
     async def release():
         record = new_record(client.transport._call, node.library.plan_id("outliving"), RunRequest())
