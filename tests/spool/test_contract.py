@@ -154,6 +154,7 @@ def test_copies_are_private_bounded_and_removed(proxied, tmp_path, monkeypatch):
     os.utime(spool.fetch("state/w/s/old"), (time.time() - 60,) * 2)
     monkeypatch.setattr(copies, "CACHE_BYTES", 5)
     spool.release()
+    spool.sweep()
     assert [path.read_bytes() for path in files_in(tmp_path)] == [b"new"]
     proxy.mend()
     spool.delete("state/w/s/new")
