@@ -62,12 +62,13 @@ bench: web browser servers .bench/peers/ready .bench/privacy/ready .bench/dbt/re
 	$(BIN)/python benchmarks/error_store.py
 	$(BIN)/python benchmarks/realtime.py
 
-soak: .venv/ready
+soak: .venv/ready servers
 	$(BIN)/python tests/soak.py 200
 	$(BIN)/python tests/soak_batches.py 200
 	$(BIN)/python tests/crash_points.py kill
 	$(BIN)/python tests/crash_points.py store
 	$(BIN)/python tests/soak_realtime.py 20
+	$(BIN)/python tests/soak_cluster.py
 
 generate: .venv/ready
 	$(BIN)/python tools/generate.py
