@@ -267,9 +267,9 @@ def test_a_backup_is_whole_while_files_are_collected(server, tmp_path):
     new.cli("run", "stream")
     assert server.read("stream-out/100000.csv") == f"id\n{last + 1}\n"
 
-    for lost in (server.folder / ".towpath/spool/state/stream/once").iterdir():
-        lost.unlink()
+    lost = (state := server.folder / ".towpath/spool/state/stream").rename(tmp_path / "lost")
     assert "the spool has lost" in server.cli("backup", "lacking.backup", stdin=PASSPHRASE, status=1).stderr
+    lost.rename(state)
 
 
 def test_the_api_wants_an_admin_with_the_passwords_of_encrypted_definitions(server, old):
