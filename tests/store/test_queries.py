@@ -33,7 +33,7 @@ ODD = "Zoë's \0 \uffff0 100% ? \\x $1"
 NAMES = ["B", "_c", "a", "a-b", "ab", "É"]
 """In the order of their bytes, which is that of no language."""
 SIGNED = Signed("partner", ODD, "signature")
-STATEMENTS = ("row", "rows", "write", "send")
+STATEMENTS = ("row", "rows", "settled_rows", "write", "send")
 
 
 def definitions(store):
@@ -69,6 +69,8 @@ def runs(store):
     assert runs.take_over(run, "you")
     run.status, run.started_at = "running", NOW
     runs.update_if_owned(run)
+    runs.update_if_owned(run)
+    runs.save_stage_if_owned(runs.get("r1"), StageRecord("late"))
     for name in reversed(NAMES):
         runs.save_stage_if_owned(run, StageRecord(name, "running", 1, started_at=NOW))
     runs.save_stage_if_owned(run, StageRecord("a", "failed", 2, 1, ODD, Outcome(ODD), NOW, NOW + 1, ODD))

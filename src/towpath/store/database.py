@@ -6,8 +6,10 @@ a small run's time.
 """
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -33,6 +35,12 @@ _SEALED_TABLES = (
 )
 
 
+@lru_cache(1024)
+def _is_routine(sql: str) -> bool:
+    """Whether it is of the writes that runs make all the time."""
+    return bool(re.match(r"SAVEPOINT|RELEASE|(INSERT INTO|UPDATE) (runs|stages|logs|audit) ", sql))
+
+
 class Database:
     def __init__(self, address: Address, name: str = "towpath") -> None:
         self.address = address
@@ -41,7 +49,8 @@ class Database:
         self._lost: WeakKeyDictionary[asyncio.Task[Any], StoreError] = WeakKeyDictionary()
         """The tasks whose writes went with a failed transaction, and that have not heard of it."""
         self._timer: asyncio.TimerHandle | None = None
-        self._begun = 0
+        self._remembered: dict[Statement, list[Any]] = {}
+        self.rollbacks = 0
         self.on_failure: Callable[[StoreError], None] = lambda error: None
         self.can_wait: Callable[[], bool] = lambda: False
         """Whether there is enough other work that a commit may as well gather writes for a few milliseconds."""
@@ -53,11 +62,6 @@ class Database:
         self.run_locks = RunLocks(self, self.locks)
         self._connection = connect(address, name=name)
 
-    @property
-    def transaction(self) -> int | None:
-        """While this stays the same number, nothing but our own writes has changed the store."""
-        return self._begun if self._connection.in_transaction else None
-
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         try:
             return self._connection.rows(sql, values)
@@ -67,10 +71,23 @@ class Database:
     def row(self, sql: str, values: Sequence[Any] = ()) -> Any:
         return next(iter(self.rows(sql, values)), None)
 
+    def settled_rows(self, sql: str, values: tuple[Any, ...] = ()) -> list[Any]:
+        """For what every run asks and few change: never of runs, stages, logs or the audit trail.
+
+        It is read once in a transaction, or else once in a turn of the loop, whose requests had all come in by then.
+        """
+        if (found := self._remembered.get((sql, values))) is None:
+            found = self.rows(sql, values)
+            with suppress(RuntimeError):  # No loop is running.
+                if not self._remembered and not self._connection.in_transaction:
+                    asyncio.get_running_loop().call_soon(self._remembered.clear)
+                self._remembered[sql, values] = found
+        return found
+
     def write(self, sql: str, values: Sequence[Any] = ()) -> int:
         """Return how many rows changed."""
         try:
-            self._join_transaction()
+            self._join_transaction(is_routine=_is_routine(sql))
             return self._connection.write(sql, values)
         except StoreError as error:
             raise self._failed(error) from None
@@ -78,20 +95,29 @@ class Database:
     def send(self, sql: str, values: Sequence[Any] = ()) -> None:
         """A write whose result nobody reads, which saves PostgreSQL a round trip."""
         try:
-            self._join_transaction()
+            self._join_transaction(is_routine=_is_routine(sql))
             self._connection.send(sql, values)
         except StoreError as error:
             raise self._failed(error) from None
 
-    def _join_transaction(self) -> None:
+    def begin(self) -> None:
+        """Shut the other writers out, as any write does."""
+        try:
+            self._join_transaction()
+        except StoreError as error:
+            raise self._failed(error) from None
+
+    def _join_transaction(self, *, is_routine: bool = True) -> None:
         if not self.may_write():
             raise Fenced
         if not self._connection.in_transaction:
             self._connection.begin(self.fence)
-            self._begun += 1
+            self._remembered.clear()
             self._timer = self._timer or asyncio.get_running_loop().call_later(
                 _LONGEST_OPEN_SECONDS, self._commit_later
             )
+        elif not is_routine:
+            self._remembered.clear()
         self._writers.add(asyncio.current_task())
 
     @contextmanager
@@ -103,7 +129,7 @@ class Database:
         except BaseException:
             if self._connection.in_transaction:
                 self.send("ROLLBACK TO block")
-                self._begun += 1
+                self.rollbacks += 1
                 self.send("RELEASE block")
             self.on_rollback()
             raise
@@ -148,6 +174,7 @@ class Database:
         except StoreError as error:
             raise self._failed(error) from None
         self._writers.clear()
+        self._remembered.clear()
         waiting, self._waiting = self._waiting, []
         for committed in waiting:
             if not committed.done():
@@ -155,6 +182,8 @@ class Database:
 
     def _failed(self, error: StoreError) -> StoreError:
         self._connection.rollback()
+        self._remembered.clear()
+        self.rollbacks += 1
         if self._writers:
             self._lost.update({task: error for task in self._writers - {asyncio.current_task()} if task})
             self._writers.clear()

@@ -58,7 +58,7 @@ class Definitions:
         self._db, self._version = database, partial(Version, database.locks)
 
     def revision(self) -> int:
-        return int(self._db.row("SELECT number FROM revision")[0])
+        return int(self._db.settled_rows("SELECT number FROM revision")[0][0])
 
     def current(self, kind: str, name: str) -> Version | None:
         sql = "SELECT v.* FROM definitions NATURAL JOIN versions v WHERE kind = ? AND name = ?"
@@ -115,4 +115,4 @@ class Definitions:
 
     def dependants(self, kind: str, name: str) -> list[tuple[str, str]]:
         sql = "SELECT kind, name FROM dependencies WHERE on_kind = ? AND on_name = ? ORDER BY kind, name"
-        return [each for each in self._db.rows(sql, (kind, name)) if each != (kind, name)]
+        return [each for each in self._db.settled_rows(sql, (kind, name)) if each != (kind, name)]

@@ -45,7 +45,6 @@ class Locks:
         self._db = database
         self.node_key: Callable[[], str] = lambda: ""
         self._stamp = ""
-        self._checked_in: int | None = None
         self._locks: dict[str, Lock] = {}
         self._guards: dict[str, Guards] = {}
         self._keys: dict[str, bytes] = {}
@@ -88,9 +87,7 @@ class Locks:
 
     def exist(self) -> bool:
         """Whether anything is encrypted. This also notices what other processes have changed."""
-        if self._checked_in and self._checked_in == self._db.transaction:
-            return bool(self._locks)
-        if (stamp := self._db.row("SELECT stamp FROM lock_stamp")[0]) != self._stamp:
+        if (stamp := self._db.settled_rows("SELECT stamp FROM lock_stamp")[0][0]) != self._stamp:
             self._locks = {row[0]: Lock(*row) for row in self._db.rows("SELECT * FROM locks")}
             self._guards = {}
             for subject, guard in self._db.rows(
@@ -100,7 +97,6 @@ class Locks:
             ):
                 self._guards[subject] = self._guards.get(subject, UNGUARDED) | {guard}
             self._stamp = stamp
-        self._checked_in = self._db.transaction
         return bool(self._locks)
 
     def get(self, subject: str) -> Lock | None:
@@ -162,7 +158,6 @@ class Locks:
 
     def _changed(self) -> None:
         self._db.write("UPDATE lock_stamp SET stamp = ?", (os.urandom(8).hex(),))
-        self._checked_in = None
 
     def key_id(self, guards: Guards) -> str | None:
         return self._locks[min(guards)].id if guards else None

@@ -191,7 +191,13 @@ class Runs:
         values[3] = self._run_locks.seal_request(_encode(run.request).decode(), guards, run.id)
         values += run.request.dry_run, run.request.replay_of
         sql = f"INSERT INTO runs ({_RUN_COLUMNS}, dry_run, replay_of) VALUES ({', '.join('?' * len(values))})"
-        return bool(self._db.write(f"{sql} ON CONFLICT DO NOTHING", values))
+        if run.unique_key is None:
+            self._db.send(sql, values)
+        elif not self._db.write(f"{sql} ON CONFLICT DO NOTHING", values):
+            return False
+        if run.status in ACTIVE:
+            self._epochs.of_active_runs()[run.id] = run.epoch
+        return True
 
     def get(self, run_id: str) -> RunRecord:
         if not (found := self._where("id = ?", [run_id])):
@@ -269,14 +275,16 @@ class Runs:
 
     def update_if_owned(self, run: RunRecord) -> None:
         reason, error = (self._run_locks.seal(text, run.id) for text in (run.reason, run.error))
-        changed = self._db.write(
-            "UPDATE runs SET status = ?, reason = ?, error = ?, started_at = ?, finished_at = ?"
-            f" WHERE id = ? AND epoch = ? AND +{_IS_ACTIVE}",
-            (run.status, reason, error, run.started_at, run.finished_at, run.id, run.epoch),
-        )
-        if not changed:
+        sql = "UPDATE runs SET status = ?, reason = ?, error = ?, started_at = ?, finished_at = ?"
+        sql += f" WHERE id = ? AND epoch = ? AND +{_IS_ACTIVE}"
+        values = run.status, reason, error, run.started_at, run.finished_at, run.id, run.epoch
+        self._db.begin()
+        if (epochs := self._epochs.of_active_runs()).pop(run.id, None) == run.epoch:
+            self._db.send(sql, values)
+        elif not self._db.write(sql, values):
             raise LostRun(run.id)
-        self._epochs.note(run.id, run.epoch if run.status in ACTIVE else None)
+        if run.status in ACTIVE:
+            epochs[run.id] = run.epoch
 
     def take_over(self, run: RunRecord, owner: str) -> bool:
         """From here on, the previous owner can write nothing about the run."""
@@ -296,7 +304,7 @@ class Runs:
         for child in self.children(run_id):
             self.delete(child.id)
         self._db.send("DELETE FROM runs WHERE id = ?", (run_id,))
-        self._epochs.note(run_id, None)
+        self._epochs.of_active_runs().pop(run_id, None)
 
     def save_stage_if_owned(self, run: RunRecord, stage: StageRecord) -> None:
         """A stage that has ended never changes, and an older attempt never overwrites a newer one."""
@@ -315,8 +323,11 @@ class Runs:
                 *(stage.started_at, stage.finished_at, warning, stage.interruptions, run.id, run.epoch),
             ),
         )
-        if self._epochs.of(run.id) != run.epoch:
-            raise LostRun(run.id)
+        if (epochs := self._epochs.of_active_runs()).get(run.id) != run.epoch:
+            if not (row := self._db.row("SELECT status FROM runs WHERE id = ? AND epoch = ?", (run.id, run.epoch))):
+                raise LostRun(run.id)
+            if row[0] in ACTIVE:
+                epochs[run.id] = run.epoch
 
     def stages(self, run_id: str) -> dict[str, StageRecord]:
         self._run_locks.require(run_id)

@@ -2,9 +2,9 @@
 
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg.pq.abc import PGresult
@@ -15,8 +15,10 @@ from towpath.store.postgres import dialect
 from towpath.store.postgres.pipeline import Encoded, Pipeline, Refused, rows_of
 from towpath.store.postgres.session import Location, open_session
 
+Result = TypeVar("Result")
 _LOCK_CLASS = 0x746F7770
-_MOST_UNSENT = 500
+_MOST_UNSENT = 24
+_MOST_UNANSWERED = 50
 _QUIET_SECONDS = 4
 _SECONDS_BETWEEN_LOGINS = 0.5
 """A login that fails can take seconds, in which the node does nothing else."""
@@ -94,8 +96,10 @@ class PostgresConnection(Connection):
     def send(self, sql: str, values: Sequence[Any] = ()) -> None:
         if len(self._unsent) < _MOST_UNSENT:
             self._unsent.append(_encoded(sql, values))
-        else:
+        elif self._pipeline and self._pipeline.unanswered >= _MOST_UNANSWERED:
             self._execute(sql, values)
+        else:
+            self._hand_over(Pipeline.post, sql, values)
 
     def commit(self) -> None:
         if self._begun:
@@ -110,13 +114,16 @@ class PostgresConnection(Connection):
         self._begun = self._begun_there = False
 
     def _execute(self, sql: str, values: Sequence[Any] = ()) -> PGresult:
+        return self._hand_over(Pipeline.run, sql, values)
+
+    def _hand_over(self, how: Callable[[Pipeline, list[Encoded]], Result], sql: str, values: Sequence[Any]) -> Result:
         statements, self._unsent = [*self._unsent, _encoded(sql, values)], []
         try:
             if not self._pipeline or (not self._begun_there and self._pipeline.has_hung_up):
                 self._log_in()
             assert self._pipeline
             self._begun_there = self._begun
-            return self._pipeline.run(statements)
+            return how(self._pipeline, statements)
         except BaseException as error:
             self._may_be_committing |= self._begun_there
             self._begun = self._begun_there = False

@@ -35,6 +35,7 @@ class Pipeline:
         self._session, self._pq = session, session.pgconn
         self._patience, self._is_at_work = patience, is_at_work
         self._prepared: dict[bytes, bytes] = {}
+        self.unanswered = 0
         self._socket, self._poll = self._pq.socket, select.poll()
         self._poll.register(self._socket, select.POLLIN)
         self._pq.nonblocking = 1
@@ -46,7 +47,14 @@ class Pipeline:
         return bool(self._poll.poll(0))
 
     def run(self, statements: Sequence[Encoded]) -> PGresult:
-        """The result of the last. Those after one that fails are not carried out."""
+        """The result of the last. In a transaction, nothing after a statement that fails is carried out."""
+        self.post(statements)
+        while self.unanswered > 1:
+            self._next_answer()
+        return self._next_answer()
+
+    def post(self, statements: Sequence[Encoded]) -> None:
+        """The server works on them meanwhile, and the next `run` hears how they went."""
         pq, prepared = self._pq, self._prepared
         for sql, values in statements:
             if sql not in prepared and len(prepared) < _MOST_PREPARED:
@@ -60,9 +68,9 @@ class Pipeline:
             self._poll.modify(self._socket, select.POLLIN | select.POLLOUT)
             self._receive()
             self._poll.modify(self._socket, select.POLLIN)
-        return self._last_result()
+        self.unanswered += 1
 
-    def _last_result(self) -> PGresult:
+    def _next_answer(self) -> PGresult:
         pq, last = self._pq, None
         while True:
             while pq.is_busy():
@@ -72,6 +80,7 @@ class Pipeline:
                     raise psycopg.OperationalError("the connection was lost")
             elif (status := result.status) == ExecStatus.PIPELINE_SYNC:
                 assert last is not None
+                self.unanswered -= 1
                 return last
             elif status == ExecStatus.FATAL_ERROR:
                 raise Refused(result)
