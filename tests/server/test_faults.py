@@ -113,8 +113,9 @@ def test_schemathesis_finds_no_server_error(own_server):
     options = "--checks not_a_server_error --max-examples 8 --seed 1 --phases coverage,fuzzing --no-color"
     program = "import gc; gc.set_threshold(100_000); from schemathesis.cli import schemathesis; schemathesis()"
     command = [sys.executable, "-c", program, "run", server.url + "/openapi.json", *options.split()]
-    # A generated alert could name any host.
-    command += ["--header", f"Authorization: Bearer {ADMIN_TOKEN}", "--exclude-operation-id", "test_alert"]
+    command += ["--header", f"Authorization: Bearer {ADMIN_TOKEN}"]
+    # A generated alert or provider could name any host.
+    command += ["--exclude-operation-id-regex", "^test_(alert|sign_on)$"]
     result = subprocess.run(command, cwd=server.folder, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout[-6000:]
     assert server.client.whoami().name == "admin"
