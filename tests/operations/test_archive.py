@@ -34,7 +34,8 @@ def unpacked(file):
 @given(st.lists(st.integers(0, 60_000), max_size=3), st.integers(0, 2**20))
 def test_only_the_whole_file_opens(sizes, place):
     files = {f"spool/é {number}": random.Random(number).randbytes(size) for number, size in enumerate(sizes)}
-    assert unpacked(file := packed(files)) == files
+    file = packed(files)
+    assert unpacked(file) == files
     place %= len(file)
     altered = file[:place] + bytes([file[place] ^ 1]) + file[place + 1 :]
     for damaged in (altered, file[:place], file + b"\n", *(file[:end] for end in range(HEADER, len(file), CHUNK))):

@@ -14,6 +14,7 @@ from towpath.durable import replacing
 from towpath.errors import Unavailable
 from towpath.home import Home
 from towpath.node.backups.archive import packing
+from towpath.node.own_spool import ID_KEY
 from towpath.spool import Spool, state_key, typed_key
 from towpath.store import Store, restoring
 from towpath.store.copying import copy_store
@@ -23,7 +24,6 @@ MANIFEST, STORE, KEY, SPOOL = "manifest.json", "store.db", "keys/node.key", "spo
 SETTINGS = ("refs.properties", "data-root")
 """Files of the home."""
 _TRIES = 4
-_SPOOL_ID = "spool-id"
 
 
 def open_store(file: Path, key_file: Path) -> tuple[Store, Secrets]:
@@ -88,7 +88,7 @@ def _wanted(store: Store, spool: Spool, needed: set[str]) -> Iterator[tuple[str,
     """Nothing that would expire anyway, and no rows of a transfer."""
     listed = needed | {each for key in store.rejects.keys() for each in (key, typed_key(key))}  # noqa: SIM118
     yield from ((key, size) for area in ("state", "rejects") for key, size in spool.walk(area) if key in listed)
-    yield from [(_SPOOL_ID, len(spool.get(_SPOOL_ID)))] if spool.exists(_SPOOL_ID) else []
+    yield from [(ID_KEY, len(spool.get(ID_KEY)))] if spool.exists(ID_KEY) else []
     active = [run for run in store.runs.active() if not run.request.audience]
     lineages = {run.request.lineage for run in active} | store.batches.unfinished_lineages()
     lineages |= {store.runs.get(run).request.lineage for run in store.sharing.latest_runs().values()}
