@@ -83,7 +83,7 @@ class Orders(User):
     def __init__(self, cluster):
         super().__init__(cluster)
         self.urls, self.runs, self.ordered_at, self.retried = list(cluster.urls), {}, {}, []
-        self.accepted, self.taken, self.versions = [], [], defaultdict(set)
+        self.accepted, self.completed, self.taken, self.versions = [], set(), [], defaultdict(set)
         (cluster.shared / "items.csv").write_text("item\na\nb\nc\n")
 
     def definitions(self):
@@ -126,18 +126,20 @@ class Orders(User):
 
     def settle(self):
         """Wait for all runs so far. Those that failed are retried, as an operator would, and their errors returned."""
-        errors, client = [], self.cluster.client
+        errors, client, waiting = [], self.cluster.client, list(self.runs.keys() - self.completed)
 
         def have_completed():
             with suppress(Unavailable):
-                wanted = dict(self.runs)
-                runs = {run.id: run for run in client.runs("order", limit=1000)}
-                for n, run in ((n, runs[id]) for n, id in wanted.items() if id in runs and runs[id].status == "failed"):
-                    self.runs[n] = client.retry(run.id, wait=False).id
-                    errors.append(run.error)
-                return all(runs[id].status == "completed" for id in wanted.values() if id in runs)
+                for n in list(waiting):
+                    if (run := client.status(self.runs[n])).status == "completed":
+                        self.completed.add(n)
+                        waiting.remove(n)
+                    elif run.status == "failed":
+                        self.runs[n] = client.retry(run.id, wait=False).id
+                        errors.append(run.error)
+            return not waiting or time.sleep(1)
 
-        until(lambda: have_completed() or time.sleep(1), "the orders")
+        until(have_completed, "the orders")
         self.retried += errors
         return errors
 
