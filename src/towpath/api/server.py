@@ -128,7 +128,7 @@ class _Server:
             app, link = create_app(node, self._exposure), _first_access(node, self._exposure)
             await node.open()
             token = node.accounts.token_until_exit(
-                Actor(local_user(), Role.ADMIN), term and commands_token(node.secrets, term.name)
+                Actor(local_user(), Role.ADMIN), commands_token(node.secrets, term.name) if term else None
             )
             await node.store.durable()
             async with self._answering(app) as answering:
