@@ -34,9 +34,9 @@ def placement(run: ActiveRun, stage: Stage, job: RunStage) -> Placement | None:
 
 
 def _files(step: StepJob, run: ActiveRun) -> Iterator[str]:
-    given, own = step.given, step.paths.keys()
+    given, own = step.given, set(step.paths)
     if given and not given.also_own_place:
-        own = own - {step.settings.get("path"), (step.settings.get("resource") or {}).get("path")}
+        own -= {step.settings.get("path"), (step.settings.get("resource") or {}).get("path")}
     paths = [*own, given and given.path, step.function == COMMAND and step.settings["fixed"]["folder"]]
     for path in (path for path in paths if path and not path.startswith(run.engine.spool.folder.as_posix() + os.sep)):
         yield from (os.path.normpath(path), os.path.realpath(path))

@@ -11,7 +11,7 @@ from typing import Any
 
 import dask
 from distributed import Scheduler, Worker
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
 from towpath import logs
@@ -42,7 +42,7 @@ _LABEL_AMOUNT = 10**9
 
 def run_scheduler(settings: ClusterSettings) -> None:
     async def serve(stop: asyncio.Event) -> None:
-        scheduler: Any = Scheduler(host=settings.address, security=settings.security("scheduler"), **_NO_DASHBOARD)  # type: ignore[no-untyped-call]
+        scheduler: Any = Scheduler(host=settings.address, security=settings.security("scheduler"), **_NO_DASHBOARD)
         try:
             await scheduler
         except RuntimeError as error:

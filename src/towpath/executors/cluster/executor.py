@@ -57,8 +57,7 @@ class ClusterExecutor(LocalExecutor):
 
     def release_port(self, run: str) -> None:
         super().release_port(run)
-        for member in (member for member in self.members if member.ports.pop(run, None)):
-            self._connection.release_port(member, run)
+        self._release_remote_port(run)
 
     def lease(self, seconds: float) -> None:
         super().lease(seconds)
@@ -149,10 +148,13 @@ class ClusterExecutor(LocalExecutor):
     def _assign(self, task: Task, member: Member) -> None:
         task.member, member.tasks[task.number] = member, task
         if (live := task.job.live) and live.address:
-            for other in self.members:
-                if other is not member and other.ports.pop(task.job.run, None):
-                    self._connection.release_port(other, task.job.run)
+            self._release_remote_port(task.job.run, but=member)
             member.ports[task.job.run] = live.workflow
+
+    def _release_remote_port(self, run: str, but: Member | None = None) -> None:
+        for member in (member for member in self.members if run in member.ports and member is not but):
+            del member.ports[run]
+            self._connection.release_port(member, run)
 
     def _evict_deployments(self, member: Member) -> None:
         """They move once another worker can take them, or at once from a worker that is stopping."""
