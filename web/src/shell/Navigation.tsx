@@ -87,13 +87,15 @@ const ADMIN: Entry[] = [
 export function Navigation() {
   const seesRows = useCan("designer");
   const isAdmin = useCan("admin");
+  // A low screen has no room for both.
+  const isInAdmin = useLocation().pathname.startsWith("/admin/");
   const hasKibana = !!useQuery(dataViewsQuery).data?.length;
   const monitor = [...MONITOR, ...(seesRows ? [DASHBOARDS] : []), ...(hasKibana ? [KIBANA] : [])];
   if (!useCan("viewer")) return null;
   return (
     <>
       <Section title="Monitor" entries={monitor} staysOpen />
-      <Section title="Library" entries={LIBRARY} staysOpen />
+      <Section title="Library" entries={LIBRARY} staysOpen={!isInAdmin} />
       <Section title="Warehouse" entries={WAREHOUSE} />
       <Section title="Sharing" entries={SHARING} />
       {isAdmin && <Section title="Admin" entries={ADMIN} />}
