@@ -71,8 +71,9 @@ class Accounts:
         )
 
     def valid_token(self, digest: str) -> TokenRecord | None:
-        rows = self._db.rows(f"SELECT * FROM tokens WHERE digest = ? AND {_IS_VALID}", (digest, time.time()))
-        return next(map(TokenRecord._make, rows), None)
+        rows = self._db.settled_rows("SELECT * FROM tokens WHERE digest = ? AND revoked_at IS NULL", (digest,))
+        token = next(map(TokenRecord._make, rows), None)
+        return token if token and (token.expires_at is None or token.expires_at > time.time()) else None
 
     def api_tokens(self) -> list[TokenRecord]:
         rows = self._db.rows("SELECT * FROM tokens WHERE purpose = 'api' ORDER BY name, created_at")
