@@ -162,6 +162,7 @@ class _Server:
         gc.unfreeze()
         gc.collect()
         gc.freeze()
+        gc.set_threshold(50_000)  # What runs under way hold is no garbage.
 
     @asynccontextmanager
     async def _answering(self, app: ASGIApp) -> AsyncIterator[asyncio.Task[None]]:

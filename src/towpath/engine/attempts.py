@@ -30,6 +30,7 @@ MAX_KILLS = 3
 """A worker that is killed from outside says nothing about the stage, so the first few do not count as failures."""
 MAX_INTERRUPTIONS = 25
 """Beyond this, the stage itself is taken for what brings its server or its workers down."""
+_BRIEF_SECONDS = 0.02
 _QUEUED = "It waits for a worker."
 
 
@@ -44,6 +45,7 @@ class StageDriver:
         self._run, self._stage, self._note_waiting, self._note_healthy = run, stage, note_waiting, note_healthy
         self._engine, self._record = run.engine, run.stages[stage.id]
         self._limit: asyncio.Timeout | None = None
+        self._noting: asyncio.TimerHandle | None = None
         self._eviction: asyncio.Task[None] | None = None
         self._is_endless = stage.endless and not run.record.request.dry_run
         self._is_live = self._is_endless and stage.id == run.plan.realtime
@@ -66,6 +68,7 @@ class StageDriver:
             skipped = all(report.status == "skipped" for report in outcome.steps.values()) and self._stage.steps
             self._end("failed" if outcome.error else "skipped" if skipped else "completed", outcome)
         finally:
+            self._stop_noting()
             if self._is_live:
                 self._engine.executor.release_port(self._run.record.id)
 
@@ -240,7 +243,7 @@ class StageDriver:
                 run.workers.pop(self._stage.id, None)
                 if event.worker:
                     run.workers[self._stage.id] = event.worker
-                run.save(self._record, "running")
+                self._note_running()
                 if self._limit and self._stage.timeout:
                     self._limit.reschedule(asyncio.get_running_loop().time() + self._stage.timeout)
             elif isinstance(event, Waiting):
@@ -261,6 +264,24 @@ class StageDriver:
                 run.log(event)
         except (StoreError, LostRun):
             pass  # The stage's next write meets the same, where it can be raised.
+
+    def _note_running(self) -> None:
+        """A short stage has ended before anyone could read this in the store, so the write waits a moment."""
+        record = self._record
+        record.status, record.reason = "running", None
+        self._engine.changed(self._run.record.id)
+
+        def save() -> None:
+            with suppress(StoreError, LostRun):
+                if record.status == "running":
+                    self._run.save(record, "running")
+
+        self._stop_noting()
+        self._noting = asyncio.get_running_loop().call_later(_BRIEF_SECONDS, save)
+
+    def _stop_noting(self) -> None:
+        if self._noting:
+            self._noting.cancel()
 
     async def _ask_to_stop(self) -> None:
         key = stop_key(self._run.record.request.lineage, self._stage.id, self._record.attempt)

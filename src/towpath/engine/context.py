@@ -46,6 +46,8 @@ class ActiveRun:
     ending: tuple[Status, str] | None = None
     """Set when the run is cut short: what it will end as, and why."""
     skips_handlers: bool = False
+    is_recorded: bool = False
+    """It has ended, and the store has on disk what this holds."""
     on_stop: Callable[[], object] = lambda: None
     wake: Callable[[], object] = lambda: None
     """Makes a run that has not started look again at what holds it."""

@@ -223,6 +223,7 @@ class Execution:
         if record.trigger == FILE:
             return  # Its collection waits for the disk, and clears up.
         await engine.store.durable()
+        run.is_recorded = True
         # A release's copies go once its result has been passed on, which must not wait for that.
         if status == "completed" and not (
             record.parent or record.request.audience or (run.plan.collects and _is_still_needed(run))

@@ -78,6 +78,8 @@ class Node:
         self.store.database.on_failure = self._store_failed
         self.store.database.can_wait = lambda: self.executor.backlog > _LONG_BACKLOG
         self.store.database.on_rollback = self.library.forget
+        if home.database_url and not owner:
+            self.store.database.is_served_by_another = partial(self.owners.is_alive, SERVER)
 
     def _last_data_root(self) -> Path | str | None:
         server = self.owners.last_server()

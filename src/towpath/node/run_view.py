@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from towpath.engine.context import ActiveRun
 from towpath.engine.pace import is_late
 from towpath.home import SERVER
 from towpath.jobs import Progress
@@ -13,7 +14,8 @@ from towpath.store.runs import ACTIVE, RunRecord, StageRecord
 from towpath.views.runs import Run, RunBatch
 
 
-def run_view(node: Node, record: RunRecord, *, steps: bool = True) -> Run:
+def run_view(node: Node, record: RunRecord, *, steps: bool = True, ended: ActiveRun | None = None) -> Run:
+    """`ended` saves reading its stages."""
     if locked := node.store.run_locks.withheld(record.id):
         with node.store.locks.asked_by(()):  # Whoever starts or stops a run holds its whole record.
             record, steps = node.store.runs.get(record.id), False
@@ -42,7 +44,7 @@ def run_view(node: Node, record: RunRecord, *, steps: bool = True) -> Run:
         batch=_batch(node, record),
         files=request.files,
         locked=locked,
-        **(_details(node, record) if steps else {}),
+        **(_details(node, record, ended or node.engine.active.get(record.id)) if steps else {}),
     )
 
 
@@ -57,8 +59,8 @@ def _seconds(start: float | None, end: float | None) -> float | None:
     return None if start is None else round((end or time.time()) - start, 6)
 
 
-def _details(node: Node, record: RunRecord) -> dict[str, Any]:
-    plan, active = node.store.runs.plan(record.plan_id), node.engine.active.get(record.id)
+def _details(node: Node, record: RunRecord, active: ActiveRun | None) -> dict[str, Any]:
+    plan = node.store.runs.plan(record.plan_id)
     stages = active.stages if active else node.store.runs.stages(record.id)
     steps = {
         step.id: _step(step, stages.get(stage.id), active.progress.get(step.id) if active else None)

@@ -51,7 +51,8 @@ class Term:
         return not self._over.is_set() and self._left(_WRITING) > 0
 
     def govern(self, store: Store, lease_work: Callable[[float], None]) -> None:
-        store.database.may_write, store.database.fence = self.lasts, self._lease.fence
+        store.database.may_write = self.lasts
+        store.database.fence(self._lease.fence)
         self._lease_work = lease_work
         lease_work(self._left(_WORKING))
         # Writers take turns, so whatever the last server was still committing is there to be read after this.

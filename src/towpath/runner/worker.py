@@ -49,6 +49,7 @@ def encode(message: Message) -> bytes:
 
 def main(jobs: socket.socket, output: int, setup: bytes) -> NoReturn:
     os.setsid()
+    _give_way(True)
     jobs.set_inheritable(False)
     os.dup2(output, 1)
     os.dup2(output, 2)
@@ -71,6 +72,8 @@ def main(jobs: socket.socket, output: int, setup: bytes) -> NoReturn:
         send(Born(os.getpid()))
         for line in jobs.makefile("rb"):
             job, sockets = decoder.decode(line), []
+            if isinstance(job, RunStage) and job.live:
+                _give_way(False)  # Its callers are waiting, and this is the worker's last job.
             if isinstance(job, RunStage) and job.live and job.live.address:
                 send(WantsPort())
                 sockets = [_adopted(each) for each in socket.recv_fds(jobs, 1, 3)[1]]
@@ -80,6 +83,13 @@ def main(jobs: socket.socket, output: int, setup: bytes) -> NoReturn:
             send(outcome)
     finally:
         _end_everything()
+
+
+def _give_way(does: bool) -> None:
+    """A worker that wakes with a job would push the server off its core, while that has more jobs to hand out."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH if does else os.SCHED_OTHER, os.sched_param(0))
 
 
 def _adopted(descriptor: int) -> socket.socket:

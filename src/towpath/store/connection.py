@@ -53,6 +53,13 @@ class Connection(ABC):
     @abstractmethod
     def commit(self) -> None: ...
 
+    def begin_commit(self) -> None:
+        """A database that can, commits while the next transaction is written. That must not commit before this has."""
+        self.commit()
+
+    def has_committed(self, *, wait: bool) -> bool:
+        return True
+
     @abstractmethod
     def rollback(self) -> None:
         """This never fails."""

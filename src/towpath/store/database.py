@@ -7,12 +7,14 @@ a small run's time.
 
 import asyncio
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from towpath.errors import Conflict
 from towpath.store.connection import Address, Fenced, Statement, StoreError
 from towpath.store.locks import Locks
 from towpath.store.opening import connect
@@ -21,6 +23,10 @@ from towpath.store.run_locks import RunLocks
 _LONGEST_OPEN_SECONDS = 0.03
 """For writes that nobody waits for. Most ride along with a later commit before then."""
 _GATHERING_SECONDS = 0.005
+_LOOK_SECONDS = 0.001
+_SLOW_COMMIT_SECONDS = 0.5
+"""From then on it is waited for, which finds out whether the database is still there."""
+_MOST_REMEMBERED = 10_000
 _SEALED_TABLES = (
     "versions",
     "plans",
@@ -41,11 +47,26 @@ def _is_routine(sql: str) -> bool:
     return bool(re.match(r"SAVEPOINT|RELEASE|(INSERT INTO|UPDATE) (runs|stages|logs|audit) ", sql))
 
 
+@lru_cache(1024)
+def _unsettles(sql: str) -> bool:
+    """Whether it changes what a server remembers: who may log in, what is defined and what is encrypted."""
+    return bool(re.match(r"(INSERT INTO|UPDATE) (tokens|lock_stamp|revision) |\w+ \w+ dependencies ", sql))
+
+
+class _Commit(NamedTuple):
+    """One that the database is working on."""
+
+    waiting: list[asyncio.Future[None]]
+    writers: set[asyncio.Task[Any] | None]
+    begun_at: float
+
+
 class Database:
     def __init__(self, address: Address, name: str = "towpath") -> None:
         self.address = address
         self._waiting: list[asyncio.Future[None]] = []
         self._writers: set[asyncio.Task[Any] | None] = set()
+        self._committing: _Commit | None = None
         self._lost: WeakKeyDictionary[asyncio.Task[Any], StoreError] = WeakKeyDictionary()
         """The tasks whose writes went with a failed transaction, and that have not heard of it."""
         self._timer: asyncio.TimerHandle | None = None
@@ -56,11 +77,16 @@ class Database:
         """Whether there is enough other work that a commit may as well gather writes for a few milliseconds."""
         self.on_rollback: Callable[[], None] = lambda: None
         self.may_write: Callable[[], bool] = lambda: True
-        self.fence: Statement | None = None
-        """A query that must give a row in each transaction, once it has shut the other writers out."""
+        self._fence: Statement | None = None
+        self.is_served_by_another: Callable[[], bool] = lambda: False
         self.locks = Locks(self)
         self.run_locks = RunLocks(self, self.locks)
         self._connection = connect(address, name=name)
+
+    def fence(self, query: Statement) -> None:
+        """It must give a row in each transaction from now on, once that has shut the other writers out."""
+        self._fence = query
+        self._remembered.clear()
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         try:
@@ -75,11 +101,14 @@ class Database:
         """For what every run asks and few change: never of runs, stages, logs or the audit trail.
 
         It is read once in a transaction, or else once in a turn of the loop, whose requests had all come in by then.
+        Behind a fence nobody else changes it, so it is kept until this connection does.
         """
         if (found := self._remembered.get((sql, values))) is None:
             found = self.rows(sql, values)
             with suppress(RuntimeError):  # No loop is running.
-                if not self._remembered and not self._connection.in_transaction:
+                if len(self._remembered) >= _MOST_REMEMBERED:
+                    self._remembered.clear()
+                if not (self._fence or self._remembered or self._connection.in_transaction):
                     asyncio.get_running_loop().call_soon(self._remembered.clear)
                 self._remembered[sql, values] = found
         return found
@@ -87,7 +116,7 @@ class Database:
     def write(self, sql: str, values: Sequence[Any] = ()) -> int:
         """Return how many rows changed."""
         try:
-            self._join_transaction(is_routine=_is_routine(sql))
+            self._prepare_for(sql)
             return self._connection.write(sql, values)
         except StoreError as error:
             raise self._failed(error) from None
@@ -95,7 +124,7 @@ class Database:
     def send(self, sql: str, values: Sequence[Any] = ()) -> None:
         """A write whose result nobody reads, which saves PostgreSQL a round trip."""
         try:
-            self._join_transaction(is_routine=_is_routine(sql))
+            self._prepare_for(sql)
             self._connection.send(sql, values)
         except StoreError as error:
             raise self._failed(error) from None
@@ -107,18 +136,27 @@ class Database:
         except StoreError as error:
             raise self._failed(error) from None
 
-    def _join_transaction(self, *, is_routine: bool = True) -> None:
+    def _prepare_for(self, sql: str) -> None:
+        self._join_transaction()
+        if not _is_routine(sql):
+            self._remembered.clear()
+            if _unsettles(sql) and self.is_served_by_another():
+                raise Conflict("A server has started on this store meanwhile. Give the command again.")
+
+    def _join_transaction(self) -> None:
         if not self.may_write():
             raise Fenced
         if not self._connection.in_transaction:
-            self._connection.begin(self.fence)
-            self._remembered.clear()
+            self._connection.begin(self._fence)
+            self._forget_unless_fenced()
             self._timer = self._timer or asyncio.get_running_loop().call_later(
                 _LONGEST_OPEN_SECONDS, self._commit_later
             )
-        elif not is_routine:
-            self._remembered.clear()
         self._writers.add(asyncio.current_task())
+
+    def _forget_unless_fenced(self) -> None:
+        if not self._fence:
+            self._remembered.clear()
 
     @contextmanager
     def atomic(self) -> Iterator[None]:
@@ -146,7 +184,13 @@ class Database:
             elif not self._waiting:
                 loop.call_soon(self._commit_later)
             self._writers.discard(asyncio.current_task())
+            if self._committing:
+                self._committing.writers.discard(asyncio.current_task())
             self._waiting.append(committed := loop.create_future())
+            await committed
+        elif self._committing:
+            self._committing.writers.discard(asyncio.current_task())
+            self._committing.waiting.append(committed := asyncio.get_running_loop().create_future())
             await committed
 
     def purge(self) -> bool:
@@ -158,10 +202,13 @@ class Database:
             raise self._failed(error) from None
 
     def _commit_later(self) -> None:
+        """With several waiting there is other work, which need not stand still meanwhile."""
         with suppress(StoreError):  # All whom it concerns are told.
-            self._commit()
+            if not self._committing:
+                self._commit(wait=len(self._waiting) < 2)
 
-    def _commit(self) -> None:
+    def _commit(self, *, wait: bool = True) -> None:
+        self._conclude_commit(wait=True)
         if self._timer:
             self._timer.cancel()
             self._timer = None
@@ -170,20 +217,47 @@ class Database:
         try:
             if not self.may_write():
                 raise Fenced
-            self._connection.commit()
+            self._connection.begin_commit()
         except StoreError as error:
             raise self._failed(error) from None
-        self._writers.clear()
-        self._remembered.clear()
-        waiting, self._waiting = self._waiting, []
-        for committed in waiting:
-            if not committed.done():
-                committed.set_result(None)
+        self._committing = commit = _Commit(self._waiting, self._writers, time.monotonic())
+        self._waiting, self._writers = [], set()
+        self._forget_unless_fenced()
+        if not self._conclude_commit(wait=wait):
+            asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._look_at, commit)
+
+    def _look_at(self, commit: _Commit) -> None:
+        if commit is self._committing:
+            with suppress(StoreError):
+                if not self._conclude_commit(wait=time.monotonic() > commit.begun_at + _SLOW_COMMIT_SECONDS):
+                    asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._look_at, commit)
+                elif self._connection.in_transaction:  # Its own turn may have come meanwhile.
+                    self._commit_later()
+
+    def _conclude_commit(self, *, wait: bool) -> bool:
+        if commit := self._committing:
+            try:
+                if not self._connection.has_committed(wait=wait):
+                    return False
+            except StoreError as error:
+                raise self._failed(error) from None
+            self._committing = None
+            for committed in commit.waiting:
+                if not committed.done():
+                    committed.set_result(None)
+        return True
 
     def _failed(self, error: StoreError) -> StoreError:
         self._connection.rollback()
         self._remembered.clear()
         self.rollbacks += 1
+        if commit := self._committing:
+            self._committing = None
+            self._waiting += commit.waiting
+            self._writers |= commit.writers
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
         if self._writers:
             self._lost.update({task: error for task in self._writers - {asyncio.current_task()} if task})
             self._writers.clear()
@@ -196,5 +270,6 @@ class Database:
         return error
 
     def close(self) -> None:
-        self._commit_later()
+        with suppress(StoreError):
+            self._commit()
         self._connection.close()

@@ -76,6 +76,10 @@ def start(call: Call, record: RunRecord) -> None:
 
 async def answer(node: Node, record: RunRecord, wait: bool) -> Run:
     if wait:
+        if (run := node.engine.active.get(record.id)) and run.task:
+            await asyncio.wait([run.task])
+            if run.is_recorded:
+                return run_view(node, run.record, ended=run)
         return run_view(node, await ended(node, record.id))
     # Two turns of the loop let a new run begin its first stage, which then shares the run's commit.
     await asyncio.sleep(0)

@@ -4,7 +4,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import psycopg
 from psycopg.pq.abc import PGresult
@@ -17,7 +17,7 @@ from towpath.store.postgres.session import Location, open_session
 
 Result = TypeVar("Result")
 _LOCK_CLASS = 0x746F7770
-_MOST_UNSENT = 24
+_MOST_UNSENT = 32
 _MOST_UNANSWERED = 50
 _QUIET_SECONDS = 4
 _SECONDS_BETWEEN_LOGINS = 0.5
@@ -40,6 +40,8 @@ class PostgresConnection(Connection):
         """Tells the server's process for our latest session from all others."""
         self._unsent: list[Encoded] = []
         self._begun = self._begun_there = self._may_be_committing = self._closed = False
+        self._commit_number = 0
+        """Of a commit that is under way."""
         self._failed_login = 0.0, ""
         try:
             self._migrate()
@@ -96,7 +98,7 @@ class PostgresConnection(Connection):
     def send(self, sql: str, values: Sequence[Any] = ()) -> None:
         if len(self._unsent) < _MOST_UNSENT:
             self._unsent.append(_encoded(sql, values))
-        elif self._pipeline and self._pipeline.unanswered >= _MOST_UNANSWERED:
+        elif self._pipeline and self._pipeline.posted - self._pipeline.answered >= _MOST_UNANSWERED:
             self._execute(sql, values)
         else:
             self._hand_over(Pipeline.post, sql, values)
@@ -106,12 +108,26 @@ class PostgresConnection(Connection):
             self._execute("COMMIT")
             self._begun = self._begun_there = False
 
+    def begin_commit(self) -> None:
+        self._commit_number = self._hand_over(Pipeline.post, "COMMIT", ())
+        self._begun = self._begun_there = False
+
+    def has_committed(self, *, wait: bool) -> bool:
+        try:
+            assert self._pipeline
+            if is_done := self._pipeline.hear(self._commit_number, wait=wait):
+                self._commit_number = 0
+        except BaseException as error:
+            self._give_up(error)
+        return is_done
+
     def rollback(self) -> None:
         self._unsent.clear()
-        if self._begun_there:
+        if self._begun_there or self._commit_number:
             with suppress(StoreError):
                 self._execute("ROLLBACK")
         self._begun = self._begun_there = False
+        self._commit_number = 0
 
     def _execute(self, sql: str, values: Sequence[Any] = ()) -> PGresult:
         return self._hand_over(Pipeline.run, sql, values)
@@ -119,20 +135,24 @@ class PostgresConnection(Connection):
     def _hand_over(self, how: Callable[[Pipeline, list[Encoded]], Result], sql: str, values: Sequence[Any]) -> Result:
         statements, self._unsent = [*self._unsent, _encoded(sql, values)], []
         try:
-            if not self._pipeline or (not self._begun_there and self._pipeline.has_hung_up):
+            if not self._pipeline or (not (self._begun_there or self._commit_number) and self._pipeline.has_hung_up):
                 self._log_in()
             assert self._pipeline
             self._begun_there = self._begun
             return how(self._pipeline, statements)
         except BaseException as error:
-            self._may_be_committing |= self._begun_there
-            self._begun = self._begun_there = False
-            self._hang_up()
-            if isinstance(error, Refused) and error.code == _DIVISION_BY_ZERO:
-                raise Fenced from None
-            if isinstance(error, Refused | psycopg.Error):
-                raise self._explained(error) from None
-            raise
+            self._give_up(error)
+
+    def _give_up(self, error: BaseException) -> NoReturn:
+        self._may_be_committing |= self._begun_there or bool(self._commit_number)
+        self._begun = self._begun_there = False
+        self._commit_number = 0
+        self._hang_up()
+        if isinstance(error, Refused) and error.code == _DIVISION_BY_ZERO:
+            raise Fenced from None
+        if isinstance(error, Refused | psycopg.Error):
+            raise self._explained(error) from None
+        raise error
 
     def _log_in(self) -> None:
         self._hang_up()
@@ -232,4 +252,4 @@ class PostgresConnection(Connection):
 
 
 def _encoded(sql: str, values: Sequence[Any] = ()) -> Encoded:
-    return dialect.query(sql), list(map(dialect.dump, values))
+    return dialect.query(sql), [None if each is None else dialect.dump(each) for each in values]

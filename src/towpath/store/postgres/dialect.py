@@ -45,12 +45,12 @@ def query(sql: str) -> bytes:
     return re.sub(r"\?(\d*)", numbered, _replaced(sql, _IN_QUERIES)).encode()
 
 
-def dump(value: Any) -> bytes | None:
+def dump(value: Any) -> bytes:
     """As text without a type, which PostgreSQL takes from the value's place in the statement."""
-    if value is None:
-        return None
     if isinstance(value, str):
-        return value.replace(_ESCAPE, _ESCAPE + "1").replace("\0", _ESCAPE + "0").encode()
+        if "\0" in value or not value.isascii():
+            value = value.replace(_ESCAPE, _ESCAPE + "1").replace("\0", _ESCAPE + "0")
+        return value.encode()
     if isinstance(value, int):
         if not -(2**63) <= value < 2**63:  # Refused there, it would take the whole transaction with it.
             raise OverflowError("The store holds whole numbers of up to 64 bits.")

@@ -35,7 +35,8 @@ class Pipeline:
         self._session, self._pq = session, session.pgconn
         self._patience, self._is_at_work = patience, is_at_work
         self._prepared: dict[bytes, bytes] = {}
-        self.unanswered = 0
+        self.posted = self.answered = 0
+        self._last: PGresult | None = None
         self._socket, self._poll = self._pq.socket, select.poll()
         self._poll.register(self._socket, select.POLLIN)
         self._pq.nonblocking = 1
@@ -48,13 +49,12 @@ class Pipeline:
 
     def run(self, statements: Sequence[Encoded]) -> PGresult:
         """The result of the last. In a transaction, nothing after a statement that fails is carried out."""
-        self.post(statements)
-        while self.unanswered > 1:
-            self._next_answer()
-        return self._next_answer()
+        self.hear(self.post(statements))
+        assert self._last is not None
+        return self._last
 
-    def post(self, statements: Sequence[Encoded]) -> None:
-        """The server works on them meanwhile, and the next `run` hears how they went."""
+    def post(self, statements: Sequence[Encoded]) -> int:
+        """The server works on them meanwhile. Return the number under which to `hear` how they went."""
         pq, prepared = self._pq, self._prepared
         for sql, values in statements:
             if sql not in prepared and len(prepared) < _MOST_PREPARED:
@@ -68,24 +68,27 @@ class Pipeline:
             self._poll.modify(self._socket, select.POLLIN | select.POLLOUT)
             self._receive()
             self._poll.modify(self._socket, select.POLLIN)
-        self.unanswered += 1
+        self.posted += 1
+        return self.posted
 
-    def _next_answer(self) -> PGresult:
-        pq, last = self._pq, None
-        while True:
+    def hear(self, number: int, *, wait: bool = True) -> bool:
+        """Whether all that was posted up to that number has been answered."""
+        pq = self._pq
+        while self.answered < number:
             while pq.is_busy():
+                if not wait and not self._poll.poll(0):
+                    return False
                 self._receive()
             if (result := pq.get_result()) is None:
                 if pq.status:
                     raise psycopg.OperationalError("the connection was lost")
             elif (status := result.status) == ExecStatus.PIPELINE_SYNC:
-                assert last is not None
-                self.unanswered -= 1
-                return last
+                self.answered += 1
             elif status == ExecStatus.FATAL_ERROR:
                 raise Refused(result)
             else:
-                last = result
+                self._last = result
+        return True
 
     def _receive(self) -> None:
         while not self._poll.poll(self._patience * 1000):

@@ -1,6 +1,7 @@
 """Keeping an interface that opens a file by itself out of Towpath's home, in a run or outside one."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from towpath.errors import StepError
@@ -8,6 +9,7 @@ from towpath.errors import StepError
 _homes: set[Path] = set()
 
 
+@cache
 def keep_out_of(home: Path) -> None:
     """A worker says this before each job."""
     _homes.add(Path(os.path.realpath(home)))
