@@ -50,6 +50,9 @@ class Connection(ABC):
     def send(self, sql: str, values: Sequence[Any] = ()) -> None:
         """A write inside a transaction that may travel with the next statement, and fail there."""
 
+    def flush(self) -> None:  # noqa: B027
+        """Let the database start on what was sent."""
+
     @abstractmethod
     def commit(self) -> None: ...
 

@@ -149,10 +149,17 @@ class Database:
         if not self._connection.in_transaction:
             self._connection.begin(self._fence)
             self._forget_unless_fenced()
-            self._timer = self._timer or asyncio.get_running_loop().call_later(
-                _LONGEST_OPEN_SECONDS, self._commit_later
-            )
+            loop = asyncio.get_running_loop()
+            self._timer = self._timer or loop.call_later(_LONGEST_OPEN_SECONDS, self._commit_later)
+            if self._fence:  # PostgreSQL works on a stage's result while the engine prepares the next stage.
+                loop.call_soon(self._flush)
         self._writers.add(asyncio.current_task())
+
+    def _flush(self) -> None:
+        try:
+            self._connection.flush()
+        except StoreError as error:
+            self._failed(error)
 
     def _forget_unless_fenced(self) -> None:
         if not self._fence:
