@@ -73,6 +73,8 @@ def _blaming(step: PlannedStep) -> Iterator[None]:
 
 def resolved_settings(run: ActiveRun, step: PlannedStep) -> Resolved:
     """For one job. They are never kept, and from here on the run masks their secrets."""
+    if not (step.settings.bindings or step.settings.sql):
+        return Resolved(step.settings.values)
     with _blaming(step):
         settings = resolve(step.settings, run.look_up_for(step), absolute_paths=run.record.request.by_admin)
     if step.code or "fixed" in step.settings.values:
@@ -83,9 +85,10 @@ def resolved_settings(run: ActiveRun, step: PlannedStep) -> Resolved:
 
 
 def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
-    request, settings = run.record.request, resolved_settings(run, step)
-    with _blaming(step):
-        when = step.when and bind_sql(step.when, run.look_up_for(step))
+    request, settings, when = run.record.request, resolved_settings(run, step), step.when
+    if when:
+        with _blaming(step):
+            when = bind_sql(when, run.look_up_for(step))
     given = request.inputs.get(step.id) or request.outputs.get(step.id)
     if step.id == run.plan.collects and request.batch and not given:
         file = request.batch.file

@@ -59,7 +59,10 @@ class FolderSpool(Spool):
         return self.path(key).stat().st_size
 
     def exists(self, key: str) -> bool:
-        return self.path(key).exists()
+        try:
+            return bool(os.stat(f"{self.folder}/{key}"))  # Each run asks, and a Path takes longer to make.
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
     def holds(self, prefix: str) -> bool:
         return self.exists(prefix)

@@ -144,9 +144,9 @@ class Database:
                 raise Conflict("A server has started on this store meanwhile. Give the command again.")
 
     def _join_transaction(self) -> None:
-        if not self.may_write():
-            raise Fenced
         if not self._connection.in_transaction:
+            if not self.may_write():
+                raise Fenced
             self._connection.begin(self._fence)
             self._forget_unless_fenced()
             loop = asyncio.get_running_loop()

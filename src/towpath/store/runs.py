@@ -309,7 +309,9 @@ class Runs:
     def save_stage_if_owned(self, run: RunRecord, stage: StageRecord) -> None:
         """A stage that has ended never changes, and an older attempt never overwrites a newer one."""
         outcome = _encode(stage.outcome).decode() if stage.outcome else None
-        reason, outcome, warning = (self._run_locks.seal(t, run.id) for t in (stage.reason, outcome, stage.warning))
+        reason, warning = stage.reason, stage.warning
+        if self._locks.exist():
+            reason, outcome, warning = (self._run_locks.seal(text, run.id) for text in (reason, outcome, warning))
         self._db.send(
             f"INSERT INTO stages (run_id, {_STAGE_COLUMNS}) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
             " FROM runs WHERE id = ? AND epoch = ?"

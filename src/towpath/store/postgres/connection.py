@@ -256,4 +256,4 @@ class PostgresConnection(Connection):
 
 
 def _encoded(sql: str, values: Sequence[Any] = ()) -> Encoded:
-    return dialect.query(sql), [None if each is None else dialect.dump(each) for each in values]
+    return dialect.query(sql), dialect.dump(values)

@@ -1,7 +1,7 @@
 """All the ways in which PostgreSQL's SQL and values differ from the store's."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -45,17 +45,23 @@ def query(sql: str) -> bytes:
     return re.sub(r"\?(\d*)", numbered, _replaced(sql, _IN_QUERIES)).encode()
 
 
-def dump(value: Any) -> bytes:
-    """As text without a type, which PostgreSQL takes from the value's place in the statement."""
-    if isinstance(value, str):
-        if "\0" in value or not value.isascii():
-            value = value.replace(_ESCAPE, _ESCAPE + "1").replace("\0", _ESCAPE + "0")
-        return value.encode()
-    if isinstance(value, int):
-        if not -(2**63) <= value < 2**63:  # Refused there, it would take the whole transaction with it.
-            raise OverflowError("The store holds whole numbers of up to 64 bits.")
-        return b"%d" % value
-    return b"%r" % value if isinstance(value, float) else b"\\x" + value.hex().encode()
+def dump(values: Sequence[Any]) -> list[bytes | None]:
+    """As text without a type, which PostgreSQL takes from each value's place in the statement."""
+    dumped: list[bytes | None] = []
+    for value in values:
+        if value is None:
+            dumped.append(None)
+        elif isinstance(value, str):
+            is_plain = value.isascii() and "\0" not in value
+            escaped = value if is_plain else value.replace(_ESCAPE, _ESCAPE + "1").replace("\0", _ESCAPE + "0")
+            dumped.append(escaped.encode())
+        elif isinstance(value, int):
+            if not -(2**63) <= value < 2**63:  # Refused there, it would take the whole transaction with it.
+                raise OverflowError("The store holds whole numbers of up to 64 bits.")
+            dumped.append(b"%d" % value)
+        else:
+            dumped.append(b"%r" % value if isinstance(value, float) else b"\\x" + value.hex().encode())
+    return dumped
 
 
 def _text(data: bytes) -> str:
