@@ -150,7 +150,9 @@ class LocalExecutor:
         while self._queue and self._queue[0][2].done():
             heapq.heappop(self._queue)
         size = len(self._workers)
-        if self._finished_this_tick < 4 * size + 1 and all(worker.pid for worker in self._workers):
+        # With several for each core, one turn of the loop takes several outcomes, and workers seldom sleep.
+        is_crowded = size < 4 * self._usual < len(self._queue) // 8
+        if (is_crowded or self._finished_this_tick < 4 * size + 1) and all(worker.pid for worker in self._workers):
             for _ in range(min(len(self._queue), self._room(size), _MOST_WORKERS - size)):
                 self._grow()
         self._watch_queue()
