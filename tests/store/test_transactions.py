@@ -66,7 +66,7 @@ def test_writers_that_find_a_new_store_at_once_take_turns(address):
         assert connection.rows("SELECT number FROM revision") == [(60,)]
 
 
-@pytest.mark.parametrize("barrier", [{"fence": ("SELECT 1 WHERE 1 = ?", (2,))}, {"may_write": lambda: False}])
+@pytest.mark.parametrize("barrier", [{"_fence": ("SELECT 1 WHERE 1 = ?", (2,))}, {"may_write": lambda: False}])
 async def test_a_server_that_is_fenced_off_commits_nothing(address, open_store, barrier):
     store, failures = open_store(address), []
     vars(store.database).update(barrier, on_failure=failures.append)

@@ -55,7 +55,7 @@ function shareColumn(title: string, key: "cpu" | "memory"): Column<Worker> {
   };
 }
 
-function Running({ worker: { running, stages, problem } }: { worker: Worker }) {
+function Running({ worker: { running = [], stages = 0, problem } }: { worker: Worker }) {
   const shown = running.slice(0, SHOWN_STAGES);
   return (
     <Stack gap={0} miw={180}>
@@ -83,11 +83,11 @@ const COLUMNS: Column<Worker>[] = [
     sortBy: ({ state }) => state,
     cell: ({ state }) => <StateBadge {...STATES[state]}>{state}</StateBadge>,
   },
-  textColumn("Labels", ({ labels }) => labels.join(", ")),
+  textColumn("Labels", ({ labels = [] }) => labels.join(", ")),
   textColumn("Cores", ({ cores }) => cores?.toString(), 80),
   shareColumn("CPU", "cpu"),
   shareColumn("Memory", "memory"),
-  { title: "Running", sortBy: ({ stages }) => stages, cell: (worker) => <Running worker={worker} /> },
+  { title: "Running", sortBy: ({ stages = 0 }) => stages, cell: (worker) => <Running worker={worker} /> },
 ];
 
 function DrainDialog({ worker: { name, drained_by }, onClose }: { worker: Worker; onClose: () => void }) {
@@ -134,7 +134,7 @@ export function WorkersPage() {
         noun="workers"
         query={workers}
         columns={COLUMNS}
-        words={({ labels, running }) => [...labels, ...running.map((each) => each.workflow)]}
+        words={({ labels = [], running = [] }) => [...labels, ...running.map((each) => each.workflow)]}
         hint=""
         actions={(worker) => (
           <RowActions
