@@ -1,4 +1,3 @@
-
 import pytest
 
 from towpath.errors import Forbidden, NotFound

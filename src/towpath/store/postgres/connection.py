@@ -136,7 +136,9 @@ class PostgresConnection(Connection):
     def _execute(self, sql: str, values: Sequence[Any] = ()) -> PGresult:
         return self._hand_over(Pipeline.run, sql, values)
 
-    def _hand_over(self, how: Callable[[Pipeline, list[Encoded]], Result], sql: str | None, values: Sequence[Any]) -> Result:
+    def _hand_over(
+        self, how: Callable[[Pipeline, list[Encoded]], Result], sql: str | None, values: Sequence[Any]
+    ) -> Result:
         statements, self._unsent = [*self._unsent, _encoded(sql, values)] if sql else self._unsent, []
         try:
             if not self._pipeline or (not (self._begun_there or self._commit_number) and self._pipeline.has_hung_up):
