@@ -1,55 +1,24 @@
 """Write the files that come from the services' declarations. A test fails when they are stale."""
 
-import inspect
 import json
 from pathlib import Path
 from typing import Any
 
-from towpath.data import interfaces
-from towpath.data.formats import EXTENSIONS
 from towpath.definitions import yaml_text
 from towpath.definitions.spec import ServiceSpec
-from towpath.planning.catalog import BUILTINS_FILE
-from towpath.runner import functions
-from towpath.sdk.signature import settings_schema
+from towpath.planning.builtins import BUILTINS_FILE, modules
+from towpath.runner.declarations import declarations
 
 ROOT = Path(__file__).parent.parent
 
 
 def generated() -> dict[Path, str]:
-    specs = sorted(map(_spec, functions.builtin_references()), key=lambda spec: spec.name)
-    builtins = {
-        "services": [spec.model_dump() for spec in specs],
-        "formats": EXTENSIONS,
-        "interfaces": {name: _interface(name) for name in interfaces.names()},
-    }
+    builtins = declarations() | {"modules": modules()}
+    specs = [ServiceSpec(**spec) for spec in builtins["services"]]
     return {
         BUILTINS_FILE: json.dumps(builtins, indent=1, ensure_ascii=False) + "\n",
         ROOT / "docs" / "services.md": _reference_page(specs),
         ROOT / "docs" / "interfaces.md": _interfaces_page(builtins["interfaces"]),
-    }
-
-
-def _spec(reference: str) -> ServiceSpec:
-    family = reference.partition(":")[0].rpartition(".")[2]
-    return ServiceSpec(**functions.builtin(reference).spec(), function=reference, family=family)
-
-
-def _interface(name: str) -> dict[str, Any]:
-    declared = interfaces.interface(name)
-    schema = settings_schema(lambda: declared.model)
-    # What says where the resource is comes first, in forms too; then what it shares with other interfaces.
-    own = ["path", *declared.model.__annotations__]
-    keys = [field.alias or key for key, field in declared.model.model_fields.items() if key in own]
-    schema["properties"] = {key: schema["properties"][key] for key in (*keys, *schema["properties"])}
-    return schema | {
-        "description": inspect.getdoc(declared).partition("\n")[0],
-        "x-guarantee": declared.guarantee,
-        "x-limitations": list(declared.limitations),
-        "x-extra": declared.extra,
-        "x-example": dict(declared.example),
-        "x-step-settings": list(declared.step_settings),
-        "x-one-of": list(declared.one_of),
     }
 
 

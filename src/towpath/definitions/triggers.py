@@ -1,12 +1,13 @@
 """What starts a workflow, and when nothing should."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
 from towpath.definitions.fields import Duration, Model, Name, OneOrMore, Text
+from towpath.sensors import sensors
 
-SOURCES = ("cron", "at", "change", "after", "webhook", "event")
+SOURCES = ("cron", "at", "change", "after", "webhook", "event", *sensors())
 SYSTEM_EVENTS = (
     "run.completed",
     "run.failed",
@@ -30,8 +31,17 @@ _ONLY_FOR = {
     "loop": ("change", "after", "event"),
 }
 
+if TYPE_CHECKING:
+    _Sensed = Model
+else:
+    _KEYS = {
+        name: (Annotated[Text, Field(pattern=sensor.pattern)] | None, Field(None, description=sensor.description))
+        for name, sensor in sensors().items()
+    }
+    _Sensed = create_model("Sensed", __base__=Model, **_KEYS)
 
-class Trigger(Model):
+
+class Trigger(_Sensed):
     cron: Text | None = Field(None, description="Minute, hour, day, month and weekday. A sixth field first is seconds.")
     at: Text | None = Field(None, description="Once, at an ISO time.")
     change: Name | None = Field(None, description="When this resource's content has changed.")

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 from typing import Any, Protocol
-
-import msgspec
 
 from towpath.definitions.document import Document
 from towpath.definitions.spec import ServiceSpec
 from towpath.errors import suggest
+from towpath.planning.builtins import builtins
 
-BUILTINS_FILE = Path(__file__).with_name("builtins.json")
 PACKAGED = "packaged service"
 """Asked for as a kind, it gives a document that holds nothing but the spec of an installed package's service."""
 
@@ -67,22 +64,16 @@ def missing(catalog: Catalog, kind: str, name: str, also: Iterable[str] = ()) ->
 
 
 @cache
-def _builtins() -> dict[str, Any]:
-    """Generated from the declarations by `make generate`, so that control needs neither Polars nor a worker."""
-    return dict(msgspec.json.decode(BUILTINS_FILE.read_bytes()))
-
-
-@cache
 def builtin_services() -> dict[str, ServiceSpec]:
-    return {spec["name"]: ServiceSpec.model_construct(**spec) for spec in _builtins()["services"]}
+    return {spec["name"]: ServiceSpec.model_construct(**spec) for spec in builtins()["services"]}
 
 
 def interface_schemas() -> dict[str, dict[str, Any]]:
     """The JSON Schema of each one's settings. Keys that start with `x-` hold the rest of its declaration."""
-    return dict(_builtins()["interfaces"])
+    return dict(builtins()["interfaces"])
 
 
 def format_of(name: str) -> str | None:
     """The format that a file's name tells, compressed or not."""
     inner = re.sub(r"\.(gz|gzip|zst|zstd)$", "", name.lower())
-    return next((each for each, endings in _builtins()["formats"].items() if inner.endswith(tuple(endings))), None)
+    return next((each for each, endings in builtins()["formats"].items() if inner.endswith(tuple(endings))), None)

@@ -15,6 +15,7 @@ from towpath.triggers.events import Events
 from towpath.triggers.firing import Starter
 from towpath.triggers.monitor import Monitor
 from towpath.triggers.registry import Library, Registry
+from towpath.triggers.sensing import Sensing
 
 ROUND_SECONDS = 0.5
 
@@ -28,6 +29,7 @@ class Automation:
         self.events = Events(engine, self.registry, self.starter, self.alerts)
         self._clock = Clock(engine.store, self.registry, self.starter)
         self.changes = Changes(engine, self.registry, self.starter)
+        self.sensing = Sensing(engine.store, self.registry, self.starter)
         self._monitor = Monitor(engine, self.registry, self.events)
         self._loaded: object = None
         self._loops: list[asyncio.Task[None]] = []
@@ -36,7 +38,7 @@ class Automation:
         self.registry.refresh()
         if self._loaded is not self.registry.workflows:
             self._loaded = self.registry.workflows
-            for part in (self._clock, self.changes, self._monitor):
+            for part in (self._clock, self.changes, self.sensing, self._monitor):
                 part.reload()
             self._engine.reconsider_holds()
 
@@ -48,6 +50,7 @@ class Automation:
     def stop(self) -> None:
         self.alerts.stop()
         self.changes.stop()
+        self.sensing.stop()
         for loop in self._loops:
             loop.cancel()
 

@@ -1,11 +1,14 @@
 """The ticks of a `cron` or `at` trigger, and which of them still run after downtime. Pure."""
 
+import json
 from collections.abc import Iterator
+from hashlib import sha256
 from itertools import islice, takewhile
 
 from towpath.definitions.triggers import Trigger
 from towpath.definitions.workflow import Workflow
 from towpath.expressions import cron
+from towpath.sensors import sensors
 
 MAX_CAUGHT_UP = 1000
 GRACE_SECONDS = 60.0
@@ -16,6 +19,10 @@ SILENCE = "silence"
 def cursor_key(trigger: Trigger) -> str | None:
     if trigger.source == "change":
         return f"change {trigger.change}"
+    if trigger.source in sensors():
+        # Hashed, since the workflow may be encrypted. Triggers that differ in their parameters each have their own.
+        asked = json.dumps([trigger.subject, trigger.params], sort_keys=True, default=str)
+        return f"{trigger.source} {sha256(asked.encode()).hexdigest()}"
     return f"{trigger.source} {trigger.subject} {trigger.timezone}" if trigger.source in ("cron", "at") else None
 
 

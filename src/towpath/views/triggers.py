@@ -9,7 +9,7 @@ from towpath.views.runs import Status
 
 class TriggerState(Model):
     workflow: str
-    source: str = Field(description="cron, at, change, after, webhook or event.")
+    source: str = Field(description="The trigger's key, such as cron or change.")
     subject: str
     next_at: datetime | None
     paused: bool

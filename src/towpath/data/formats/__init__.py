@@ -1,4 +1,4 @@
-"""File formats. To add one, write a module that defines `FORMAT` and name it in `contract.EXTENSIONS`."""
+"""File formats. A module here that defines `EXTENSIONS` and `FORMAT` is the format of its name."""
 
 import os
 import re

@@ -68,4 +68,5 @@ def _write_stream(batches: Rows, target: Target) -> None:
             writer.write_table(table)
 
 
+EXTENSIONS = (".arrow", ".arrows", ".feather", ".ipc")
 FORMAT = Format("arrow", "record", read, write)

@@ -8,19 +8,10 @@ from typing import Annotated, BinaryIO, Literal
 
 from pydantic import AfterValidator
 
+from towpath.data.formats.discovery import declared_extensions
 from towpath.sdk import Field, Rows, Settings
 
-EXTENSIONS = {
-    "csv": (".csv", ".txt"),
-    "tsv": (".tsv", ".tab"),
-    "json": (".json",),
-    "jsonl": (".jsonl", ".ndjson"),
-    "parquet": (".parquet", ".pq"),
-    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
-    "xlsx": (".xlsx",),
-    "lines": (".log",),
-    "exact": (".exact",),
-}
+EXTENSIONS = declared_extensions()
 """Every format, by the name of the module that defines its `FORMAT`."""
 
 
@@ -109,7 +100,3 @@ class Format:
     """Yields batches whose last column is `ORIGIN`, holding each record's position as a user would count it."""
     write: Callable[[Rows, Target, WriteSettings], None]
     """Takes batches without `ORIGIN`."""
-
-    @property
-    def extensions(self) -> tuple[str, ...]:
-        return EXTENSIONS[self.name]

@@ -37,4 +37,5 @@ def _storable(batch: pl.DataFrame) -> pl.DataFrame:
     return batch.cast({pl.Int128: pl.Decimal(38, 0)}) if pl.Int128 in batch.dtypes else batch
 
 
+EXTENSIONS = (".exact",)
 FORMAT = Format("exact", "record", read, write)

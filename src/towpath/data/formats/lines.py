@@ -37,4 +37,5 @@ def write(batches: Rows, target: Target, settings: WriteSettings) -> None:
             put(lines.str.join("\n").item() + "\n")
 
 
+EXTENSIONS = (".log",)
 FORMAT = Format("lines", "line", read, write)

@@ -32,4 +32,5 @@ def write(batches: Rows, target: Target, settings: WriteSettings) -> None:
     sink(portable(batches, target), lambda rows, size: rows.sink_parquet(target.file, row_group_size=size))
 
 
+EXTENSIONS = (".parquet", ".pq")
 FORMAT = Format("parquet", "record", read, write)

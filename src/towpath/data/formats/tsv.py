@@ -2,4 +2,5 @@
 
 from towpath.data.formats.csv import delimited
 
+EXTENSIONS = (".tsv", ".tab")
 FORMAT = delimited("tsv", "\t")

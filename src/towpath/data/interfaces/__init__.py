@@ -1,4 +1,4 @@
-"""The ways to reach a resource. To add one, write a module here that defines `INTERFACE`, and run `make generate`.
+"""The ways to reach a resource. A module here that defines `INTERFACE` is the interface of its name.
 
 It subclasses `Remote`, or one of the two bases that do most of the work: `RemoteFiles` and `RemoteTable`.
 """

@@ -73,6 +73,7 @@ async def list_triggers(call: Call, workflow: str | None = None) -> list[Trigger
     registry, now, states = call.node.registry, time.time(), []
     registry.refresh()
     faults = call.node.automation.changes.faults if call.node.automation else {}
+    blind = call.node.automation.sensing.faults if call.node.automation else {}
     for armed in [_armed(call, workflow)] if workflow else registry.workflows.values():
         pauser, until = registry.paused.get(armed.name), suspended_until(armed.suspend, now)
         held = f"Paused by {pauser}." if pauser else until and f"Suspended until {cron.spelled(until, 'UTC')}."
@@ -82,7 +83,7 @@ async def list_triggers(call: Call, workflow: str | None = None) -> list[Trigger
             watched = ("resource", trigger.change) if trigger.change else ("workflow", trigger.after or armed.name)
             gone = not call.node.library.find(*watched) and f"The {watched[0]} '{watched[1]}' was deleted."
             place = registry.watched_by(armed, trigger)
-            fault = place and faults.get(place.name)
+            fault = faults.get(place.name) if place else blind.get((trigger.source, trigger.subject))
             passed = trigger.at and not tick and "Its time has passed."
             subject = trigger.subject + (f" ({trigger.timezone})" if trigger.timezone != "UTC" else "")
             if call.node.store.locks.withheld("workflow", armed.name):

@@ -11,4 +11,5 @@ def delimited(name: str, usual_delimiter: str) -> Format:
     return Format(name, "row", partial(read, usual_delimiter), partial(write, usual_delimiter))
 
 
+EXTENSIONS = (".csv", ".txt")
 FORMAT = delimited("csv", ",")
