@@ -30,6 +30,8 @@ RESOURCES = """
 {kind: resource, name: warehouse, interface: duckdb, path: a.duckdb}
 ---
 {kind: resource, name: calls, interface: kafka, brokers: a.invalid, topic: calls, group: towpath}
+---
+{kind: workflow, name: rate, mode: realtime, steps: [{uses: subscribe, with: {resource: calls}}]}
 """
 
 
@@ -51,7 +53,7 @@ def test_a_service_is_documented_and_its_example_is_valid(project, spec):
     workflow |= {"mode": "realtime"} if spec.name in ("listen", "subscribe") else {}
     sources = project.define(workflow) + project.define(RESOURCES, "resources.yaml")
     sources += project.define((ROOT / "examples/prepare/prepare.yaml").read_text(), "prepare.yaml")
-    assert len(project.client.apply(sources, dry_run=True)) == 5
+    assert len(project.client.apply(sources, dry_run=True)) == 6
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])

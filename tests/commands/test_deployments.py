@@ -133,8 +133,6 @@ def test_what_cannot_be_deployed(server):
     server.apply(SERVICE, {"name": "kept", "steps": [daemon("x", "x")]}, {"name": "plain", "steps": [note("a", "a")]})
     with pytest.raises(Invalid, match="towpath run plain"):
         server.client.deploy("plain")
-    with pytest.raises(Invalid, match="cannot be called"):
-        server.apply({"name": "caller", "steps": [{"uses": "workflow", "with": {"name": "kept"}}]})
     with pytest.raises(Invalid, match="nothing triggers it"):
         server.apply({"name": "ticking", "triggers": [{"cron": "* * * * *"}], "steps": [daemon("x", "x")]})
     with pytest.raises(Forbidden):

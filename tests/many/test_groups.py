@@ -49,17 +49,14 @@ def test_members_follow_their_prerequisites_also_when_nested(server):
         (["wrong"], "cycle: wrong → wrong"),
         (["needy"], r"members\[0\].*'n' is required"),
         (["fed"], r"members\[0\].*'fed' needs data"),
-        (["live"], r"members\[0\].*'live' keeps running"),
     ],
 )
 def test_a_mistake_is_named_where_it_was_made(server, members, message):
-    listening = [{"uses": "listen", "with": {"port": 9000, "token": "${secrets.t}"}}, {"uses": "output"}]
     with pytest.raises(Invalid, match=message):
         server.apply(
             {"name": "plain", "steps": [{"uses": "read", "with": {"path": "in.csv"}}]},
             {"name": "needy", "params": {"n": {}}, "steps": [{"uses": "read", "with": {"path": "in.csv"}}]},
             {"name": "fed", "steps": [{"uses": "input"}]},
-            *[{"name": "live", "mode": "realtime", "steps": listening}] * (members == ["live"]),
             group("wrong", *members),
         )
 

@@ -151,7 +151,7 @@ def test_any_cell_survives_csv_and_none_is_a_formula(values):
     assert not any(f"r{index},{start}" in text.replace('"', "") for index in range(5) for start in "=+@")
 
 
-def test_real_time_instances_are_deployed_one_by_one(server):
+def test_real_time_instances_can_be_deployed_one_by_one(server):
     with socket.create_server(("127.0.0.1", 0)) as free:
         server.write(".towpath/refs.properties", f"port = {(port := free.getsockname()[1])}")
     server.client.set_secret("token", token := "a token that is long enough")
@@ -162,7 +162,6 @@ def test_real_time_instances_are_deployed_one_by_one(server):
     ]
     live = {"name": "live", "mode": "realtime", "params": {"site": {}}, "steps": steps}
     server.apply(live, table("lives", "live", [row("a", site="north")]))
-    assert not server.client.instances("lives").can_run
     server.cli("deploy", "lives-a")
     answer = httpx2.post(f"http://127.0.0.1:{port}/", json={"n": 1}, headers={"Authorization": f"Bearer {token}"})
     server.cli("stop", "lives-a")

@@ -38,10 +38,10 @@ def deploy(
 
 @commands.command()
 def stop(name: Name, as_json: Json = False) -> None:
-    """Stop a deployment, and run its teardown."""
+    """Stop a deployment, or those of a group or an instance table, and run the teardowns."""
     with connect() as client:
         deployment = client.stop(name)
-    _tell(deployment, "is stopped.", as_json)
+    _tell(deployment, "is stopped" + f", as is all else of {name}" * (deployment.workflow != name) + ".", as_json)
 
 
 def _tell(deployment: "Deployment", state: str, as_json: bool) -> None:

@@ -34,6 +34,10 @@ async def run_calls(run: ActiveRun, stage: Stage, outcome: Outcome, wait: Callab
         if reason := calls.reason_to_skip():
             report.status, report.reason = "skipped", reason
             return
+        if calls.plan.is_deployment:
+            wait(f"It waits for '{calls.plan.workflow}' to be healthy.")
+            await calls.deploy(outcome)
+            return
         wait(f"It waits for {len(calls.requests):,} run{'s' * (len(calls.requests) != 1)} of '{calls.plan.workflow}'.")
         since = time.perf_counter()
         children = await calls.run_all()
@@ -80,6 +84,8 @@ def claim_files(run: ActiveRun, paths: list[str]) -> None:
 
 
 def _in_pool_of(caller: Stage, plan: Plan) -> Plan:
+    if plan.is_deployment:  # It would never give back its slot.
+        return plan
     stages = [
         replace(stage, pool=caller.pool, own_slots=caller.own_slots) if stage.steps and not stage.pool else stage
         for stage in plan.stages
@@ -185,6 +191,8 @@ class _Calls:
                 await asyncio.sleep(0.02)
 
     def reason_to_skip(self) -> str | None:
+        if self.plan.is_deployment and (self.run.record.request.dry_run or self.run.plan.under_test):
+            return "A dry run deploys nothing."
         if self.on_failure != "continue" and self.stage.on == "success":
             failed = (name for name, stage in self.run.stages.items() if stage.status == "failed")
             if name := next(failed, None):
@@ -198,6 +206,22 @@ class _Calls:
                 if other.record.parent == self.run.record.id and other.record.status in ACTIVE and not other.ending:
                     other.stop("cancelled", f"'{self.step.id}' has failed, and `on_failure` is cancel.")
         self.has_failed = True
+
+    async def deploy(self, outcome: Outcome) -> None:
+        """A deployment is no child of this run, which it outlasts."""
+        assert self.engine.deploy
+        (request, _), report, since = self.requests[0], outcome.steps[self.step.id], time.perf_counter()
+        if self.plan.version is None:
+            raise StepError(f"Only a stored workflow is deployed. Apply '{self.plan.workflow}', and run this by name.")
+        if request.private or request.audience:
+            raise StepError("A deployment keeps its parameters, so no run for a row or under a contract can start one.")
+        try:
+            await self.engine.deploy(self.run, self.step.id, self.plan_id, request)
+        except StepError as error:
+            self._note_failure()
+            report.status, outcome.retryable = "failed", True
+            outcome.error = f"Step '{self.step.id}' failed. {error}"
+        report.seconds, report.attributes = time.perf_counter() - since, {"runs": 1}
 
     async def run_all(self) -> list[RunRecord]:
         results: dict[int, RunRecord] = {}

@@ -18,7 +18,7 @@ from towpath.errors import Conflict
 from towpath.jobs import Executor, Outcome, RunStage, Traffic
 from towpath.spool import Spool
 from towpath.store import Store, StoreError
-from towpath.store.runs import ACTIVE, LostRun, RunRecord
+from towpath.store.runs import ACTIVE, LostRun, Request, RunRecord
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +60,8 @@ class Engine:
         """Each may keep a run from starting, and says until when and why."""
         self.leaves_out: list[Callable[[ActiveRun, str], str | None]] = []
         """Each may say why a run is not to call a workflow just now."""
+        self.deploy: Callable[[ActiveRun, str, str, Request], Awaitable[None]] | None = None
+        """Deploys the plan that a run's step calls, and returns when it is up."""
         self.lent_secrets: dict[str, dict[str, str]] = {}
         self.default_worker = LOCAL
         self.giving_up = False

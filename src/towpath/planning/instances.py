@@ -213,7 +213,7 @@ class _Table:
 
 
 def can_run_together(plan: Plan) -> bool:
-    return not plan.is_deployment and all(plan.inputs.values())
+    return all(plan.inputs.values())
 
 
 def _disabled(workflow: dict[str, Any]) -> dict[str, Any]:

@@ -143,6 +143,13 @@ class Plan(Message):
         """Itself and every workflow that it calls, however deep."""
         return [self, *(each for child in self.children.values() for each in child.family())]
 
+    def deployments(self) -> list[str]:
+        """The workflows that keep running once this one is started, in the order of its stages."""
+        if self.is_deployment:
+            return [self.workflow]
+        called = (self.children[step.calls.name] for stage in self.stages for step in stage.steps if step.calls)
+        return list(dict.fromkeys(name for child in called for name in child.deployments()))
+
 
 def step_of(port: str) -> str:
     return port.partition(".")[0]

@@ -194,7 +194,8 @@ class _Compilation:
             of_entities = (workflow.generated_from or "").startswith("schedule/")
             add_loads(plan, ordered, self.complain, by_designer=bool(self.document.root) and not of_entities)
         if plan.is_deployment and workflow.triggers:
-            self.complain(("triggers",), "It keeps running once it is deployed, so nothing triggers it.")
+            advice = "To deploy it on a trigger, make it the member of a group that has the trigger."
+            self.complain(("triggers",), f"It keeps running once it is deployed, so nothing triggers it. {advice}")
         self._raise_problems()
         plan.secrets = sorted(self.scope.secrets.union(*(child.secrets for child in plan.children.values())))
         plan.refs = sorted(self.scope.refs.union(*(child.refs for child in plan.children.values())))
@@ -320,6 +321,8 @@ class _Compilation:
             self._configure_place(vertex, spec.name, given)
         elif vertex.builtin == "collect" and not misspelt_with:
             configure_collect(vertex, given, self.complain)
+        elif vertex.builtin == "stop":
+            self._configure_stop(vertex, given.get("name"))
         elif vertex.builtin in ("deduplicate", "sessions"):
             configure_remembering(vertex, given, self.complain)
 
@@ -384,8 +387,7 @@ class _Compilation:
         if child is None:
             vertex.spec = None
             return
-        if child.is_deployment:
-            self.complain((*at, "name"), f"'{name}' keeps running, so it cannot be called. Deploy it instead.")
+        self.plan.children[str(name)] = child
         if child.admin_only:
             self._only_for_admins((*at, "name"), f"call '{name}', which has a step for admins only")
         for_each = values.get("for_each")
@@ -402,6 +404,16 @@ class _Compilation:
         checker.noun = "parameter"
         params = checker.check(vertex.written.settings.get("params") or {}, schema)
         needy = [name for name, has_place in child.inputs.items() if not has_place]
+        if child.is_deployment:
+            if for_each is not None:
+                self.complain(
+                    (*at, "for_each"), f"'{name}' keeps running, so it is deployed once. Use an instance table."
+                )
+            if needy:
+                self.complain((*at, "name"), f"'{name}' is deployed, so its `input` needs a `path` or a `resource`.")
+            planned.calls = SubWorkflow(child.workflow, params, None, {}, 1)
+            vertex.fewest_inputs, vertex.most_inputs, vertex.ports, vertex.has_effects = 0, 0, [], True
+            return
         if len(needy) > 1:
             self.complain(at, f"A sub-workflow takes one input, and '{child.workflow}' needs {', '.join(needy)}.")
         receiver = next(iter(needy or child.inputs), None)
@@ -420,6 +432,11 @@ class _Compilation:
         vertex.most_inputs = int(by_row or (bool(receiver) and not by_file))
         vertex.ports, vertex.has_effects = list(outputs), True
 
+    def _configure_stop(self, vertex: Vertex, name: object) -> None:
+        at, vertex.alone = (*vertex.at, "with", "name"), True
+        if isinstance(name, str) and (child := self._child(name, at)) and not child.deployments():
+            self.complain(at, f"Nothing in '{name}' keeps running, so there is nothing to stop.")
+
     def _child(self, name: str, at: Location) -> Plan | None:
         callers = self.planner.under_way
         if name in callers:
@@ -428,8 +445,7 @@ class _Compilation:
             self.complain(at, f"Workflows may nest {MAX_NESTING} levels deep.")
         else:
             try:
-                self.plan.children[name] = self.planner.plan(self._use("workflow", name))
-                return self.plan.children[name]
+                return self.planner.plan(self._use("workflow", name))
             except Invalid as error:
                 self._blame(at, error)
         return None

@@ -16,6 +16,7 @@ class Files(Settings):
     raw=True,
     limitations=[
         "Each call is a run of its own, and publishes what it writes when it succeeds, whatever its caller does next.",
+        "A workflow that keeps running is deployed. The step completes once that is healthy, and it outlasts the run.",
         "`for_each` starts at most 100,000 runs. A row-wise step is far faster than a run for each row.",
     ],
     example={"name": "prepare", "for_each": {"files": "in/*.csv"}, "params": {"minimum": 10}},

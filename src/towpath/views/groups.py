@@ -24,13 +24,14 @@ class GroupState(MemberState):
 
     description: str
     version: int
-    can_run: bool = Field(description="A table's instances cannot run together if they are deployed, or need input.")
+    can_run: bool = Field(description="A table's instances cannot run together if they need input.")
     size: int = Field(description="How many members or rows it has.")
     failing: int = Field(description="Of those, how many failed in their last run.")
 
 
 class GroupDetails(GroupState):
     members: list[MemberState]
+    deployments: list[str] = Field(description="The workflows that a run of it deploys, however deep.")
 
 
 class InstanceColumn(Model):

@@ -1,5 +1,9 @@
 """Deploying and stopping workflows that keep running."""
 
+from contextlib import suppress
+from itertools import groupby
+from typing import Any
+
 from towpath.engine.realtime import has_old_secrets
 from towpath.errors import Conflict, Invalid, NotFound, Unavailable
 from towpath.home import SERVER
@@ -10,7 +14,7 @@ from towpath.node.operations.runs import ended, stop_run
 from towpath.node.requests import new_record
 from towpath.node.run_view import run_view
 from towpath.node.traffic_view import traffic_view
-from towpath.store.runs import RunRecord
+from towpath.store.runs import Request, RunRecord
 from towpath.views.access import Role
 from towpath.views.deployments import DeployedStep, Deployment, DeploymentRequest, Health
 from towpath.views.runs import RunRequest
@@ -18,7 +22,7 @@ from towpath.views.runs import RunRequest
 _WORST_FIRST: tuple[Health, ...] = ("restarting", "unhealthy", "starting")
 
 
-def _deployed(node: Node, workflow: str | None = None) -> list[RunRecord]:
+def deployed_runs(node: Node, workflow: str | None = None) -> list[RunRecord]:
     """Oldest first. While one replaces another, a workflow has two."""
     runs = (run for run in node.store.runs.active() if workflow in (None, run.workflow) and not run.request.dry_run)
     with node.store.locks.as_node():
@@ -36,8 +40,17 @@ async def deploy(
     A real-time version takes over only once it works. Any other starts after the one before has stopped.
     """
     node, body = call.node, body or DeploymentRequest()
-    key, earlier = unique_key(call, f"deploy/{name}", idempotency_key), _deployed(node, name)
-    record = started_before(call, key, request_digest(body)) or _start(call, name, body, key, earlier)
+    key, earlier = unique_key(call, f"deploy/{name}", idempotency_key), deployed_runs(node, name)
+    if not (record := started_before(call, key, request_digest(body))):
+        if not node.store.runs.plan(plan_id := node.library.plan_id(name)).is_deployment:
+            raise Invalid(f"'{name}' itself does not keep running. Use `towpath run {name}`.")
+        record = new_deployment(call, plan_id, body.params)
+        record.unique_key, record.request.digest = key, key and request_digest(body)
+        record = start_deployment(call, record, earlier, restart=body.restart)
+    return await view_when_up(node, record, earlier, wait=wait)
+
+
+async def view_when_up(node: Node, record: RunRecord, earlier: list[RunRecord], *, wait: bool = True) -> Deployment:
     with node.engine.watching(record.id) as changed:
         while wait and (run := node.engine.active.get(record.id)) and not (run.is_deployed and not run.ending):
             changed.clear()
@@ -54,18 +67,20 @@ async def deploy(
     return view
 
 
-def _start(call: Call, name: str, asked: DeploymentRequest, key: str | None, earlier: list[RunRecord]) -> RunRecord:
-    node = call.node
-    if not (plan := node.store.runs.plan(plan_id := node.library.plan_id(name))).is_deployment:
-        raise Invalid(f"Nothing in '{name}' keeps running. Use `towpath run {name}`.")
-    if node.owner != SERVER:
+def new_deployment(call: Call, plan_id: str, params: dict[str, Any]) -> RunRecord:
+    if call.node.owner != SERVER:
         raise Unavailable("A deployment needs a server to keep it running. Start one with `towpath serve`.")
-    node.require_open()
-    record = new_record(call, plan_id, RunRequest(params=asked.params))
-    record.trigger, record.unique_key, record.request.digest = "deploy", key, key and request_digest(asked)
+    call.node.require_open()
+    record = new_record(call, plan_id, RunRequest(params=params))
+    record.trigger = "deploy"
+    return record
+
+
+def start_deployment(call: Call, record: RunRecord, earlier: list[RunRecord], *, restart: bool = False) -> RunRecord:
+    """Or return the one that stands, if that is what was asked for."""
+    node, plan = call.node, call.node.store.runs.plan(record.plan_id)
     standing = [run for run in earlier if not run.cancelled_by]
-    is_same = standing and standing[-1].request.params == record.request.params and not _is_outdated(node, standing[-1])
-    if is_same and not asked.restart:
+    if standing and not restart and _serves(standing[-1], record.request) and not _is_outdated(node, standing[-1]):
         return standing[-1]
     with node.store.locks.as_node():
         overlaps = plan.realtime and all(node.store.runs.plan(run.plan_id).realtime for run in earlier)
@@ -74,8 +89,12 @@ def _start(call: Call, name: str, asked: DeploymentRequest, key: str | None, ear
     else:
         _stop(call, standing)
     node.engine.start(record)
-    call.audit("deploy", f"workflow/{name}", record.id)
+    call.audit("deploy", f"workflow/{record.workflow}", record.id)
     return record
+
+
+def _serves(standing: RunRecord, asked: Request) -> bool:
+    return standing.request.params == asked.params and asked.worker in (None, standing.request.worker)
 
 
 def _is_outdated(node: Node, record: RunRecord) -> bool:
@@ -100,21 +119,44 @@ def _stop(call: Call, runs: list[RunRecord]) -> None:
 async def stop(call: Call, name: str, run: str | None = None, wait: bool = True) -> Deployment:
     """End its programs and run its teardown. `wait` is until that is done.
 
+    For a group or an instance table, it stops the deployed members, the last first, and gives the worst outcome.
     With `run`, only that deployment is meant, and it may have ended: asking again stops no later one.
     """
     node = call.node
-    if not (runs := [each for each in _deployed(node, name) if run in (None, each.id)]):
+    if not (runs := [each for each in runs_to_stop(node, name) if run in (None, each.id)]):
         if run and (record := node.store.runs.get(run)).workflow == name and record.finished_at:
             return _view(node, record)
         raise NotFound(f"'{name}' is not deployed. `towpath deployments` lists what is.")
-    _stop(call, runs)
-    return [_view(node, await ended(node, each.id) if wait else each) for each in runs][-1]
+    if wait:
+        runs = await stop_in_turn(call, runs)
+    else:
+        _stop(call, runs)
+    failed = (each for each in runs if each.workflow != name and each.status == "failed")
+    return _view(node, next(failed, runs[-1]))
+
+
+def runs_to_stop(node: Node, name: str) -> list[RunRecord]:
+    """Its own deployments, and those of the workflows that it deploys, with the last of these first."""
+    names = [name]
+    with suppress(NotFound, Invalid), node.store.locks.as_node():  # A deployment may outlast its definition.
+        names += node.store.runs.plan(node.library.plan_id(name)).deployments()
+    order = {each: -index for index, each in enumerate(names)}
+    return sorted((run for run in deployed_runs(node) if run.workflow in order), key=lambda run: order[run.workflow])
+
+
+async def stop_in_turn(call: Call, runs: list[RunRecord]) -> list[RunRecord]:
+    """One workflow after another, since each may need those that were deployed before it."""
+    stopped = []
+    for _, of_one in groupby(runs, key=lambda run: run.workflow):
+        _stop(call, together := list(of_one))
+        stopped += [await ended(call.node, each.id) for each in together]
+    return stopped
 
 
 @operation("GET /deployments", Role.VIEWER)
 async def list_deployments(call: Call, workflow: str | None = None) -> list[Deployment]:
     """What is deployed, and how healthy it is."""
-    return [_view(call.node, run) for run in _deployed(call.node, workflow)]
+    return [_view(call.node, run) for run in deployed_runs(call.node, workflow)]
 
 
 def _error(node: Node, record: RunRecord) -> str | None:

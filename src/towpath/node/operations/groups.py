@@ -86,7 +86,11 @@ async def get_group(call: Call, name: str) -> GroupDetails:
     """A group, with the state of each member."""
     document, states = call.node.library.get("group", name), _States(call, await list_triggers(call))
     members = states.of_members(document)
-    return GroupDetails(**states.of_group(document, members), members=[MemberState(**each) for each in members])
+    with call.node.store.locks.as_node():  # What it uses is no secret.
+        deployments = call.node.store.runs.plan(call.node.library.plan_id(name)).deployments()
+    return GroupDetails(
+        **states.of_group(document, members), members=[MemberState(**each) for each in members], deployments=deployments
+    )
 
 
 @operation("GET /instances/{name}", Role.VIEWER)
