@@ -164,6 +164,16 @@ def test_a_deployments_key_outlasts_it(server):
     assert server.client.deployments("keyed") == []
 
 
+def test_only_a_shared_key_outlasts_a_change_of_token(server):
+    def runs(key):
+        asked = {"headers": {"Idempotency-Key": key}}
+        return {server.request("POST", "/workflows/rekeyed/runs", role, **asked).json()["id"] for role in roles}
+
+    roles = ("operator", "designer")
+    server.apply({"name": "rekeyed", "steps": [note("ran", "rekeyed")]})
+    assert (len(runs("shared:k")), len(runs("k"))) == (1, 2)
+
+
 def test_a_tick_runs_once_whoever_fires_it(server):
     def tick(at, role="operator", **body):
         return server.request("POST", "/workflows/timed/ticks?wait=true", role, json={"scheduled_at": at} | body)

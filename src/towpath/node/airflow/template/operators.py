@@ -115,7 +115,7 @@ class TowpathOperator(BaseOperator):
         """The same in every try. Only clearing this very task changes it, since that raises `max_tries`."""
         run, ti = context["dag_run"], context["ti"]
         parts = [self.dag_id, run.run_id, run.run_after.timestamp(), self.task_id, ti.map_index, ti.max_tries]
-        return sha256(json.dumps(parts).encode()).hexdigest()
+        return f"shared:{sha256(json.dumps(parts).encode()).hexdigest()}"
 
     def show(self, towpath, run_id, context):
         self.link = f"{towpath.addresses[0]}/runs/{run_id}"
