@@ -1,8 +1,11 @@
 import shutil
 import signal
+import time
 from contextlib import closing
 from types import SimpleNamespace
 
+import pytest
+from postgres_store import shared_server
 from serving import Server
 from support import Project
 
@@ -66,15 +69,23 @@ def test_a_newer_store_is_refused_and_left_alone(tmp_path, database):
         assert store.rows("SELECT * FROM users") == []
 
 
-def test_a_damaged_store_a_full_disk_and_a_wrong_clock(tmp_path, monkeypatch):
+def test_a_damaged_store_and_a_full_disk(tmp_path, monkeypatch):
     (home := Home(tmp_path / ".towpath")).create()
     connect(home.store).close()
     with home.store_file.open("r+b") as file:
         file.seek(4096 * 5)
         file.write(b"\xff" * 4096)
-    monkeypatch.setattr(machine.shutil, "disk_usage", lambda folder: SimpleNamespace(free=10**6))
+    free = shutil.disk_usage(tmp_path).free
+    monkeypatch.setattr(machine, "_LEAST_FREE", 2 * free)
+    monkeypatch.setattr(machine, "_AMPLE_FREE", 3 * free)
     assert faults(machine.check_machine(home)).keys() == {"store", "disk"}
-    assert [machine.clock(skew).status for skew in (0.5, 40)] == ["ok", "failed"]
+
+
+@pytest.mark.parametrize("ahead", [-40, 40])
+def test_a_clock_is_held_against_postgresqls(tmp_path, monkeypatch, ahead):
+    (home := Home(tmp_path / ".towpath", shared_server().url(tmp_path))).create()
+    monkeypatch.setattr(machine, "time", SimpleNamespace(time=lambda: time.time() + ahead))
+    assert faults(machine.check_machine(home))["clock"].startswith("failed: It differs from the database's by")
 
 
 def test_a_missing_extra_is_named(project, monkeypatch):

@@ -162,6 +162,12 @@ def test_changing_or_deleting_the_provider_ends_its_sessions(server, door):
     assert not is_logged_in(session)
 
 
+def test_an_encrypted_provider_lets_people_in(server, door):
+    server.client.encrypt("sign_on", door.name, "the provider's password")
+    assert door.name in [each["name"] for each in server.http.get("/login/providers").json()]
+    assert is_logged_in(door.log_in())
+
+
 def test_one_account_is_one_user_through_any_provider_of_its_issuer(server, door, stand_in):
     generous, first = Door(server, stand_in), door.log_in()
     generous.define(issuer=door.issuer, roles={"admin": "staff"})

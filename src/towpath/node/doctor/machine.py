@@ -61,12 +61,12 @@ def _store(home: Home) -> Iterator[Check]:
             )
             if home.database_url:
                 before, theirs, after = time.time(), float(store.rows(f"SELECT {store.now}")[0][0]), time.time()
-                yield clock(max(before - theirs, theirs - after, 0))
+                yield _clock(max(before - theirs, theirs - after, 0))
     except TowpathError as error:
         yield refused("store", error, "Check TOWPATH_DATABASE_URL, or restore a backup.")
 
 
-def clock(skew: float) -> Check:
+def _clock(skew: float) -> Check:
     if skew <= _MOST_SKEW_SECONDS:
         return ok("clock", "It agrees with the database's.")
     advice = "Synchronise both with NTP. Schedules and the expiry of tokens follow the active server's clock."

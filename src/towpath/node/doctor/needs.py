@@ -21,6 +21,7 @@ CLIENTS = {
     "s3": "obstore",
     "sftp": "paramiko",
     "sql": "sqlalchemy",
+    "sso": "joserfc",
 }
 """By extra, the module that it installs. An interface's extra has its name."""
 _SECRET = re.compile(r"(?<!\$)\$\{ *secrets\.([\w-]+) *\}")
@@ -64,6 +65,8 @@ def check_needs(node: Node) -> list[Check]:
 def _extras(document: Document) -> set[str]:
     if document.kind == "format" and document.data.get("asn1"):
         return {"asn1"}
+    if document.kind == "sign_on":
+        return {"sso"}
     return CLIENTS.keys() & {document.data.get("interface")} if document.kind == "resource" else set()
 
 
