@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from dataspaces import Dataspace
 from postgres_store import shared_server
+from prometheus_connector import KEY, Connector
 from servers.s3 import MinioServer
 from serving import Server
 from support import Project, eventually, own
@@ -52,6 +53,7 @@ def old(server):
     client = server.client
     server.write("people.csv", "email,phone\nplanted@example.org,007\n")
     client.set_secret("key", "a planted secret of some length")
+    client.set_secret("connector", KEY)
     client.create_user(LOGIN["name"], Role.DESIGNER, LOGIN["password"])
     masks = [
         {"uses": "pseudonymise", "with": {"columns": ["email"], "key": "${secrets.key}"}},
@@ -63,13 +65,17 @@ def old(server):
         {"name": "busy", "steps": [own("gate"), own("note", settings={"text": "done"})]},
         {"name": "tick", "triggers": [{"cron": "* * * * *", "missed": "all"}], "steps": [READ]},
         *collecting("inbox"),
+        {"kind": "resource", "name": "people", "interface": "file", "path": "people.csv"},
+        {"name": "open", "steps": [{"uses": "input"}, {"uses": "output"}]},
+        {"kind": "offering", "name": "open", "resource": "people", "workflow": "open", "columns": ["phone"]}
+        | {"prometheus_x": {"key": "${secrets.connector}"}},
     )
     server.write("inbox/a.csv", "id\n1\n2\n2\n")
     runs = {name: client.run(name, wait=name in ("mask", "inbox")).id for name in ("mask", "inbox", "ask", "busy")}
     assert client.status(runs["inbox"]).status == "completed"
     server.reached()
     eventually(lambda: client.status(runs["ask"]).status == "waiting")
-    tokens = {role: server.token(role) for role in ("viewer", "operator")}
+    tokens = {role: server.token(role) for role in ("viewer", "operator", "designer")}
     session = server.http.post("/login", json=LOGIN).json()["token"]
     server.cli("backup", "node.backup", stdin=PASSPHRASE)
     file = (server.folder / "node.backup").read_bytes()
@@ -143,6 +149,9 @@ def test_by_way_of_postgres_and_s3_all_works_and_nothing_happens_twice(server, o
 
     held = {(each.kind, each.name): each.last_sequence for each in client.holds()}
     assert held == {
+        ("offering", "open"): None,
+        ("rejects", "inbox"): None,
+        ("token", "designer"): None,
         ("token", "operator"): None,
         ("token", "viewer"): None,
         ("user", "steward"): None,
@@ -155,8 +164,15 @@ def test_by_way_of_postgres_and_s3_all_works_and_nothing_happens_twice(server, o
         client.release_hold("workflow", "inbox", 0)
     new.cli("holds", "release", "workflow", "inbox", "--last-sequence", 7)
     client.drop_hold("token", "viewer")
-    assert new.cli("holds", "release", "--all").stdout == "token operator released\nuser steward released\n"
-    for token in (old.tokens["viewer"], old.session):
+    client.revoke_token("designer")
+    replay = new.request("POST", "/errors/replay", json={"which": {"workflow": "inbox"}})
+    assert "holds release rejects inbox" in replay.text
+    with closing(Connector()) as connector:
+        assert connector.fetch(f"{new.url}/prometheus-x/open").status_code == 403
+        released = new.cli("holds", "release", "--all").stdout.split()[1::3]
+        assert connector.fetch(f"{new.url}/prometheus-x/open").json() == [{"phone": "007"}]
+    assert released == ["open", "inbox", "operator", "steward"]
+    for token in (old.tokens["viewer"], old.tokens["designer"], old.session):
         with Client(new.url, token) as refused, pytest.raises(Unauthenticated):
             refused.whoami()
     with Client(new.url, old.tokens["operator"]) as operator:
@@ -171,6 +187,22 @@ def test_by_way_of_postgres_and_s3_all_works_and_nothing_happens_twice(server, o
         steward.approve(old.runs["ask"])
     assert client.status(old.runs["ask"], wait=True).status == "completed"
     assert server.read("approved.csv") == server.read("gone.csv")
+
+
+def test_a_store_that_has_outlived_its_home_gets_its_key_back(old, tmp_path):
+    env = {"TOWPATH_DATABASE_URL": shared_server().url(tmp_path), "TOWPATH_SPOOL": str(tmp_path / "spool")}
+    env["TOWPATH_BACKUP_PASSPHRASE"] = PASSPHRASE
+    first, second, third = (Project(tmp_path / name, None) for name in ("first", "second", "third"))
+    for each in (second, third):
+        each.folder.mkdir()
+    with (file := first.write("old.backup", old.file)).open("rb") as piped:
+        assert first.start("restore", "-", stdin=piped, env=env).communicate()[0].startswith("Restored")
+    assert "--key-only" in second.cli("restore", file, env=env, status=1).stderr
+    second.cli("restore", file, "--key-only", env=env)
+    second.cli("key", "prepare", env=env)
+    second.cli("key", "rotate", env=env)
+    assert "after the last rotation" in third.cli("restore", file, "--key-only", env=env, status=1).stderr
+    assert list((third.folder / ".towpath").iterdir()) == []
 
 
 def flipped(file, position):
@@ -235,7 +267,7 @@ def test_a_restore_that_is_cut_short_can_be_repeated(old, tmp_path, monkeypatch,
         with pytest.raises(Conflict):
             restore(tmp_path, old.file)
     assert (tmp_path / "another/spool/file").exists()
-    assert restore(tmp_path, old.file).backup.secrets == 1
+    assert restore(tmp_path, old.file).backup.secrets == 2
     with pytest.raises(Conflict, match="is not empty"):
         restore(tmp_path, old.file)
 

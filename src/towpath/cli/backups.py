@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 holds = typer.Typer(help="What a restore has held back, since it may have changed after the backup.")
 commands.add_typer(holds, name="holds")
-Kind = Literal["contract", "token", "user", "workflow"]
+Kind = Literal["contract", "offering", "rejects", "token", "user", "workflow"]
 VARIABLE = "TOWPATH_BACKUP_PASSPHRASE"
 
 
@@ -59,15 +59,27 @@ def backup(file: Annotated[str, typer.Argument(help="A new file, or - for standa
 
 
 @commands.command()
-def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], as_json: Json = False) -> None:
+def restore(
+    file: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, allow_dash=True, help="Or - for standard input.")
+    ],
+    key_only: Annotated[bool, typer.Option("--key-only", help="The home is lost, and the store is not.")] = False,
+    as_json: Json = False,
+) -> None:
     """Restore a backup into a clean home, and into TOWPATH_DATABASE_URL and TOWPATH_SPOOL if they are set."""
     from towpath.node.backups import restoring
     from towpath.node.doctor.findings import some_of
 
     if os.environ.get("TOWPATH_URL"):
         raise Invalid("A backup is restored on the node's own machine, before its server starts. Unset TOWPATH_URL.")
-    home = Home.find()
-    with file.open("rb") as stream:
+    home, is_piped = Home.find(), str(file) == "-"
+    if is_piped and not os.environ.get(VARIABLE):
+        raise Invalid(f"The backup comes on standard input, so put its passphrase in {VARIABLE}.")
+    with nullcontext(sys.stdin.buffer) if is_piped else file.open("rb") as stream:
+        if key_only:
+            restoring.restore_key(stream, _passphrase(confirm=False), home)
+            say(f"{home.path} has the store's key again. The store is as it was.")
+            return
         restored = restoring.restore(stream, _passphrase(confirm=False), home, local_user())
     if as_json:
         print_json(restored)
@@ -107,7 +119,7 @@ def release(
     everything: Annotated[bool, typer.Option("--all", help="All, or all of KIND: none has changed since.")] = False,
     last_sequence: Annotated[int | None, typer.Option(min=0, help="The last that the workflow has used.")] = None,
 ) -> None:
-    """Let a user, a token, a contract or a collecting workflow work again."""
+    """Let what is held back work again."""
     if everything == bool(name) or (everything and last_sequence is not None):
         raise Invalid("Give KIND and NAME, or else --all. --last-sequence is for one workflow.")
     with connect() as client:

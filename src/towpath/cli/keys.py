@@ -38,4 +38,4 @@ def rotate() -> None:
     require_home()
     with connect() as client:
         print(f"The node's key is now {client.rotate_key().fingerprint}.")
-    say("Earlier backups still have the old key, and can be restored.")
+    say("Make a new backup: earlier ones can be restored, but none of them has this key.")

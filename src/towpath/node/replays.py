@@ -19,6 +19,7 @@ from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan
 from towpath.planning.replay import Past, replay_plan
 from towpath.spool import work_key
+from towpath.store import restoring
 from towpath.store.runs import Replay, Request, RunRecord, new_run_id
 from towpath.views.access import Role
 from towpath.views.errors import ReplayRequest
@@ -43,6 +44,11 @@ async def start_replays(call: Call, found: list[Found], asked: ReplayRequest) ->
     node = call.node
     if len(workflows := sorted({each.set.workflow for each in found})) > 1:
         raise Invalid(f"They are of several workflows: {', '.join(workflows[:10])}. Replay one at a time.")
+    if any(restoring.is_held(node.store.database, "rejects", name) for name in workflows):
+        raise Conflict(
+            "They may have been replayed since the backup that this node was restored from. Discard those that were."
+            f" Then an admin can run `towpath holds release rejects {workflows[0]}`."
+        )
     if len(groups := await _by_run(call, found[::-1])) > MAX_RUNS:
         raise Invalid(f"That would take {len(groups):,} runs, and the limit is {MAX_RUNS:,}. Replay fewer at once.")
     draft = await plan_target(call, Target(sources=asked.sources, workflow=workflows[0])) if asked.sources else None

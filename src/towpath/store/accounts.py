@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from towpath.store import restoring
 from towpath.store.database import Database
 
 _IS_VALID = "revoked_at IS NULL AND (expires_at IS NULL OR expires_at > ?)"
@@ -47,11 +48,15 @@ class Accounts:
     def set_password(self, name: str, password_hash: str) -> None:
         """This ends the user's sessions and links."""
         self._db.write("UPDATE users SET password_hash = ? WHERE name = ?", (password_hash, name))
-        self.revoke(name, "session", "link")
+        self._end_access(name)
 
     def delete_user(self, name: str) -> None:
         self._db.write("DELETE FROM users WHERE name = ?", (name,))
+        self._end_access(name)
+
+    def _end_access(self, name: str) -> None:
         self.revoke(name, "session", "link")
+        restoring.forget(self._db, restoring.Hold("user", name))
 
     def name_of(self, issuer: str, subject: str) -> str | None:
         row = self._db.row("SELECT name FROM identities WHERE issuer = ? AND subject = ?", (issuer, subject))

@@ -6,13 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 from towpath.store.database import Database
 
-HoldKind = Literal["contract", "token", "user", "workflow"]
+HoldKind = Literal["contract", "offering", "rejects", "token", "user", "workflow"]
 
 
 class Hold(NamedTuple):
     kind: HoldKind
     name: str
-    detail: Any
+    detail: Any = None
     """What it takes to release it."""
 
 
@@ -37,8 +37,8 @@ def hold(db: Database, kind: HoldKind, name: str, detail: object = None) -> None
     db.write("INSERT INTO restore_holds VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (kind, name, json.dumps(detail)))
 
 
-def forget(db: Database, held: Hold) -> None:
-    db.write("DELETE FROM restore_holds WHERE kind = ? AND name = ?", held[:2])
+def forget(db: Database, held: Hold) -> bool:
+    return bool(db.write("DELETE FROM restore_holds WHERE kind = ? AND name = ?", held[:2]))
 
 
 def drop_what_was_due(db: Database) -> None:

@@ -6,7 +6,7 @@ from pydantic import Field
 from towpath.definitions.fields import Model
 from towpath.views.access import Password
 
-HoldKind = Literal["contract", "token", "user", "workflow"]
+HoldKind = Literal["contract", "offering", "rejects", "token", "user", "workflow"]
 
 
 class BackupRequest(Model):

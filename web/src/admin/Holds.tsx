@@ -11,6 +11,8 @@ import { Section } from "../ui/Section";
 
 type Held = Schemas["HeldBack"];
 
+const DROPPABLE: Held["kind"][] = ["contract", "token", "user"];
+
 const COLUMNS: Column<Held>[] = [
   nameColumn(),
   textColumn("Kind", ({ kind }) => kind),
@@ -49,7 +51,12 @@ export function Holds() {
               onClick: () => open(<ReleaseDialog held={held} onClose={close} />),
             }}
             more={[
-              held.kind !== "workflow" && { label: "Drop", icon: IconTrash, danger: true, onClick: () => drop(held) },
+              DROPPABLE.includes(held.kind) && {
+                label: "Drop",
+                icon: IconTrash,
+                danger: true,
+                onClick: () => drop(held),
+              },
             ]}
           />
         )}

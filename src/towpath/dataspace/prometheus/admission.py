@@ -9,7 +9,7 @@ from towpath.dataspace.directory import Library
 from towpath.definitions.alert import secret_name
 from towpath.definitions.sharing import Offering, PrometheusX
 from towpath.errors import Forbidden, TowpathError, Unauthenticated
-from towpath.store import StoreError
+from towpath.store import Store, StoreError, restoring
 from towpath.store.prometheus import Call
 
 SHORTEST_KEY = 32
@@ -24,8 +24,8 @@ class Stranger(Unauthenticated):
 
 
 class Admission:
-    def __init__(self, library: Library, secrets: Secrets) -> None:
-        self._library, self._secrets = library, secrets
+    def __init__(self, store: Store, library: Library, secrets: Secrets) -> None:
+        self._store, self._library, self._secrets = store, library, secrets
 
     def enabled(self, name: str) -> tuple[Offering, PrometheusX] | None:
         self._library.refresh()
@@ -54,6 +54,8 @@ class Admission:
         """Asked when a call comes in, and again before rows leave, since an admin may have changed the offering."""
         if not (found := self.enabled(name)):
             raise Forbidden(f"The offering '{name}' no longer has `prometheus_x`.")
+        if restoring.is_held(self._store.database, "offering", name):
+            raise Forbidden(f"The offering '{name}' is held back since a restore, until the node's admin releases it.")
         offering, settings = found
         if offering.infrastructure == (call.role == "source"):
             takes = "POST" if offering.infrastructure else "GET"

@@ -35,7 +35,7 @@ class Roles:
     def __init__(self, engine: Engine, library: Library, secrets: Secrets, offerings: Offerings) -> None:
         self._store, self._library, self._offerings = engine.store, library, offerings
         self._runs = ExchangeRuns(engine, offerings)
-        self.admission, self.connector = Admission(library, secrets), Connector()
+        self.admission, self.connector = Admission(self._store, library, secrets), Connector()
         self.exchanges = Exchanges(self._store, self.admission, self._runs, self.connector)
 
     async def provide(self, name: str, call: Call) -> bytes:

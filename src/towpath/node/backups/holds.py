@@ -15,17 +15,24 @@ _PAUSER = "the restore"
 _REASONS = {
     "user": "Their password does not work: they may have left, or changed it, since the backup.",
     "token": "It does not work: it may have been revoked since the backup.",
-    "contract": "This node's signature does not count: it may have been revoked since the backup.",
+    "contract": "This node's signature does not count: it may have been revoked, or used up, since the backup.",
+    "offering": "Prometheus-X connectors are refused: its key or contracts may have been withdrawn since the backup.",
+    "rejects": "They cannot be replayed: that may have been done since the backup. Discard those first.",
     "workflow": "It collects nothing: it may have used further sequence numbers since the backup.",
 }
 
 
 def hold_back(store: Store) -> None:
     restoring.hold_access(store.database)
-    (registry := Registry(store, Library(store, ""))).refresh()
+    (registry := Registry(store, library := Library(store, ""))).refresh()
     for armed in (armed for armed in registry.workflows.values() if armed.collects):
         restoring.hold(store.database, "workflow", armed.name)
         store.triggers.pause(armed.name, _PAUSER)
+    for workflow, *_ in store.rejects.open_counts():
+        restoring.hold(store.database, "rejects", workflow)
+    for name in library.names("offering"):
+        if getattr(library.get("offering", name).model, "prometheus_x", None):
+            restoring.hold(store.database, "offering", name)
     own = (store.sharing.identity() or {}).get("name")
     for contract in store.sharing.contracts_with_stances():
         # Partners' signatures are forgotten, so that they are asked again, and can answer with a revocation.

@@ -2,11 +2,13 @@
 
 import asyncio
 import shutil
+import tempfile
 from contextlib import ExitStack, closing
 from hashlib import sha256
 from pathlib import Path
 from typing import IO
 
+from towpath.access.secrets import Secrets
 from towpath.durable import write_privately
 from towpath.errors import Conflict, TowpathError
 from towpath.home import SERVER, Home
@@ -15,6 +17,7 @@ from towpath.node.backups.archive import unpack
 from towpath.node.backups.making import KEY, MANIFEST, SETTINGS, SPOOL, STORE, open_store
 from towpath.node.backups.settling import settle
 from towpath.spool import Spool, SpoolPlace, open_spool
+from towpath.store import Store, StoreError, keys
 from towpath.store.copying import copy_store, require_empty
 from towpath.store.opening import connect
 from towpath.views.maintenance import BackupContents, Restored
@@ -48,6 +51,33 @@ def restore(file: IO[bytes], passphrase: str, home: Home, actor: str) -> Restore
     return restored
 
 
+def restore_key(file: IO[bytes], passphrase: str, home: Home) -> None:
+    """For a store that has outlived its home. It goes on from where it is, so nothing is held back."""
+    if (home.path / KEY).exists():
+        raise Conflict(f"{home.path} has a key already. If it is the wrong one, move it away first.")
+    if not (home.database_url or home.exists):
+        raise Conflict("There is no store to go with the key. Set TOWPATH_DATABASE_URL, or leave out --key-only.")
+    home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=home.path, prefix=STAGING) as folder:
+        unpack(file, passphrase, staging := Path(folder))
+        asyncio.run(_require_fitting(staging / KEY, home))
+        home.create()
+        for name in (*_settings(staging, home), KEY):
+            write_privately(home.path / name, (staging / name).read_bytes())
+
+
+async def _require_fitting(key_file: Path, home: Home) -> None:
+    with closing((store := Store(home.store)).database):
+        if not keys.any_secret(store.database):
+            raise Conflict("This store has sealed nothing, so it needs no key. If it is new, leave out --key-only.")
+        try:
+            Secrets(store, key_file).check_key()
+        except StoreError:
+            raise
+        except TowpathError:
+            raise Conflict("The backup's key is not this store's. Take one from after the last rotation.") from None
+
+
 def _require_clean(home: Home, spool: Spool) -> None:
     _require_empty_store(home)
     if (note := home.path / _PLACING).exists() and note.read_bytes() == _destination(home, spool):
@@ -69,7 +99,8 @@ def _require_empty_store(home: Home) -> None:
                 require_empty(store)
             except Conflict:
                 variable = "TOWPATH_DATABASE_URL" if home.database_url else "TOWPATH_HOME"
-                raise Conflict(f"The store {store.name} is not empty. Set {variable} to a new one.") from None
+                advice = f"Set {variable} to a new one. If the store is sound and only its key is lost, add --key-only."
+                raise Conflict(f"The store {store.name} is not empty. {advice}") from None
 
 
 async def _prepare(staging: Path, actor: str) -> Restored:
@@ -86,10 +117,15 @@ async def _prepare(staging: Path, actor: str) -> Restored:
         return Restored(backup=contents, ended_runs=ended, holds=holds.listed(store))
 
 
-def _place(staging: Path, home: Home, spool: Spool) -> None:
+def _settings(staging: Path, home: Home) -> list[str]:
     settings = [name for name in SETTINGS if (staging / name).exists() and not (home.path / name).exists()]
     if (root := Home(staging).last_data_root()) and not root.is_dir() and "data-root" in settings:
         settings.remove("data-root")
+    return settings
+
+
+def _place(staging: Path, home: Home, spool: Spool) -> None:
+    settings = _settings(staging, home)
     write_privately(home.path / _PLACING, _destination(home, spool))
     try:
         home.create()

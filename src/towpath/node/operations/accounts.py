@@ -12,6 +12,7 @@ from towpath.errors import Conflict, Invalid, NotFound, suggest
 from towpath.node.node import Node
 from towpath.node.operation import Call, moment, operation
 from towpath.node.sign_on import public_url
+from towpath.store import restoring
 from towpath.store.accounts import TokenRecord
 from towpath.views.access import (
     AuditEntry,
@@ -183,8 +184,9 @@ async def create_token(call: Call, body: NewToken) -> Token:
 
 @operation("DELETE /tokens/{name}", Role.ADMIN, status=204)
 async def revoke_token(call: Call, name: str) -> None:
-    """End every token of this name, at once."""
-    if not call.node.store.accounts.revoke(name, "api"):
+    """End every token of this name, at once. That includes those that a restore holds back."""
+    was_held = restoring.forget(call.node.store.database, restoring.Hold("token", name))
+    if not (call.node.store.accounts.revoke(name, "api") or was_held):
         raise NotFound(f"There is no valid token '{name}'.")
     call.audit("revoke", f"token/{name}")
 

@@ -24,6 +24,11 @@ from towpath.views.maintenance import Backup, BackupRequest, Check, HeldBack, Ho
 
 BackupId = Annotated[str, Field(pattern=r"^[0-9]{8}-[0-9]{6}-[0-9a-f]{8}$")]
 _KEPT_SECONDS = 3600
+_INSTEAD_OF_DROPPING = {
+    "offering": "Change or delete the offering first, if it no longer stands.",
+    "rejects": "First discard those that were replayed.",
+    "workflow": "Pause or delete the workflow if it is not to collect.",
+}
 
 
 @asynccontextmanager
@@ -123,8 +128,8 @@ async def release_hold(call: Call, kind: HoldKind, name: str, body: HoldRelease 
 async def drop_hold(call: Call, kind: HoldKind, name: str) -> None:
     """The password, token or signature no longer stands, so forget it for good."""
     held = _held(call, kind, name)
-    if kind == "workflow":
-        raise Conflict("A workflow's hold can only be released. Pause or delete the workflow if it is not to collect.")
+    if instead := _INSTEAD_OF_DROPPING.get(kind):
+        raise Conflict(f"This hold can only be released. {instead}")
     restoring.forget(call.node.store.database, held)
     call.audit("drop", f"{kind}/{name}")
 
