@@ -1,11 +1,8 @@
 """When a request is tried again, and after how long."""
 
 import random
-import re
 from collections.abc import Callable
-from datetime import UTC
-from email.utils import parsedate_to_datetime
-from time import sleep, time
+from time import sleep
 
 import httpx2
 
@@ -13,11 +10,10 @@ from towpath.data.interfaces.http_parts.failures import distrust
 from towpath.data.interfaces.http_parts.settings import HttpSettings
 from towpath.definitions.fields import seconds
 from towpath.errors import StepError
+from towpath.expressions.retry_after import asked_wait, is_used_up
 
 _BUSY = (408, 429, 502, 503, 504)
 _FIRST_WAIT = 0.5
-_SECONDS = r"[0-9]+(\.[0-9]+)?"
-"""The standard has no fractions, but Shopify and others send them."""
 
 
 def patiently(send: Callable[[], httpx2.Response], settings: HttpSettings) -> httpx2.Response:
@@ -39,7 +35,7 @@ def patiently(send: Callable[[], httpx2.Response], settings: HttpSettings) -> ht
                 return response
             response.close()
             may_be_at_work |= response.status_code in (502, 504)
-            if (wait := max(wait, _asked_wait(response.headers))) > longest:
+            if (wait := max(wait, asked_wait(response.headers))) > longest:
                 what = f"{settings.shown_url} answered {response.status_code} and asks for a wait of {wait:,.0f}s."
                 raise StepError(f"{what} Run it again later, or raise `max_wait`.", retryable=True)
         sleep(wait)
@@ -48,29 +44,5 @@ def patiently(send: Callable[[], httpx2.Response], settings: HttpSettings) -> ht
 
 def _is_busy(response: httpx2.Response) -> bool:
     """Some APIs, such as GitHub's, tell of a rate limit with 403."""
-    limited = "retry-after" in response.headers or _is_used_up(response.headers)
+    limited = "retry-after" in response.headers or is_used_up(response.headers)
     return response.status_code in _BUSY or (response.status_code == 403 and limited)
-
-
-def _is_used_up(headers: httpx2.Headers) -> bool:
-    return bool(headers.get("x-ratelimit-remaining") == "0")
-
-
-def _asked_wait(headers: httpx2.Headers) -> float:
-    asked = headers.get("retry-after", "").strip()
-    if re.fullmatch(_SECONDS, asked):
-        return float(asked)
-    # By the server's own clock, which may differ from ours.
-    now, reset = _instant(headers.get("date", "")) or time(), headers.get("x-ratelimit-reset", "")
-    # Elsewhere than in seconds since 1970, that header comes in too many units to go by.
-    if not asked and _is_used_up(headers) and re.fullmatch(r"[0-9]{10}", reset):
-        return int(reset) - now
-    return (_instant(asked) or 0) - now
-
-
-def _instant(text: str) -> float | None:
-    try:
-        found = parsedate_to_datetime(text)
-    except (ValueError, OverflowError):
-        return None
-    return found.replace(tzinfo=found.tzinfo or UTC).timestamp()
