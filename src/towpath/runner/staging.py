@@ -19,6 +19,15 @@ from towpath.spool import Spool, staged_key
 _WRITEBACK_SECONDS = 0.1
 
 
+def require_linked_folders(path: str) -> None:
+    """A link to nowhere is mostly a drive that is not mounted. Nobody would find rows in a folder made in its place."""
+    folder = os.path.dirname(path)
+    while folder and not os.path.lexists(folder):
+        folder = os.path.dirname(folder)
+    if folder and not os.path.exists(folder):
+        raise StepError(f"{folder} is a link to {os.readlink(folder)}, which is not there.", retryable=True)
+
+
 def check_destination(path: Path) -> Path:
     """Return the nearest folder that exists. The missing ones are made on publishing, so a failed run leaves none."""
     if path.exists() and not path.is_file():

@@ -7,6 +7,7 @@ from towpath.errors import TowpathError
 from towpath.home import SERVER
 from towpath.jobs import Look
 from towpath.node.doctor.findings import failed, ok, refused, some_of, warning
+from towpath.node.doctor.folders import check_folders
 from towpath.node.doctor.machine import check_machine
 from towpath.node.doctor.needs import check_needs
 from towpath.node.node import Node
@@ -23,7 +24,7 @@ async def examine(node: Node) -> list[Check]:
     checks = await asyncio.to_thread(check_machine, node.home)
     checks += [key := _key(node), await _spool(node), await _worker(node)]
     if key.status != "failed":  # Encrypted definitions could not be read.
-        checks += [_server(node), *check_needs(node)]
+        checks += [_server(node), *check_needs(node), check_folders(node.library)]
     if held := restoring.holds(node.store.database):
         names = some_of([f"{each.kind} {each.name}" for each in held])
         checks.append(warning("restore", f"Held back since a restore: {names}.", "See `towpath holds`."))

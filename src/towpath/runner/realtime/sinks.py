@@ -30,7 +30,7 @@ from towpath.runner.invocation import Invocation
 from towpath.runner.realtime.appending import Appender, appendable_format
 from towpath.runner.realtime.step import COLUMN, IS_RECORD, REASON, LiveStep
 from towpath.runner.rejects import reject_file, rejected
-from towpath.runner.staging import check_destination
+from towpath.runner.staging import check_destination, require_linked_folders
 from towpath.sdk import ORIGIN
 from towpath.sdk.step import KEEPS_FILES, Intent
 from towpath.spool import live_reject_key, typed_key, work_key
@@ -141,7 +141,9 @@ class _LocalSink(Sink):
         self._staged([rows])
 
     def _real(self) -> Path:
-        return self.step.guard(self._place.settings.path, self._root)
+        real = self.step.guard(self._place.settings.path, self._root)
+        require_linked_folders(self._place.settings.path)
+        return real
 
     def _staged(self, batches: list[pl.DataFrame]) -> AbstractContextManager[Publish]:
         typed, path = list(self._place.typed(iter(batches), self.step)), self._real()
