@@ -94,12 +94,14 @@ class Wire:
     def _client(self, partner: Participant) -> "httpx2.AsyncClient":
         import httpx2
 
+        from towpath.outside.http import AsyncClient
+
         if (key := (partner.url, partner.certificate)) not in self._clients:
             secure, trust = partner.url.startswith("https:"), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             if partner.certificate:
                 trust.load_verify_locations(cadata=partner.certificate)
                 trust.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-            self._clients[key] = httpx2.AsyncClient(
+            self._clients[key] = AsyncClient(
                 verify=True if secure and not partner.certificate else trust,
                 trust_env=secure,  # A proxy would see what goes to this machine in the clear.
                 timeout=httpx2.Timeout(SILENCE_SECONDS, connect=10, pool=None),

@@ -3,58 +3,42 @@
 import io
 import os
 import re
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from towpath.errors import TowpathError
+from towpath.outside.s3 import s3_client
 from towpath.spool.base import OUTAGE, TROUBLE, SpoolError
 from towpath.spool.place import SpoolPlace
 
 if TYPE_CHECKING:
-    from obstore.store import ClientConfig, RetryConfig, S3Config, S3Store
+    from obstore.store import S3Store
 
 SILENCE_SECONDS = 15.0
 """For so long a request may go without an answer."""
 PIECE_BYTES = 1 << 20
 _UNFIT = re.compile(r"[\x00-\x1f\x7f-\x9f!\\\ud800-\udfff\ufffe\uffff]")
 _BUSY = ("InternalError", "SlowDown", "ServiceUnavailable", "RequestTimeout")
-_environment = threading.Lock()
 
 
 def connect(place: SpoolPlace, silence: float) -> "S3Store":
-    try:
-        from obstore.store import S3Store
-    except ImportError:
-        raise TowpathError("A spool in S3 needs a library. Install it with: pip install 'towpath[s3]'") from None
-
+    if not find_spec("obstore"):
+        raise TowpathError("A spool in S3 needs a library. Install it with: pip install 'towpath[s3]'")
     bucket, _, prefix = place.location.removeprefix("s3://").partition("/")
-    # With keys, the client asks no metadata service for any.
-    config: S3Config = {"access_key_id": place.access_key_id, "secret_access_key": place.secret_access_key}
-    config["region"] = place.region or "us-east-1"
-    if place.session_token:
-        config["session_token"] = place.session_token
-    if place.endpoint:
-        config["endpoint"] = place.endpoint
-    options: ClientConfig = {
-        "allow_http": place.endpoint.startswith("http:"),
-        "connect_timeout": timedelta(seconds=min(silence, 3)),
-        "read_timeout": timedelta(seconds=silence),
-        "timeout": timedelta(days=7),  # This one covers a whole download, however well that goes.
-    }
-    if place.certificates:
-        options["root_certificate"] = place.certificates.encode()
-    retries: RetryConfig = {"max_retries": 3, "retry_timeout": timedelta(seconds=min(silence, 5))}
-    # The client cannot be told to leave the environment's keys, hosts and proxies alone.
-    with _environment, explaining(place):
-        names = [name for name in os.environ if re.fullmatch(r"AWS_.*|.*_PROXY", name, re.I)]
-        hidden = {name: os.environ.pop(name) for name in names}
-        try:
-            return S3Store(bucket, prefix=prefix or None, config=config, client_options=options, retry_config=retries)
-        finally:
-            os.environ.update(hidden)
+    with explaining(place):
+        return s3_client(
+            bucket,
+            prefix=prefix,
+            region=place.region or "us-east-1",
+            endpoint=place.endpoint,
+            keys=(place.access_key_id, place.secret_access_key, place.session_token),
+            certificates=place.certificates.encode(),
+            connect_seconds=min(silence, 3),
+            read_seconds=silence,
+            retry_seconds=min(silence, 5),
+        )
 
 
 def object_name(key: str) -> str:

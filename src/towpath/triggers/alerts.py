@@ -79,6 +79,8 @@ class Alerts:
         """Return what went wrong, in words that cannot hold the address: that may be a secret."""
         import httpx2
 
+        from towpath.outside.http import AsyncClient
+
         message = _worded(alert, dict(message))
         try:
             if channel == "email" and alert.email:
@@ -87,7 +89,7 @@ class Alerts:
                 return None
             async with (
                 asyncio.timeout(_TIMEOUT_SECONDS),
-                httpx2.AsyncClient(timeout=None) as client,
+                AsyncClient(timeout=None) as client,
                 client.stream("POST", self._filled(alert.webhook or ""), json=message) as response,
             ):
                 return None if response.is_success else f"The answer was HTTP {response.status_code}."

@@ -16,6 +16,7 @@ from towpath.access.sign_on.attempt import Attempt
 from towpath.access.sign_on.claims import Person
 from towpath.definitions.sign_on import DISCOVERY_PATH, SignOn, is_protected
 from towpath.errors import TowpathError, Unauthenticated
+from towpath.outside.http import AsyncClient
 
 Answer = TypeVar("Answer")
 
@@ -165,7 +166,7 @@ async def _ask(
         async with (
             asyncio.timeout(_TIMEOUT_SECONDS),
             # A proxy would see what goes to this machine in the clear.
-            httpx2.AsyncClient(timeout=None, trust_env=url.startswith("https:"), follow_redirects=False) as client,
+            AsyncClient(timeout=None, trust_env=url.startswith("https:"), follow_redirects=False) as client,
             client.stream("POST" if form else "GET", url, headers=headers, data=form) as response,
         ):
             async for chunk in response.aiter_bytes():

@@ -19,12 +19,13 @@ from towpath.data.interfaces.base.database_table import (
     WatchedColumn,
 )
 from towpath.data.interfaces.base.network import authorities
-from towpath.data.interfaces.base.remote import CaFile, State, digest, without_variables
+from towpath.data.interfaces.base.remote import CaFile, State, digest
 from towpath.data.interfaces.base.remote_table import TableSettings
 from towpath.data.interfaces.base.target_columns import Target
 from towpath.data.interfaces.postgres_parts.cells import column_type, existing_column, spelled
 from towpath.definitions.fields import seconds
 from towpath.definitions.load import PARALLEL
+from towpath.outside.environment import without_variables
 from towpath.sdk import Field, Rows, Secret, Step, StepError
 from towpath.sdk.step import Intent
 

@@ -4,14 +4,13 @@ import re
 import time
 from collections.abc import Generator, Iterable
 from contextlib import suppress
-from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import field_validator, model_validator
 
 from towpath.data.interfaces.base.read_ahead import PIECE_BYTES
-from towpath.data.interfaces.base.remote import CaFile, without_variables
+from towpath.data.interfaces.base.remote import CaFile
 from towpath.data.interfaces.base.remote_files import RemoteFiles, RemoteFileSettings
 from towpath.data.interfaces.base.store import Entry, FileStore
 from towpath.data.interfaces.s3_parts.answers import Failed
@@ -19,12 +18,12 @@ from towpath.data.interfaces.s3_parts.failures import explain
 from towpath.data.interfaces.s3_parts.upload import AT_ONCE, INTENT, PART_BYTES, Upload, part_size
 from towpath.definitions.fields import seconds
 from towpath.errors import existing_output
+from towpath.outside.s3 import s3_client
 from towpath.sdk import Field, Rows, Secret, Step, StepError
 from towpath.sdk.step import KEEPS_FILES, Intent
 
 if TYPE_CHECKING:
     from obstore import GetOptions, ObjectMeta
-    from obstore.store import ClientConfig, RetryConfig, S3Config
 
 _PAUSE_SECONDS = 5
 _DOMAINS = {"cn": "amazonaws.com.cn", "eusc": "amazonaws.eu"}
@@ -72,32 +71,16 @@ class S3Settings(RemoteFileSettings):
 
 class Bucket(FileStore):
     def __init__(self, settings: S3Settings) -> None:
-        from obstore.store import S3Store
-
-        # Told that the address is virtual, the client adds nothing to it.
-        config: S3Config = {
-            "region": settings.region,
-            "endpoint": settings.bucket_url,
-            "virtual_hosted_style_request": True,
-        }
-        if settings.access_key_id and settings.secret_access_key:
-            config |= {"access_key_id": settings.access_key_id, "secret_access_key": settings.secret_access_key}
-        else:
-            config["skip_signature"] = True  # Or it would ask the cloud's metadata service for keys.
-        if settings.session_token:
-            config["session_token"] = settings.session_token
-        patience = timedelta(seconds=seconds(settings.timeout))
-        options: ClientConfig = {
-            "allow_http": (settings.endpoint or "").startswith("http:"),
-            "connect_timeout": patience,
-            "read_timeout": patience,
-            "timeout": timedelta(days=7),  # This one covers a whole download, however well that goes.
-        }
-        if settings.ca_file:
-            options["root_certificate"] = Path(settings.ca_file).read_bytes()
-        retries: RetryConfig = {"max_retries": 3, "retry_timeout": timedelta(days=7)}
-        with without_variables(r"AWS_.*|.*_PROXY"):
-            self.client = S3Store(settings.bucket, config=config, client_options=options, retry_config=retries)
+        self.client = s3_client(
+            settings.bucket,
+            region=settings.region,
+            endpoint=settings.bucket_url,
+            endpoint_names_bucket=True,
+            keys=(settings.access_key_id, settings.secret_access_key, settings.session_token),
+            certificates=Path(settings.ca_file).read_bytes() if settings.ca_file else b"",
+            connect_seconds=seconds(settings.timeout),
+            read_seconds=seconds(settings.timeout),
+        )
 
     def stat(self, path: str) -> Entry | None:
         try:

@@ -13,9 +13,10 @@ from pydantic import model_validator
 from towpath.data.interfaces.base import database_table as shared
 from towpath.data.interfaces.base.database_table import DatabaseTable, QueryText, TableName, WatchedColumn
 from towpath.data.interfaces.base.home import outside_home
-from towpath.data.interfaces.base.remote import CaFile, State, digest, without_variables
+from towpath.data.interfaces.base.remote import CaFile, State, digest
 from towpath.data.interfaces.base.remote_table import TableSettings
 from towpath.data.interfaces.base.target_columns import Target
+from towpath.outside.environment import without_variables
 from towpath.sdk import Field, FilePath, Rows, Secret, Step, StepError
 from towpath.sdk.step import Intent
 

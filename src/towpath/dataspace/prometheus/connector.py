@@ -62,8 +62,10 @@ class Connector:
     def _client(self, address: str) -> "httpx2.AsyncClient":
         import httpx2
 
+        from towpath.outside.http import AsyncClient
+
         if (secure := address.startswith("https:")) not in self._clients:
-            self._clients[secure] = httpx2.AsyncClient(
+            self._clients[secure] = AsyncClient(
                 trust_env=secure,  # A proxy would see the rest in the clear.
                 follow_redirects=False,
                 timeout=httpx2.Timeout(SILENCE_SECONDS, connect=10, pool=None),

@@ -1,13 +1,8 @@
 """What an interface to another system adds: publishing in a job of its own, and being polled for change."""
 
 import hashlib
-import os
-import re
-import threading
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -23,8 +18,6 @@ LOOKUPS: dict[str, Any] = {"lookups": True}
 CaFile = Annotated[
     FilePath | None, Field(description="A PEM file with the authority that signed the server's certificate.")
 ]
-
-_environment = threading.Lock()
 
 
 class RemoteSettings(ResourceSettings):
@@ -89,14 +82,3 @@ def note_of(intent: Intent) -> Path:
 
 def digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
-
-
-@contextmanager
-def without_variables(pattern: str) -> Iterator[None]:
-    """For clients that cannot be told to leave the environment's credentials, hosts and proxies alone."""
-    with _environment:
-        hidden = {name: os.environ.pop(name) for name in list(os.environ) if re.fullmatch(pattern, name, re.I)}
-        try:
-            yield
-        finally:
-            os.environ.update(hidden)

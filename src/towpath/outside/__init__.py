@@ -1,0 +1,1 @@
+"""Libraries' clients for other systems, set up as every part of Towpath needs them."""
