@@ -5,8 +5,9 @@ import os
 import random
 import socket
 import time
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from hashlib import sha256
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -17,7 +18,9 @@ from s3_spool import shared_minio
 from support import eventually
 
 from towpath.errors import Invalid
-from towpath.spool import OUTAGE, SpoolError, SpoolPlace, background, bucket, copies, open_spool, s3
+from towpath.jobs import Deliver, Staged
+from towpath.runner import resources
+from towpath.spool import OUTAGE, SpoolError, SpoolPlace, background, bucket, copies, open_spool, outbox_key, s3
 
 pytestmark = pytest.mark.xdist_group("spool")
 LARGE = random.Random(1).randbytes(1 << 20) * 19 + b"end"
@@ -221,3 +224,19 @@ def test_wrong_settings_are_refused_before_any_request(tmp_path, monkeypatch, na
         monkeypatch.setenv(*each)
     with pytest.raises(Invalid, match=message):
         SpoolPlace.from_environment(tmp_path)
+
+
+def test_an_outage_just_after_a_delivery_does_not_repeat_it(proxied, monkeypatch):
+    (spool, proxy), delivered = proxied, []
+    spool.put(data := outbox_key("r", "r", "intent"), b"rows")
+    spool.put(f"{data}.facts", b'["key", {}]')
+
+    def publish(intent):
+        delivered.append(intent.file.read_bytes())
+        proxy.cut_after(0, "up")
+
+    monkeypatch.setattr(resources, "_remote", lambda _: nullcontext(SimpleNamespace(address="there", publish=publish)))
+    monkeypatch.setattr(resources, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: proxy.mend()))
+    for repeat in (False, True):
+        resources.deliver(Deliver("r", "r", Staged("s", "intent", "there", True), {}, repeat), spool)
+    assert (delivered, spool.holds("runs/r")) == ([b"rows"], False)

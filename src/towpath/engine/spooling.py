@@ -10,7 +10,6 @@ from towpath.planning.plan import Stage
 from towpath.spool import OUTAGE, work_key
 from towpath.store.runs import FILE
 
-PATIENCE_SECONDS = 600
 _LONGEST_PAUSE = 10
 
 
@@ -27,12 +26,11 @@ class Outages:
         """Whether it has failed for an outage, and is to be tried again now."""
         if not (self._waits and OUTAGE in (outcome.error or "")) or self._run.ending:
             return False
+        patience = self._run.engine.spool.patience_seconds
         if self._since is None:
             self._since = time.monotonic()
-            self._run.log(
-                Log(f"{outcome.error} It keeps trying for {PATIENCE_SECONDS // 60} minutes.", level="warning")
-            )
-        if (lasted := time.monotonic() - self._since) > PATIENCE_SECONDS:
+            self._run.log(Log(f"{outcome.error} It keeps trying for {patience // 60} minutes.", level="warning"))
+        if (lasted := time.monotonic() - self._since) > patience:
             return False
         self._wait(f"{OUTAGE}. It waits for that.")
         await asyncio.sleep(min(1 + lasted / 4, _LONGEST_PAUSE))

@@ -1,5 +1,6 @@
 """Jobs on one resource: publishing to another system, discarding there, and looking at it."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -12,7 +13,7 @@ from towpath.errors import StepError
 from towpath.jobs import Deliver, Discard, Ping, Poll, RunStage, Sight, Staged
 from towpath.runner.staging import writing_back
 from towpath.sdk.step import KEEPS_FILES, Intent
-from towpath.spool import Spool, SpoolError, outbox_key
+from towpath.spool import OUTAGE, Spool, SpoolError, outbox_key
 
 if TYPE_CHECKING:
     from towpath.data.interfaces.base.remote import Remote
@@ -60,8 +61,21 @@ def deliver(job: Deliver, spool: Spool) -> None:
                 if intent.file.stat().st_mtime_ns != written:
                     spool.store(data)
             raise
-    spool.delete(data, durably=True)
-    spool.delete(f"{data}.step", f"{data}.facts", note)
+    _consume(spool, data)
+
+
+def _consume(spool: Spool, data: str) -> None:
+    """Only this job knows that the rows are delivered. If it failed for the spool's sake, they would go again."""
+    deadline = time.monotonic() + spool.patience_seconds
+    while True:
+        try:
+            spool.delete(data, durably=True)
+            spool.delete(f"{data}.step", f"{data}.facts", f"{data}.note")
+        except SpoolError as error:
+            if OUTAGE in str(error) and time.monotonic() < deadline:
+                time.sleep(1)
+                continue
+        return
 
 
 def discard(job: Discard, spool: Spool) -> None:

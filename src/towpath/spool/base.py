@@ -42,6 +42,8 @@ class Spool(ABC):
     """What a key's path starts with in settings and parameters. It is the same on every machine."""
     private: Path
     """The folder of this machine that holds the spool or its copies. No step may name what is in there."""
+    patience_seconds = 600
+    """For so long, work waits for an outage to end."""
     is_being_copied = False
     """While a backup runs, nothing is removed that its snapshot of the store may name."""
 
