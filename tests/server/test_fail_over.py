@@ -1,18 +1,23 @@
 """Two servers with different homes, on one PostgreSQL and one spool."""
 
 import asyncio
+import io
 import shutil
 import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from http.client import HTTPConnection
+from itertools import product
 
 import httpx2
 import pytest
+from dataspaces import HELD, PEOPLE, held
 from harness import free_port
 from postgres_store import shared_server
-from serving import ADMIN_TOKEN, CODE
+from proxy import Proxy
+from serving import ADMIN_TOKEN, CODE, Server
 from support import Project, eventually, is_gone, own
 
 from towpath.client import Client
@@ -41,7 +46,7 @@ class Pair(Project):
         self.database = shared_server().url(folder)
         self.ports, self.processes = {"a": free_port(), "b": free_port()}, {}
         super().__init__(folder, Client(",".join(map(self.url, self.ports)), ADMIN_TOKEN))
-        self.code(CODE + HOLD)
+        self.code(CODE + HOLD + HELD)
 
     def url(self, name):
         return f"http://127.0.0.1:{self.ports[name]}"
@@ -95,6 +100,18 @@ class Pair(Project):
         self.client.transport.close()
         for log in self.folder.glob("*.log"):
             assert "Traceback" not in log.read_text(), log.read_text()
+
+
+class Balancer(Proxy):
+    def __init__(self, pair):
+        self._pair = pair
+        super().__init__(None)
+
+    def _serve(self, client, target):
+        with client, suppress(StopIteration, OSError):
+            super()._serve(
+                client, next(port for name, port in self._pair.ports.items() if self._pair.health(name) == 200)
+            )
 
 
 _http = httpx2.Client(verify=False)
@@ -174,6 +191,60 @@ def test_a_crash_of_the_database_loses_nothing(pair):
         eventually(lambda: is_gone(pid) and all("standby" in _http.get(pair.url(each)).text for each in "ab"))
     pair.roles()
     pair.finish(run)
+
+
+def test_transfers_go_on_in_both_directions_after_a_take_over(pair, tmp_path):
+    active, _ = pair.roles()
+    with closing(Server(tmp_path)) as partner, closing(Balancer(pair)) as balancer:
+        partner.up().code(CODE + HELD)
+        nodes = {"pair": pair, "partner": partner}
+        urls = {"pair": f"http://127.0.0.1:{balancer.port}", "partner": partner.url}
+        participants = [node.client.set_identity(name, urls[name]) for name, node in nodes.items()]
+        contracts = [
+            {"kind": "contract", "name": f"from-{provider}", "provider": f"{provider}/people", "consumer": consumer}
+            for provider, consumer in (("pair", "partner"), ("partner", "pair"))
+        ]
+        for node in nodes.values():
+            node.write("people.csv", PEOPLE)
+            Server.apply(
+                node,
+                *participants,
+                {"kind": "resource", "name": "people", "interface": "file", "path": "people.csv"},
+                {"name": "people", "steps": [{"uses": "input"}, held("released"), {"uses": "output"}]},
+                {"kind": "offering", "name": "people", "resource": "people", "workflow": "people", "columns": "all"},
+                *contracts,
+            )
+        for node, contract in product(nodes.values(), contracts):
+            node.client.sign(node.client.terms(contract["name"]))
+        orders = {partner: "from-pair", pair: "from-partner"}
+        transfers = {node: node.client.consume(name, format="csv").id for node, name in orders.items()}
+        eventually(lambda: all((node.folder / "released.reached").exists() for node in transfers))
+
+        pair.down(active, signal.SIGKILL)
+        for node in transfers:
+            node.write("released", "")
+        for node, transfer in transfers.items():
+            assert node.client.transfer(transfer, wait=True).status == "completed"
+            node.client.download_transfer(transfer, received := io.BytesIO())
+            assert (received.getvalue().decode(), len(node.client.runs("people"))) == (PEOPLE, 1)
+    pair.up(active, 503)
+
+
+def test_a_server_that_wakes_without_its_lease_admits_no_token_that_was_revoked_meanwhile(pair):
+    active, standby = pair.roles()
+    headers = {"Authorization": f"Bearer {pair.client.create_token('leaked', 'viewer')}"}
+    with closing(HTTPConnection("127.0.0.1", pair.ports[active])) as holder:
+        holder.request("GET", "/api/v1/runs", headers=headers)
+        assert holder.getresponse().read().startswith(b"[")
+        pair.processes[active].send_signal(signal.SIGSTOP)
+        try:
+            eventually(lambda: pair.health(standby) == 200)
+            Client(pair.url(standby), ADMIN_TOKEN).revoke_token("leaked")
+            holder.request("GET", "/api/v1/runs", headers=headers)
+        finally:
+            pair.processes[active].send_signal(signal.SIGCONT)
+        with suppress(ConnectionError):  # On a slow machine, the connection has been idle for too long.
+            assert holder.getresponse().status == 503
 
 
 def test_a_death_a_restart_and_a_clean_shutdown(pair):

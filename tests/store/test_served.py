@@ -58,6 +58,7 @@ def test_a_crash_of_the_database_loses_no_acknowledged_run(tmp_path, url):
             enough.set()
         asking.result()
         assert (refusal.status_code, PASSWORD in refusal.text + server.read("server.log")) == (503, False)
+        assert "ERROR The store postgresql://" in server.read("server.log")
         assert {server.client.status(run, wait=True).status for run in [long.id, *acknowledged]} == {"completed"}
         assert set(acknowledged) <= set(server.read("short").split())
         assert (server.read("notes"), server.read("last")) == ("\n", "\n")

@@ -22,7 +22,7 @@ from towpath.access.accounts import digest_of
 from towpath.access.actor import Actor
 from towpath.api.app import create_app
 from towpath.api.exposure import Exposure
-from towpath.api.standby import Standby, refuse
+from towpath.api.standby import Standby, only_during, refuse
 from towpath.durable import write_privately
 from towpath.errors import Conflict, Invalid, TowpathError
 from towpath.home import SERVER, Home, local_user
@@ -131,12 +131,13 @@ class _Server:
                 Actor(local_user(), Role.ADMIN), commands_token(node.secrets, term.name) if term else None
             )
             await node.store.durable()
-            async with self._answering(app) as answering:
+            async with self._answering(only_during(term, app) if term else app) as answering:
                 self._announce(token, link)
                 ends = [answering, *([term.lost] if term else [])]
                 await _first_of(ends, self._stopping.wait())
                 if term and term.lost.done():
-                    logs.event("server.lease_lost", "This server has lost the lease, and stops.", logging.WARNING)
+                    news = f"This server has lost the lease, and stops. {term.trouble}"
+                    logs.event("server.lease_lost", news.strip(), logging.WARNING)
                 else:
                     self._stopping.set()
                     patience = f"Active runs get up to {self._drain:g} s; a second signal cuts that short."

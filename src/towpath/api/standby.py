@@ -5,7 +5,7 @@ import logging
 import time
 from contextlib import closing
 
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from towpath import logs
 from towpath.access.secrets import Secrets
@@ -23,6 +23,15 @@ _PAUSE_SECONDS = 0.5
 
 async def refuse(scope: Scope, receive: Receive, send: Send) -> None:
     await problem_response(Unavailable("This server is a standby. Ask the active one."))(scope, receive, send)
+
+
+def only_during(term: Term, app: ASGIApp) -> ASGIApp:
+    """After that, another server may have revoked a token or encrypted a definition, unknown to this one."""
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        await (app if term.lasts() else refuse)(scope, receive, send)
+
+    return answer
 
 
 class Standby:

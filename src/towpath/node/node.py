@@ -1,6 +1,7 @@
 """The parts of a node, put together."""
 
 import asyncio
+import logging
 import os
 from contextlib import suppress
 from functools import cached_property, partial
@@ -8,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from towpath import logs
 from towpath.access.secrets import Secrets
 from towpath.engine.engine import Engine
 from towpath.engine.pace import warn_of_slow_steps
@@ -73,13 +75,14 @@ class Node:
         self.draining = self.closing = False
         self._lock = None if owner else home.lock(self.owner)
         self._store_failures = 0
+        self._has_failed_again = False
         self._rounds: asyncio.Task[None] | None = None
         self._recovery: asyncio.Task[None] | None = None
         self.store.database.on_failure = self._store_failed
         self.store.database.can_wait = lambda: self.executor.backlog > _LONG_BACKLOG
         self.store.database.on_rollback = self.library.forget
         if home.database_url and not owner:
-            self.store.database.is_served_by_another = partial(self.owners.is_alive, SERVER)
+            self.store.database.is_served_by_another = self.owners.may_be_served
 
     def _last_data_root(self) -> Path | str | None:
         server = self.owners.last_server()
@@ -237,11 +240,15 @@ class Node:
                     await self.end_orphans()
 
     def _store_failed(self, error: StoreError) -> None:
-        if not self.closing and not (self._recovery and not self._recovery.done()):
+        if self._recovery and not self._recovery.done():
+            self._has_failed_again = True
+        elif not self.closing:
+            logs.event("store.failed", f"{error} All work stops until the store answers.", logging.ERROR)
             self._recovery = asyncio.create_task(self._recover(error))
 
     async def _recover(self, error: StoreError) -> None:
         """Memory may be ahead of the store now, so drop it and read again."""
+        told = str(error)
         while True:
             if self.automation:
                 self.automation.stop()
@@ -253,9 +260,17 @@ class Node:
                 self.broken = error
                 return
             await asyncio.sleep(min(0.2 * self._store_failures, 5))
-            with suppress(TowpathError, OSError):  # The spool may be out of reach for the same reason.
+            self._has_failed_again = False
+            try:
                 self._resume()
                 await self.store.durable()
+            except (TowpathError, OSError) as obstacle:  # The spool may be out of reach for the same reason.
+                if str(obstacle) != told:
+                    told = str(obstacle)
+                    logs.event("store.failed", f"The node cannot go on yet. {obstacle}", logging.ERROR)
+                continue
+            if not self._has_failed_again:  # Else the runs that have just been resumed may have ended with it.
+                logs.event("store.recovered", "The store answers again, and work goes on.")
                 if self.owner == SERVER:
                     self._store_failures = 0
                 return

@@ -24,6 +24,12 @@ class Owners:
             return bool((holder := self.last_server()) and holder.is_serving)
         return lease.is_connected(self._database, owner)
 
+    def may_be_served(self) -> bool:
+        """A server that has lost its sessions, as when the database restarts, goes on for as long as its lease."""
+        if not ((holder := self.last_server()) and holder.has_time):
+            return False
+        return holder.is_connected or holder.whereabouts.home != address_of(self._home) or self._home.is_locked(SERVER)
+
     def last_server(self) -> lease.Holder | None:
         return lease.last_holder(self._database) if self._home.database_url else None
 

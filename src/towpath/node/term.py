@@ -27,6 +27,8 @@ class Term:
         self._lease, self._seconds = Lease(database_url, self.name, seconds), seconds
         self._renewed_at = self._loop_seen_at = -float("inf")
         self._lease_work: Callable[[float], None] = lambda seconds: None
+        self.trouble = ""
+        """Why the latest renewal failed."""
         self._over = threading.Event()
         self._keeper = threading.Thread(target=self._keep, name="lease", daemon=True)
         self.lost = asyncio.create_task(self._watch())
@@ -80,8 +82,11 @@ class Term:
         while not self._over.wait(self._seconds * _RENEWAL):
             asked_at = time.monotonic()
             if self.lasts() and asked_at - self._loop_seen_at < self._seconds * _LONGEST_STALL:
-                with suppress(StoreError):
+                try:
                     self._renew(asked_at)
+                    self.trouble = ""
+                except StoreError as error:
+                    self.trouble = str(error)
         with suppress(StoreError):
             self._lease.release()
         self._lease.close()

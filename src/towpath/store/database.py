@@ -136,12 +136,17 @@ class Database:
         except StoreError as error:
             raise self._failed(error) from None
 
+    def hold_settled_rows(self) -> None:
+        """Before reading those that a write depends on, so that no other process changes them in between."""
+        if not self._fence:
+            self.begin()
+
     def _prepare_for(self, sql: str) -> None:
         self._join_transaction()
         if not _is_routine(sql):
             self._remembered.clear()
             if _unsettles(sql) and self.is_served_by_another():
-                raise Conflict("A server has started on this store meanwhile. Give the command again.")
+                raise Conflict("A server is active on this store, or was a moment ago. Give the command again.")
 
     def _join_transaction(self) -> None:
         if not self._connection.in_transaction:

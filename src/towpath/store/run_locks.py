@@ -47,6 +47,7 @@ class RunLocks:
         return self._guards(self._subjects_of_run, run_id)
 
     def of_new_run(self, workflow: str, plan_id: str, origin: str | None, trigger: str) -> Guards:
+        self._db.hold_settled_rows()
         return self._guards(self._subjects, workflow, plan_id, origin, trigger)
 
     def withheld(self, run_id: str) -> list[str]:
@@ -81,11 +82,15 @@ class RunLocks:
         return subjects
 
     def seal_plan(self, text: str, plan_id: str) -> str:
+        self._db.hold_settled_rows()
         guards = self._guards(lambda: msgspec.json.decode(text, type=_Origins).subjects())
         return self._locks.seal(text, guards, plan_id)
 
     def seal(self, text: str | None, run_id: str) -> str | None:
-        return text and self._locks.seal(text, self.of_run(run_id), run_id)
+        if not text:
+            return text
+        self._db.hold_settled_rows()
+        return self._locks.seal(text, self.of_run(run_id), run_id)
 
     def seal_request(self, text: str, guards: Guards, run_id: str) -> str:
         """It stays JSON."""

@@ -310,6 +310,7 @@ class Runs:
         """A stage that has ended never changes, and an older attempt never overwrites a newer one."""
         outcome = _encode(stage.outcome).decode() if stage.outcome else None
         reason, warning = stage.reason, stage.warning
+        self._db.hold_settled_rows()
         if self._locks.exist():
             reason, outcome, warning = (self._run_locks.seal(text, run.id) for text in (reason, outcome, warning))
         self._db.send(
