@@ -18,7 +18,7 @@ from towpath.engine.rejects import keep_rejects
 from towpath.errors import TowpathError, Unavailable
 from towpath.executors.local import LocalExecutor
 from towpath.home import SERVER, Home
-from towpath.node import upkeep
+from towpath.node import deploying_steps, upkeep
 from towpath.node.library import Library
 from towpath.node.own_spool import require_own_spool
 from towpath.node.owners import Owners
@@ -68,6 +68,8 @@ class Node:
         )
         keep_rejects(self.engine)
         self.engine.after_job.append(partial(upkeep.finish_chores, self))
+        self.engine.after_job.append(partial(deploying_steps.finish_stop, self))
+        self.engine.deploy = partial(deploying_steps.deploy_called, self)
         self.url: str | None = None
         self.broken: StoreError | None = None
         """Why a command has given up on the store. A server never does."""
