@@ -6,12 +6,13 @@ import logging
 import smtplib
 import ssl
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from towpath.definitions.alert import Alert, secret_name
 from towpath.engine.context import Secrets
 from towpath.errors import TowpathError
 from towpath.expressions import lookups
+from towpath.expressions.retry_after import asked_wait
 from towpath.planning.resolve import LookUp
 from towpath.store import Store, StoreError
 from towpath.store.alerts import Delivery
@@ -22,8 +23,15 @@ from towpath.triggers.registry import Registry
 MAX_ATTEMPTS = 35
 _AT_ONCE = 16
 _TIMEOUT_SECONDS = 15
+_LONGEST_PAUSE_SECONDS = 3600
 
 log = logging.getLogger(__name__)
+
+
+class Undelivered(NamedTuple):
+    why: str
+    """In words that cannot hold the address: that may be a secret."""
+    asked_wait: float = 0
 
 
 class Alerts:
@@ -57,14 +65,14 @@ class Alerts:
                 self._store.alerts.note_attempt(delivery.id, "The alert no longer has this destination.", None)
                 return
             mailed = self._mailed.pop(delivery.id, set())
-            error = await self.send(alert, delivery.channel, json.loads(delivery.message) | {"id": delivery.id}, mailed)
+            message = json.loads(delivery.message) | {"id": delivery.id}
+            error, wait = await self.send(alert, delivery.channel, message, mailed) or (None, 0)
             if error and self._store.locks.guards(f"alert/{alert.name}"):
                 error = f"{HIDDEN} A test of the alert shows them."
             if (again := error and delivery.attempts + 1 < MAX_ATTEMPTS) and mailed:
                 self._mailed[delivery.id] = mailed
-            self._store.alerts.note_attempt(
-                delivery.id, error, time.time() + min(2**delivery.attempts, 3600) if again else None
-            )
+            pause = min(max(2**delivery.attempts, wait), _LONGEST_PAUSE_SECONDS)
+            self._store.alerts.note_attempt(delivery.id, error, time.time() + pause if again else None)
             if error:
                 log.warning("The alert '%s' was not delivered by %s: %s", alert.name, delivery.channel, error)
         except StoreError:
@@ -75,8 +83,7 @@ class Alerts:
 
     async def send(
         self, alert: Alert, channel: str, message: dict[str, Any], mailed: set[str] | None = None
-    ) -> str | None:
-        """Return what went wrong, in words that cannot hold the address: that may be a secret."""
+    ) -> Undelivered | None:
         import httpx2
 
         from towpath.outside.http import AsyncClient
@@ -92,13 +99,15 @@ class Alerts:
                 AsyncClient(timeout=None) as client,
                 client.stream("POST", self._filled(alert.webhook or ""), json=message) as response,
             ):
-                return None if response.is_success else f"The answer was HTTP {response.status_code}."
+                if response.is_success:
+                    return None
+                return Undelivered(f"The answer was HTTP {response.status_code}.", asked_wait(response.headers))
         except TowpathError as error:
-            return str(error)
+            return Undelivered(str(error))
         except (smtplib.SMTPException, ssl.SSLError) as error:
-            return f"{type(error).__name__}: {error}"
+            return Undelivered(f"{type(error).__name__}: {error}")
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
-            return f"The destination could not be reached ({type(error).__name__})."
+            return Undelivered(f"The destination could not be reached ({type(error).__name__}).")
 
     def _filled(self, text: str) -> str:
         return self._secrets.get(name) if (name := secret_name(text)) else text
