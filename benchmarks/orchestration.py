@@ -114,7 +114,7 @@ def multiply_history(store: str) -> None:
                     trigger, started_by, iif(n % 997, status, 'failed'), epoch, started_at, finished_at
                 FROM past CROSS JOIN runs WHERE runs.id = '{model}';
             INSERT INTO stages SELECT new_id, id, status, attempt, failures, reason, outcome, started_at,
-                finished_at, warning, interruptions FROM past CROSS JOIN stages WHERE run_id = '{model}';
+                finished_at, warning, interruptions, workers FROM past CROSS JOIN stages WHERE run_id = '{model}';
             INSERT INTO logs SELECT new_id, line, at, step, level, text, printed
                 FROM past CROSS JOIN logs WHERE run_id = '{model}';
             INSERT INTO audit (at, actor, action, subject, detail)

@@ -85,6 +85,7 @@ CREATE TABLE stages (
     finished_at REAL,
     warning TEXT,
     interruptions INTEGER NOT NULL,
+    workers TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
