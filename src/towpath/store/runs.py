@@ -133,6 +133,8 @@ class StageRecord(Message):
     warning: str | None = None
     interruptions: int = 0
     """How often its owner went away while it was running."""
+    workers: str = ""
+    """In a deployment: those that it has started on, one on each line."""
 
 
 _RUN_COLUMNS = ", ".join(RunRecord.__struct_fields__)
@@ -314,16 +316,16 @@ class Runs:
         if self._locks.exist():
             reason, outcome, warning = (self._run_locks.seal(text, run.id) for text in (reason, outcome, warning))
         self._db.send(
-            f"INSERT INTO stages (run_id, {_STAGE_COLUMNS}) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+            f"INSERT INTO stages (run_id, {_STAGE_COLUMNS}) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
             " FROM runs WHERE id = ? AND epoch = ?"
             " ON CONFLICT (run_id, id) DO UPDATE SET status = excluded.status, attempt = excluded.attempt,"
             " failures = excluded.failures, reason = excluded.reason, outcome = excluded.outcome,"
             " started_at = excluded.started_at, finished_at = excluded.finished_at, warning = excluded.warning,"
-            " interruptions = excluded.interruptions"
+            " interruptions = excluded.interruptions, workers = excluded.workers"
             f" WHERE stages.attempt <= excluded.attempt AND stages.{_IS_ACTIVE}",
             (
                 *(stage.id, stage.status, stage.attempt, stage.failures, reason, outcome),
-                *(stage.started_at, stage.finished_at, warning, stage.interruptions, run.id, run.epoch),
+                *(stage.started_at, stage.finished_at, warning, stage.interruptions, stage.workers, run.id, run.epoch),
             ),
         )
         if (epochs := self._epochs.of_active_runs()).get(run.id) != run.epoch:
