@@ -19,6 +19,8 @@ def receiver():
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             (web.accepted if (status := web.status) == 200 else web.refused).append(message)
             self.send_response(status)
+            if status == 429:
+                self.send_header("Retry-After", "600")
             self.end_headers()
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as web:
@@ -124,6 +126,14 @@ def test_an_alert_outlasts_an_outage_and_a_restart(own_server, receiver):
     eventually(lambda: server.client.deliveries()[0].state == "sent")
     assert receiver.accepted == receiver.refused[:1]
     assert "PLANTED" not in server.read("server.log")
+
+
+def test_a_busy_webhook_is_left_alone_for_as_long_as_it_asks(server, receiver):
+    receiver.status = 429
+    server.apply({"name": "busy", "steps": [own("boom")]}, alert("busy", webhook=receiver.url))
+    began = server.client.run("busy", wait=True).created_at
+    [delivery] = eventually(lambda: [each for each in server.client.deliveries() if "429" in (each.error or "")])
+    assert (delivery.due_at - began).total_seconds() >= 600
 
 
 def test_an_alert_has_its_own_words_and_the_facts_of_the_file(server, receiver):

@@ -45,5 +45,6 @@ class AlertDelivery(Model):
     text: str
     created_at: datetime
     attempts: int
+    due_at: datetime | None
     state: Literal["pending", "sent", "given up"]
     error: str | None

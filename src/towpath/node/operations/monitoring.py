@@ -27,6 +27,7 @@ async def list_deliveries(call: Call) -> list[AlertDelivery]:
             text=json.loads(each.message)["text"],
             created_at=moment(each.created_at),
             attempts=each.attempts,
+            due_at=moment(each.due_at),
             state="pending" if each.due_at else "given up" if each.error else "sent",
             error=each.error,
         )
@@ -51,5 +52,5 @@ async def test_alert(call: Call, name: str) -> None:
     }
     call.audit("test", f"alert/{name}")
     for channel in channels(alert):
-        if error := await Alerts(node.store, node.registry, node.secrets).send(alert, channel, message):
-            raise Conflict(f"It was not delivered by {channel}. {error}")
+        if failed := await Alerts(node.store, node.registry, node.secrets).send(alert, channel, message):
+            raise Conflict(f"It was not delivered by {channel}. {failed.why}")
