@@ -235,6 +235,14 @@ def test_a_wrong_passphrase_a_newer_store_and_a_used_home_are_refused(server, ol
         restore(server.folder, old.file)
 
 
+def test_a_folder_that_the_new_machine_lacks_is_named(tmp_path):
+    gone = Project(tmp_path / "gone", None)
+    gone.cli("apply", gone.write("flows/a.yaml", f"kind: workflow\nname: a\nsteps: [{READ}]"))
+    gone.cli("backup", tmp_path / "file", stdin=PASSPHRASE)
+    (gone.folder / "flows").rename(tmp_path / "flows")
+    assert "gone/flows (for workflow a)" in Project(tmp_path, None).cli("restore", "file", stdin=PASSPHRASE).stderr
+
+
 def test_an_older_store_is_migrated(old, tmp_path):
     def make_older(store):
         scripts, older = sorted(MIGRATIONS.glob("*.sql"))[:9], sqlite3.connect(":memory:")

@@ -88,6 +88,8 @@ def restore(
     print(f"Restored {_summary(restored.backup)} into {home.path}, as of {made_at:%Y-%m-%d %H:%M:%S %Z}.")
     if restored.ended_runs:
         print(f"Runs that were under way have failed, and can be started again: {some_of(restored.ended_runs)}.")
+    if restored.warning:
+        say(restored.warning)
     if restored.holds:
         print()
         _show(restored.holds)

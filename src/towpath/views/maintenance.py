@@ -50,6 +50,7 @@ class Restored(Model):
     backup: BackupContents
     ended_runs: list[str]
     holds: list[HeldBack]
+    warning: str | None = None
 
 
 class KeyState(Model):

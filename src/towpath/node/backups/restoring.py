@@ -16,6 +16,8 @@ from towpath.node.backups import holds
 from towpath.node.backups.archive import unpack
 from towpath.node.backups.making import KEY, MANIFEST, SETTINGS, SPOOL, STORE, open_store
 from towpath.node.backups.settling import settle
+from towpath.node.doctor.folders import check_folders
+from towpath.node.library import Library
 from towpath.spool import Spool, SpoolPlace, open_spool
 from towpath.store import Store, StoreError, keys
 from towpath.store.copying import copy_store, require_empty
@@ -114,7 +116,9 @@ async def _prepare(staging: Path, actor: str) -> Restored:
         ended = settle(store, contents.made_at)
         store.access.audit(actor, "restore", "node", f"the backup of {contents.made_at.isoformat(timespec='seconds')}")
         await store.durable()
-        return Restored(backup=contents, ended_runs=ended, holds=holds.listed(store))
+        folders = check_folders(Library(store, ""))
+        warning = folders.advice and f"{folders.finding} {folders.advice}"
+        return Restored(backup=contents, ended_runs=ended, holds=holds.listed(store), warning=warning)
 
 
 def _settings(staging: Path, home: Home) -> list[str]:
