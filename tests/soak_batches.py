@@ -144,19 +144,20 @@ class BatchSoak:
         assert not self.killer.orphans
         for name, switch in self.switches.items():
             switch.check()
-            assert sorted(self.rejected(name)) == sorted(switch.rejected)
+            assert sorted(rejected_ids(self.server, name)) == sorted(switch.rejected)
         with closing(sqlite3.connect(self.server.folder / "billing.db")) as database:
             stored = [tuple(map(str, row)) for row in database.execute("SELECT * FROM calls ORDER BY rowid")]
         assert stored == [row for rows in self.switches["table"].batches for row in rows]
         files = sum(len(each.sent) + len(each.bad) for each in self.switches.values())
         return f"{files} files, {sum(len(each.ids) for each in self.switches.values())} records"
 
-    def rejected(self, name):
-        before = None
-        while runs := self.server.client.runs(name, trigger="change", before=before, limit=1000):
-            for run in (run for run in runs if any(step.rejected for step in run.steps)):
-                yield from (each["row"]["id"] for each in self.server.rejects(run))
-            before = runs[-1].id
+
+def rejected_ids(project, name):
+    before = None
+    while runs := project.client.runs(name, trigger="change", before=before, limit=1000):
+        for run in (run for run in runs if any(step.rejected for step in run.steps)):
+            yield from (each["row"]["id"] for each in project.rejects(run))
+        before = runs[-1].id
 
 
 if __name__ == "__main__":

@@ -75,7 +75,8 @@ class Drill:
         figures = ", ".join(f"{what} {each:.1f} s" for what, each in seconds.items())
         print(f"{fault:20} {figures} ({f'limit {limit} s' if limit else 'after its return'})", flush=True)
         until(lambda: self.cluster.is_whole() or time.sleep(0.5), "the cluster to be whole")
-        errors = [*filter(None, (stage.end() for stage in stages)), *self.orders.settle()]
+        self.problems += [f"{fault}: a long stage failed. {error}" for stage in stages if (error := stage.end())]
+        errors = self.orders.settle()
         self.inbox.settle()
         for error in sorted(set(errors)):
             print(f"{'':20} {errors.count(error)} failed: {error}")
@@ -99,13 +100,14 @@ class Drill:
         return {what: at - began for what, at in until(first_times, "work to go on", 90).items()}
 
     def end(self):
+        assert all(user.thread.is_alive() for user in self.senders), "A user has met an answer that it did not expect."
         for user in self.senders:
-            assert user.thread.is_alive(), "A user has met an answer that it did not expect."
             user.stop()
         self.orders.settle()
         self.inbox.settle()
         until(lambda: not self.cluster.client.runs("files", status="running"), "the last collection")
         for user in self.recipients:
+            assert user.thread.is_alive(), "A recipient has stopped watching, and would miss what came twice."
             user.stop()
         print(f"Kept, each once: {'; '.join(user.check() for user in self.senders)}.")
 

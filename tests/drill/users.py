@@ -13,7 +13,8 @@ from drill.cluster import KEY_ID, TOKEN, until
 from drill.network import OUTSIDE
 from interfaces.harness import PASSWORD
 from obstore.exceptions import BaseError as BucketError
-from soak_batches import Switch, definitions
+from soak_batches import Switch, definitions, rejected_ids
+from support import Project
 
 from towpath.errors import Unavailable
 
@@ -254,6 +255,8 @@ class Inbox(User):
     def check(self):
         self.switch.bill()
         self.switch.check()
+        project = Project(self.cluster.shared, self.cluster.client)
+        difference(rejected_ids(project, "files"), self.switch.rejected, "the rejects")
         return f"{len(self.switch.sent):,} files"
 
     @contextmanager
