@@ -125,3 +125,12 @@ def test_a_file_is_cut_into_its_documents():
 
 def test_what_yaml_cannot_say_gets_no_text():
     assert rewrite("a: 1\n", {"a": 10**30}) == ""
+
+
+@pytest.mark.parametrize("rare", ["? a\n: 1  # second\n", "a: |+  # second\n  # text\n\n"])
+@pytest.mark.parametrize("change", [{"a": 2}, {"b": "y"}, {"c": 3}])
+def test_rare_yaml_loses_no_comment(rare, change):
+    text = f"# first\n{rare}b: '# text'  # third\n"
+    edited = rewrite(text, data := read(text) | change)
+    assert read(edited) == data
+    assert [edited.count(f"# {word}") for word in ("first", "second", "third")] == [1, 1, 1]

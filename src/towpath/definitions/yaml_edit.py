@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from towpath.definitions import yaml_style, yaml_text
-from towpath.definitions.yaml_spans import Entry, Span, line_end, line_start, spans
+from towpath.definitions.yaml_spans import Entry, Span, comments, line_end, line_start, spans
 from towpath.errors import Invalid
 
 Fingerprint = Callable[[Any], str]
@@ -25,15 +25,15 @@ _MOST_COMPARISONS = 40_000
 
 def split(text: str) -> list[str]:
     """The text of each document, with the comments around it. JSON has nothing worth keeping, and gives ''."""
-    documents, comments = list[str](), ""
+    documents, loose = list[str](), ""
     for part in _DOCUMENT_START.split(_DIRECTIVE_OR_END.sub("", text.removeprefix("\ufeff").replace("\r\n", "\n"))):
         if _CONTENT.search(part):
-            documents.append(comments + part)
-            comments = ""
+            documents.append(loose + part)
+            loose = ""
         else:
-            comments += part
+            loose += part
     if documents:
-        documents[-1] += comments
+        documents[-1] += loose
     return ["" if _is_json(each) else each.removesuffix("\n") + "\n" for each in documents]
 
 
@@ -54,7 +54,9 @@ def rewrite(text: str, data: dict[str, Any], fingerprint: Fingerprint = repr) ->
         return text
     if old and agrees(_mapping_in(edited := _Editor(text, fingerprint).document(old, data))):
         return edited
-    return fresh if agrees(_mapping_in(fresh := yaml_style.block(data, 0) + "\n")) else ""
+    # Written afresh, the comments have no place of their own any more.
+    fresh = "\n".join([*(comments(text) if old else ()), yaml_style.block(data, 0), ""])
+    return fresh if agrees(_mapping_in(fresh)) else ""
 
 
 def _mapping_in(text: str) -> dict[str, Any] | None:

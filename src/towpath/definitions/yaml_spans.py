@@ -49,17 +49,28 @@ def spans(text: str) -> Span:
     return _Reader(text, events).span(next(each for each in events if isinstance(each, yaml.NodeEvent)))
 
 
+def comments(text: str) -> list[str]:
+    """Whatever follows a # between two tokens, or on the first line of a block of text."""
+    reader, found, position = _Reader(text, iter(())), list[str](), 0
+    for token in yaml.scan(text, Loader=yaml.CSafeLoader):
+        start = reader.at(token.start_mark)
+        is_block = getattr(token, "style", None) in ("|", ">")
+        found += re.findall("#.*", text[position : line_end(text, start) if is_block else start])
+        position = max(position, reader.at(token.end_mark))
+    return found
+
+
 class _Reader:
     def __init__(self, text: str, events: Iterator[Any]) -> None:
         self._text, self._events = text, events
         self._lines = [0, *(each.end() for each in _BREAK.finditer(text)), len(text)]
 
-    def _at(self, mark: Any) -> int:
+    def at(self, mark: Any) -> int:
         # A mark's own index counts bytes in some builds of libyaml, and characters in others.
         return int(self._lines[mark.line] + mark.column)
 
     def span(self, event: Any) -> Span:
-        start, end = self._at(event.start_mark), self._at(event.end_mark)
+        start, end = self.at(event.start_mark), self.at(event.end_mark)
         if isinstance(event, yaml.AliasEvent):
             return Span("alias", start, end, event.anchor)
         if isinstance(event, yaml.ScalarEvent):
@@ -78,7 +89,7 @@ class _Reader:
         elif start == end:  # A pair without braces, as in [a: 1], is kept or replaced as a whole.
             span.end, span.entries = span.entries[0].value.end, []
         else:
-            span.end = self._at(item.end_mark)
+            span.end = self.at(item.end_mark)
         return span
 
     def _dash(self, span: Span) -> int:
