@@ -155,6 +155,7 @@ class MySql(DirectDialect):
         driver: Any = connection.connection.driver_connection
         driver.decoders = {}
         cursor = driver.cursor(connection.dialect.loaded_dbapi.cursors.SSCursor)
+        query, floats = _with_whole_floats(driver, query)
         cursor.execute(query)
         result = cursor._result  # The public description lacks the sign and the character set.
         try:
@@ -165,14 +166,32 @@ class MySql(DirectDialect):
                     pl.Series(name, values, dtype if dtype == pl.Binary else pl.String)
                     for (name, dtype), values in zip(schema.items(), columns, strict=True)
                 ]
+                # By way of four bytes, 0.10000000149011612 is 0.1 again.
+                texts = [each.cast(pl.Float32).cast(pl.String) if each.name in floats else each for each in texts]
                 yield parsed(pl.DataFrame([*texts, numbers]), schema, step)
         finally:
             result.unbuffered_active = False  # Or the driver would fetch all the rest, also for a preview.
             connection.invalidate()
 
 
+def _with_whole_floats(driver: Any, query: str) -> tuple[str, list[str]]:
+    """The server rounds a FLOAT to six digits, so that 1234567 would be 1234570. These are asked for as DOUBLE."""
+    from pymysql.constants import FIELD_TYPE  # type: ignore[import-untyped]
+
+    with driver.cursor() as cursor:
+        cursor.execute(f"SELECT * FROM ({query}) q WHERE 1 = 0")
+        types = {name: code for name, code, *_ in cursor.description}
+    if not (floats := [name for name, code in types.items() if code == FIELD_TYPE.FLOAT]):
+        return query, []
+    if re.search(r"\border\s+by\b", query, re.IGNORECASE):  # A subquery would lose its order.
+        raise StepError(f"The server would round '{floats[0]}' to six digits. In `query`, cast it to DOUBLE.")
+    quoted = {name: "`" + name.replace("`", "``") + "`" for name in types}
+    columns = (f"{each} + 0e0 AS {each}" if name in floats else each for name, each in quoted.items())
+    return f"SELECT {', '.join(columns)} FROM ({query}) q", floats
+
+
 def _polars_type(field: Any) -> pl.DataType:
-    from pymysql.constants import FIELD_TYPE, FLAG  # type: ignore[import-untyped]
+    from pymysql.constants import FIELD_TYPE, FLAG
 
     unsigned, binary = bool(field.flags & FLAG.UNSIGNED), 63
     match field.type_code:
