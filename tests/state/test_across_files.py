@@ -5,7 +5,7 @@ import time
 from itertools import count
 
 import pytest
-from support import step_of
+from support import eventually, step_of
 
 from towpath.errors import Invalid
 
@@ -220,3 +220,13 @@ def test_a_flush_writes_only_where_sessions_go(queue):
 def test_mistakes(queue, step, message):
     with pytest.raises(Invalid, match=message):
         queue.run([step])
+
+
+@pytest.mark.parametrize(("within", "stays"), [("30d", True), ("1ms", False)])
+def test_a_removed_step_s_keys_go_once_they_have_expired(project, within, stays):
+    queue = Queue(project)
+    queue.run([once(within=within), write()], "id a")
+    [folder] = project.folder.parent.glob(f"home[0-9]*/spool/state/{queue.name}")
+    assert list(folder.glob("once/*"))
+    queue.run([write()], "id b")
+    eventually(lambda: bool(list(folder.glob("once/*"))) == stays)

@@ -107,6 +107,7 @@ def _across_files(
         newest = int(times.to_numpy().max(initial=newest))
         yield batch, seen.check_and_add(texts, times.clip(lower_bound=manifest.since))
     seen.forget_before(min(newest, now) - window)
+    manifest.kept_until = now + window
     seen.save()
 
 

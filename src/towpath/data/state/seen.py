@@ -28,6 +28,8 @@ class Manifest(msgspec.Struct):
     """Keys with an earlier time are forgotten."""
     segments: list[tuple[str, int, int]] = []
     """The file, the count and the newest time of each."""
+    kept_until: int = 0
+    """If the step is gone by then, so are its keys."""
 
 
 def digests_of(texts: pl.Series, times: pl.Series, seed: int) -> Digests:

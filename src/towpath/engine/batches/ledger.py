@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from towpath.engine.batches.flight import file_of
 from towpath.engine.context import ActiveRun
-from towpath.jobs import Arrival, Log, Remainder, Rules, Staged
+from towpath.jobs import Arrival, Log, Remainder, Rules, Staged, State
 from towpath.spool import SpoolError, state_key
 from towpath.store.batches import BatchRecord, Fate, Stop
 from towpath.store.runs import LostRun
@@ -116,8 +116,14 @@ class Ledger:
         if (keys := self._outdated.pop(run_id, ())) and not spool.is_being_copied:
             spool.eventually(spool.delete, *keys)
 
+    def _is_needed(self, step: str, state: State) -> bool:
+        """The keys of a step that was removed stay for a rollback, but no longer than its `within`."""
+        until = state.value.get("kept_until") if isinstance(state.value, dict) and "segments" in state.value else None
+        return step in self._run.plan.steps or not until or until > time.time() * 1000
+
     async def remove_strays(self) -> None:
         """While no file is under way: what the state's folder holds besides the state."""
+        self.queue.states = {step: state for step, state in self.queue.states.items() if self._is_needed(step, state)}
         spool, states = self._engine.spool, self.queue.states
         kept = {state_key(self._workflow, step, name) for step, state in states.items() for name in state.files}
         with suppress(SpoolError):  # The next collection does it.
