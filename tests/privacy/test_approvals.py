@@ -141,3 +141,15 @@ def test_a_command_s_own_run_notices_another_command_s_decision(project):
         project.cli("approve", asked["run"], env={"LOGNAME": "steward"})
         assert "approved by steward" in process.communicate(timeout=60)[1]
     assert project.read("local.csv") == ROWS
+
+
+def test_an_author_does_not_approve_what_a_trigger_started(server):
+    designer, watched = server.as_role("designer"), [{"cron": "* * * * * *", "overlap": "skip"}]
+    server.write("ticking.csv", ROWS)
+    steps = [{"uses": "read", "with": {"path": "ticking.csv"}}, {"uses": "approve"}]
+    server.apply({"name": "ticking", "triggers": watched, "steps": steps}, client=designer)
+    [asked] = eventually(lambda: [each for each in designer.approvals() if each.workflow == "ticking"])
+    server.client.pause("ticking")
+    with pytest.raises(Forbidden, match="that you saved"):
+        designer.approve(asked.run)
+    assert server.client.approve(asked.run).status == "approved"

@@ -9,8 +9,9 @@ from towpath.sdk import Field, Rows, service
     raw=True,
     passes_rows=True,
     limitations=[
-        "Whoever started the run, or a run that it retries, cannot decide. Towpath tells people apart by their account,"
-        " so it cannot know that one person holds two.",
+        "Whoever started the run, or a run that it retries, cannot decide. If no person or token started it, nor can"
+        " whoever saved that version of the workflow, unless `approvers` names them.",
+        "Towpath tells people apart by their account, so it cannot know that one person holds two.",
         "The approver sees the first 100 rows and what the steps before it reported, not every row.",
         "It holds back the steps that follow it and whatever publishes when the run ends. A branch beside it goes on,"
         " and a sub-workflow before it has published already.",

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 import msgspec
 
+from towpath.access.actor import TOWPATH
+from towpath.definitions.document import AND_AUTHOR
 from towpath.errors import Conflict, Forbidden, NotFound
 from towpath.node.node import Node
 from towpath.node.operation import Call, moment, operation
@@ -82,8 +84,11 @@ def _decide(call: Call, run_id: str, decision: Decision, verdict: Verdict) -> Ap
 
 def _refusal(call: Call, record: ApprovalRecord, run: RunRecord) -> str | None:
     actor, approvers = call.actor, record.question.approvers
-    if actor.name in _starters(call.node, run):
+    starters = set(_starters(call.node, run))
+    if actor.name in starters:
         return "You started this run, so someone else has to decide."
+    if starters == {TOWPATH.name} and approvers is None and actor.name in _authors(call.node, run):
+        return "A trigger started this run of a workflow that you saved, so someone else has to decide."
     if approvers is not None and actor.name not in approvers:
         return f"Only {', '.join(approvers)} may decide this."
     try:
@@ -99,6 +104,13 @@ def _starters(node: Node, run: RunRecord) -> Iterator[str]:
     yield from (run.started_by, *run.request.set_off_by)
     if run.request.retry_of:
         yield from _starters(node, node.store.runs.get(run.request.retry_of))
+
+
+def _authors(node: Node, run: RunRecord) -> Iterator[str]:
+    """With nobody at the start of a run, those who saved its workflows are the first pair of eyes."""
+    for each in _with_callers(node, run):
+        if each.version and (version := node.store.definitions.version("workflow", each.workflow, each.version)):
+            yield from version.author.split(AND_AUTHOR)
 
 
 def _with_callers(node: Node, run: RunRecord) -> Iterator[RunRecord]:
