@@ -137,6 +137,8 @@ def triggers(store):
     assert triggers.cursor("a", ODD) == (2 * NOW, ODD)
     yield triggers.pause("a", "me"), triggers.pause("B", "me"), triggers.resume("a"), triggers.paused()
     yield triggers.first_occurrence("k"), triggers.first_occurrence("k"), triggers.forget_occurrences_before(NOW)
+    yield triggers.note_for_good("always"), triggers.forget_occurrences_before(2 * NOW)
+    assert (triggers.has_occurred("always"), triggers.has_occurred("never")) == (True, False)
     for _ in range(2):
         alerts.add("alert", "mail", json.dumps({"event": "run.failed", "workflow": "a", "run": "r2", "error": ODD}))
     yield alerts.note_attempt(1, ODD, NOW), alerts.note_attempt(2, None, None), alerts.due(NOW, 9)

@@ -5,6 +5,9 @@ from collections.abc import Collection
 
 from towpath.store.database import Database
 
+_NEVER = 1e12
+"""A time that no clean-up reaches."""
+
 
 class Triggers:
     def __init__(self, database: Database) -> None:
@@ -48,6 +51,12 @@ class Triggers:
 
     def first_occurrence(self, key: str) -> bool:
         return bool(self._db.write("INSERT INTO occurrences VALUES (?, ?) ON CONFLICT DO NOTHING", (key, time.time())))
+
+    def note_for_good(self, key: str) -> None:
+        self._db.write("INSERT INTO occurrences VALUES (?, ?) ON CONFLICT DO NOTHING", (key, _NEVER))
+
+    def has_occurred(self, key: str) -> bool:
+        return bool(self._db.row("SELECT 1 FROM occurrences WHERE key = ?", (key,)))
 
     def forget_occurrences_before(self, moment: float) -> None:
         self._db.write("DELETE FROM occurrences WHERE at < ?", (moment,))
