@@ -105,7 +105,7 @@ class Cluster:
 
     @property
     def _database_url(self):
-        return f"postgresql://towpath@{self.postgres.address}/postgres"
+        return f"postgresql://towpath@{self.postgres.address}/postgres?sslmode=disable"
 
     def sql(self, statement):
         with psycopg.connect(self._database_url, autocommit=True, connect_timeout=2) as database:

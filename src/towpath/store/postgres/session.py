@@ -1,6 +1,8 @@
 """Reading a store's URL, and logging in with the settings that the store relies on."""
 
+import os
 import re
+import ssl
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -11,6 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 from towpath.errors import TowpathError
 
 _SCHEMA = re.compile(r"(?<=[?&])schema=([^&]*)&?")
+_ON_THIS_MACHINE = re.compile(r"|localhost|::1|127(\.\d+){3}|[/@].*")
 _LIMITS = {
     "connect_timeout": 3,
     "tcp_user_timeout": 6000,
@@ -74,9 +77,21 @@ class Location(NamedTuple):
         return f"postgresql://{server}/{self.login.get('dbname', '')}{schema}"
 
 
+def _verification(login: dict[str, Any]) -> dict[str, str]:
+    """By itself, libpq would send the store across a network to whoever answers, in clear if they offer no TLS."""
+    given = (login.get(key) or os.environ.get(f"PG{key.upper()}", "") for key in ("host", "hostaddr"))
+    hosts = ",".join(given).split(",")
+    if "sslmode" in login or "PGSSLMODE" in os.environ or all(_ON_THIS_MACHINE.fullmatch(each) for each in hosts):
+        return {}
+    if "PGSSLROOTCERT" in os.environ or os.path.exists(os.path.expanduser("~/.postgresql/root.crt")):
+        return {"sslmode": "verify-full"}
+    return {"sslmode": "verify-full", "sslrootcert": ssl.get_default_verify_paths().cafile or "system"}
+
+
 def open_session(url: str, name: str) -> psycopg.Connection[Any]:
     location = Location.of(url)
-    login: dict[str, Any] = _LIMITS | location.login | {"application_name": name, "client_encoding": "UTF8"}
+    login: dict[str, Any] = _LIMITS | _verification(location.login) | location.login
+    login |= {"application_name": name, "client_encoding": "UTF8"}
     session = psycopg.connect(**login, autocommit=True)
     try:
         session.execute(_SET_UP, [f'"{location.schema}"'])
