@@ -1,10 +1,13 @@
 """The messages between control and the workers. They name rows by spool key and never hold any."""
 
+import signal
 from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+STOP_SIGNAL = signal.SIGUSR2
+"""Asks the step that keeps running in a worker process to end."""
 Location = list[str | int]
 Tagged = tuple[Literal["plain", "number", "date"], Any]
 """A value for SQL. JSON has no exact numbers and no dates, so those travel as text with a tag."""
@@ -109,8 +112,12 @@ class Placement(Message):
     is_default: bool = False
     """No definition has chosen, so the server may take what no worker can."""
     previous: str = ""
-    """The worker of the run's last stage."""
+    """The worker that it stays on if it can."""
     is_endless: bool = False
+    undoes: bool = False
+    """A teardown can go nowhere else, so a drained worker takes it too."""
+    waits: bool = True
+    """For a worker that is absent."""
     files: dict[str, str] = {}
     """The paths that it needs on the server's machine, and a step for each."""
     embedded: dict[str, str] = {}
@@ -145,6 +152,8 @@ class RunStage(Message, tag=True):
     live: Live | None = None
     placement: Placement | None = None
     """Without one, it runs in the node's own processes."""
+    shared: list[str] = []
+    """On a cluster: the folders that its worker shares with the server."""
 
 
 class Staged(Message):
@@ -408,7 +417,7 @@ class Waiting(Message, tag=True):
 
 
 class Evicted(Message, tag=True):
-    """The worker of a stage that keeps running is being drained."""
+    """A stage that keeps running has been asked to end, since its worker is being drained."""
 
 
 class Log(Message, tag=True):
@@ -480,6 +489,9 @@ Event = Started | Waiting | Evicted | Log | Progress | Health | Traffic | Reject
 class Executor(Protocol):
     async def run(self, job: Job, on_event: Callable[[Event], None] | None = None, *, priority: int = 0) -> Outcome:
         """Do the job in a worker. Cancelling the call ends the worker and every process that it started."""
+
+    def ask_to_stop(self, job: RunStage) -> bool:
+        """Make its steps' `stopping` true. False if no worker has it."""
 
     def release_port(self, run: str) -> None:
         """Close the run's listening socket, unless another run of its workflow shares it."""

@@ -9,6 +9,14 @@ from pathlib import Path
 
 def nothing() -> None: ...
 
+def chatter(*, name: str) -> None:
+    Path(f"{name}.reached").touch()
+    while not os.path.exists(name):
+        time.sleep(0.01)
+    for number in range(500):
+        print(number, "x" * 10_000)
+    Path(f"{name}.done").touch()
+
 def double(rows: pl.DataFrame) -> pl.DataFrame:
     print("doubling")
     return pl.concat([rows, rows])

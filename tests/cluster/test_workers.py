@@ -5,6 +5,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -67,6 +68,35 @@ def test_unchanged_definitions_spread_out_and_keep_the_servers_files_at_the_serv
     assert workers_of(server.run([{"uses": "read", "with": {"path": "shared/link.csv"}}])) == ["local"]
 
 
+@pytest.mark.parametrize("link", ["one/b.csv", "two"])
+def test_a_glob_skips_no_link_that_leads_nowhere_on_the_worker(server, link):
+    folder = server.write(f"shared/links-{len(link)}/one/a.csv", "id\n1\n").parent.parent
+    (folder / link).symlink_to(server.folder / "only-at-the-server")
+    error = server.run([{"uses": "read", "with": {"path": f"shared/{folder.name}/*/*.csv"}}]).error
+    assert f"{folder / link} leads out of the worker's shared folders" in error
+
+
+@pytest.mark.parametrize("name", ["worker.pem", "tls.KEY"])
+def test_a_designer_reads_no_key_in_a_shared_folder(server, name):
+    server.write(f"shared/{name}", "key\nplanted\n")
+    steps = [{"uses": "read", "with": {"path": f"shared/{name}", "format": "csv"}}]
+    server.apply({"name": "prying", "worker": "a", "steps": steps}, client=server.as_role("designer"))
+    assert "may hold a key" in server.client.run("prying", wait=True).error
+
+
+def test_a_step_waits_while_its_log_piles_up_and_loses_no_line(server):
+    run = server.run([own("chatter", settings={"name": str(server.folder / "chatter")})], wait=False)
+    eventually((server.folder / "chatter.reached").exists)
+    server.process.send_signal(signal.SIGSTOP)
+    server.write("chatter", "")
+    time.sleep(0.5)
+    has_waited = not (server.folder / "chatter.done").exists()
+    server.process.send_signal(signal.SIGCONT)
+    assert has_waited
+    assert workers_of(server.client.status(run.id, wait=True)) in (["a"], ["b"])
+    assert [line.text.split()[0] for line in server.client.logs(run.id) if line.printed] == list(map(str, range(500)))
+
+
 def test_an_embedded_database_stays_at_the_server(server):
     resource = {"kind": "resource", "name": "duck", "interface": "duckdb", "path": "shared/a.duckdb", "table": "t"}
     steps = [READ, {"uses": "write", "with": {"resource": "duck"}}]
@@ -111,6 +141,9 @@ def test_a_cancel_ends_the_process_on_the_worker(server):
     run, worker, pid = holding(server, "cancelled")
     assert f"{worker}  " in (line := next(each for each in server.cli("workers").stdout.split("\n") if "/hold" in each))
     assert "cancelled/hold" in line
+    metrics = server.request("GET", server.url + "/metrics", "viewer").text
+    for metric in ("scheduler_up", *(f'cluster_worker_{what}{{worker="{worker}"}}' for what in ("up", "stages"))):
+        assert f"towpath_{metric} 1.0" in metrics
     server.client.cancel(run.id)
     assert server.client.status(run.id, wait=True).status == "cancelled"
     assert is_gone(pid)
@@ -130,6 +163,7 @@ def test_a_drained_worker_finishes_its_steps_and_hands_over_its_deployment(clust
     assert server.as_role("operator").drain_worker(first).state == "draining"
     eventually(lambda: [work.workflow for work in cluster.workers()["ab".replace(first, "")].running] == ["rate"])
     eventually(lambda: endpoint.state.health == "healthy")
+    assert endpoint.state.traffic.address.endswith(f":{endpoint.port} on the worker {'ab'.replace(first, '')}")
     assert endpoint.post({"seconds": 2}) == (200, {"seconds": 2, "charge": 6})
     server.write("drained.1.go", "")
     assert "is drained" in server.cli("drain", first).stderr

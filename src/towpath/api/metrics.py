@@ -1,4 +1,4 @@
-"""Prometheus metrics. Labels hold only names of definitions and statuses."""
+"""Prometheus metrics. Labels hold only names of definitions, workers and statuses."""
 
 from collections import Counter as Tally
 from collections.abc import Iterator, Mapping
@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from towpath.engine.context import ActiveRun
+from towpath.executors.cluster.executor import ClusterExecutor
 from towpath.jobs import Traffic
 from towpath.node.node import Node
 from towpath.views.runs import ACTIVE
@@ -65,6 +66,12 @@ class Metrics(Collector):
         yield _gauge("requests_pending", "Real-time requests that are under way.", "workflow", pending)
         p99 = {name: each.p99 for name, each in latest.items() if each.p99 is not None}
         yield _gauge("request_p99_seconds", "The 99th percentile of latency, over the last second.", "workflow", p99)
+        if isinstance(cluster := self._node.executor, ClusterExecutor):
+            yield GaugeMetricFamily("towpath_scheduler_up", "1 while it is connected.", int(not cluster.problem))
+            up = {each.name: not each.problem for each in cluster.members}
+            yield _gauge("cluster_worker_up", "1 while it answers and is accepted.", "worker", up)
+            stages = {each.name: len(each.tasks) for each in cluster.members}
+            yield _gauge("cluster_worker_stages", "Stages that it has taken.", "worker", stages)
 
 
 def _name(run: ActiveRun) -> str:

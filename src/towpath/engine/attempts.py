@@ -10,8 +10,8 @@ from towpath.engine import realtime
 from towpath.engine.approval import await_approval
 from towpath.engine.calls import claim_files, run_calls
 from towpath.engine.context import ActiveRun
-from towpath.engine.deployment import run_until_stopped
-from towpath.engine.placement import placement
+from towpath.engine.deployment import run_until_stopped, undo_on_former_workers
+from towpath.engine.placement import note_worker, placement
 from towpath.engine.publishing import check_clashes, publish
 from towpath.engine.spooling import Outages
 from towpath.engine.stage_jobs import UnusableSettings, stage_job
@@ -19,7 +19,6 @@ from towpath.errors import TowpathError
 from towpath.jobs import Event, Evicted, Health, Log, Outcome, Progress, Rejected, Started, StepReport, Traffic, Waiting
 from towpath.planning.plan import Stage
 from towpath.planning.stages import FINAL_PUBLISH
-from towpath.spool import stop_key
 from towpath.store import StoreError
 from towpath.store.runs import FILE, LostRun, Status
 
@@ -46,7 +45,7 @@ class StageDriver:
         self._engine, self._record = run.engine, run.stages[stage.id]
         self._limit: asyncio.Timeout | None = None
         self._noting: asyncio.TimerHandle | None = None
-        self._eviction: asyncio.Task[None] | None = None
+        self._is_evicted = False
         self._is_endless = stage.endless and not run.record.request.dry_run
         self._is_live = self._is_endless and stage.id == run.plan.realtime
 
@@ -186,14 +185,15 @@ class StageDriver:
             if self._is_live:
                 realtime.make_live(run, job)
                 await realtime.recover_live_rejects(run)
-            job.placement, self._eviction = placement(run, stage, job), None
+            job.placement, self._is_evicted = placement(run, stage, job), False
             if self._is_endless:
                 outcome = await run_until_stopped(run, job, self._on_event)
-                if self._eviction:
-                    self._eviction.cancel()
+                if self._is_evicted:
                     return Outcome(f"The worker '{run.workers.get(stage.id)}' is being drained.", lost=True)
             else:
                 outcome = await self._engine.executor.run(job, self._on_event, priority=priority)
+        if stage.undoes and not outcome.error:
+            await undo_on_former_workers(run, stage, job)
         outcome.secrets = "" if outcome.error else run.digest_of_secrets(stage)
         for finish in self._engine.after_job:
             await finish(run, job, outcome)
@@ -240,16 +240,14 @@ class StageDriver:
         try:
             if isinstance(event, Started):
                 self._record.started_at = self._record.started_at or time.time()
-                run.workers.pop(self._stage.id, None)
-                if event.worker:
-                    run.workers[self._stage.id] = event.worker
+                note_worker(run, self._stage, event.worker)
                 self._note_running()
                 if self._limit and self._stage.timeout:
                     self._limit.reschedule(asyncio.get_running_loop().time() + self._stage.timeout)
             elif isinstance(event, Waiting):
                 run.save(self._record, "queued", event.reason or _QUEUED)
             elif isinstance(event, Evicted):
-                self._eviction = asyncio.create_task(self._ask_to_stop())
+                self._is_evicted = True
             elif isinstance(event, Health):
                 health = "healthy" if event.healthy else "unhealthy"
                 if self._stage.endless and run.health.get(self._stage.id, "unhealthy") != health:
@@ -282,11 +280,6 @@ class StageDriver:
     def _stop_noting(self) -> None:
         if self._noting:
             self._noting.cancel()
-
-    async def _ask_to_stop(self) -> None:
-        key = stop_key(self._run.record.request.lineage, self._stage.id, self._record.attempt)
-        with suppress(OSError, TowpathError):
-            await asyncio.to_thread(self._engine.spool.put, key, b"")
 
     def _suspect(self) -> str:
         """The step to blame for what happens to the stage as a whole: a user's code, if it has any."""

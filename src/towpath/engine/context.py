@@ -86,10 +86,6 @@ class ActiveRun:
             return self.record.status != "queued"
         return any(other.record.parent == self.record.id and other.is_busy for other in self.engine.active.values())
 
-    def worker_of(self, stage: str) -> str:
-        outcome = self.stages[stage].outcome
-        return self.workers.get(stage) or (outcome.worker if outcome else "")
-
     def stop(self, status: Status, why: str, *, at_once: bool = False) -> None:
         """End what runs. Handlers still get their turn, unless it is `at_once` or the second time."""
         self.skips_handlers = at_once or bool(self.ending) or not self.record.started_at

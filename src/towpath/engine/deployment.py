@@ -4,14 +4,18 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from towpath.engine.context import ActiveRun
+from towpath.engine.placement import placement, workers_of
 from towpath.engine.realtime import has_successor, retire_predecessors
+from towpath.errors import TowpathError
 from towpath.jobs import Event, Log, Outcome, RunStage
-from towpath.planning.plan import DEPLOYED
-from towpath.spool import SpoolError, stop_key, successor_key
+from towpath.planning.plan import DEPLOYED, Stage
+from towpath.spool import SpoolError, successor_key
 
 STOP_SECONDS = 330
-"""A step has its own, shorter limit. This one is for a worker that has stopped listening."""
+"""A step has its own, shorter limit. This one is for code that does not keep to it."""
 
 
 async def run_until_stopped(run: ActiveRun, job: RunStage, on_event: Callable[[Event], None]) -> Outcome:
@@ -20,16 +24,37 @@ async def run_until_stopped(run: ActiveRun, job: RunStage, on_event: Callable[[E
     try:
         return await asyncio.shield(work)
     except asyncio.CancelledError:
-        with suppress(OSError, SpoolError):  # A step that cannot be asked is killed.
-            spool = run.engine.spool
-            if job.live and has_successor(run):
-                await spool.ask(spool.put, successor_key(job.lineage), b"")
-            await spool.ask(spool.put, stop_key(job.lineage, job.stage, job.attempt), b"")
+        if job.live and has_successor(run):
+            with suppress(OSError, SpoolError):
+                await run.engine.spool.ask(run.engine.spool.put, successor_key(job.lineage), b"")
+        if run.engine.executor.ask_to_stop(job):
             await asyncio.wait([work], timeout=STOP_SECONDS)
         raise
     finally:
         work.cancel()
         await asyncio.wait([work])
+
+
+async def undo_on_former_workers(run: ActiveRun, stage: Stage, job: RunStage) -> None:
+    """A step that has moved may have left something on each. They may be gone for good, so none is waited for."""
+    assert stage.undoes
+
+    def note(event: Event) -> None:
+        if isinstance(event, Log):
+            run.log(replace(event, step=stage.id))
+
+    for worker in workers_of(run, stage.undoes)[-2::-1]:
+        wish = placement(run, stage, job, worker)
+        try:
+            async with asyncio.timeout(STOP_SECONDS):
+                there = replace(job, placement=wish and replace(wish, waits=False))
+                error = (await run.engine.executor.run(there, note)).error
+        except (TowpathError, TimeoutError) as failure:
+            error = str(failure) or "It took too long."
+        if error:
+            warning = f"'{stage.undoes}' has also run on the worker '{worker}', and is not undone there. {error}"
+            run.stages[stage.id].warning = run.mask(warning)
+            run.log(Log(warning, stage.id, "warning"))
 
 
 async def stay_deployed(run: ActiveRun, running: list[asyncio.Task[None]], *, failed: bool) -> None:

@@ -30,8 +30,7 @@ _MOST_WORKERS = 64
 class LocalExecutor:
     """Keeps a worker for each core, and adds more while jobs wait behind slow ones."""
 
-    def __init__(self, home: Path, spool: SpoolPlace | None = None, local_folder: Path | None = None) -> None:
-        spool = spool or SpoolPlace.from_environment(home)
+    def __init__(self, home: Path, spool: SpoolPlace, local_folder: Path | None = None) -> None:
         self._workplace = msgspec.json.encode([str(home), str(local_folder or home / "local"), spool])
         self._usual = min(len(usable_cores()), _MOST_WORKERS)
         self._zygote: zygote.Zygote | None = None
@@ -75,11 +74,23 @@ class LocalExecutor:
             await worker.ended.wait()
             raise
         self._finished_this_tick += 1
-        if live:  # It still has the port, and perhaps threads that hang in a step.
+        if live or worker.is_stopping:  # It may still have the port, and threads that hang in a step.
             worker.kill()
             await worker.ended.wait()
         self._release(worker)
         return outcome
+
+    def ask_to_stop(self, job: RunStage) -> bool:
+        return any(worker.ask_to_stop() for worker in self._workers if worker.job is job)
+
+    def hold(self, job: RunStage) -> None:
+        """Take no more events from it until `let_go`."""
+        for worker in (worker for worker in self._workers if worker.job is job):
+            worker.hold(True)
+
+    def let_go(self) -> None:
+        for worker in self._workers:
+            worker.hold(False)
 
     def release_port(self, run: str) -> None:
         self._ports.release(run)

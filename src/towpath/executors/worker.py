@@ -10,7 +10,21 @@ from typing import cast
 
 import msgspec
 
-from towpath.jobs import Born, Died, Event, Health, Job, Log, Outcome, Progress, Rejected, Started, Traffic, WantsPort
+from towpath.jobs import (
+    STOP_SIGNAL,
+    Born,
+    Died,
+    Event,
+    Health,
+    Job,
+    Log,
+    Outcome,
+    Progress,
+    Rejected,
+    Started,
+    Traffic,
+    WantsPort,
+)
 
 _LONGEST_PRINTED_LINE = 2**20
 _encoder = msgspec.json.Encoder()
@@ -27,6 +41,8 @@ class Worker(asyncio.Protocol):
         self._outcome: asyncio.Future[Outcome] | None = None
         self._on_event: Callable[[Event], None] | None = None
         self._sockets: Sequence[socket.socket] = ()
+        self.job: Job | None = None
+        self.is_stopping = self.is_held = False
         self.pid: int | None = None
         self.ended = asyncio.Event()
         self.idle_since = 0.0
@@ -40,13 +56,34 @@ class Worker(asyncio.Protocol):
             return _death(None)
         assert self._transport
         self._outcome, self._on_event, self._sockets = self._loop.create_future(), on_event, sockets
+        self.job = job
         try:
             self._transport.write(_encoder.encode(job) + b"\n")
             if self.pid:
                 self._emit(_STARTED)
             return await self._outcome
         finally:
-            self._outcome = self._on_event = None
+            self._outcome = self._on_event = self.job = None
+            self.hold(False)
+
+    def ask_to_stop(self) -> bool:
+        if self.pid:
+            self.is_stopping = True
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, STOP_SIGNAL)
+        return self.is_stopping
+
+    def hold(self, held: bool) -> None:
+        """While it is held, nothing is read from it, so a step that logs or prints soon has to wait."""
+        if held == self.is_held or self.ended.is_set() or not self._transport:
+            return
+        self.is_held = held
+        if held:
+            self._transport.pause_reading()
+            self._loop.remove_reader(self._output)
+        else:
+            self._transport.resume_reading()
+            self._loop.add_reader(self._output, self._read_output)
 
     def kill(self) -> None:
         if self.pid and not self.ended.is_set():
@@ -83,7 +120,8 @@ class Worker(asyncio.Protocol):
             elif isinstance(message, WantsPort):
                 self._lend_sockets()
             else:
-                self._read_output()
+                if not self.is_held:
+                    self._read_output()
                 self._emit(message)
 
     def _lend_sockets(self) -> None:

@@ -13,8 +13,9 @@ _RECENT_REPORTS = 5
 
 def traffic_view(run: ActiveRun) -> Traffic:
     meter, steps = run.meter, next(stage.steps for stage in run.plan.stages if stage.id == run.plan.realtime)
+    worker = run.workers.get(run.plan.realtime or "")
     return Traffic(
-        address=meter.address,
+        address=f"{meter.address} on the worker {worker}" if worker else meter.address,
         requests=meter.statuses.total(),
         errors=_errors(meter.statuses),
         statuses=dict(sorted(meter.statuses.items())),

@@ -29,7 +29,7 @@ from towpath.runner.spooled_paths import for_any_machine
 from towpath.runner.tables import read_table
 from towpath.sdk import ORIGIN
 from towpath.sdk.step import Given, Intent
-from towpath.spool import Spool, result_key, stop_key, work_key
+from towpath.spool import Spool, result_key, work_key
 
 MAX_CALLS = 100_000
 MAX_ATTRIBUTE_BYTES = 256 * 2**10
@@ -43,6 +43,7 @@ class Workplace:
     home: Path
     spool: Spool
     send: Callable[[Message], None]
+    stop: threading.Event = field(default_factory=threading.Event)
 
     def guard(self, path: str, root: str | None, lineage: str) -> Path:
         real = Path(os.path.realpath(path))
@@ -134,8 +135,7 @@ class RunningStep:
 
     @property
     def stopping(self) -> bool:
-        job = self.context.job
-        return self.context.workplace.spool.has_appeared(stop_key(job.lineage, job.stage, job.attempt))
+        return self.context.workplace.stop.is_set()
 
     def health(self, healthy: bool) -> None:
         self.context.workplace.send(Health(bool(healthy)))
@@ -195,6 +195,8 @@ class RunningStep:
         root = self.job.paths.get(pattern)
         pattern = os.path.join(self.job.base, pattern)
         self.guard(pattern, root)
+        for link in watching.links(pattern) if self.context.job.shared else ():
+            self._require_shared(link)
         if os.path.isdir(pattern):
             raise StepError(f"{pattern} is a folder. Name a file, or several with a glob such as *.csv.")
         self.context.outcome.sources[pattern] = watching.look(pattern, Look([])).surface
@@ -216,7 +218,17 @@ class RunningStep:
         return str(self.context.workplace.spool.path(work_key(self.context.job.lineage, "dry")))
 
     def guard(self, path: str, root: str | None) -> Path:
+        self._require_shared(path)
         return self.context.workplace.guard(path, root, self.context.job.lineage)
+
+    def _require_shared(self, path: str) -> None:
+        """Beyond a link that leaves the shared folders, a worker has other files than the server, or none."""
+
+        def is_shared(place: str) -> bool:
+            return any(map(Path(place).is_relative_to, self.context.job.shared))
+
+        if is_shared(os.path.normpath(path)) and not is_shared(os.path.realpath(path)):
+            raise StepError(f"{path} leads out of the worker's shared folders. Give the step `worker: local`.")
 
     @contextmanager
     def stage(self, path: str) -> Iterator[BinaryIO]:

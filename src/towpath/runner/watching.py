@@ -16,11 +16,23 @@ Stamp = tuple[int, int, int, int]
 
 def matches(pattern: str) -> list[str]:
     """What exists is no pattern, whatever its name holds."""
+    fixed, rest = _split(pattern)
+    return sorted(filter(os.path.isfile, _glob(fixed, rest))) if rest.parts else [pattern]
+
+
+def links(pattern: str) -> list[str]:
+    """Those among its matches and on the way to them, also the ones that lead nowhere."""
+    fixed, rest = _split(pattern)
+    return [each for way in (rest, *rest.parents) if way.parts for each in _glob(fixed, way) if os.path.islink(each)]
+
+
+def _split(pattern: str) -> tuple[Path, Path]:
     fixed = next(each for each in (Path(pattern), *Path(pattern).parents) if os.path.exists(each))
-    if fixed == Path(pattern):
-        return [pattern]
-    found = glob.glob(str(Path(pattern).relative_to(fixed)), root_dir=fixed, recursive=True)
-    return sorted(filter(os.path.isfile, (os.path.join(fixed, each) for each in found)))
+    return fixed, Path(pattern).relative_to(fixed)
+
+
+def _glob(folder: Path, pattern: Path) -> list[str]:
+    return [os.path.join(folder, each) for each in glob.glob(str(pattern), root_dir=folder, recursive=True)]
 
 
 def _stamps(paths: list[str]) -> dict[str, Stamp]:

@@ -17,6 +17,7 @@ import msgspec
 
 from towpath.data.interfaces.base.home import keep_out_of
 from towpath.jobs import (
+    STOP_SIGNAL,
     Born,
     Deliver,
     Describe,
@@ -67,6 +68,7 @@ def main(jobs: socket.socket, output: int, setup: bytes) -> NoReturn:
 
     home, local_folder, spool = msgspec.json.decode(setup, type=tuple[str, str, SpoolPlace])
     workplace = Workplace(Path(home), open_spool(spool, Path(local_folder)), send)
+    signal.signal(STOP_SIGNAL, lambda *_: workplace.stop.set())
     decoder = msgspec.json.Decoder(Job)
     try:
         send(Born(os.getpid()))

@@ -1,6 +1,5 @@
 """What is kept under which key."""
 
-from hashlib import sha256
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -20,11 +19,6 @@ def staged_key(lineage: str, *names: str) -> str:
 def outbox_key(lineage: str, run: str, *names: str) -> str:
     """What a run has staged for other systems."""
     return work_key(lineage, "outbox", run, *names)
-
-
-def stop_key(lineage: str, stage: str, attempt: int) -> str:
-    """Exists once a stage that keeps running is asked to end."""
-    return work_key(lineage, "stop", f"{attempt}-{sha256(stage.encode()).hexdigest()[:12]}")
 
 
 def successor_key(lineage: str) -> str:

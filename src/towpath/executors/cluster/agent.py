@@ -11,10 +11,10 @@ import msgspec
 from distributed import Worker
 
 from towpath.errors import TowpathError
-from towpath.executors.cluster.messages import Invitation, Jobs, News, Packed, Pulse, Renewal
+from towpath.executors.cluster.messages import UNHEARD_BYTES, Invitation, Jobs, News, Packed, Pulse, Renewal
 from towpath.executors.local import LocalExecutor
 from towpath.executors.machine import machine_load
-from towpath.jobs import Event, Outcome, RunStage
+from towpath.jobs import Event, Log, Outcome, RunStage
 from towpath.spool import open_spool
 
 SHARED = "TOWPATH_SHARED"
@@ -35,10 +35,11 @@ class _Session:
     def __init__(self, worker: Worker, invitation: Invitation) -> None:
         self.worker, self.id, self.spool = worker, invitation.session, invitation.spool.location
         self.pool = LocalExecutor(Path(invitation.home), invitation.spool, _local_folder(worker))
-        self.jobs: dict[int, asyncio.Task[None]] = {}
+        self.jobs: dict[int, tuple[RunStage, asyncio.Task[None]]] = {}
         self.was_told_of_leaving = self.knows_of_leaving = False
         self._never: set[int] = set()
         self._news: News = []
+        self._topic, self._unheard = invitation.topic, 0
         self._until = time.monotonic() + invitation.seconds
         self._is_over = asyncio.Event()
         self.lease(self._until)
@@ -65,34 +66,49 @@ class _Session:
                 await asyncio.wait_for(self._is_over.wait(), left)
         self._until = 0
         del _sessions[self.id]
-        for job in self.jobs.values():
-            job.cancel()
+        for _, task in self.jobs.values():
+            task.cancel()
         await self.pool.close()
 
     def start(self, number: int, priority: int, job: RunStage) -> asyncio.Task[None] | None:
         if number in self._never:
             self._never.remove(number)
             return None
-        self.jobs[number] = task = asyncio.create_task(self._do(number, priority, job))
+        job.shared = _shared_folders()
+        self.jobs[number] = job, (task := asyncio.create_task(self._do(number, priority, job)))
         task.add_done_callback(lambda _: self._forget(number))
         return task
 
     def cancel(self, number: int) -> None:
         if number in self.jobs:
-            self.jobs[number].cancel()
+            self.jobs[number][1].cancel()
         else:  # It may be on its way still.
             self._never.add(number)
             self._tell(number, Outcome(lost=True))
 
+    def stop(self, number: int) -> None:
+        if not (number in self.jobs and self.pool.ask_to_stop(self.jobs[number][0])):
+            self.cancel(number)
+
+    def note_heard(self, size: int) -> None:
+        self._unheard -= size
+        if self._unheard <= UNHEARD_BYTES:
+            self.pool.let_go()
+
     async def _do(self, number: int, priority: int, job: RunStage) -> None:
+        def pass_on(event: Event) -> None:
+            self._tell(number, event)
+            if self._unheard > UNHEARD_BYTES and isinstance(event, Log):
+                self.pool.hold(job)
+
         try:
-            outcome = await self.pool.run(job, lambda event: self._tell(number, event), priority=priority)
+            outcome = await self.pool.run(job, pass_on, priority=priority)
         except TowpathError as error:
             outcome = Outcome(str(error))
         self._tell(number, outcome)
 
     def _forget(self, number: int) -> None:
-        task = self.jobs.pop(number)
+        _, task = self.jobs.pop(number)
         if task.cancelled():
             self._tell(number, Outcome("Its worker has stopped.", lost=True))
         elif error := task.exception():
@@ -106,13 +122,15 @@ class _Session:
     def _send(self) -> None:
         news, self._news = self._news, []
         if time.monotonic() < self._until:
-            self.worker.log_event(self.id, msgspec.json.encode(news))
+            self._unheard += len(packed := msgspec.json.encode(news))
+            self.worker.log_event(self._topic, (self.id, packed))
 
 
 async def accept(packed: Packed[Invitation], dask_worker: Worker) -> Pulse:
+    # The rest of another version's invitation may have another form.
+    if (own := version("towpath")) != (servers := msgspec.json.decode(packed.data)["version"]):
+        raise TowpathError(f"It has Towpath {own}, and the server has {servers}.")
     invitation = msgspec.json.decode(packed.data, type=Invitation)
-    if (own := version("towpath")) != invitation.version:
-        raise TowpathError(f"It has Towpath {own}, and the server has {invitation.version}.")
     spool, asked_at = open_spool(invitation.spool, _local_folder(dask_worker)), time.monotonic()
     try:
         await asyncio.to_thread(spool.get, PROOF_KEY)
@@ -136,6 +154,9 @@ async def renew(renewal: Renewal) -> Pulse:
     session.knows_of_leaving, session.was_told_of_leaving = session.was_told_of_leaving, leaving.is_set()
     for number in renewal.cancelled:
         session.cancel(number)
+    for number in renewal.stopped:
+        session.stop(number)
+    session.note_heard(renewal.heard)
     for run in renewal.released:
         session.pool.release_port(run)
     return _pulse()
@@ -167,7 +188,10 @@ def _local_folder(worker: Worker) -> Path:
     return Path(worker.local_directory, "towpath")
 
 
-def _pulse() -> Pulse:
+def _shared_folders() -> list[str]:
     folders = filter(os.path.isdir, os.environ.get(SHARED, "").split(os.pathsep))
-    shared = {path for each in folders for path in (os.path.abspath(each), os.path.realpath(each))}
-    return Pulse(time.monotonic(), *machine_load(), sorted(shared), leaving.is_set())
+    return sorted({path for each in folders for path in (os.path.abspath(each), os.path.realpath(each))})
+
+
+def _pulse() -> Pulse:
+    return Pulse(time.monotonic(), *machine_load(), _shared_folders(), leaving.is_set())

@@ -23,6 +23,7 @@ def candidates(wish: Placement, members: Collection[Member], drained: Collection
         if wish.is_default:
             return None
         raise StepError(f"'{step}' opens the database {path}, which only the server can. Give it `worker: local`.")
+    drained = () if wish.undoes else drained
     meant = [member for member in members if _is_meant(member, wish.worker)]
     usable = [member for member in meant if not unusable_because(member, drained)]
     if fitting := [member for member in usable if not _unshared(member, wish)]:
@@ -43,7 +44,7 @@ def best(job: RunStage, wish: Placement, members: list[Member]) -> Member | None
     """None if it has to wait for a slot."""
     # A new version takes the port over from the one before, and a run that was given a worker keeps it.
     holding = [each for each in members if job.live and job.live.workflow in each.ports.values()]
-    keeping = [each for each in members if wish.worker == FEWEST_WORKFLOWS and each.name == wish.previous]
+    keeping = [each for each in members if each.name == wish.previous]
     free = [each for each in holding or keeping or members if len(each.tasks) < each.slots or holding]
     if wish.worker == FEWEST_WORKFLOWS:
         return min(free, key=lambda each: (job.run not in each.runs, len(each.runs), each.load), default=None)

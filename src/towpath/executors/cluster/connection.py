@@ -19,7 +19,7 @@ from distributed import Client, wait
 from towpath.errors import TowpathError
 from towpath.executors.cluster import agent
 from towpath.executors.cluster.member import Member
-from towpath.executors.cluster.messages import Invitation, Jobs, News, Packed, Pulse, Renewal
+from towpath.executors.cluster.messages import UNHEARD_BYTES, Invitation, Jobs, News, Packed, Pulse, Renewal
 from towpath.executors.cluster.settings import ClusterSettings, quieten_dask
 from towpath.spool import Spool
 
@@ -46,6 +46,7 @@ class Listener(Protocol):
 class Connection:
     def __init__(self, settings: ClusterSettings, home: str, spool: Spool, listener: Listener) -> None:
         self.home, self.spool, self.listener = home, spool, listener
+        self.topic = f"towpath-{os.urandom(8).hex()}"
         self.leased_until = math.inf
         """The server's own lease. No worker gets a longer one."""
         self._address, self._security = settings.address, settings.security("server")
@@ -63,10 +64,13 @@ class Connection:
         self._ask(member, lambda link: link.submit(packed))
 
     def cancel(self, member: Member, number: int) -> None:
-        self._ask(member, lambda link: link.order(cancelled=[number]))
+        self._ask(member, lambda link: link.orders().cancelled.append(number))
+
+    def stop(self, member: Member, number: int) -> None:
+        self._ask(member, lambda link: link.orders().stopped.append(number))
 
     def release_port(self, member: Member, run: str) -> None:
-        self._ask(member, lambda link: link.order(released=[run]))
+        self._ask(member, lambda link: link.orders().released.append(run))
 
     async def close(self) -> None:
         self._loop.call_soon_threadsafe(self._life.cancel)
@@ -83,6 +87,15 @@ class Connection:
                 request(link)
 
         self._loop.call_soon_threadsafe(ask)
+
+    def _pass_on(self, event: tuple[float, tuple[str, bytes]]) -> None:
+        session, packed = event[1]
+        for link in (link for link in self._links.values() if link.member.session == session):
+            self.tell(self._hand_over, link.member, packed)
+
+    def _hand_over(self, member: Member, packed: bytes) -> None:
+        self._ask(member, lambda link: link.note_heard(len(packed)))
+        self.listener.note_news(member, _decode_news(packed))
 
     def _work(self) -> None:
         with suppress(asyncio.CancelledError):
@@ -111,6 +124,7 @@ class Connection:
     async def _follow(self, client: Any) -> None:
         """Dask says who the workers are. A client that has reconnected has lost its tasks and its topics."""
         stream = client.scheduler_comm
+        client.subscribe_topic(self.topic, self._pass_on)
         while client.scheduler_comm is stream:
             workers = (await asyncio.wait_for(client.scheduler.identity(n_workers=-1), LEASE_SECONDS))["workers"]
             self.tell(self.listener.note_scheduler, "")
@@ -146,10 +160,15 @@ class _Link:
         else:
             self.give_up()
 
-    def order(self, cancelled: list[int] | None = None, released: list[str] | None = None) -> None:
-        self._orders.cancelled += cancelled or []
-        self._orders.released += released or []
+    def orders(self) -> Renewal:
+        """To be added to. It leaves at once."""
         self._has_orders.set()
+        return self._orders
+
+    def note_heard(self, size: int) -> None:
+        self._orders.heard += size
+        if self._orders.heard > UNHEARD_BYTES // 2:
+            self._has_orders.set()
 
     def give_up(self) -> None:
         self._renewing.cancel()
@@ -167,14 +186,13 @@ class _Link:
             await asyncio.sleep(max(self._granted_until - time.monotonic(), 0) + pause)
         for batch in self._batches:
             batch.cancel()
-        with suppress(Exception):
-            self._client.unsubscribe_topic(self.member.session)
         self._connection.tell(self._connection.listener.note_loss, self.member)
 
     async def _keep_renewing(self) -> None:
         connection, session = self._connection, self.member.session
-        self._client.subscribe_topic(session, self._pass_on)
-        invitation = Invitation(session, version("towpath"), connection.home, connection.spool.place, self._seconds())
+        invitation = Invitation(
+            session, connection.topic, version("towpath"), connection.home, connection.spool.place, self._seconds()
+        )
         self._pulse = await asyncio.wait_for(self._call(agent.accept, Packed.of(invitation)), LEASE_SECONDS)
         self._granted_until = time.monotonic() + invitation.seconds
         while True:
@@ -208,9 +226,6 @@ class _Link:
         finally:
             if future is None or future.status != "finished":
                 self.give_up()
-
-    def _pass_on(self, event: tuple[float, bytes]) -> None:
-        self._connection.tell(self._connection.listener.note_news, self.member, _decode_news(event[1]))
 
     def _note(self, problem: str) -> None:
         self._connection.tell(self._connection.listener.note_member, self.member, self._pulse, problem)

@@ -43,8 +43,8 @@ class ClusterExecutor(LocalExecutor):
             return await super().run(job, on_event, priority=priority)
         job.placement, ending = None, asyncio.get_running_loop().create_future()
         task = Task(next(self._numbers), job, wish, priority, on_event or (lambda event: None), ending)
-        key = (wish.worker, wish.is_default, wish.previous, *wish.files, *wish.embedded, job.live and job.run)
-        heapq.heappush(self._waiting.setdefault((*key, job.dry_run), []), (-priority, task.number, task))
+        key = (wish.worker, wish.is_default, wish.previous, wish.undoes, wish.waits, *wish.files, *wish.embedded)
+        heapq.heappush(self._waiting.setdefault((*key, job.live and job.run), []), (-priority, task.number, task))
         self._place_soon()
         try:
             return await asyncio.shield(ending) or await super().run(job, on_event, priority=priority)
@@ -54,6 +54,13 @@ class ClusterExecutor(LocalExecutor):
                 await asyncio.wait([ending])
             ending.cancel()
             raise
+
+    def ask_to_stop(self, job: RunStage) -> bool:
+        for member in self.members:
+            for task in (task for task in member.tasks.values() if task.job is job):
+                self._connection.stop(member, task.number)
+                return True
+        return super().ask_to_stop(job)
 
     def release_port(self, run: str) -> None:
         super().release_port(run)
@@ -126,7 +133,7 @@ class ClusterExecutor(LocalExecutor):
         first = queue[0][2]
         try:
             found = candidates(first.wish, self.members, self._drained)
-            if isinstance(found, Absent) and first.job.dry_run:  # Somebody is watching.
+            if isinstance(found, Absent) and not first.wish.waits:
                 raise StepError(self.problem or found.reason)
         except StepError as error:
             _conclude(queue, Outcome(str(error), retryable=error.retryable))
@@ -166,6 +173,7 @@ class ClusterExecutor(LocalExecutor):
             if can_move or (member.pulse and member.pulse.is_leaving):
                 task.is_evicted = True
                 task.on_event(Evicted())
+                self._connection.stop(member, task.number)
 
 
 def _conclude(queue: list[tuple[int, int, Task]], outcome: Outcome | None) -> None:

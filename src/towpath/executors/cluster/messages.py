@@ -11,6 +11,8 @@ from towpath.spool import SpoolPlace
 Content = TypeVar("Content")
 News = list[tuple[int, Event | Outcome]]
 """Of jobs, by their numbers."""
+UNHEARD_BYTES = 1 << 19
+"""With more news than this on its way, a worker's steps wait before they log more."""
 Jobs = list[tuple[int, int, RunStage]]
 """Each with its number and its priority."""
 
@@ -26,7 +28,9 @@ class Packed(Generic[Content]):
 
 class Invitation(Message):
     session: str
-    """Names all that follows between the two, and is the topic of the worker's news."""
+    """Names all that follows between the two."""
+    topic: str
+    """For the worker's news. All of a server's sessions share it, since Dask never forgets a topic."""
     version: str
     home: str
     """The server's. No step may read it, should the worker see it in a shared folder."""
@@ -40,8 +44,11 @@ class Renewal(Message):
     until: float
     """By the worker's own clock, so that a renewal that was held up on its way is worth nothing."""
     cancelled: list[int] = []
+    stopped: list[int] = []
     released: list[str] = []
     """The runs whose ports it may close."""
+    heard: int = 0
+    """How many more bytes of its news the server has dealt with."""
 
 
 class Pulse(Message):
