@@ -234,6 +234,7 @@ class RunningStep:
     def stage(self, path: str) -> Iterator[BinaryIO]:
         job, spool = self.context.job, self.context.workplace.spool
         real = self.guard(os.path.join(self.job.base, path), self.job.paths.get(path))
+        staging.require_linked_folders(os.path.join(self.job.base, path))
         # A Python file in the data root could be imported by an admin's code.
         if self.job.paths.get(path):
             require_data_name(real.name)
