@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from accessibility import serious_findings
 from clusters import Cluster
-from lab_page import button
+from lab_page import button, field
 from playwright.sync_api import expect
 from support import own
 
@@ -26,6 +26,12 @@ def server(cluster):
 def test_a_worker_is_watched_drained_and_resumed(cluster, server, visit):
     server.apply({"name": "held", "worker": "label:eu", "steps": [own("gate")]})
     server.client.run("held", wait=False)
+    page = visit("/workflows/held", "designer")
+    button(page, "Execution").click()
+    field(page, "worker").click()
+    expect(page.get_by_role("listbox").get_by_role("option")).to_have_text(
+        ["local", "paris", "label:eu", "least_load", "fewest_workflows"]
+    )
     page = visit("/workers", "operator")
     row = page.get_by_role("row", name="paris")
     expect(row).to_contain_text("held / gate")

@@ -25,5 +25,7 @@ def checked_placement(value: str) -> str:
 
 
 WorkerChoice = Annotated[
-    Text, AfterValidator(checked_placement), WithJsonSchema({"type": "string", "pattern": f"^{_PATTERN}$"})
+    Text,
+    AfterValidator(checked_placement),
+    WithJsonSchema({"type": "string", "format": "worker", "pattern": f"^{_PATTERN}$"}),
 ]

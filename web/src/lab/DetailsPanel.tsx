@@ -11,6 +11,7 @@ import { Triggers } from "./Triggers";
 const EXECUTION = ["timeout", "concurrency", "priority", "pool", "worker", "deadline", "expect_every"];
 const MODES = [
   { value: "batch", label: "Batch: may take and give rows" },
+  { value: "realtime", label: "Real time: takes requests until it is stopped" },
   { value: "task", label: "Task: has no input or output" },
 ];
 

@@ -27,6 +27,7 @@ import {
   IconMask,
   IconMathFunction,
   IconPencil,
+  IconPlayerStop,
   IconRegex,
   IconRoute,
   IconRss,
@@ -103,7 +104,14 @@ export const GROUPS: Group[] = [
   {
     title: "Combine",
     color: "orange",
-    icons: { join: IconArrowsJoin, union: IconStack2, aggregate: IconSum, sql: IconSql, workflow: IconRoute },
+    icons: {
+      join: IconArrowsJoin,
+      union: IconStack2,
+      aggregate: IconSum,
+      sql: IconSql,
+      workflow: IconRoute,
+      stop: IconPlayerStop,
+    },
   },
   {
     title: "Logs and charts",

@@ -3,6 +3,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useCallback, useRef, useState } from "react";
 import { api, ask } from "../api/client";
 import { queries } from "../api/queries";
+import { type Settings, withSetting } from "../library/forms/schema";
 import { type Document, type Outlined, stepsOf } from "./document";
 import { Wiring } from "./edits";
 import { fetchOutlined, outlineKey, pause } from "./queries";
@@ -16,6 +17,14 @@ const MOST_UNDOS = 200;
 const NOTHING: Outlined = { document: {}, outline: { steps: [], mistakes: [], fire_times: [], services: {} } };
 
 export type Draft = ReturnType<typeof useDraft>;
+
+const takesRequests = (steps: Settings[]) => steps.some(({ uses }) => uses === "listen" || uses === "subscribe");
+
+/** The mode comes and goes with the step that takes requests, since neither is valid without the other. */
+function withSteps(document: Document, steps: Settings[]): Document {
+  const [before, after] = [stepsOf(document), steps].map(takesRequests);
+  return { ...(before === after ? document : withSetting(document, "mode", after ? "realtime" : undefined)), steps };
+}
 
 /** The document, which is the editor's one state, with its history and the planner's view of it. */
 export function useDraft(opened: Subject) {
@@ -55,7 +64,7 @@ export function useDraft(opened: Subject) {
     const wiring = new Wiring(queries.getQueryData<Outlined>(outlineKey(before)) ?? (await fetchOutlined(before)));
     edit(wiring);
     const keep_ids = stepsOf(before).flatMap(({ id }) => (id ? [String(id)] : []));
-    const body = { document: { ...before, steps: wiring.steps }, keep_ids, keep_links: wiring.untouchedLinks() };
+    const body = { document: withSteps(before, wiring.steps), keep_ids, keep_links: wiring.untouchedLinks() };
     const after = await fetchOutlined((await ask(api.POST("/api/v1/drafts/tidy", { body }))).document);
     // Whatever was typed in the meantime must not be lost.
     if (latest.current.present.document !== before) return rewireNow(edit);

@@ -27,7 +27,7 @@ export function GroupPage() {
   const navigate = useNavigate();
   const designs = useCan("designer");
   const { dialog, open, close, remove, versions } = useDefinitionActions("group");
-  const { start, others } = useMemberActions({ open, close });
+  const { start, stop, others } = useMemberActions({ open, close });
   const group = useQuery({
     queryKey: ["many", "group", name],
     queryFn: () => ask(api.GET("/api/v1/groups/{name}", { params: { path: { name } } })),
@@ -46,7 +46,12 @@ export function GroupPage() {
       <RowActions
         name={name}
         main={start(group.data)}
-        more={[...others(group.data), versions(name), designs && remove(name, () => navigate("/groups"))]}
+        more={[
+          group.data.deployments.length > 0 && stop(group.data),
+          ...others(group.data),
+          versions(name),
+          designs && remove(name, () => navigate("/groups")),
+        ]}
       />
     </>
   );
@@ -69,7 +74,12 @@ export function GroupPage() {
                 rows={found.members}
                 columns={COLUMNS}
                 rowKey={(row) => row.name}
-                actions={(row) => <RowActions name={row.name} more={[start(row), ...others(row)]} />}
+                actions={(row) => {
+                  const deploys = found.deployments.includes(row.name);
+                  return (
+                    <RowActions name={row.name} more={[start(row, deploys), deploys && stop(row), ...others(row)]} />
+                  );
+                }}
               />
             </Section>
           </>

@@ -37,7 +37,7 @@ function Editor({ table }: { table: Table }) {
   const designs = useCan("designer");
   const rows = useRows(table);
   const { dialog, open, close, remove, versions } = useDefinitionActions("instances");
-  const { start, others } = useMemberActions({ open, close });
+  const { start, stop, others } = useMemberActions({ open, close });
   const download = useMutation({
     mutationFn: () => ask(api.GET("/api/v1/instances/{name}/csv", { params: { path: { name } } })),
     onSuccess: (text) => saveContent(BYTE_ORDER_MARK + text, `${name}.csv`),
@@ -69,7 +69,12 @@ function Editor({ table }: { table: Table }) {
       <RowActions
         name={name}
         main={table.can_run && start(table)}
-        more={[...others(table), versions(name), designs && remove(name, () => navigate("/groups"))]}
+        more={[
+          table.is_deployment && stop(table),
+          ...others(table),
+          versions(name),
+          designs && remove(name, () => navigate("/groups")),
+        ]}
       />
     </>
   );
@@ -81,7 +86,11 @@ function Editor({ table }: { table: Table }) {
   );
   return (
     <Page title={name} about={about} actions={actions}>
-      <RowsGrid table={table} rows={rows} actionsOf={(each) => [start(each, table.is_deployment), ...others(each)]} />
+      <RowsGrid
+        table={table}
+        rows={rows}
+        actionsOf={(each) => [start(each, table.is_deployment), table.is_deployment && stop(each), ...others(each)]}
+      />
       {rows.isDirty && <SaveBar rows={rows} />}
       <LeaveGuard dirty={rows.isDirty} ownPath={addressOf(table)} />
       {dialog}

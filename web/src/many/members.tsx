@@ -1,11 +1,19 @@
 /** What groups, tables and their members have in common: each is a workflow that can be run and paused. */
 import { Anchor, Group, Text } from "@mantine/core";
-import { IconActivity, IconBolt, IconPlayerPause, IconPlayerPlay, IconRocket } from "@tabler/icons-react";
+import {
+  IconActivity,
+  IconBolt,
+  IconPlayerPause,
+  IconPlayerPlay,
+  IconPlayerStop,
+  IconRocket,
+} from "@tabler/icons-react";
 import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Link, useNavigate } from "react-router";
 import { api, ask, type Schemas } from "../api/client";
 import { useCan } from "../api/session";
+import { StopDialog } from "../deployments/StopDialog";
 import { RunDialog } from "../monitor/RunDialog";
 import type { Action } from "../ui/actions";
 import { Quiet } from "../ui/cells";
@@ -83,5 +91,11 @@ export function useMemberActions({ open, close }: { open: (dialog: ReactNode) =>
       onClick: () => toggle.mutate(member),
     },
   ];
-  return { start, others };
+  const stop = ({ name }: Member): Action | false =>
+    operates && {
+      label: "Stop",
+      icon: IconPlayerStop,
+      onClick: () => open(<StopDialog workflow={name} onClose={close} />),
+    };
+  return { start, stop, others };
 }

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { createContext, useContext, useState } from "react";
-import { api, ask } from "../../api/client";
+import { api, ask, type Schemas } from "../../api/client";
 import { useCan } from "../../api/session";
 import { type Errors, type Schema, secretLookUp } from "./schema";
 
@@ -20,16 +20,23 @@ export const FormContext = createContext({ columns: [] as string[], readOnly: fa
 
 const DATE_PATTERNS = ["yyyy-MM-dd", "dd/MM/yyyy", "MM/dd/yyyy", "yyyy-MM-dd HH:mm:ss", "yyyy-MM-dd'T'HH:mm:ss'Z'"];
 
+const placements = ({ scheduler, workers }: Schemas["Cluster"]) => [
+  ...workers.map(({ name }) => name),
+  ...workers.flatMap(({ labels = [] }) => labels.map((label) => `label:${label}`)),
+  ...(scheduler ? ["least_load", "fewest_workflows"] : []),
+];
+
 /** What a field of this format offers. Null if it is plain text. */
 export function useSuggestions({ format = "", "x-interfaces": interfaces }: Schema): string[] | null {
   const { columns } = useContext(FormContext);
   const seesSecrets = useCan("designer");
-  const stored = ["resource", "workflow", "secret", "entity", "schedule", "pool"].includes(format);
+  const stored = ["resource", "workflow", "secret", "entity", "schedule", "pool", "worker"].includes(format);
   const names = useQuery({
     queryKey: ["suggestions", format, interfaces],
     enabled: stored && (format !== "secret" || seesSecrets),
     queryFn: async () => {
       if (format === "secret") return (await ask(api.GET("/api/v1/secrets"))).map(({ name }) => secretLookUp(name));
+      if (format === "worker") return placements(await ask(api.GET("/api/v1/workers")));
       if (interfaces) {
         const resources = await ask(api.GET("/api/v1/library/resources"));
         return resources.filter((each) => interfaces.includes(each.interface)).map(({ name }) => name);
