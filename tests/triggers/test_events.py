@@ -75,6 +75,16 @@ def test_a_loop_that_is_meant_has_a_bounded_rate(server):
     assert (runs[2].started_at - runs[0].started_at).total_seconds() >= 0.6
 
 
+def test_another_start_does_not_double_a_loop(server):
+    server.apply({"name": "slowly", "triggers": [{"after": "slowly", "loop": "1h"}], "steps": [own("note")]})
+    for _ in range(2):
+        server.client.run("slowly", wait=True)
+    skipped, _, waiting, _ = server.client.runs("slowly")
+    assert (waiting.status, skipped.status) == ("queued", "skipped")
+    assert waiting.id in skipped.reason
+    server.client.cancel(waiting.id)
+
+
 def test_after_hands_on_the_output(server):
     server.write("source.csv", "a\n007\n")
     first = [{"uses": "input", "with": {"path": "source.csv"}}, {"uses": "output", "with": {"path": "first.csv"}}]

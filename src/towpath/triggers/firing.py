@@ -121,6 +121,12 @@ class Starter:
         if name in firing.causes and not firing.may_loop:
             loop = " → ".join([*firing.causes[firing.causes.index(name) :], name])
             return f"{loop} is a loop. If it is meant, give the trigger a `loop`, as in `loop: 1m`."
+        if trigger.source == "after" and name in firing.causes and not firing.tables:
+            # Else each tick or run by hand would start another endless chain, and the queue would only grow.
+            records = (run.record for run in self.active(name) if not run.ending)
+            looping = (each for each in records if each.trigger == "after" and each.request.not_before)
+            if waiting := next((each for each in looping if not each.started_at), None):
+                return f"Run {waiting.id} is waiting already, and carries the loop on."
         if trigger.overlap == "skip" and (earlier := self.active(name)):
             return f"Run {earlier[0].record.id} was still active."
         if firing.scheduled_at and len(self.active(name)) > MAX_QUEUED_TICKS:
