@@ -38,6 +38,13 @@ class Ledger:
         return [leg for leg, _ in self._driven.values() if leg.is_active]
 
     def save(self, leg: Leg, state: State | None = None, reason: str | None = None) -> None:
+        if state == "completed" != leg.state:
+            log.info(
+                "Transfer %s under '%s': this node's part %d is completed.",
+                leg.transfer,
+                leg.contract,
+                leg.position + 1,
+            )
         if state:
             leg.state, leg.reason = state, reason
         if state in ("completed", "failed"):
