@@ -7,6 +7,7 @@ from towpath.access.actor import TOWPATH, Actor
 from towpath.engine.context import ActiveRun
 from towpath.errors import Conflict, Invalid, StepError, Unavailable
 from towpath.jobs import Log, Outcome, RunStage
+from towpath.store import StoreError
 from towpath.store.runs import Request
 from towpath.views.access import Role
 
@@ -31,7 +32,9 @@ async def deploy_called(node: "Node", run: ActiveRun, step: str, plan_id: str, a
     call = _call_for(node, run)
     with node.store.locks.as_node():
         try:
-            record = new_deployment(call, plan_id, asked.params)
+            record = await new_deployment(call, plan_id, asked.params)
+        except StoreError:
+            raise
         except (Conflict, Invalid, Unavailable) as error:
             raise StepError(str(error)) from None
         record.request.by_admin, record.request.worker = asked.by_admin, asked.worker

@@ -11,7 +11,7 @@ from towpath.node.idempotency import request_digest, started_before, unique_key
 from towpath.node.node import Node
 from towpath.node.operation import Call, moment, operation
 from towpath.node.operations.runs import ended, stop_run
-from towpath.node.requests import new_record
+from towpath.node.requests import record_with_uploads
 from towpath.node.run_view import run_view
 from towpath.node.traffic_view import traffic_view
 from towpath.store.runs import Request, RunRecord
@@ -40,13 +40,15 @@ async def deploy(
     A real-time version takes over only once it works. Any other starts after the one before has stopped.
     """
     node, body = call.node, body or DeploymentRequest()
-    key, earlier = unique_key(call, f"deploy/{name}", idempotency_key), deployed_runs(node, name)
-    if not (record := started_before(call, key, request_digest(body))):
+    key, digest = unique_key(call, f"deploy/{name}", idempotency_key), request_digest(body)
+    if not (record := started_before(call, key, digest)):
         if not node.store.runs.plan(plan_id := node.library.plan_id(name)).is_deployment:
             raise Invalid(f"'{name}' itself does not keep running. Use `towpath run {name}`.")
-        record = new_deployment(call, plan_id, body.params)
-        record.unique_key, record.request.digest = key, key and request_digest(body)
-        record = start_deployment(call, record, earlier, restart=body.restart)
+        record = await new_deployment(call, plan_id, body.params)
+        record.unique_key, record.request.digest = key, key and digest
+    # Another request may have deployed it while an upload was moved.
+    earlier = deployed_runs(node, name)
+    record = started_before(call, key, digest) or start_deployment(call, record, earlier, restart=body.restart)
     return await view_when_up(node, record, earlier, wait=wait)
 
 
@@ -67,11 +69,11 @@ async def view_when_up(node: Node, record: RunRecord, earlier: list[RunRecord], 
     return view
 
 
-def new_deployment(call: Call, plan_id: str, params: dict[str, Any]) -> RunRecord:
+async def new_deployment(call: Call, plan_id: str, params: dict[str, Any]) -> RunRecord:
     if call.node.owner != SERVER:
         raise Unavailable("A deployment needs a server to keep it running. Start one with `towpath serve`.")
+    record = await record_with_uploads(call, plan_id, RunRequest(params=params))
     call.node.require_open()
-    record = new_record(call, plan_id, RunRequest(params=params))
     record.trigger = "deploy"
     return record
 
