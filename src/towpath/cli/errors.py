@@ -11,6 +11,7 @@ import typer
 from towpath.cli.connection import connect
 from towpath.cli.history import Output
 from towpath.cli.output import Json, harmless, print_json, save, say, table
+from towpath.cli.reject_filter import Wanted, filtering
 from towpath.cli.watching import conclude, watch
 from towpath.errors import Invalid
 
@@ -24,23 +25,6 @@ errors = typer.Typer(invoke_without_command=True)
 commands.add_typer(errors, name="errors")
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `towpath errors list` shows it.")]
-Which = Annotated[list[str] | None, typer.Argument(metavar="[WORKFLOW | ID...]", help="A workflow, or rejects' ids.")]
-OfRun = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Only this run's, or `last`.")]
-Step = Annotated[str | None, typer.Option(metavar="ID", help="Only this step's.")]
-From = Annotated[str, typer.Option("--source", metavar="TEXT", help="Only from files whose names hold this.")]
-Column = Annotated[str, typer.Option(metavar="NAME", help="Only those rejected for this column.")]
-Reason = Annotated[str, typer.Option(metavar="TEXT", help="Only those whose reason holds this.")]
-Search = Annotated[str, typer.Option(metavar="TEXT", help="Only those with this in a cell.")]
-
-
-def _which(
-    names: list[str] | None, run: str | None, step: str | None, source: str, column: str, reason: str, text: str
-) -> dict[str, Any]:
-    ids = [name for name in names or () if name.replace("-", "", 1).isdecimal() and "-" in name]
-    if len(workflows := [name for name in names or () if name not in ids]) > 1:
-        raise Invalid("Name one workflow, or rejects by their ids, such as 3-12.")
-    which = {"ids": ids or None, "workflow": next(iter(workflows), None), "run": run, "step": step}
-    return which | {"source": source, "column": column, "reason": reason, "text": text}
 
 
 def _counted(count: int) -> str:
@@ -67,14 +51,9 @@ def summary(context: typer.Context, as_json: Json = False) -> None:
 
 
 @errors.command("list")
+@filtering
 def list_(
-    which: Which = None,
-    run: OfRun = None,
-    step: Step = None,
-    source: From = "",
-    column: Column = "",
-    reason: Reason = "",
-    search: Search = "",
+    wanted: Wanted,
     state: Literal["open", "replaying", "replayed", "discarded", "all"] = "open",
     values: Annotated[bool, typer.Option("--values", help="Show the cells too. This is audited.")] = False,
     reasons: Annotated[bool, typer.Option("--reasons", help="Count them by reason instead.")] = False,
@@ -83,7 +62,7 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """List rejects, with where each came from and why it was rejected."""
-    wanted = _which(which, run, step, source, column, reason, search) | {"state": state, "offset": offset}
+    wanted |= {"state": state, "offset": offset}
     with connect() as client:
         page = client.search_errors(**wanted, limit=0 if reasons else limit, values=values, reasons=reasons)
     if as_json:
@@ -157,8 +136,9 @@ def download(id: Id, output: Output = "-") -> None:
 
 
 @errors.command()
+@filtering
 def correct(
-    which: Which = None,
+    wanted: Wanted,
     cells: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="COLUMN=VALUE", help="A record that could not be read has only `text`."),
@@ -166,12 +146,6 @@ def correct(
     file: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="In place of a file that was set aside.")
     ] = None,
-    run: OfRun = None,
-    step: Step = None,
-    source: From = "",
-    column: Column = "",
-    reason: Reason = "",
-    search: Search = "",
 ) -> None:
     """Change open rejects for their replay. An empty value makes a cell blank."""
     if bool(cells) == bool(file) or not all("=" in each for each in cells or ()):
@@ -182,24 +156,19 @@ def correct(
         if file:
             with file.open("rb") as content:
                 upload = client.upload(file.name, content)
-        count = client.correct_errors(values, file=upload, **_which(which, run, step, source, column, reason, search))
+        count = client.correct_errors(values, file=upload, **wanted)
     say(f"Corrected {_counted(count)}. Next: towpath errors replay")
 
 
 @errors.command()
+@filtering
 def discard(
-    which: Which = None,
-    run: OfRun = None,
-    step: Step = None,
-    source: From = "",
-    column: Column = "",
-    reason: Reason = "",
-    search: Search = "",
+    wanted: Wanted,
     comment: Annotated[str, typer.Option("--comment", "-m", help="Why. It goes to the audit trail.")] = "",
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
     """Give open rejects up for good."""
-    wanted, count = _which(which, run, step, source, column, reason, search), None
+    count = None
     with connect() as client:
         if sys.stdin.isatty() and not yes and (count := client.search_errors(**wanted, limit=0).total):
             typer.confirm(f"Discard {_counted(count)}? They can never be replayed.", abort=True, err=True)
@@ -207,19 +176,13 @@ def discard(
 
 
 @errors.command()
+@filtering
 def replay(
-    which: Which = None,
-    run: OfRun = None,
-    step: Step = None,
-    source: From = "",
-    column: Column = "",
-    reason: Reason = "",
-    search: Search = "",
+    wanted: Wanted,
     anyway: Annotated[bool, typer.Option("--anyway", help="Also if a step before theirs has changed.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run open rejects through the workflow as it is now, each once."""
-    wanted = _which(which, run, step, source, column, reason, search)
     with connect() as client:
         started = client.replay_errors(sources=_sources(client, wanted), anyway=anyway, **wanted)
         runs = [watch(client, partial(client.status, each.id)) for each in started]
@@ -231,7 +194,7 @@ def replay(
         raise typer.Exit(1)
 
 
-def _sources(client: "Client", wanted: dict[str, Any]) -> list[Any]:
+def _sources(client: "Client", wanted: Wanted) -> list[Any]:
     """Of a workflow that was run from its files, those as they are now."""
     from towpath.client import read_sources
 
