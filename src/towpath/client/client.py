@@ -3,16 +3,12 @@ from typing import Self
 
 from towpath.client.access import AccessCalls
 from towpath.client.approvals import ApprovalCalls
-from towpath.client.attributes import AttributeCalls
-from towpath.client.batches import BatchCalls
 from towpath.client.catalogue import CatalogueCalls
-from towpath.client.charts import ChartCalls
 from towpath.client.definitions import DefinitionCalls
 from towpath.client.deployments import DeploymentCalls
 from towpath.client.errors import ErrorCalls
 from towpath.client.groups import GroupCalls
-from towpath.client.kibana import KibanaCalls
-from towpath.client.lineage import LineageCalls
+from towpath.client.insights import InsightCalls
 from towpath.client.maintenance import MaintenanceCalls
 from towpath.client.sharing import SharingCalls
 from towpath.client.testing import TestCalls
@@ -24,17 +20,13 @@ from towpath.errors import Invalid
 
 class Client(
     ErrorCalls,
-    AttributeCalls,
+    InsightCalls,
     DefinitionCalls,
     CatalogueCalls,
-    BatchCalls,
-    ChartCalls,
     TestCalls,
     ApprovalCalls,
     DeploymentCalls,
     GroupCalls,
-    KibanaCalls,
-    LineageCalls,
     MaintenanceCalls,
     SharingCalls,
     TriggerCalls,

@@ -3,9 +3,7 @@ from typing import Any
 
 from towpath.client.calls import Calls
 from towpath.views.resources import Reached
-from towpath.views.runs import (
-    Run,
-)
+from towpath.views.runs import Run
 from towpath.views.triggers import AlertDelivery, BackfillRequest, PoolUse, Tick, TriggerState
 
 
