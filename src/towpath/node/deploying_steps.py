@@ -64,4 +64,5 @@ async def finish_stop(node: "Node", run: ActiveRun, job: RunStage, outcome: Outc
     for record in stopped:
         run.log(Log(f"Stopped run {record.id} of '{record.workflow}'.", step.id))
     if failed := next((each for each in stopped if each.status == "failed"), None):
-        raise StepError(f"Run {failed.id} of '{failed.workflow}' did not end well. {failed.error}")
+        # Its error is not repeated, since that workflow may be encrypted where this one is not.
+        raise StepError(f"The deployment of '{failed.workflow}' did not end well. See `towpath status {failed.id}`.")
