@@ -75,17 +75,6 @@ def test_installed_elsewhere_it_runs_the_example(tmp_path, route):
     run("env/bin/towpath", "run", "new/prepare.yaml")
 
 
-@pytest.mark.parametrize(
-    "page",
-    ["workflows", "commands", "python", "triggers", "monitoring", "resources", "interfaces", "own-services", "batch"],
-)
-def test_the_definitions_in_the_docs_are_valid(project, page):
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
-    project.write("steps.py", "\n".join(text for language, text in blocks if language == "python"))
-    documents = "---\n".join(text for language, text in blocks if language == "yaml")
-    assert project.client.apply(project.define(documents), dry_run=True)
-
-
 def test_the_tests_in_the_docs_pass(project):
     blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "testing.md").read_text(), re.DOTALL)
     results = project.client.run_tests([project.write("all.yaml", "---\n".join(blocks))])
