@@ -33,6 +33,7 @@ from towpath.store.sharing import Signed
 from towpath.views.protocol import RECEIPT_SUFFIX
 
 _ASKING_SECONDS = 3
+_LEAST_PAUSE_SECONDS = 1
 _RANKS = {"running": 0, "waiting": 0, "sending": 1, "sent": 2}
 
 
@@ -99,7 +100,8 @@ class Receiver:
             return
         moved = news.position + (news.state == "sent") > position
         leg.heard[news.position] = news.state, time.time() if moved else since
-        if moved and leg.late is not None and leg.late <= position:
+        decided = before and before[0] == "waiting" != news.state
+        if (moved or decided) and leg.late is not None and leg.late <= position:
             leg.late = None
         if leg.state == "awaiting" or news.position or news.state != "running":
             self._ledger.save(leg, "awaiting", self._reason(leg))
@@ -193,10 +195,12 @@ class Receiver:
 
     async def _keep_deadline(self, leg: Leg, contract: Contract) -> None:
         deadline = seconds(contract.deadline)
-        warn_after, warned = min(seconds(contract.warn_after), deadline), None
+        warn_after, asked_at, warned = min(seconds(contract.warn_after), deadline), 0.0, None
         while leg.state in ("ordering", "awaiting"):
             hop = position, since = current_hop(leg)
-            if (left := since + (deadline if warned == hop else warn_after) - time.time()) > 0:
+            # Who is to blame can change within a hop, so it is asked again and again.
+            due = max(since + warn_after, asked_at + max(warn_after, _LEAST_PAUSE_SECONDS))
+            if (left := min(due, since + deadline) - time.time()) > 0:
                 await asyncio.sleep(min(left, warn_after))
                 continue
             blamed, why = await self._inquire(leg, position)
@@ -206,10 +210,10 @@ class Receiver:
             if time.time() >= since + deadline:
                 self.fail(leg, f"{name} has missed the deadline of {contract.deadline}. {why}", blamed)
                 return
-            warned, leg.late = hop, blamed
-            self._ledger.note(
-                leg, "warning", text := f"{name} is late: it has taken more than {contract.warn_after}. {why}"
-            )
+            text = f"{name} is late: it has taken more than {contract.warn_after}. {why}"
+            if text != warned:
+                self._ledger.note(leg, "warning", text)
+            asked_at, warned, leg.late = time.time(), text, blamed
             self._ledger.save(leg, leg.state, text)
 
     async def _inquire(self, leg: Leg, position: int) -> tuple[int, str]:
