@@ -3,6 +3,7 @@ import {
   IconActivity,
   IconAlertTriangle,
   IconBolt,
+  IconCalendarRepeat,
   IconHandClick,
   IconPlayerPause,
   IconPlayerPlay,
@@ -27,6 +28,7 @@ import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
 import { StateBadge, StatusBadge } from "../ui/status";
 import { AirflowDialog } from "./AirflowDialog";
+import { BackfillDialog } from "./BackfillDialog";
 import { DeletedButton } from "./DeletedButton";
 import { addressOf, workflowStatesQuery } from "./definitions";
 import { usedByColumn } from "./UsedBy";
@@ -157,6 +159,12 @@ export function WorkflowsPage() {
                 icon: IconActivity,
                 onClick: () => navigate(`/runs?workflow=${encodeURIComponent(row.name)}`),
               },
+              operates &&
+                row.triggers.some(({ source }) => source === "cron") && {
+                  label: "Backfill",
+                  icon: IconCalendarRepeat,
+                  onClick: () => open(<BackfillDialog workflow={row.name} onClose={close} />),
+                },
               versions(row.name),
               {
                 label: "Airflow",
