@@ -2,7 +2,7 @@ import pytest
 
 from towpath.errors import Forbidden, NotFound
 from towpath.node.charts import preserve_dashboard
-from towpath.node.requests import new_record
+from towpath.node.requests import record_with_uploads
 from towpath.views.runs import RunRequest
 
 SALES = "country,total,n\nprivate,1.10,2\nNL,,4\n"
@@ -50,7 +50,7 @@ def test_the_latest_real_run_s_charts_outlive_the_spool(project):
             node.spool.remove(f"runs/{each.id}")
 
     async def release():
-        record = new_record(client.transport._call, node.library.plan_id("outliving"), RunRequest())
+        record = await record_with_uploads(client.transport._call, node.library.plan_id("outliving"), RunRequest())
         record.request.audience = "university/study"
         await node.engine.start(record).task
         assert record.status == "completed"

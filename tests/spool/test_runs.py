@@ -122,6 +122,20 @@ def test_a_deployment_serves_through_an_outage_and_acknowledges_no_reject_that_i
     assert len(server.rejects(server.ended("live")[0])) == 1
 
 
+def test_a_deployment_takes_an_upload_from_the_bucket(server):
+    endpoint = Endpoint(server, "given")
+    listen = {"uses": "listen", "with": {"port": endpoint.port, "token": "${secrets.token}"}}
+    steps = [listen, {"uses": "output"}]
+    server.apply({"name": "given", "mode": "realtime", "params": {"file": {"type": "file"}}, "steps": steps})
+    upload = server.client.upload("a.csv", io.BytesIO(b"id\n"))
+    deployment = server.client.deploy("given", {"file": upload.model_dump()}, wait=True)
+    assert deployment.health == "healthy"
+    assert [key for key in work(server) if key.endswith("/a.csv")] == [
+        f"runs/{deployment.run}/work/{upload.upload}/a.csv"
+    ]
+    server.client.stop("given")
+
+
 def test_a_store_keeps_to_its_spool_until_that_is_moved(tmp_path):
     project, in_s3 = Project(tmp_path, None), shared_minio().variables(tmp_path)
     keys_only, shared = in_s3 | {"TOWPATH_SPOOL": ""}, {"TOWPATH_SPOOL": str(tmp_path / "shared")}

@@ -27,19 +27,11 @@ Given = TypeVar("Given")
 NO_UPLOAD = "There is no such upload. Each is used once, and expires after a day."
 
 
-def new_record(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
-    """For a caller that must not be interrupted. With an upload, it waits for the spool."""
-    files = _Files(call, new_run_id())
-    files.find(_uploads_in(asked))
-    record = _record(call, plan_id, asked, files)
-    files.claim_uploads()
-    return record
-
-
 async def record_with_uploads(call: Call, plan_id: str, asked: RunRequest) -> RunRecord:
-    if not (uploads := _uploads_in(asked)):
-        return new_record(call, plan_id, asked)
+    """Without an upload, it gives no other task a turn."""
     files = _Files(call, new_run_id())
+    if not (uploads := _uploads_in(asked)):
+        return _record(call, plan_id, asked, files)
     await call.node.spool.ask(files.find, uploads)
     record = _record(call, plan_id, asked, files)
     await call.node.spool.ask(files.claim_uploads)
