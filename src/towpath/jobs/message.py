@@ -1,0 +1,7 @@
+"""The base of all messages."""
+
+from msgspec import Struct
+
+
+class Message(Struct, omit_defaults=True):
+    pass
