@@ -149,7 +149,7 @@ class Batches:
         self._db.send(
             "INSERT INTO collected VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (workflow, place)"
             " DO UPDATE SET surface = excluded.surface, size = excluded.size, digest = excluded.digest",
-            (workflow, address, file.path, file.surface, file.size, file.digest, _place(address, file.path)),
+            (workflow, _place(address, file.path), address, file.path, file.surface, file.size, file.digest),
         )
 
     def note_gone(self, workflow: str, address: str, path: str) -> None:

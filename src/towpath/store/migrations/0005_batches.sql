@@ -25,11 +25,11 @@ CREATE UNIQUE INDEX batches_by_sequence ON batches (workflow, sequence) WHERE se
 -- Files that have been collected and are still in their place.
 CREATE TABLE collected (
     workflow TEXT NOT NULL,
+    place TEXT NOT NULL,  -- a hash of the address and the path, which may be too long for PostgreSQL to index
     address TEXT NOT NULL,
     path TEXT NOT NULL,
     surface TEXT NOT NULL,
     size INTEGER NOT NULL,
     digest TEXT NOT NULL,
-    place TEXT NOT NULL,  -- a hash of the address and the path, which may be too long for PostgreSQL to index
     PRIMARY KEY (workflow, place)
 ) WITHOUT ROWID;
