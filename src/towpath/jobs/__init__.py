@@ -17,7 +17,7 @@ from towpath.jobs.events import (
 )
 from towpath.jobs.executor import Executor, Job
 from towpath.jobs.inbox import Arrival, InboxJob, Listing, Remainder, Rules, Settle, Survey, Take
-from towpath.jobs.message import Message
+from towpath.jobs.message import Confined, Message
 from towpath.jobs.outcome import Call, Outcome, StepReport
 from towpath.jobs.places import Deliver, Discard, Look, Ping, Poll, Publish, Sight, Staged
 from towpath.jobs.rejects import ErrorStoreJob, GatherRejects, RejectChoice, ShowRejects, SiftRejects
@@ -43,6 +43,7 @@ __all__ = [
     "Born",
     "Call",
     "Code",
+    "Confined",
     "Deliver",
     "Describe",
     "Died",

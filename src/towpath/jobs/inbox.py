@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from towpath.jobs.message import Message
+from towpath.jobs.message import Confined, Message
 from towpath.jobs.places import Staged
 
 
@@ -44,7 +44,7 @@ class Listing(Message):
     files: list[Arrival]
 
 
-class InboxJob(Message):
+class InboxJob(Confined):
     settings: dict[str, Any]
     """Of the `collect` step."""
     paths: dict[str, str | None]

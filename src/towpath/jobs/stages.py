@@ -3,7 +3,7 @@
 import signal
 from typing import Any, Literal
 
-from towpath.jobs.message import Message
+from towpath.jobs.message import Confined, Message
 
 STOP_SIGNAL = signal.SIGUSR2
 """Asks the step that keeps running in a worker process to end."""
@@ -64,7 +64,7 @@ class State(Message):
     """The names of its immutable files, in the step's folder of the spool."""
 
 
-class StepJob(Message):
+class StepJob(Confined):
     id: str
     function: str
     """`MODULE:NAME` for a built-in, or a name in `code`."""
@@ -98,6 +98,8 @@ class Live(Message):
     """The host and port to listen on. The executor keeps that socket for the run, and lends it to the worker."""
     predecessor: str | None = None
     """The lineage of the deployment whose requests it is about to take over."""
+    has_subscribed: bool = False
+    """The workflow has taken this topic's messages before, whether or not the brokers remember that."""
 
 
 class Placement(Message):
