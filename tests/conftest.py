@@ -57,7 +57,7 @@ def pytest_collection_modifyitems(config, items):
 def _is_brief(item):
     """xdist starts with the largest groups, and then keeps this order. A long test at the end would run alone."""
     return not (
-        item.get_closest_marker("xdist_group") or "own_server" in item.fixturenames or "test_story" in item.nodeid
+        item.get_closest_marker("xdist_group") or "own_server" in item.fixturenames or "tutorial" in item.nodeid
     )
 
 
