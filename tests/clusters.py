@@ -21,10 +21,10 @@ class Cluster:
         self._machine = Project(folder / "elsewhere", None)
         self._machine.folder.mkdir()
 
-    def start(self, name, *arguments):
+    def start(self, name, *arguments, env=None):
         with (self._machine.folder / f"{name}.log").open("a") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            self.processes[name] = self._machine.start("cluster", *arguments, env=self.env, **streams)
+            self.processes[name] = self._machine.start("cluster", *arguments, env=self.env | (env or {}), **streams)
 
     def adopt(self, name, process):
         self.processes[name] = process

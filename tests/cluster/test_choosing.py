@@ -46,6 +46,12 @@ def test_a_full_worker_is_waited_for_and_no_other_takes_its_place():
     assert [chosen(wish, *members) for wish in ("a", "label:eu", "least_load")] == [None, None, "b"]
 
 
+def test_a_worker_that_has_not_reached_the_spool_comes_last():
+    (cut_off := member("a")).avoided_until = float("inf")
+    assert chosen(Placement("least_load", previous="a"), cut_off, member("b", "x")) == "b"
+    assert chosen("least_load", cut_off) == "a"
+
+
 def test_a_new_version_goes_where_its_port_is():
     (holder := member("a", "old", slots=1)).ports["old"] = "rate"
     assert chosen("least_load", holder, member("b"), live=Live("rate")) == "a"

@@ -6,7 +6,6 @@ from itertools import count
 import pytest
 from support import eventually, step_of
 
-
 _numbers = count()
 NOTE = 'parent() { cut -d" " -f4 /proc/$1/stat; }; echo $0 $(parent $(parent $PPID)) >> "$SETTING_LEDGER"'
 """Its worker is the parent of the forker of the process that has started it."""
@@ -35,7 +34,8 @@ def deploy(cluster, server):
         server.cli("apply", server.write("shared/daemon.yaml", SERVICE))
         server.write(f"shared/{name}", "")
         server.apply({"name": name, "worker": worker, "steps": [{"uses": "daemon", "with": {"ledger": name}}]})
-        assert (deployment := server.client.deploy(name, wait=True)).health == "healthy", deployment.error
+        deployment = server.client.deploy(name, wait=True)
+        assert deployment.health == "healthy", deployment.error
         eventually(ledger)
         return name, deployment.run, ledger
 

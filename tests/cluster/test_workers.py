@@ -222,6 +222,14 @@ def test_work_goes_on_when_a_worker_and_the_scheduler_are_killed(cluster, server
     cluster.start_worker(worker, *cluster.options)
 
 
+def test_a_worker_of_another_version_is_refused(cluster, server):
+    site = server.write("site/towpath-9.9.dist-info/METADATA", "Name: towpath\nVersion: 9.9\n").parent.parent
+    cluster.start("newer", "worker", cluster.address, "--name", "newer", env={"PYTHONPATH": str(site)})
+    eventually(lambda: "'newer' gets no work. It has Towpath 9.9, and the server has" in server.read("server.log"))
+    assert cluster.workers()["newer"].state == "unavailable"
+    cluster.end("newer")
+
+
 def test_only_the_clusters_certificates_get_in_and_no_other_port_is_open(cluster, server, tmp_path):
     make_certificates(tmp_path, 1)
     host, port = cluster.address.split(":")

@@ -133,9 +133,9 @@ async def accept(packed: Packed[Invitation], dask_worker: Worker) -> Pulse:
     invitation = msgspec.json.decode(packed.data, type=Invitation)
     spool, asked_at = open_spool(invitation.spool, _local_folder(dask_worker)), time.monotonic()
     try:
-        await asyncio.to_thread(spool.get, PROOF_KEY)
+        await asyncio.wait_for(asyncio.to_thread(spool.get, PROOF_KEY), max(invitation.seconds / 2, 1))
     except (OSError, TowpathError) as error:
-        why = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
+        why = error.strerror or "it does not answer" if isinstance(error, OSError) else str(error).rstrip(".")
         raise TowpathError(
             f"It cannot read the spool {invitation.spool.location}: {why}. Set TOWPATH_SPOOL on the server to a bucket,"
             " or to a folder that every worker has at that path."

@@ -1,5 +1,6 @@
 """Which worker a stage goes to."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -44,6 +45,7 @@ def best(job: RunStage, wish: Placement, members: list[Member]) -> Member | None
     """None if it has to wait for a slot."""
     # A new version takes the port over from the one before, and a run that was given a worker keeps it.
     holding = [each for each in members if job.live and job.live.workflow in each.ports.values()]
+    members = [each for each in members if each.avoided_until < time.monotonic()] or members
     keeping = [each for each in members if each.name == wish.previous]
     free = [each for each in holding or keeping or members if len(each.tasks) < each.slots or holding]
     if wish.worker == FEWEST_WORKFLOWS:

@@ -181,20 +181,31 @@ class _Link:
         await asyncio.wait([self._renewing])
         error = None if self._renewing.cancelled() else self._renewing.exception()
         if not isinstance(error, agent.Lapsed):
-            self._note(_refusal(error) or "It does not answer.")
-            pause = _PAUSE_AFTER_REFUSAL if _refusal(error) else _RENEWAL_SECONDS / 2
-            await asyncio.sleep(max(self._granted_until - time.monotonic(), 0) + pause)
+            self._note("It does not answer.")
+            await asyncio.sleep(max(self._granted_until - time.monotonic(), 0) + _RENEWAL_SECONDS / 2)
         for batch in self._batches:
             batch.cancel()
         self._connection.tell(self._connection.listener.note_loss, self.member)
 
-    async def _keep_renewing(self) -> None:
+    async def _invite(self) -> Pulse:
         connection, session = self._connection, self.member.session
-        invitation = Invitation(
-            session, connection.topic, version("towpath"), connection.home, connection.spool.place, self._seconds()
-        )
-        self._pulse = await asyncio.wait_for(self._call(agent.accept, Packed.of(invitation)), LEASE_SECONDS)
-        self._granted_until = time.monotonic() + invitation.seconds
+        while True:
+            invitation = Invitation(
+                session, connection.topic, version("towpath"), connection.home, connection.spool.place, self._seconds()
+            )
+            try:
+                pulse: Pulse = await asyncio.wait_for(self._call(agent.accept, Packed.of(invitation)), LEASE_SECONDS)
+            except ImportError as error:
+                self._note(f"Towpath and its `cluster` extra must be installed there: {error}.")
+            except TowpathError as error:
+                self._note(str(error))
+            else:
+                self._granted_until = time.monotonic() + invitation.seconds
+                return pulse
+            await asyncio.sleep(_PAUSE_AFTER_REFUSAL)
+
+    async def _keep_renewing(self) -> None:
+        session, self._pulse = self.member.session, await self._invite()
         while True:
             # The worker read its clock before now, so by ours the lease ends no later than this.
             until, answered_at = self._pulse.clock + (seconds := self._seconds()), time.monotonic()
@@ -229,12 +240,6 @@ class _Link:
 
     def _note(self, problem: str) -> None:
         self._connection.tell(self._connection.listener.note_member, self.member, self._pulse, problem)
-
-
-def _refusal(error: BaseException | None) -> str:
-    if isinstance(error, ImportError):
-        return f"Towpath and its `cluster` extra must be installed there: {error}."
-    return str(error) if isinstance(error, TowpathError) else ""
 
 
 def _explained(address: str, error: BaseException) -> str:

@@ -17,7 +17,9 @@ from towpath.executors.cluster.messages import Jobs, News, Pulse
 from towpath.executors.cluster.settings import ClusterSettings
 from towpath.executors.local import LocalExecutor
 from towpath.jobs import Event, Evicted, Job, Outcome, RunStage, Started, Waiting
-from towpath.spool import Spool
+from towpath.spool import OUTAGE, Spool
+
+_AVOIDED_SECONDS = 60
 
 
 class ClusterExecutor(LocalExecutor):
@@ -93,6 +95,9 @@ class ClusterExecutor(LocalExecutor):
     def note_member(self, member: Member, pulse: Pulse | None, problem: str) -> None:
         if member not in self.members:
             self.members.append(member)
+        if problem and problem != member.problem:
+            text = f"The worker '{member.name}' gets no work. {problem}"
+            logs.event("worker.unavailable", text, logging.WARNING, worker=member.name)
         member.pulse, member.problem = pulse, problem
         self._place_soon()
 
@@ -101,6 +106,8 @@ class ClusterExecutor(LocalExecutor):
             if (task := member.tasks.get(number)) is None:
                 continue  # It is late: the stage has been given up.
             if isinstance(message, Outcome):
+                if OUTAGE in (message.error or ""):
+                    member.avoided_until = time.monotonic() + _AVOIDED_SECONDS
                 member.tasks.pop(number).outcome.set_result(message)
                 self._place_soon()
             else:

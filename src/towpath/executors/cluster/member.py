@@ -34,6 +34,8 @@ class Member:
     pulse: Pulse | None = None
     problem: str = ""
     """Why it gets no work."""
+    avoided_until: float = 0.0
+    """After it has not reached the spool. It may be the only one, and being idle, it would get the stage again."""
     tasks: dict[int, Task] = field(default_factory=dict)
     ports: dict[str, str] = field(default_factory=dict)
     """By run, the workflow that it holds a listening socket for."""
