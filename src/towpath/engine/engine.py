@@ -9,6 +9,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from towpath.definitions.placement import LOCAL
+from towpath.engine.closed_files import ClosedFiles
 from towpath.engine.context import ActiveRun, Secrets
 from towpath.engine.execution import Execution
 from towpath.engine.references import References
@@ -36,6 +37,7 @@ class Engine:
     ) -> None:
         self.store, self.executor, self.spool, self.secrets, self.owner = store, executor, spool, secrets, owner
         self.references = references
+        self.closed_files = ClosedFiles(store, references)
         self.active: dict[str, ActiveRun] = {}
         self._by_workflow: dict[str, dict[str, ActiveRun]] = {}
         self.on_finish: list[Callable[[ActiveRun], None]] = []

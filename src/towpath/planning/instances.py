@@ -25,6 +25,18 @@ from towpath.planning.resolve import part_of
 _COPIED = ("description", "suspend", "pool", "worker")
 _ALIKE_FOR_ALL = re.compile(r"refs\..*|batch\.(sequence|extension|kind)|run\.(date|date_digits|scheduled_at)")
 """Look-ups that tell no instance from another."""
+_SAME_FILE = (
+    "It would replace the file {place} that the row '{other}' writes."
+    " Put a parameter in which they differ, or ${{workflow.name}}, in its path."
+)
+_SAME_TABLE = (
+    "It would replace the rows of '{place}' that the row '{other}' writes."
+    " Use `mode: merge` or `append`, or give each row its own `resources`."
+)
+_SAME_INBOX = (
+    "It would take away the files {place} that the row '{other}' collects."
+    " Put a parameter in which they differ in that path, or give each row its own `resources`."
+)
 Slot = tuple[Any, Any]
 """A mapping or a list, and a key in it."""
 
@@ -94,8 +106,8 @@ class _Table:
         self._base, self._plan = base, planner.plan(base)
         self._template = template_of(self._table, base)
         self._resources = resources_named(self._template)
-        self._writers: dict[tuple[str | None, str], str] = {}
-        """By resource and path, the row that writes there."""
+        self._claims: dict[tuple[str, str | None, str], str] = {}
+        """By clash, resource and path, the row that was there first."""
 
     def add_to(self, generation: Generation) -> None:
         table, key, problems, names = self._table, ("instances", self._table.name), list[Problem](), set[str]()
@@ -112,8 +124,8 @@ class _Table:
         if table.rows and can_run_together(self._plan):
             generation.workflows.append(self._all_together())
         replacing = {("resource", name) for row in table.rows for name in row.resources.values()}
-        written = {("resource", name) for name, _ in self._writers if name}
-        generation.uses[key] = {("workflow", table.workflow), *replacing, *written}
+        claimed = {("resource", name) for _, name, _ in self._claims if name}
+        generation.uses[key] = {("workflow", table.workflow), *replacing, *claimed}
         if isinstance(self._base.model, Workflow) and self._base.model.triggers:
             generation.notes[key].append(
                 f"'{table.workflow}' has triggers, so it runs as well as its instances. Move them to the table."
@@ -136,7 +148,7 @@ class _Table:
         for holder, key, name in [(holder, key, holder[key]) for holder, key in _resource_slots(body)]:
             holder[key] = row.resources.get(name, name)
         if row.enabled:
-            self._claim_files(index, row, body["steps"], values)
+            self._claim_places(index, row, body, values)
         else:
             body = _disabled(body)
         same_for_all = self._table.triggers and "${" not in str(self._table.triggers) and not row.resources
@@ -147,8 +159,8 @@ class _Table:
         workflow.code, workflow.specs = base.code, dict(base.specs)
         return workflow
 
-    def _claim_files(self, index: int, row: Row, steps: list[dict[str, Any]], values: dict[str, Any]) -> None:
-        """A file is replaced whole, so of two instances that write the same one, only the later would be kept."""
+    def _claim_places(self, index: int, row: Row, body: dict[str, Any], values: dict[str, Any]) -> None:
+        """Two instances must not undo each other's writes, or take each other's files away."""
 
         def look_up(name: str) -> str:
             root, *parts = name.split(".")
@@ -156,16 +168,20 @@ class _Table:
                 return as_typed(part_of(values, parts, name))
             return name if _ALIKE_FOR_ALL.fullmatch(name) else f"{name} of {row.name}"
 
-        for step in (step for step in steps if step["uses"] in ("write", "output") and "when" not in step):
+        watched = [trigger["change"] for trigger in body.get("triggers") or () if trigger.get("change")]
+        for step in (step for step in body["steps"] if "when" not in step):
             settings = step.get("with") or {}
-            if (name := settings.get("resource")) and (resource := self._catalog.find("resource", name)):
+            takes_watched = step["uses"] == "collect" and len(watched) == 1 and "path" not in settings
+            name = settings.get("resource") or (watched[0] if takes_watched else None)
+            if name and (resource := self._catalog.find("resource", name)):
                 settings = resource.data | settings
-            if isinstance(path := settings.get("path"), str) and "table" not in settings:
-                with suppress(StepError):  # Its run will say what is wrong with the look-up.
-                    if (other := self._writers.setdefault((name, lookups.fill(path, look_up)), row.name)) != row.name:
-                        advice = "Put a parameter in which they differ, or ${workflow.name}, in its path."
-                        message = f"It would replace the file {path} that the row '{other}' writes. {advice}"
-                        raise Invalid(self._document.problem(("rows", index), message))
+            if not (clash := _clash(step["uses"], settings)):
+                continue
+            with suppress(StepError):  # Its run will say what is wrong with the look-up.
+                path = os.path.normpath(lookups.fill(str(settings.get("path", "")), look_up))
+                if (other := self._claims.setdefault((clash, name, path), row.name)) != row.name:
+                    place = settings.get("path") if clash != _SAME_TABLE else name
+                    raise Invalid(self._document.problem(("rows", index), clash.format(place=place, other=other)))
 
     def _values(self, index: int, row: Row) -> dict[str, Any]:
         """Of every parameter."""
@@ -210,6 +226,17 @@ class _Table:
         body = {key: document.data[key] for key in _COPIED if key in document.data}
         origins: Origins = {(key,): (document, (key,)) for key in _COPIED}
         return GeneratedWorkflow(table.name, body | {"steps": steps}, document, origins=origins)
+
+
+def _clash(uses: str, settings: dict[str, Any]) -> str | None:
+    """What would go wrong if two instances had this step with one place. Files that stay can be shared."""
+    if uses == "collect":
+        return _SAME_INBOX if settings.get("archive") or settings.get("delete") else None
+    if uses not in ("write", "output"):
+        return None
+    if "path" in settings and "table" not in settings:
+        return _SAME_FILE
+    return _SAME_TABLE if settings.get("mode") == "replace" else None
 
 
 def can_run_together(plan: Plan) -> bool:
