@@ -69,7 +69,7 @@ services:
       - --scheduler=scheduler
       - --worker=least_load
     environment:
-      TOWPATH_DATABASE_URL: postgresql://towpath:${POSTGRES_PASSWORD:?}@postgres/towpath
+      TOWPATH_DATABASE_URL: postgresql://towpath:${POSTGRES_PASSWORD:?}@postgres/towpath?sslmode=disable
       TOWPATH_SPOOL: /spool
       TOWPATH_CERTIFICATES: /certificates
     ports: ["${LISTEN_ON:-127.0.0.1}:8642:8642"]
