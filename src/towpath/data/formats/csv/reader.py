@@ -62,6 +62,10 @@ class _Reader:
         """The start of a record whose quoted cell goes on in the next block."""
 
     def take(self, block: bytes) -> pl.DataFrame:
+        if self.unfinished and b'"' not in block:  # After a stray quote, the parser would hold each of these lines.
+            self.unfinished += block
+            self._check_size(self.unfinished)
+            return self._rows_of([], [])
         block = self.unfinished + block
         self.unfinished = b""
         if block and not block.endswith((b"\n", b"\r")):
@@ -91,8 +95,12 @@ class _Reader:
             raise undecodable(f"{self._source.name}, row {self.row}", self._settings) from None
         self.unfinished = block[size:]
         self._check_size(self.unfinished)
-        columns = {name: [cells[index] or None for cells in good] for index, name in enumerate(layout.names)}
-        return pl.DataFrame(columns, dict.fromkeys(layout.names, pl.String)).hstack([origins(positions)])
+        return self._rows_of(good, positions)
+
+    def _rows_of(self, good: list[list[str]], positions: list[int]) -> pl.DataFrame:
+        names = self._layout.names
+        columns = {name: [cells[index] or None for cells in good] for index, name in enumerate(names)}
+        return pl.DataFrame(columns, dict.fromkeys(names, pl.String)).hstack([origins(positions)])
 
     def _check_size(self, record: bytes) -> None:
         check_record_size(len(record), f"{self._source.name}, row {self.row}", _LONG_RECORD_ADVICE)

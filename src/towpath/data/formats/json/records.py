@@ -87,7 +87,7 @@ def _from_array(chunks: Iterator[bytes], source: Source, settings: ReadSettings)
             piece = b"[" + rest
         elif split and len(rest) <= MAX_RECORD_BYTES // 8:  # Most likely one unfinished record.
             continue
-        elif (comma := _last_outer_comma(rest)) < 0:
+        elif (comma := _last_outer_comma(rest, f"{source.name}, at or after record {record}")) < 0:
             check_record_size(len(rest), f"{source.name}, record {record}", _LONG_RECORD_ADVICE)
             continue
         else:
@@ -160,11 +160,13 @@ def _masked(text: bytes) -> bytes:
     return text.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in text else text
 
 
-def _last_outer_comma(text: bytes) -> int:
+def _last_outer_comma(text: bytes, where: str) -> int:
     """Where the last comma between two items is, in text that starts with an item; -1 if there is none."""
     parts = _masked(text).split(b'"')  # The even ones are outside strings.
     outside = b"".join(parts[::2])
     depth = outside.count(b"{") + outside.count(b"[") - outside.count(b"}") - outside.count(b"]")
+    if depth > MAX_NESTING + 1:
+        raise too_deep(where)
     start = len(text) + 1
     for index in reversed(range(len(parts))):
         start -= len(parts[index]) + 1
