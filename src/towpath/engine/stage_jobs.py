@@ -104,6 +104,7 @@ def _step_job(run: ActiveRun, step: PlannedStep, attempt: int) -> StepJob:
         settings=settings.values,
         sql=settings.sql,
         paths=settings.paths,
+        closed=run.engine.closed_files.patterns(settings.paths),
         when=when,
         inputs=step.inputs,
         outputs=step.outputs,

@@ -53,7 +53,7 @@ class _Inbox:
         self._interface = (self._settings.resource or {}).get("interface", "file")
         self._is_local, self._pattern = self._interface == "file", self.place.settings.path
         for path, root in job.paths.items():
-            workplace.guard(path, root, job.lineage)
+            workplace.guard(path, root, job.lineage, job.closed)
 
     def rules(self) -> Rules:
         own = self._settings
@@ -90,7 +90,7 @@ class _Inbox:
         paths, root = watching.matches(self._pattern), self._job.paths.get(self._pattern)
         for path in paths:
             if root or os.path.islink(path) or "**" in self._pattern:
-                self._workplace.guard(path, root, self._job.lineage)
+                self._workplace.guard(path, root, self._job.lineage, self._job.closed)
             if root:
                 require_data_name(os.path.basename(path))
             if not path.isascii() and path != path.encode(errors="replace").decode():

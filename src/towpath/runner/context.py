@@ -5,7 +5,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,6 +21,7 @@ from towpath.data.formats import EXTENSIONS
 from towpath.data.formats.compression import inner_extension
 from towpath.errors import StepError, suggest
 from towpath.jobs import Call, Health, Log, Look, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
+from towpath.planning.files import glob_takes_in
 from towpath.runner import resources, staging, watching
 from towpath.runner.memory import StepMemory
 from towpath.runner.origins import Origins
@@ -45,7 +46,7 @@ class Workplace:
     send: Callable[[Message], None]
     stop: threading.Event = field(default_factory=threading.Event)
 
-    def guard(self, path: str, root: str | None, lineage: str) -> Path:
+    def guard(self, path: str, root: str | None, lineage: str, closed: Sequence[str] = ()) -> Path:
         real = Path(os.path.realpath(path))
         if real.is_relative_to(self.spool.path(f"runs/{lineage}")):
             return real
@@ -61,6 +62,8 @@ class Workplace:
             raise StepError(f"{path} may hold external references. An admin can define a resource for it.")
         if root and real.suffix.lower() in (".pem", ".key"):
             raise StepError(f"{path} may hold a key. An admin can define a resource for it.")
+        if root and any(_stands_for(pattern, real) for pattern in closed):
+            raise StepError(f"{path} belongs to a resource with an `allow`. Use that resource in place of the path.")
         return real
 
 
@@ -219,7 +222,7 @@ class RunningStep:
 
     def guard(self, path: str, root: str | None) -> Path:
         self._require_shared(path)
-        return self.context.workplace.guard(path, root, self.context.job.lineage)
+        return self.context.workplace.guard(path, root, self.context.job.lineage, self.job.closed)
 
     def _require_shared(self, path: str) -> None:
         """Beyond a link that leaves the shared folders, a worker has other files than the server, or none."""
@@ -263,6 +266,11 @@ class RunningStep:
 
     def saw(self, address: str, surface: str) -> None:
         self.context.outcome.remote_sources[f"{self.id} {address}"] = address, surface
+
+
+def _stands_for(pattern: str, file: Path) -> bool:
+    pattern = os.path.realpath(pattern)
+    return pattern == str(file) or glob_takes_in(pattern, str(file))
 
 
 def require_data_name(name: str) -> None:

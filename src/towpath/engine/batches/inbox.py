@@ -26,6 +26,7 @@ class Inbox:
         run = as_in or self._run
         settings = resolved_settings(run, run.plan.step(run.plan.collects or ""))
         job: Any = kind(settings.values, settings.paths, run.record.request.lineage, *arguments)
+        job.closed = run.engine.closed_files.patterns(settings.paths)
         if error := (outcome := await run.engine.executor.run(job)).error:
             raise StepError(run.mask(error), retryable=outcome.retryable or outcome.killed)
         return outcome.value
