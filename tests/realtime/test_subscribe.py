@@ -116,3 +116,14 @@ def test_it_outlasts_a_refused_commit_and_tells_of_expired_messages(server, brok
     told = f"Messages 3 to {broker.dropped('aged')} of partition 0 expired"
     eventually(lambda: told in server.log(server.client.status(run)))
     server.client.stop("aged")
+
+
+def test_newest_skips_nothing_once_the_brokers_have_forgotten_the_group(server, broker):
+    broker.produce("forgotten", [('{"n":1}', None)])
+    source, steps = {"with": {"resource": "forgotten", "start": "newest"}}, [write(path="forgotten.csv")]
+    deploy(server, broker, "forgotten", steps, source=source)
+    server.client.stop("forgotten")
+    broker.produce("forgotten", [('{"n":2}', None)])
+    deploy(server, broker, "forgotten", steps, source=source, group="without_offsets")
+    eventually(lambda: (server.folder / "forgotten.csv").exists() and "2" in server.read("forgotten.csv"))
+    server.client.stop("forgotten")

@@ -250,6 +250,8 @@ class StageDriver:
                 self._is_evicted = True
             elif isinstance(event, Health):
                 health = "healthy" if event.healthy else "unhealthy"
+                if self._is_live and event.healthy:
+                    realtime.note_start(run)
                 if self._stage.endless and run.health.get(self._stage.id, "unhealthy") != health:
                     self._set_health(health, f"'{self._stage.id}' is {health}.")
             elif isinstance(event, Traffic | Rejected):

@@ -1,5 +1,7 @@
 """The engine's part in a real-time stage: its port, its rejects, and its turn after the version before."""
 
+from hashlib import sha256
+
 from towpath.engine.context import ActiveRun
 from towpath.engine.meter import total
 from towpath.errors import TowpathError
@@ -13,6 +15,7 @@ def make_live(run: ActiveRun, job: RunStage) -> None:
     job.live, run.meter.secrets = Live(run.plan.workflow), _digest_of_secrets(run)
     if topic := source.settings.get("resource", {}).get("topic"):
         run.meter.address = f"topic {topic}"
+        job.live.has_subscribed = run.engine.store.triggers.has_occurred(_subscription(run))
         return
     host, port = job.live.address = str(source.settings.get("host") or "127.0.0.1"), int(source.settings["port"])
     scheme = source.settings.get("protocol") or "http"
@@ -20,6 +23,16 @@ def make_live(run: ActiveRun, job: RunStage) -> None:
     run.meter.address = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
     if not run.is_deployed:
         job.live.predecessor = next((each.record.request.lineage for each in _serving_same_port(run)), None)
+
+
+def note_start(run: ActiveRun) -> None:
+    """Brokers forget a group that is stopped for a week, and `start: newest` must not skip a second time."""
+    if run.meter.address.startswith("topic "):
+        run.engine.store.triggers.note_for_good(_subscription(run))
+
+
+def _subscription(run: ActiveRun) -> str:
+    return f"subscribed/{run.plan.workflow}/{sha256(run.meter.address.encode()).hexdigest()[:16]}"
 
 
 def _digest_of_secrets(run: ActiveRun) -> str:

@@ -38,4 +38,4 @@ def serve(calls: list[Invocation], sockets: Sequence[socket.socket]) -> None:
             assert isinstance(topic, Kafka)
             own.types = topic.settings.types
             try_version(calls, own)
-            Subscriber(topic, context.job.live.workflow, own.start, Pipeline(calls, tally, own.types), tally).serve()
+            Subscriber(topic, context.job.live, own.start, Pipeline(calls, tally, own.types), tally).serve()

@@ -13,6 +13,7 @@ from towpath.data.interfaces.base.json_records import documents
 from towpath.data.interfaces.kafka import Kafka
 from towpath.data.interfaces.kafka_parts.messages import Decoder
 from towpath.errors import StepError
+from towpath.jobs import Live
 from towpath.runner.flow import StepFailed
 from towpath.runner.realtime.delivery import Delivery
 from towpath.runner.realtime.pipeline import Pipeline
@@ -32,17 +33,17 @@ _COORDINATOR_AWAY = (
 
 
 class Subscriber:
-    def __init__(self, topic: Kafka, workflow: str, start: str, pipeline: Pipeline, tally: Tally) -> None:
+    def __init__(self, topic: Kafka, live: Live, start: str, pipeline: Pipeline, tally: Tally) -> None:
         self._topic, self._pipeline, self._tally, self._step = topic, pipeline, tally, pipeline.source
         self._delivery, self._decoder = Delivery(pipeline, tally, in_order=True), Decoder(topic.settings, self._step)
-        self._start, settings = start, topic.settings
+        self._skips, settings = start == "newest" and not live.has_subscribed, topic.settings
         self._is_plain = settings.messages == "json" and not (settings.key_column or settings.metadata)
         self._uncommitted: dict[int, int] = {}
         self._due: dict[int, int] = {}
         self._trouble: str | None = None
         self._configuration = {
             # Two workflows in one group would each get only some of the messages.
-            "group.id": f"{topic.settings.group}.{workflow}",
+            "group.id": f"{topic.settings.group}.{live.workflow}",
             "auto.offset.reset": "earliest",
             "session.timeout.ms": 6000,
             "heartbeat.interval.ms": 500,
@@ -55,7 +56,7 @@ class Subscriber:
         with self._topic.explaining(), cluster.consumer(self._configuration) as consumer:
             if (offsets := cluster.offsets(consumer)) is None:
                 raise StepError(f"There is no topic {self._topic.address}. Check `topic`.", retryable=True)
-            if self._start == "newest":
+            if self._skips:
                 self._skip_what_is_there(consumer, offsets, cluster.patience)
             consumer.subscribe(
                 [self._topic.settings.topic], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost
