@@ -92,7 +92,7 @@ class Sql(DatabaseTable[SqlSettings]):
         "Times are written as UTC. MySQL's `DATETIME` and SQLite keep no zone. NaN and infinity are row errors.",
         "Outside MySQL and MariaDB, values decide a column's type: all rows are fetched before the first is handed on,"
         " though a preview takes only the first. Decimals are read as text there.",
-        "MySQL and MariaDB give a `FLOAT` with six digits. For all that it holds, cast it to `DOUBLE` in a `query`.",
+        "In MySQL and MariaDB, a `query` with ORDER BY has to cast each `FLOAT` to `DOUBLE`, or it is refused.",
         "SQLite stores decimals and times as text.",
         "`replace` deletes the rows, and refuses a table whose deletes cascade to others. MySQL and MariaDB"
         " hide the foreign keys of tables on which the user has no rights. In databases other than those, PostgreSQL"
