@@ -17,6 +17,7 @@ from towpath.access.secrets import Secrets
 from towpath.dataspace import statements
 from towpath.dataspace.messages import HEADER, PREFIX, Ending, Handover, Progress, Whereabouts
 from towpath.dataspace.statements import Envelope, Order, Receipt
+from towpath.node.operation import all_operations
 from towpath.store import Store
 from towpath.store.runs import new_run_id
 
@@ -163,3 +164,10 @@ def test_a_cut_hand_over_goes_on_where_it_stopped_and_counts_once(forger):
     assert "university refuses: The transfer has ended" in ended.error
     [run] = [each for each in formatter.runs("guarded") if each.id == ended.hops[1].run]
     assert (run.status, run.steps[-1].rows_in, len(formatter.runs("guarded"))) == ("completed", 3, 1)
+
+
+def test_a_partner_s_signature_opens_no_route_of_the_api(forger):
+    headers, node = forger.request("university", "hospital", "catalogue", {})["headers"], forger.space.hospital
+    for operation in all_operations():
+        method, path = operation.route.replace("{", "").replace("}", "").split()
+        assert node.http.request(method, path, headers=headers).status_code == 401, operation.route
