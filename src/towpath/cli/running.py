@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from towpath.cli.connection import connect, open_transport
+from towpath.cli.file_arguments import by_step, definitions_of, input_places, is_data, output_places
 from towpath.cli.output import Json, print_json, save, say, shortened, table
 from towpath.cli.watching import conclude, watch
 from towpath.errors import Forbidden, Invalid, Locked
@@ -19,7 +20,7 @@ from towpath.errors import Forbidden, Invalid, Locked
 if TYPE_CHECKING:
     from towpath.client.runs import RunCalls
     from towpath.views.definitions import Interface, ParamInfo, Source
-    from towpath.views.runs import FilePlace, Kept, Run, Upload
+    from towpath.views.runs import Run
 
 commands = typer.Typer()
 
@@ -55,8 +56,8 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a workflow. A FILE installs nothing."""
-    name, sources = _target(target, workflow, also)
-    wanted = _by_step(outputs, "--output")
+    name, sources = definitions_of(target, workflow, also)
+    wanted = by_step(outputs, "--output")
     if as_json and "-" in wanted.values():
         raise Invalid("--json and `--output -` both need standard output. Give the output a file.")
     with _connect(keeps_something=True) as client:
@@ -70,8 +71,8 @@ def run(
             client.run,
             name,
             _params(client, name, sources, params),
-            inputs=_inputs(client, inputs, format),
-            outputs=_outputs(client, wanted, format),
+            inputs=input_places(client, inputs, format),
+            outputs=output_places(client, wanted, format),
             sources=sources,
             dry_run=dry_run,
             priority=priority,
@@ -94,9 +95,12 @@ def retry(
     with _connect() as client:
         failed = client.status(run)
         sources = read_sources(failed.files) if all(map(os.path.isfile, failed.files)) else []
-        wanted = _by_step(outputs, "--output")
+        wanted = by_step(outputs, "--output")
         _finish(
-            client, partial(client.retry, failed.id, sources, outputs=_outputs(client, wanted, None)), wanted, as_json
+            client,
+            partial(client.retry, failed.id, sources, outputs=output_places(client, wanted, None)),
+            wanted,
+            as_json,
         )
 
 
@@ -117,14 +121,14 @@ def preview(
     from towpath.views.definitions import Source
 
     name: str | None = None
-    if _is_data(target):
+    if is_data(target):
         sources = [Source(text=json.dumps({"kind": "workflow", "name": "file", "steps": [{"uses": "input"}]}))]
         inputs = [f"={target}"]
     else:
-        name, sources = _target(target, workflow, also)
+        name, sources = definitions_of(target, workflow, also)
     with _connect() as client:
         given = _params(client, name, sources, params)
-        data = _inputs(client, inputs, format)
+        data = input_places(client, inputs, format)
         shown = client.preview(name, given, inputs=data, sources=sources, step=step, rows=rows, sample=sample)
     if as_json:
         print_json(shown)
@@ -140,7 +144,7 @@ def preview(
 def attributes(target: Target, workflow: Workflow = None, also: Also = None, as_json: Json = False) -> None:
     """List the attributes that a workflow's steps can look up with ${…}."""
     with connect() as client:
-        found = client.attributes(*_target(target, workflow, also))
+        found = client.attributes(*definitions_of(target, workflow, also))
     if as_json:
         print_json(found)
     else:
@@ -161,70 +165,6 @@ def _interface(client: "RunCalls", name: str | None, sources: "list[Source]") ->
     from towpath.client.definitions import DefinitionCalls
 
     return DefinitionCalls(client.transport).interface(name, sources)
-
-
-def _is_data(target: str) -> bool:
-    if not os.path.isfile(target) or target.lower().endswith((".yaml", ".yml")):
-        return False
-    with open(target, "rb") as file:
-        start = file.read(4096)
-    return not (target.lower().endswith(".json") and b'"kind"' in start and b'"workflow"' in start)
-
-
-def _target(target: str, workflow: str | None, also: list[Path] | None) -> "tuple[str | None, list[Source]]":
-    from towpath.client import read_sources
-
-    if "." in target or "/" in target:  # A name has neither.
-        return workflow, read_sources([target, *(also or [])])
-    if workflow or also:
-        raise Invalid("--workflow and --with go with a FILE, not with a stored workflow's name.")
-    return target, []
-
-
-def _by_step(options: list[str] | None, flag: str) -> dict[str, str]:
-    files: dict[str, str] = {}
-    for option in options or ():
-        step, equals, file = option.partition("=")
-        if not equals or "/" in step or "." in step or (flag == "--input" and os.path.isfile(option)):
-            step, file = "", option
-        if step in files or not file:
-            raise Invalid(f"Give each step one file, as in {flag} ID=FILE.")
-        files[step] = "-" if file in ("/dev/stdin", "/dev/stdout") else os.path.expanduser(file)
-    return files
-
-
-def _name(file: str, format: str | None) -> str:
-    """A name whose extension tells the format."""
-    from towpath.planning.catalog import format_of
-
-    if file == "-" or (os.path.exists(file) and not os.path.isfile(file) and not os.path.isdir(file)):
-        return f"stream.{format or 'csv'}"
-    name = os.path.basename(file)
-    return f"{name}.{format}" if format and not format_of(name) else name
-
-
-def _inputs(client: "RunCalls", options: list[str] | None, format: str | None) -> "dict[str, Upload | FilePlace]":
-    places: dict[str, Upload | FilePlace] = {}
-    for step, file in _by_step(options, "--input").items():
-        if file == "-" or Path(file).is_fifo():
-            with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
-                places[step] = client.upload(_name(file, format), stream)
-        else:
-            places[step] = client.file(file, _name(file, format) if format else None)
-    return places
-
-
-def _outputs(client: "RunCalls", files: dict[str, str], format: str | None) -> "dict[str, Kept | FilePlace]":
-    from towpath.views.runs import FilePlace, Kept
-
-    places: dict[str, Kept | FilePlace] = {}
-    for step, file in files.items():
-        direct = client.transport.shares_files and not (
-            file == "-" or Path(file).is_char_device() or Path(file).is_fifo()
-        )
-        name = _name(file, format)
-        places[step] = FilePlace(path=os.path.abspath(file), name=name) if direct else Kept(name=name)
-    return places
 
 
 def key_values(options: list[str] | None) -> dict[str, Any]:
