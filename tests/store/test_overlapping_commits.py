@@ -129,7 +129,7 @@ def test_whatever_fails_when_each_writer_hears_the_truth(url):
                     store.database.fence(OPEN_FENCE)
                 await play(store, other, script)
 
-        other.evict_writer()
+        other.rows("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'x'")
         other.write("DELETE FROM audit")
         asyncio.run(on_a_new_connection())
 

@@ -68,10 +68,6 @@ class Connection(ABC):
         """This never fails."""
 
     @abstractmethod
-    def evict_writer(self) -> None:
-        """Return when no transaction that began before now can commit any more."""
-
-    @abstractmethod
     def snapshot(self) -> AbstractContextManager[None]:
         """All reads in the block see one moment, and hold up no writer."""
 

@@ -79,10 +79,6 @@ class SqliteConnection(Connection):
         with suppress(sqlite3.Error):
             self._sqlite.rollback()
 
-    def evict_writer(self) -> None:
-        self.begin()
-        self.commit()
-
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         self.write("BEGIN")

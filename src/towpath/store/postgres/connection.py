@@ -201,15 +201,6 @@ class PostgresConnection(Connection):
         reason = str(cause).strip().partition("\n")[0].rpartition("FATAL:")[2].rpartition("failed:")[2].strip(" .")
         return StoreError(f"The store {self.name} failed: {reason}. Check PostgreSQL, and the URL that names it.")
 
-    def evict_writer(self) -> None:
-        self.rows(
-            "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = ?"
-            " AND objid = ? AND database = (SELECT oid FROM pg_database WHERE datname = current_database())",
-            self._lock,
-        )
-        self.begin()
-        self.commit()
-
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         self._begun = True
