@@ -1,5 +1,7 @@
 """DuckDB that reaches no other file, host or extension, and how rows get into it."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,3 +67,9 @@ def _importable(dtype: Any) -> Any:
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def refusal(error: Exception, advice: Mapping[type[Any], str]) -> str:
+    """The kind of error and the first advice that fits. DuckDB's own text may quote a cell."""
+    words = re.sub(r"(?<=[a-z])([A-Z])", r" \1", type(error).__name__).lower().replace("exception", "error")
+    return f"{words}. {next(text for kind, text in advice.items() if isinstance(error, kind))}"

@@ -49,7 +49,7 @@ def _duration(value: str) -> str:
     return value
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
@@ -58,7 +58,13 @@ Name = Annotated[Text, AfterValidator(_name), WithJsonSchema({"type": "string", 
 Duration = Annotated[
     Text, AfterValidator(_duration), WithJsonSchema({"type": "string", "pattern": f"^(?:{_DURATION_PART} ?)+$"})
 ]
-OneOrMore = Annotated[list[Item], BeforeValidator(_listed)]
+OneOrMore = Annotated[list[Item], BeforeValidator(listed)]
+
+RetryDelay = Annotated[Duration, Field(description="The wait before the first retry. It doubles, up to an hour.")]
+Deadline = Annotated[Duration | None, Field(description="A run that has not ended this long after it was due is late.")]
+ExpectEvery = Annotated[Duration | None, Field(description="It is silent when no run has started for this long.")]
+Concurrency = Annotated[int | None, Field(ge=1, le=10**6, description="How many of its runs may be under way at once.")]
+Priority = Annotated[int, Field(ge=-1000, le=1000, description="Higher goes first wherever runs or steps queue.")]
 
 
 class Definition(Model):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from towpath.definitions.fields import Definition, Duration, Model, Name, OneOrMore
+from towpath.definitions.fields import Deadline, Definition, Duration, Model, Name, OneOrMore
 from towpath.definitions.placement import CHOICES, WorkerChoice
 from towpath.definitions.triggers import Trigger, Window
 
@@ -40,7 +40,7 @@ class Group(Common):
     triggers: list[Trigger] = Field([], max_length=100, description="What starts it, besides people and the API.")
     priority: int = Field(0, ge=-1000, le=1000, description="Higher goes first wherever its members queue.")
     timeout: Duration | None = Field(None, description="How long a run of all members may take.")
-    deadline: Duration | None = Field(None, description="A run that has not ended this long after it was due is late.")
+    deadline: Deadline = None
 
 
 class Row(Model):

@@ -32,7 +32,8 @@ _ONLY_FOR = {
 }
 
 if TYPE_CHECKING:
-    _Sensed = Model
+
+    class _Sensed(Model): ...
 else:
     _KEYS = {
         name: (Annotated[Text, Field(pattern=sensor.pattern)] | None, Field(None, description=sensor.description))

@@ -4,7 +4,18 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from towpath.definitions.fields import Definition, Duration, Name, OneOrMore, Text
+from towpath.definitions.fields import (
+    Concurrency,
+    Deadline,
+    Definition,
+    Duration,
+    ExpectEvery,
+    Name,
+    OneOrMore,
+    Priority,
+    RetryDelay,
+    Text,
+)
 from towpath.definitions.load import LoadKeys
 from towpath.definitions.placement import CHOICES, WorkerChoice
 from towpath.definitions.triggers import Trigger, Window
@@ -46,12 +57,12 @@ class Schedule(Definition):
     worker: WorkerChoice | None = Field(None, description=f"Where its steps run: {CHOICES}.")
     params: dict[Name, Param] = Field({}, description="Values that each run is given, for the loads' SQL.")
     retries: int = Field(0, ge=0, le=1000, description="How often each step tries again after a failure.")
-    retry_delay: Duration = Field("1s", description="The wait before the first retry. It doubles, up to an hour.")
-    deadline: Duration | None = Field(None, description="A run that has not ended this long after it was due is late.")
-    expect_every: Duration | None = Field(None, description="It is silent when no run has started for this long.")
+    retry_delay: RetryDelay = "1s"
+    deadline: Deadline = None
+    expect_every: ExpectEvery = None
     timeout: Duration | None = Field(None, description="How long a run may take once it has started.")
-    concurrency: int | None = Field(None, ge=1, le=10**6, description="How many of its runs may be under way at once.")
-    priority: int = Field(0, ge=-1000, le=1000, description="Higher goes first wherever runs or steps queue.")
+    concurrency: Concurrency = None
+    priority: Priority = 0
 
     @model_validator(mode="after")
     def _has_a_cron_for_its_timezone(self) -> Self:

@@ -4,7 +4,19 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from towpath.definitions.fields import Definition, Duration, Model, Name, OneOrMore, Text
+from towpath.definitions.fields import (
+    Concurrency,
+    Deadline,
+    Definition,
+    Duration,
+    ExpectEvery,
+    Model,
+    Name,
+    OneOrMore,
+    Priority,
+    RetryDelay,
+    Text,
+)
 from towpath.definitions.placement import CHOICES, WorkerChoice
 from towpath.definitions.triggers import Trigger, Window
 
@@ -46,7 +58,7 @@ class Step(Model):
     outputs: OneOrMore[Text | dict[str, Text]] | None = Field(None, description="The resources that a command writes.")
     when: Text | None = Field(None, description="A SQL condition, or `failure`, or `always`.")
     retries: int = Field(0, ge=0, le=1000, description="How often to try again after a failure.")
-    retry_delay: Duration = Field("1s", description="The wait before the first retry. It doubles, up to an hour.")
+    retry_delay: RetryDelay = "1s"
     timeout: Duration | None = Field(None, description="How long each attempt may take.")
     warn_after: Duration | None = Field(None, description="When it counts as slow. Default: thrice its usual time.")
     on_error: Literal["fail", "reject"] = Field("fail", description="What a row that it cannot handle does.")
@@ -69,10 +81,10 @@ class Workflow(Definition):
     steps: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
     triggers: list[Trigger] = Field([], max_length=100, description="What starts it, besides people and the API.")
     suspend: list[Window] = Field([], max_length=100, description="When its triggers start nothing.")
-    deadline: Duration | None = Field(None, description="A run that has not ended this long after it was due is late.")
-    expect_every: Duration | None = Field(None, description="It is silent when no run has started for this long.")
+    deadline: Deadline = None
+    expect_every: ExpectEvery = None
     timeout: Duration | None = Field(None, description="How long a run may take once it has started.")
-    concurrency: int | None = Field(None, ge=1, le=10**6, description="How many of its runs may be under way at once.")
-    priority: int = Field(0, ge=-1000, le=1000, description="Higher goes first wherever runs or steps queue.")
+    concurrency: Concurrency = None
+    priority: Priority = 0
     pool: Name | None = Field(None, description="The pool of every step that names none.")
     worker: WorkerChoice | None = Field(None, description=f"Where every step runs that names no worker: {CHOICES}.")

@@ -14,6 +14,7 @@ from towpath.errors import Forbidden
 from towpath.node.node import Node
 from towpath.spool import SpooledFile
 from towpath.store.locks import Locks
+from towpath.store.runs import RunRecord
 from towpath.views.access import Role
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,6 +49,10 @@ class Call:
 
     def audit(self, action: str, subject: str, detail: str = "") -> None:
         self.node.store.access.audit(self.actor.name, action, subject, detail)
+
+    def require_allowed(self, run: RunRecord) -> None:
+        """Every resource that went into the run must allow the caller."""
+        self.node.library.require_allowed(run.request.resources, [self.actor.unless_admin])
 
 
 @dataclass(frozen=True)

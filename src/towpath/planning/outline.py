@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from towpath.definitions.document import Document
+from towpath.definitions.fields import listed
 from towpath.errors import Invalid, Problem
 from towpath.planning.planner import Planner
 from towpath.planning.wiring import Vertex
@@ -52,7 +53,7 @@ def tidy(
     steps = [deepcopy(document.data["steps"][index]) for index in order]
     kept = [keep_links.get(vertices[index].id, {}) for index in order]
     for key, value_of in _DERIVED.items():
-        meant = [sorted(map(str, _listed(s.get(key)))) if key == "after" else s.get(key) for s in steps]
+        meant = [sorted(map(str, listed(s.get(key)))) if key == "after" else s.get(key) for s in steps]
         dropped = {
             n for n, step in enumerate(steps) if key in step and not (key == "id" and _is_chosen(step, keep_ids))
         }
@@ -73,10 +74,6 @@ def tidy(
 def _is_chosen(step: dict[str, Any], keep_ids: set[str]) -> bool:
     """Such an id is not even tried as a default, where it would take that of another step."""
     return str(step["id"]) in keep_ids or not str(step["id"]).startswith(str(step["uses"]).rpartition(":")[2])
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _needed_first(vertices: list[Vertex]) -> list[int]:

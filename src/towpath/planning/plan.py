@@ -157,3 +157,8 @@ def step_of(port: str) -> str:
 
 def port_of(step: str, name: str) -> str:
     return f"{step}.{name}" if name else step
+
+
+def export_what_is_imported(stages: list[Stage]) -> None:
+    for stage in stages:
+        stage.exports = sorted({p for other in stages for p, source in other.imports.items() if source == stage.id})

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from towpath.errors import Invalid, suggest
 from towpath.planning.catalog import builtin_services
-from towpath.planning.plan import Plan, PlannedStep, Settings, Stage, port_of, step_of
+from towpath.planning.plan import Plan, PlannedStep, Settings, Stage, export_what_is_imported, port_of, step_of
 
 VIEWER = "preview:"
 """The id of the step that is added to take the rows."""
@@ -33,8 +33,7 @@ def preview_plan(plan: Plan, wanted: str | None) -> tuple[Plan, str]:
         kept[stage.id] = [replace(step, unconnected=[]) for step in stage.steps if step.id in needed]
     stage_of = {name: plan.steps[name] for name in plan.steps if name in needed} | {VIEWER: VIEWER}
     stages = [_trimmed(stage, kept[stage.id], stage_of) for stage in (*plan.stages, Stage(VIEWER)) if kept[stage.id]]
-    for stage in stages:
-        stage.exports = sorted({p for other in stages for p, source in other.imports.items() if source == stage.id})
+    export_what_is_imported(stages)
     inputs = {name: has_place for name, has_place in plan.inputs.items() if name in needed}
     outputs = {name: has_place for name, has_place in plan.outputs.items() if name in needed} | {VIEWER: False}
     used = {each.text for name in needed for each in steps[name].settings.bindings}

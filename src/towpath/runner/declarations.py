@@ -33,7 +33,7 @@ def _interface(name: str) -> dict[str, Any]:
     keys = [field.alias or key for key, field in declared.model.model_fields.items() if key in own]
     schema["properties"] = {key: schema["properties"][key] for key in (*keys, *schema["properties"])}
     return schema | {
-        "description": inspect.getdoc(declared).partition("\n")[0],
+        "description": (inspect.getdoc(declared) or "").partition("\n")[0],
         "x-guarantee": declared.guarantee,
         "x-limitations": list(declared.limitations),
         "x-extra": declared.extra,

@@ -1,6 +1,5 @@
 """A table or a query in a DuckDB file, as Arrow both ways."""
 
-import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -20,7 +19,7 @@ from towpath.data.interfaces.base.remote_table import TableSettings
 from towpath.data.interfaces.base.target_columns import Target
 from towpath.data.interfaces.duckdb_parts.reading import read
 from towpath.data.interfaces.duckdb_parts.writing import Table
-from towpath.data.locked_duckdb import quoted
+from towpath.data.locked_duckdb import quoted, refusal
 from towpath.definitions.fields import seconds
 from towpath.definitions.load import PARALLEL
 from towpath.sdk import Field, FilePath, Rows, Step, StepError
@@ -149,9 +148,7 @@ class DuckDb(DatabaseTable[DuckDbSettings]):
             return StepError(f"{self.file} cannot be written: {error.strerror}. Check `path`.")
         if not isinstance(error, duckdb.Error):
             return None
-        words = re.sub(r"(?<=[a-z])([A-Z])", r" \1", type(error).__name__).lower().replace("exception", "error")
-        advice = next(advice for kind, advice in _ADVICE.items() if isinstance(error, kind))
-        return StepError(f"{self.address} refused: {words}. {advice}")
+        return StepError(f"{self.address} refused: {refusal(error, _ADVICE)}")
 
 
 INTERFACE = DuckDb

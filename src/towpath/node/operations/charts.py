@@ -34,7 +34,7 @@ async def get_dashboards(call: Call, workflow: str | None = None) -> list[Dashbo
 async def _read(call: Call, run: RunRecord) -> list[Chart]:
     if not (keys := await chart_keys(call.node, run)):
         return []
-    call.node.library.require_allowed(run.request.resources, [call.actor.unless_admin])
+    call.require_allowed(run)
     if None in keys.values():
         raise NotFound(f"The charts of run {run.id} have expired. Run the workflow again.")
     call.audit("charts", f"workflow/{run.workflow}", run.id)

@@ -69,7 +69,7 @@ async def preview(call: Call, body: PreviewRequest) -> Preview:
         record = await record_with_uploads(
             call, plan_id, RunRequest(params=body.params, inputs=inputs, dry_run=True, secrets=body.secrets)
         )
-        node.library.require_allowed(record.request.resources, [call.actor.unless_admin])
+        call.require_allowed(record)
         return await _show(call, record, plan, port, body)
     finally:
         if not node.closing:
@@ -124,7 +124,7 @@ async def _kept_output(call: Call, run_id: str, step: str, action: str) -> tuple
         raise NotFound(f"Run {run.id} has kept no output '{step}'.{suggest(step, files, noun='outputs')}")
     gone = "This output has expired, or was removed once it was delivered. Run the workflow again."
     download = await spooled_download(call.node, [key := files[step].key or ""], files[step].name, gone)
-    call.node.library.require_allowed(run.request.resources, [call.actor.unless_admin])
+    call.require_allowed(run)
     call.audit(action, f"workflow/{run.workflow}", f"{run.id} {step}")
     return key, download
 
@@ -142,7 +142,7 @@ async def download_rejects(call: Call, id: str, step: str | None = None) -> Down
     keys = [key for name in plan.steps if name in reports and step in (None, name) for key in reports[name].rejects]
     live = await call.node.spool.ask(live_rejects, call.node.spool, run.id)
     keys += [key for name, key, _ in live if step in (None, name)]
-    call.node.library.require_allowed(run.request.resources, [call.actor.unless_admin])
+    call.require_allowed(run)
     gone = "The clean-up has removed some of these rows. `towpath errors list` has those that are open."
     download = await spooled_download(call.node, keys, f"{run.id}-rejects.jsonl", gone)
     call.audit("rejects", f"workflow/{run.workflow}", run.id)

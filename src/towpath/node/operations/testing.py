@@ -39,7 +39,7 @@ async def run_test(call: Call, body: TestRequest) -> TestResult:
         record = await record_with_uploads(
             call, plan_id, await node.spool.ask(_run_request, node, body, document, planned)
         )
-        node.library.require_allowed(record.request.resources, [call.actor.unless_admin])
+        call.require_allowed(record)
         call.audit("test", f"workflow/{record.workflow}", document.name)
         record.trigger = "preview"
         run = node.engine.start(record)

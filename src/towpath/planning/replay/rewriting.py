@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from towpath.errors import Conflict
 from towpath.planning.catalog import builtin_services
-from towpath.planning.plan import Plan, PlannedStep, Settings, Stage, step_of
+from towpath.planning.plan import Plan, PlannedStep, Settings, Stage, export_what_is_imported, step_of
 from towpath.planning.replay.additions import RUN_AGAIN, require_only_additions
 from towpath.planning.replay.graph import MERGERS, ancestors, builtin_of, descendants, steps_of
 
@@ -77,8 +77,7 @@ class Rewriting:
         stage_of = {step.id: step.id for step in added} | plan.steps
         stages = [Stage(step.id, [step]) for step in added]
         stages += (_restaged(stage, [new[step.id] for step in stage.steps], stage_of) for stage in plan.stages)
-        for stage in stages:
-            stage.exports = sorted({p for other in stages for p, source in other.imports.items() if source == stage.id})
+        export_what_is_imported(stages)
         outputs = {name: False for name in plan.outputs if name in kept}
         return replace(plan, stages=stages, steps=stage_of, inputs={}, outputs=outputs), given
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import duckdb
 
-from towpath.data.locked_duckdb import ROWS_A_PIECE, quoted
+from towpath.data.locked_duckdb import ROWS_A_PIECE, quoted, refusal
 from towpath.errors import StepError
 
 _STAGED = "towpath_staged"
@@ -76,9 +76,7 @@ class Transaction:
             return str(error), False
         except Exception as error:
             self._database.is_broken |= isinstance(error, duckdb.FatalException | duckdb.InternalException)
-            words = re.sub(r"(?<=[a-z])([A-Z])", r" \1", type(error).__name__).lower().replace("exception", "error")
-            advice = next(advice for kind, advice in _ADVICE.items() if isinstance(error, kind))
-            return f"DuckDB refused: {words}. {advice}", isinstance(error, duckdb.OperationalError)
+            return f"DuckDB refused: {refusal(error, _ADVICE)}", isinstance(error, duckdb.OperationalError)
 
     def interrupt(self) -> None:
         with suppress(AttributeError, duckdb.Error), self._handover:  # It has not begun, or has ended.
