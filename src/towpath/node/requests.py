@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from towpath.access.secrets import variable
 from towpath.engine.outputs import keep_unclaimed_outputs
 from towpath.errors import Conflict, Invalid, NotFound, Problem, TowpathError, suggest
+from towpath.expressions.globs import glob_takes_in
 from towpath.jobs import Place
 from towpath.node.operation import Call
-from towpath.planning.files import glob_takes_in
 from towpath.planning.params import bind_params
 from towpath.planning.plan import Plan
 from towpath.spool import Spool, work_key

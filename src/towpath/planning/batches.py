@@ -3,7 +3,8 @@
 from typing import Any
 
 from towpath.expressions import lookups
-from towpath.planning.files import FILE_INTERFACES, glob_takes_in, own_path, remote_resource
+from towpath.expressions.globs import glob_takes_in
+from towpath.planning.files import FILE_INTERFACES, own_path, remote_resource
 from towpath.planning.plan import Plan
 from towpath.planning.stages import FINAL_PUBLISH
 from towpath.planning.wiring import Complain, Vertex

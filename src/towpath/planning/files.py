@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from towpath.definitions.yaml_text import Location
+from towpath.expressions.globs import glob_takes_in
 from towpath.planning.catalog import interface_schemas
 from towpath.planning.plan import PlannedStep, Stage
 from towpath.planning.wiring import Vertex
@@ -44,13 +45,6 @@ def may_read_from(source: Vertex, writer: Vertex) -> bool:
     names = names or [own_path(each) or "" for each in (source, writer)]
     read, written = (os.path.basename(each).lower() for each in names)
     return bool(read and written) and ("${" in read + written or read == written or fnmatchcase(written, read))
-
-
-def glob_takes_in(pattern: str, path: str) -> bool:
-    same_depth = "**" in pattern or pattern.count("/") == path.count("/")
-    return (
-        pattern != path and same_depth and (fnmatchcase(path, pattern) or fnmatchcase(path, pattern.replace("**/", "")))
-    )
 
 
 def check_files(ordered: list[Vertex], stages: list[Stage], complain: Callable[[Location, str], None]) -> None:

@@ -20,8 +20,8 @@ import polars as pl
 from towpath.data.formats import EXTENSIONS
 from towpath.data.formats.compression import inner_extension
 from towpath.errors import StepError, suggest
+from towpath.expressions.globs import glob_takes_in
 from towpath.jobs import Call, Health, Log, Look, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
-from towpath.planning.files import glob_takes_in
 from towpath.runner import resources, staging, watching
 from towpath.runner.memory import StepMemory
 from towpath.runner.origins import Origins
