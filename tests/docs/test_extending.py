@@ -35,6 +35,8 @@ def test_a_service_a_format_an_interface_and_a_trigger_take_one_file_each(tmp_pa
         (run,) = server.ended("remember")
         assert (run.trigger, run.status, run.error) == ("low_disk", "completed", None)
 
+        assert server.request("GET", "/schema").json()["$defs"]["Trigger"]["properties"]["low_disk"]["x-sensor"]
+
         wrong = {"name": "wrong", "triggers": [{"low_disk": "little"}], "steps": READ_BACK["steps"]}
         with pytest.raises(Invalid, match="low_disk"):
             server.apply(wrong)

@@ -36,7 +36,10 @@ if TYPE_CHECKING:
     class _Sensed(Model): ...
 else:
     _KEYS = {
-        name: (Annotated[Text, Field(pattern=sensor.pattern)] | None, Field(None, description=sensor.description))
+        name: (
+            Annotated[Text, Field(pattern=sensor.pattern)] | None,
+            Field(None, description=sensor.description, json_schema_extra={"x-sensor": True}),
+        )
         for name, sensor in sensors().items()
     }
     _Sensed = create_model("Sensed", __base__=Model, **_KEYS)

@@ -5,8 +5,9 @@ import { useState } from "react";
 import { listQuery } from "../library/definitions";
 import { asText, type Settings, unlessEmpty, withSetting } from "../library/forms/schema";
 import { useLab } from "./context";
-import { errorsBelow, mappingsOf, omit } from "./document";
+import { errorsBelow, mappingOf, mappingsOf, omit } from "./document";
 import { KeysForm } from "./fields";
+import { schemaQuery } from "./queries";
 
 type Source = { key: string; title: string; label: string; example?: string; offers?: string; options: string[] };
 
@@ -27,8 +28,19 @@ const SOURCES: Source[] = [
 export const ZONES = [...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")])];
 const TIME = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
 
+/** With those that the server's sensors add. */
+function useSources(): Source[] {
+  const keys = mappingOf(mappingOf(mappingOf(useQuery(schemaQuery).data?.$defs).Trigger).properties);
+  const sensors = Object.entries(keys).filter(([, schema]) => mappingOf(schema)["x-sensor"]);
+  return [
+    ...SOURCES,
+    ...sensors.map(([key, schema]) => ({ key, title: asText(mappingOf(schema).description), label: key, options: [] })),
+  ];
+}
+
 export function Triggers() {
   const { draft, readOnly } = useLab();
+  const sources = useSources();
   const triggers = mappingsOf(draft.document.triggers);
   const set = (next: Settings[], field?: string) =>
     draft.change((document) => withSetting(document, "triggers", unlessEmpty(next)), field);
@@ -59,7 +71,7 @@ export function Triggers() {
             </Button>
           </Menu.Target>
           <Menu.Dropdown>
-            {SOURCES.map(({ key, title }) => (
+            {sources.map(({ key, title }) => (
               <Menu.Item key={key} onClick={() => set([...triggers, { [key]: "" }])}>
                 {title}
               </Menu.Item>
@@ -77,7 +89,7 @@ function Trigger({ index, trigger, onChange, onRemove }: Props) {
   const { draft, readOnly } = useLab();
   const { mistakes, fire_times } = draft.outlined.outline;
   const [unfolded, setUnfolded] = useState(false);
-  const source = SOURCES.find(({ key }) => key in trigger);
+  const source = useSources().find(({ key }) => key in trigger);
   const offered = useQuery({ ...listQuery(source?.offers ?? ""), enabled: Boolean(source?.offers) }).data ?? [];
   const errors = errorsBelow(mistakes, `triggers[${index}]`);
   const options = ["overlap", "params", ...(source?.options ?? [])];
