@@ -1,140 +1,44 @@
 """Runs, their stages and the plans that they pin."""
 
-import os
-import time
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from towpath.errors import NotFound, TowpathError
-from towpath.jobs import Arrival, Message, Outcome, Place
+from towpath.jobs import Outcome
 from towpath.planning.plan import Plan
 from towpath.store.database import Database
 from towpath.store.epochs import Epochs
+from towpath.store.run_ids import id_at, new_run_id
+from towpath.store.run_records import ACTIVE, FILE, Batch, Replay, Request, RunRecord, StageRecord, Status
 
-Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled", "skipped"]
-ACTIVE = ("queued", "running", "waiting")
-FILE = "file"
-"""The trigger of the run that a collection starts for one file."""
+__all__ = [
+    "ACTIVE",
+    "FILE",
+    "SHIPPED_TASKS",
+    "Batch",
+    "LostRun",
+    "Replay",
+    "Request",
+    "RunRecord",
+    "Runs",
+    "StageRecord",
+    "Status",
+    "id_at",
+    "new_run_id",
+]
+
 _IS_ACTIVE = "status IN ('queued', 'running', 'waiting')"
 SHIPPED_TASKS = ("towpath-clean-up", "towpath-database")
 _IS_NEWS = f"NOT (+workflow IN {SHIPPED_TASKS} AND +trigger = 'cron' AND +status <> 'failed')"
 """Their routine runs are listed only under their names."""
-_BASE32 = "0123456789abcdefghjkmnpqrstvwxyz"
-_last_id = 0
 
 
 class LostRun(TowpathError):
     """The run has ended, or another owner has taken it over."""
-
-
-class Batch(Message):
-    """The file of one run under `collect`."""
-
-    file: Arrival
-    sequence: int
-    digits: int = 0
-
-
-class Replay(Message):
-    id: str
-    """Of the error store's claim on what is replayed."""
-    name: str
-    """Under `collect`: the name of the one batch that the run takes, in place of the files that wait."""
-    key: str | None = None
-    """Its file in the spool. Without one, `collect` gives no rows."""
-    digest: str = ""
-
-
-class Request(Message):
-    """All that a run was asked to do, besides its plan."""
-
-    lineage: str
-    key: str
-    """What its steps' idempotency keys start with."""
-    params: dict[str, Any] = {}
-    inputs: dict[str, Place] = {}
-    outputs: dict[str, Place] = {}
-    dry_run: bool = False
-    by_admin: bool = False
-    priority: int = 0
-    worker: str | None = None
-    """Where its caller has placed it."""
-    retry_of: str | None = None
-    files: list[str] = []
-    """The definition files of a run that installed nothing."""
-    sample: int | None = None
-    show: tuple[str, int] | None = None
-    digest: str | None = None
-    """Tells the same request from another: one with an idempotency key, or a call of a sub-workflow."""
-    private: bool = False
-    """Its parameters come from cells, and are not stored."""
-    causes: list[str] = []
-    """The workflows whose runs triggered one another to get here."""
-    by_system_event: bool = False
-    lane: tuple[str, int] | None = None
-    """A name and a size: runs in one lane start in order, that many at a time."""
-    not_before: float | None = None
-    timezone: str = "UTC"
-    resources: list[str] = []
-    """Those whose rows may be in the run, also by way of the run that triggered it."""
-    lent_secrets: list[str] = []
-    """Their values came with the request, and are kept in memory only."""
-    set_off_by: list[str] = []
-    """Who started the runs that triggered it. They cannot approve it either."""
-    audience: str = ""
-    """CONSUMER/CONTRACT, if its rows are released under one."""
-    linkable: bool = False
-    """Its pseudonyms are the same for every audience."""
-    source_run: str | None = None
-    """The run whose stored result it releases."""
-    refs: dict[str, str] = {}
-    """The external references, as they were when it started."""
-    batch: Batch | None = None
-    replay: Replay | None = None
-    replay_of: str | None = None
-    """The run whose rejects it takes, and whose parameters."""
-
-
-class RunRecord(Message):
-    id: str
-    workflow: str
-    plan_id: str
-    request: Request
-    owner: str
-    created_at: float
-    version: int | None = None
-    trigger: str = "manual"
-    started_by: str = ""
-    scheduled_at: float | None = None
-    parent: str | None = None
-    unique_key: str | None = None
-    status: Status = "queued"
-    epoch: int = 1
-    reason: str | None = None
-    error: str | None = None
-    cancelled_by: str | None = None
-    started_at: float | None = None
-    finished_at: float | None = None
-
-
-class StageRecord(Message):
-    id: str
-    status: Status = "queued"
-    attempt: int = 0
-    failures: int = 0
-    reason: str | None = None
-    outcome: Outcome | None = None
-    started_at: float | None = None
-    finished_at: float | None = None
-    warning: str | None = None
-    interruptions: int = 0
-    """How often its owner went away while it was running."""
-    workers: str = ""
-    """In a deployment: those that it has started on, one on each line."""
 
 
 _RUN_COLUMNS = ", ".join(RunRecord.__struct_fields__)
@@ -142,22 +46,6 @@ _STAGE_COLUMNS = ", ".join(StageRecord.__struct_fields__)
 _encode = msgspec.json.Encoder().encode
 _decode_request = msgspec.json.Decoder(Request).decode
 _decode_outcome = msgspec.json.Decoder(Outcome).decode
-
-
-def id_at(moment: float, noise: int = 0) -> str:
-    number = max(0, int(moment * 1000)) << 30 | noise
-    return _spelled(min(number, 2**75 - 1))
-
-
-def new_run_id() -> str:
-    """Milliseconds, then noise. Ids of one process always rise."""
-    global _last_id
-    _last_id = max(int(time.time() * 1000) << 30 | int.from_bytes(os.urandom(4)) >> 3, _last_id + 1)
-    return _spelled(_last_id)
-
-
-def _spelled(number: int) -> str:
-    return "".join([_BASE32[number >> shift & 31] for shift in range(70, -1, -5)])
 
 
 class Runs:
