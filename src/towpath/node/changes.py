@@ -1,16 +1,14 @@
 """Storing drafts as new versions: all of them, or none."""
 
-import difflib
 from collections.abc import Set
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
-from towpath.definitions import yaml_edit, yaml_text
+from towpath.definitions import yaml_edit
 from towpath.definitions.document import Document
 from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.workflow import Workflow
 from towpath.errors import Conflict, Forbidden, Invalid, Locked, Problem
+from towpath.node.differences import difference, without_shared_steps
 from towpath.node.drafts import Drafts, require_authorship
 from towpath.node.operation import Call
 from towpath.node.references import note_on_missing
@@ -137,7 +135,7 @@ class _Saving:
                 require_authorship(call, call.node.library.document(current))
         change = Change(kind=kind, name=name, action="update" if current else "create")
         if current and current.content:
-            old, new = _without_shared_steps(current.content, content) if source else (current.content, content)
+            old, new = without_shared_steps(current.content, content) if source else (current.content, content)
             change.diff = difference(old, new, f"version {current.version}", "new")
         if not self.dry_run:
             if isinstance(document, GeneratedWorkflow):
@@ -206,21 +204,6 @@ def content_of(document: Document, text: str) -> Content:
     return Content(document.data, base, document.root is not None, document.code, specs, text, document.tables)
 
 
-def text_of(content: Content) -> str:
-    return content.text or yaml_text.dump([content.document])
-
-
-def _without_shared_steps(old: Content, new: Content) -> tuple[Content, Content]:
-    """Writing thousands of steps as YAML, only to find them equal, would take longer than all else."""
-    shared = set(map(repr, old.document["steps"])) & set(map(repr, new.document["steps"]))
-
-    def rest(content: Content) -> Content:
-        steps = [step for step in content.document["steps"] if repr(step) not in shared]
-        return replace(content, document=content.document | {"steps": steps}, text="")
-
-    return rest(old), rest(new)
-
-
 def _same(stored: Content, new: Content) -> bool:
     # Compared as text: the order of keys can matter, as among routes, and 1 is not true.
     same_data = repr(sorted(stored.document.items())) == repr(sorted(new.document.items()))
@@ -264,22 +247,3 @@ def _problems(planner: Planner, document: Document) -> list[Problem]:
     except Invalid as error:
         return error.problems
     return []
-
-
-def difference(old: Content | None, new: Content | None, old_label: str, new_label: str) -> str:
-    before, after = _texts(old), _texts(new)
-    return "".join(
-        line
-        for part in dict.fromkeys([*before, *after])
-        for line in difflib.unified_diff(
-            before.get(part, []), after.get(part, []), f"{old_label}{part}", f"{new_label}{part}"
-        )
-    )
-
-
-def _texts(content: Content | None) -> dict[str, list[str]]:
-    if content is None:
-        return {}
-    texts = {"": text_of(content), ": folder": content.base or "the data root"}
-    texts |= {f": {file}": text for file, text in content.code.items()}
-    return {part: [line + "\n" for line in text.splitlines()] for part, text in texts.items()}

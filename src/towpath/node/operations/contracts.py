@@ -8,7 +8,8 @@ from towpath.dataspace.terms import draw_up
 from towpath.definitions.document import Document
 from towpath.definitions.sharing import Contract, owner_of
 from towpath.errors import Conflict, Locked, NotFound, Stale, suggest
-from towpath.node.changes import difference, save
+from towpath.node.changes import save
+from towpath.node.differences import difference
 from towpath.node.drafts import Drafts
 from towpath.node.operation import Call, moment, operation
 from towpath.store.definitions import Content

@@ -10,8 +10,9 @@ from towpath.definitions.kinds import KINDS
 from towpath.definitions.sharing import SHARING_KINDS
 from towpath.definitions.spec import ServiceSpec
 from towpath.errors import Conflict, Invalid, Locked, NotFound, Stale
-from towpath.node.changes import difference, regenerate_without, save, text_of
+from towpath.node.changes import regenerate_without, save
 from towpath.node.describing import describe_packages
+from towpath.node.differences import difference, text_of
 from towpath.node.drafts import Drafts, owner_of, require_authorship
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation

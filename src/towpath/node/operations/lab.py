@@ -14,7 +14,7 @@ from towpath.definitions.document import Document
 from towpath.definitions.portable import exact, fingerprint, portable, texts_in
 from towpath.definitions.triggers import Trigger
 from towpath.errors import Invalid, Problem
-from towpath.node.changes import text_of
+from towpath.node.differences import text_of
 from towpath.node.drafts import owner_of
 from towpath.node.library import known_kind
 from towpath.node.operation import Call, moment, operation

@@ -6,7 +6,7 @@ from typing import Any
 from towpath.dataspace.pinned_references import KIND
 from towpath.dataspace.terms import catalogue_of
 from towpath.errors import Invalid, Locked, Stale, TowpathError
-from towpath.node.changes import difference
+from towpath.node.differences import difference
 from towpath.node.operation import Call, moment, operation
 from towpath.store import StoreError
 from towpath.store.definitions import Content
