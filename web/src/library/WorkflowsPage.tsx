@@ -28,6 +28,7 @@ import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
 import { StateBadge, StatusBadge } from "../ui/status";
 import { AirflowDialog } from "./AirflowDialog";
+import { ApplyButton } from "./ApplyButton";
 import { BackfillDialog } from "./BackfillDialog";
 import { DeletedButton } from "./DeletedButton";
 import { addressOf, workflowStatesQuery } from "./definitions";
@@ -136,6 +137,7 @@ export function WorkflowsPage() {
         designs && (
           <>
             <DeletedButton kind="workflow" needs="designer" />
+            <ApplyButton />
             <NewButton noun="workflow" onClick={() => navigate("/lab")} />
           </>
         )

@@ -3,6 +3,7 @@ import { IconEye, IconPencil } from "@tabler/icons-react";
 import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import type { ComponentType } from "react";
 import { useCan } from "../api/session";
+import { ApplyButton } from "../library/ApplyButton";
 import { DeletedButton } from "../library/DeletedButton";
 import { fetchStored, type Named, pluralOf } from "../library/definitions";
 import { useDefinitionActions } from "../library/useDefinitionActions";
@@ -31,6 +32,7 @@ export function DesignedPage<Row extends { name: string }>({ kind, title, about,
   const actions = (
     <>
       <DeletedButton kind={kind} needs="designer" />
+      <ApplyButton />
       <NewButton noun={kind} onClick={() => edit()} />
     </>
   );

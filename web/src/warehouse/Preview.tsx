@@ -1,13 +1,11 @@
-import { Button, Code, Stack, Text } from "@mantine/core";
+import { Button, Stack, Text } from "@mantine/core";
 import { IconEye } from "@tabler/icons-react";
 import { useMutation } from "@tanstack/react-query";
 import { useEffect, useRef } from "react";
 import { api, ask } from "../api/client";
+import { Changes } from "../library/Changes";
 import type { Settings } from "../library/forms/schema";
-import { Prose } from "../ui/Prose";
 import { ErrorNote } from "../ui/states";
-
-const WORDS = { create: "would be created", update: "would change", delete: "would be removed", none: "is unchanged" };
 
 /** What saving the document would do to the generated workflows. */
 export function Preview({ document }: { document: Settings }) {
@@ -34,21 +32,7 @@ export function Preview({ document }: { document: Settings }) {
       </Button>
       {isCurrent && <ErrorNote error={error} />}
       {isCurrent && changes?.length === 0 && <Text size="sm">No workflow would change.</Text>}
-      {isCurrent &&
-        changes?.map(({ kind, name, action, generated_from, note, details = [] }) => (
-          <div key={`${kind}/${name}`}>
-            <Text size="sm">
-              <b>{name}</b>
-              {generated_from ? ` ${WORDS[action]}. ` : ": "}
-              <Prose text={note ?? ""} />
-            </Text>
-            {details.length > 0 && (
-              <Code block mah={200} tabIndex={0}>
-                {details.join("\n")}
-              </Code>
-            )}
-          </div>
-        ))}
+      {isCurrent && changes && <Changes changes={changes} />}
     </Stack>
   );
 }
