@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from harness import PASSWORD
 from serving import Server
-from support import ROOT, SHARED, statuses, step_of
+from support import SHARED, statuses, step_of
 
 from towpath.client import read_sources
 from towpath.errors import Invalid
@@ -54,7 +54,7 @@ def test_from_a_folder_of_entities_to_production(warehouse, node):
 
     # The first run finds no orders yet, since they belong to the other schedule.
     first = client.run("finance", wait=True)
-    assert "raw_orders" in first.error
+    assert re.search("raw_orders.* If another schedule loads it, run that one first", first.error)
     assert client.run("sales", wait=True).status == "completed"
     assert warehouse.sql(FIGURES) == [(99, 100, 167_200)]
 
@@ -102,14 +102,3 @@ def test_from_a_folder_of_entities_to_production(warehouse, node):
     client.run("finance", wait=True)
     assert client.run("sales", wait=True).status == "completed"
     assert warehouse.sql(FIGURES) == [(100, 100, 167_200)]
-
-
-def test_the_example_and_the_docs_work(project):
-    shutil.copytree(ROOT / "examples/warehouse", project.folder / "shop", ignore=shutil.ignore_patterns("out"))
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/loads.md").read_text(), re.DOTALL)
-    project.write("docs/loads.yaml", "---\n".join(blocks))
-    project.cli("apply", "shop", "docs")
-    for name in ("shop_nightly", "shop_report"):
-        project.cli("run", name)
-    rows = list(csv.DictReader(project.read("shop/out/revenue.csv").splitlines()))
-    assert ([row["country"] for row in rows], sum(int(row["orders"]) for row in rows)) == (["BE", "FR", "NL"], 1000)

@@ -63,7 +63,10 @@ def runs(
 
 
 def _note(run: "Run") -> str | None:
-    return run.error or run.reason or (run.batch.name if run.batch else None)
+    note = run.error or run.reason or (run.batch.name if run.batch else None)
+    if run.trigger == "backfill" and run.scheduled_at:
+        return f"For {run.scheduled_at.astimezone():%Y-%m-%d %H:%M:%S}. {note or ''}".rstrip()
+    return note
 
 
 @commands.command()

@@ -4,6 +4,7 @@ import type { Schemas } from "../api/client";
 import { duration, reasonOf, When } from "../ui/format";
 import { StatusBadge } from "../ui/status";
 import { runsOf } from "./address";
+import { exactly } from "./run/Facts";
 
 export function RunTable({ runs, label }: { runs: Schemas["Run"][]; label: string }) {
   return (
@@ -61,6 +62,11 @@ function Row({ run }: { run: Schemas["Run"] }) {
         <Text size="sm" truncate>
           {startedBy(run)}
         </Text>
+        {run.trigger === "backfill" && (
+          <Text size="xs" c="dimmed">
+            {exactly(run.scheduled_at)}
+          </Text>
+        )}
       </Table.Td>
       <Table.Td>
         <When time={run.created_at} />

@@ -16,6 +16,7 @@ from towpath.data.interfaces.base.database_table import POSTGRES_CASCADES, casca
 from towpath.data.interfaces.base.target_columns import fitted
 from towpath.data.interfaces.postgres import Postgres
 from towpath.data.interfaces.postgres_parts.writing import copy_file
+from towpath.data.loads.mistakes import invalid_sql
 from towpath.data.loads.warehouse import JOURNAL_COLUMNS, NEW, Interrupted, Select, Warehouse, literal
 from towpath.data.locked_duckdb import quoted
 from towpath.sdk import ORIGIN, Rows, Step, StepError
@@ -98,7 +99,7 @@ class PostgresWarehouse(Warehouse):
                 raise Interrupted("It ran into a deadlock with another session.") from None
             # An error with a place in the statement comes from reading that, before any row.
             if error.diag.statement_position or state in ("42701", "42804", "42P18"):
-                raise StepError(f"The SQL is not valid: {error.diag.message_primary}.") from None
+                raise invalid_sql(str(error.diag.message_primary), lacks_table=state == "42P01") from None
             if advice := _ADVICE.get(state) or _ADVICE.get(state[:2]):
                 words = re.sub(r"(?<=.)([A-Z])", r" \1", type(error).__name__).lower()
                 raise StepError(f"PostgreSQL refused: {words} (SQLSTATE {state}). {advice}") from None

@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from towpath.data.loads.mistakes import invalid_sql
 from towpath.data.locked_duckdb import ROWS_A_PIECE, quoted, refusal
 from towpath.errors import StepError
 
@@ -168,7 +169,7 @@ def _quoting_mistakes() -> Iterator[None]:
         what, _, rest = re.sub(r"^[\w ]+ Error: ", "", str(error)).partition("\n")
         hint = re.match(r"(Did you mean|Candidate bindings).*", rest)
         what = what.partition(". You might")[0].rstrip(".!")
-        raise StepError(f"The SQL is not valid: {what}." + (f" {hint[0]}" if hint else "")) from None
+        raise invalid_sql(what, hint[0] if hint else "", lacks_table=what.startswith("Table with name")) from None
 
 
 def _table_functions(node: Any) -> Iterator[str]:

@@ -1,0 +1,9 @@
+"""What a load says of SQL that its database cannot read."""
+
+from towpath.errors import StepError
+
+
+def invalid_sql(what: str, hint: str = "", *, lacks_table: bool) -> StepError:
+    # A database's guess at a missing name misleads if the table is only waiting for its first load.
+    advice = "If another schedule loads it, run that one first." if lacks_table else ""
+    return StepError(" ".join(filter(None, (f"The SQL is not valid: {what}.", advice, hint))))
