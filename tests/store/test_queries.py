@@ -12,7 +12,7 @@ from postgres_store import ON_POSTGRES
 import towpath.store
 from towpath.jobs import Arrival, Outcome, Remainder
 from towpath.planning.plan import Plan
-from towpath.store import keys, restoring, spool_identity
+from towpath.store import keys, restoring, run_ids, spool_identity
 from towpath.store.accounts import TokenRecord
 from towpath.store.approvals import Question
 from towpath.store.batches import Queue, Stop
@@ -258,6 +258,7 @@ async def test_every_query_gives_the_same_on_both_databases_and_so_does_a_copy(t
 
     for name in STATEMENTS:
         monkeypatch.setattr(Database, name, noting_its_caller(getattr(Database, name)))
+    monkeypatch.setattr(run_ids, "_last_id", 0)  # Or the runs of later tests would get ids from the future.
     for address in (tmp_path / "store.db", url):
         monkeypatch.setattr(time, "time", count(NOW).__next__)
         store = open_store(address)

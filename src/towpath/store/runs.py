@@ -43,6 +43,15 @@ class LostRun(TowpathError):
 
 _RUN_COLUMNS = ", ".join(RunRecord.__struct_fields__)
 _STAGE_COLUMNS = ", ".join(StageRecord.__struct_fields__)
+_SAVE_STAGE = (
+    f"INSERT INTO stages (run_id, {_STAGE_COLUMNS}) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+    " FROM runs WHERE id = ? AND epoch = ?"
+    " ON CONFLICT (run_id, id) DO UPDATE SET status = excluded.status, attempt = excluded.attempt,"
+    " failures = excluded.failures, reason = excluded.reason, outcome = excluded.outcome,"
+    " started_at = excluded.started_at, finished_at = excluded.finished_at, warning = excluded.warning,"
+    " interruptions = excluded.interruptions, workers = excluded.workers"
+    f" WHERE stages.attempt <= excluded.attempt AND stages.{_IS_ACTIVE}"
+)
 _encode = msgspec.json.Encoder().encode
 _decode_request = msgspec.json.Decoder(Request).decode
 _decode_outcome = msgspec.json.Decoder(Outcome).decode
@@ -204,13 +213,7 @@ class Runs:
         if self._locks.exist():
             reason, outcome, warning = (self._run_locks.seal(text, run.id) for text in (reason, outcome, warning))
         self._db.send(
-            f"INSERT INTO stages (run_id, {_STAGE_COLUMNS}) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
-            " FROM runs WHERE id = ? AND epoch = ?"
-            " ON CONFLICT (run_id, id) DO UPDATE SET status = excluded.status, attempt = excluded.attempt,"
-            " failures = excluded.failures, reason = excluded.reason, outcome = excluded.outcome,"
-            " started_at = excluded.started_at, finished_at = excluded.finished_at, warning = excluded.warning,"
-            " interruptions = excluded.interruptions, workers = excluded.workers"
-            f" WHERE stages.attempt <= excluded.attempt AND stages.{_IS_ACTIVE}",
+            _SAVE_STAGE,
             (
                 *(stage.id, stage.status, stage.attempt, stage.failures, reason, outcome),
                 *(stage.started_at, stage.finished_at, warning, stage.interruptions, stage.workers, run.id, run.epoch),

@@ -4,6 +4,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from typing import Any, NoReturn, TypeVar
 
 import psycopg
@@ -84,10 +85,7 @@ class PostgresConnection(Connection):
 
     def begin(self, fence: Statement | None = None) -> None:
         self._begun = True
-        self.send("BEGIN")
-        self.send("SELECT pg_advisory_xact_lock(?, ?)", self._lock)
-        if fence:  # It must fail by itself, since the commit may be in the same round trip.
-            self.send(f"SELECT 1 / count(*) FROM ({fence[0]}) AS fence", fence[1])
+        self._unsent += _opening(self._lock, fence)
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         return rows_of(self._execute(sql, values))
@@ -105,7 +103,7 @@ class PostgresConnection(Connection):
 
     def flush(self) -> None:
         if self._unsent:
-            self._hand_over(Pipeline.post, None, ())
+            self._hand_over(Pipeline.post_unanswered, None, ())
 
     def commit(self) -> None:
         if self._begun:
@@ -249,4 +247,11 @@ class PostgresConnection(Connection):
 
 
 def _encoded(sql: str, values: Sequence[Any] = ()) -> Encoded:
-    return dialect.query(sql), dialect.dump(values)
+    return dialect.query(sql), values and dialect.dump(values)
+
+
+@lru_cache(16)
+def _opening(lock: tuple[int, int], fence: Statement | None) -> list[Encoded]:
+    statements = [_encoded("BEGIN"), _encoded("SELECT pg_advisory_xact_lock(?, ?)", lock)]
+    # The fence must fail by itself, since the commit may be in the same round trip.
+    return [*statements, _encoded(f"SELECT 1 / count(*) FROM ({fence[0]}) AS fence", fence[1])] if fence else statements

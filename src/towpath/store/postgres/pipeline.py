@@ -55,6 +55,18 @@ class Pipeline:
 
     def post(self, statements: Sequence[Encoded]) -> int:
         """The server works on them meanwhile. Return the number under which to `hear` how they went."""
+        self._queue(statements)
+        self._pq.pipeline_sync()
+        self._transmit()
+        self.posted += 1
+        return self.posted
+
+    def post_unanswered(self, statements: Sequence[Encoded]) -> None:
+        """How they went is told with the next `post`, which saves both sides a packet."""
+        self._queue(statements)
+        self._transmit()
+
+    def _queue(self, statements: Sequence[Encoded]) -> None:
         pq, prepared = self._pq, self._prepared
         for sql, values in statements:
             if sql not in prepared and len(prepared) < _MOST_PREPARED:
@@ -63,13 +75,12 @@ class Pipeline:
                 pq.send_query_prepared(name, values)
             else:
                 pq.send_query_params(sql, values)
-        pq.pipeline_sync()
-        while pq.flush():
+
+    def _transmit(self) -> None:
+        while self._pq.flush():
             self._poll.modify(self._socket, select.POLLIN | select.POLLOUT)
             self._receive()
             self._poll.modify(self._socket, select.POLLIN)
-        self.posted += 1
-        return self.posted
 
     def hear(self, number: int, *, wait: bool = True) -> bool:
         """Whether all that was posted up to that number has been answered."""
