@@ -11,7 +11,7 @@ from towpath.data import formats
 from towpath.data.columns import fold
 from towpath.data.common_types import as_type, common_type
 from towpath.data.formats.batches import Backlog
-from towpath.data.formats.contract import Download, ReadSettings
+from towpath.data.formats.contract import Download, ReadSettings, Unused
 from towpath.data.values import JSON
 from towpath.errors import StepError
 from towpath.sdk import ORIGIN, Rows, Step
@@ -20,8 +20,10 @@ from towpath.sdk import ORIGIN, Rows, Step
 def read_files(files: Sequence[tuple[str, Path | Download]], settings: ReadSettings, step: Step) -> Rows:
     """Each file comes with the name that messages call it by."""
     step.report(files=len(files))
+    unused = _as_in_the_first_file(step.unused_columns)
     tables = (
-        (name, _read_one(path, name, settings, step, (index, len(files)))) for index, (name, path) in enumerate(files)
+        (name, _read_one(path, name, settings, step, unused, (index, len(files))))
+        for index, (name, path) in enumerate(files)
     )
     kinds = {formats.choose(name, settings.format).name for name, _ in files}
     if len(files) == 1:
@@ -32,7 +34,23 @@ def read_files(files: Sequence[tuple[str, Path | Download]], settings: ReadSetti
     return one_schema(same_columns(tables, may_lack=kinds <= {"json", "jsonl"}), lambda: step.scratch)
 
 
-def _read_one(path: Path | Download, name: str, settings: ReadSettings, step: Step, share: tuple[int, int]) -> Rows:
+def _as_in_the_first_file(unused: Unused) -> Unused:
+    """A later file may capitalise its columns otherwise, and they go on under the names of the first."""
+    first: dict[str, bool] = {}
+
+    def answer(names: Sequence[str]) -> list[str]:
+        if not first:
+            own = unused(names)
+            for name in names:
+                first[fold(name)] = name in own and first.get(fold(name), True)
+        return [name for name in names if first.get(fold(name))]
+
+    return answer
+
+
+def _read_one(
+    path: Path | Download, name: str, settings: ReadSettings, step: Step, unused: Unused, share: tuple[int, int]
+) -> Rows:
     base = step.origin(name, formats.choose(name, settings.format).unit)
     source = formats.Source(
         path,
@@ -40,6 +58,7 @@ def _read_one(path: Path | Download, name: str, settings: ReadSettings, step: St
         scratch=lambda: step.scratch,
         progress=lambda fraction: step.progress((share[0] + fraction) / share[1]),
         bad_record=lambda position, *record: step.reject_record(base + position, *record),
+        unused=unused,
     )
     with unchanged(path, name) if isinstance(path, Path) else nullcontext():
         for batch in formats.read(source, settings):

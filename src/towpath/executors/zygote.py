@@ -13,9 +13,11 @@ _ALLOCATOR = {
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
     "_RJEM_MALLOC_CONF": f"dirty_decay_ms:3000,narenas:{os.cpu_count() or 2}",
 }
+_RESTING_BLAS = {"OPENBLAS_THREAD_TIMEOUT": "4"}
+"""Its threads would spin for a tenth of a second once NumPy is imported."""
 NO_PLUGINS = {"PYDANTIC_DISABLE_PLUGINS": "__all__"}
 """Pydantic would read every installed package's metadata in search of them, and show them each secret setting."""
-_SETTINGS = _ALLOCATOR | NO_PLUGINS
+_SETTINGS = _ALLOCATOR | _RESTING_BLAS | NO_PLUGINS
 _started_early: "list[Zygote]" = []
 
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,6 +23,7 @@ from towpath.errors import StepError, suggest
 from towpath.expressions.globs import glob_takes_in
 from towpath.jobs import Call, Health, Log, Look, Message, Outcome, Progress, RunStage, Staged, StepJob, StepReport
 from towpath.runner import resources, staging, watching
+from towpath.runner.column_needs import ColumnNeeds
 from towpath.runner.memory import StepMemory
 from towpath.runner.origins import Origins
 from towpath.runner.rejects import Rejected, StepRejects
@@ -74,6 +75,7 @@ class StageContext:
     outcome: Outcome = field(default_factory=Outcome)
     origins: Origins = field(default_factory=Origins)
     cleanup: ExitStack = field(default_factory=ExitStack)
+    column_needs: ColumnNeeds | None = None
 
     def name(self, *parts: str) -> str:
         """A file name that belongs to this attempt alone."""
@@ -185,6 +187,9 @@ class RunningStep:
             self.current.origins = origins.filter(~mask)
         self.rejects.add(origins.filter(mask), rows.filter(mask), column, reason)
         return rows.filter(~mask)
+
+    def unused_columns(self, names: Sequence[str]) -> Collection[str]:
+        return needs.unused(self.job, names) if (needs := self.context.column_needs) else ()
 
     def reject_record(self, origin: int, text: str, reason: str, layout: dict[str, Any] | None = None) -> None:
         self.rejects.add_record(origin, text, reason, layout or {})

@@ -15,6 +15,7 @@ from towpath.data.evaluation import holds
 from towpath.data.values import JSON, NUMBER
 from towpath.errors import StepError
 from towpath.jobs import Outcome, RunStage, StepReport
+from towpath.runner.column_needs import ColumnNeeds
 from towpath.runner.context import RunningStep, StageContext, Workplace
 from towpath.runner.failures import explain
 from towpath.runner.flow import Flow, StepFailed, blaming
@@ -48,6 +49,7 @@ def run_stage(job: RunStage, workplace: Workplace, sockets: Sequence[socket.sock
 def _run(context: StageContext, steps: dict[str, RunningStep]) -> None:
     job, flow = context.job, Flow(context)
     imported: dict[str, RunningStep] = {}
+    context.column_needs = needs = ColumnNeeds([*job.exports, *(job.show[:1] if job.show else ())])
     for step in steps.values():
         with blaming(step):
             reason = _reason_to_skip(step, steps, job)
@@ -57,6 +59,7 @@ def _run(context: StageContext, steps: dict[str, RunningStep]) -> None:
                 step.result = StepReport("skipped", reason=reason or "A dry run leaves out what only has effects.")
                 continue
             flow.add_step(call, muted=muted)
+            needs.add(step.job, call.declared)
             imported |= {port: step for port in step.inputs if port in job.tables}
     for port, taker in imported.items():
         flow.add_source(port, read_table(job.tables[port], context.workplace.spool, context.origins), taker)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+ColumnUse = Literal["all", "named", "keeps_named", "drops_named"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Declaration:
     keeps_running: bool = False
     binds: bool = False
     keeps_state: bool | str = False
+    column_use: ColumnUse | Callable[[Mapping[str, Any]], ColumnUse] = "all"
 
 
 def service(
@@ -47,6 +49,7 @@ def service(
     keeps_running: bool = False,
     binds: bool = False,
     keeps_state: bool | str = False,
+    column_use: ColumnUse | Callable[[Mapping[str, Any]], ColumnUse] = "all",
 ) -> Callable[[Function], Function]:
     """Say more about a service than its signature does. A plain function is a service too.
 
@@ -73,6 +76,10 @@ def service(
         binds: Its settings `inputs` and `outputs`, of which it may lack one, list resources that it reaches by itself.
             A step gives them as it does for a command.
         keeps_state: It uses `Step.state`: always, or whenever the setting of this name is given.
+        column_use: Lets sources skip the columns that no step uses, which then arrive as nulls of the type `pl.Null`.
+            With `named`, the function looks only at the columns that its settings name, and hands on the others as
+            they are. With `keeps_named` it hands on no others, and with `drops_named` it only removes the named
+            ones. A function from the settings may choose.
     """
 
     def declare(function: Function) -> Function:
@@ -90,6 +97,7 @@ def service(
             keeps_running,
             binds,
             keeps_state,
+            column_use,
         )
         return function
 

@@ -1,6 +1,6 @@
 """What a running service can ask of Towpath."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -139,6 +139,9 @@ class Step(Protocol):
 
     def origin(self, source: str, unit: str = "row") -> int:
         """Register a source of rows. Add the result to each row's position to get its `ORIGIN`."""
+
+    def unused_columns(self, names: Sequence[str]) -> Collection[str]:
+        """For a source: those of its columns whose values no step looks at, and no output gets."""
 
     def reject_record(self, origin: int, text: str, reason: str, layout: dict[str, Any] | None = None) -> None:
         """Like `reject`, for a record that could not even be read as a row. `layout` is for the CSV reader."""

@@ -17,6 +17,7 @@ _POSITION = "position"
 
 @service(
     raw=True,
+    column_use="keeps_named",
     limitations=[
         "Groups come in the order of their first row. Keys are compared as they are: `1.0` and `1` are two groups.",
         "Memory grows with the number of groups; for median() and count(distinct …), with the number of rows.",

@@ -18,6 +18,7 @@ Value = str | bool | int | float
 @service(
     raw=True,
     rowwise=True,
+    column_use=lambda settings: "all" if settings.get("columns") is None else "named",
     limitations=[
         "It works in this order: `trim`, `blanks`, `case`, `fill`, `drop_blanks`.",
         "`trim` and `case` change text only, and not the text inside nested JSON.",

@@ -13,6 +13,7 @@ from towpath.sdk import ORIGIN, Column, Field, Step, StepError, service
 @service(
     raw=True,
     rowwise=True,
+    column_use="keeps_named",
     limitations=["It takes whole columns: a field inside nested JSON cannot be chosen on its own."],
     example={"columns": ["id", "email"]},
 )
@@ -28,6 +29,7 @@ def select(
 @service(
     raw=True,
     rowwise=True,
+    column_use="drops_named",
     limitations=[
         "A column that is added to the source later passes through. To share data, `select` what may leave instead.",
         "It takes whole columns: a field inside nested JSON cannot be dropped on its own.",
@@ -53,6 +55,7 @@ def _only(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
 @service(
     raw=True,
     rowwise=True,
+    column_use="named",
     limitations=["A new name must differ from every other column's in more than case and outer spaces."],
     example={"columns": {"createdAt": "created_at"}},
 )
@@ -80,6 +83,7 @@ def rename(
 @service(
     raw=True,
     rowwise=True,
+    column_use="named",
     limitations=[
         "A value that does not fit its type exactly is a bad row: 1.5 is no integer, and a time of day is no date.",
         "`number` is exact, to 20 digits before the point and 18 after. `float` is the nearest binary fraction.",

@@ -8,6 +8,7 @@ from towpath.sdk import service
 @service(
     raw=True,
     rowwise=True,
+    column_use="named",
     limitations=[
         "The number is `${steps.ID.rows_out}`, which every step has. To get counts as rows, use `aggregate`.",
     ],

@@ -18,6 +18,7 @@ from towpath.sdk import Column, DatePattern, Field, Step, StepError, service
 @service(
     raw=True,
     rowwise=True,
+    column_use="named",
     limitations=[
         "Names of months and days are English, and weeks start on Sunday with week 1 holding 1 January.",
         "A value with an offset keeps its local day and time unless `timezone` is set. Zone names are not read.",

@@ -20,6 +20,7 @@ _Judged = Iterator[tuple[pl.DataFrame, pl.Series]]
     raw=True,
     keeps_state="within",
     reports=["duplicates"],
+    column_use=lambda settings: "named" if settings.get("keys") and settings.get("duplicates") != "reject" else "all",
     limitations=[
         "Values are compared exactly: Ann and ann differ, and so do 7 and 07. Use `clean` or `cast` first.",
         "Nested JSON is compared as it is written, with its spaces and the order of its keys.",

@@ -16,6 +16,7 @@ OTHER = "other"
     name="filter",
     rowwise=True,
     raw=True,
+    column_use="named",
     limitations=[
         "A row is left out when the condition is null, as it is for a blank cell: `amount <> 0` drops blank amounts.",
         "Text that is compared with a number must be a number; any other text makes the row a bad row.",
@@ -36,6 +37,7 @@ def filter_rows(
 @service(
     rowwise=True,
     raw=True,
+    column_use="named",
     limitations=[
         "An expression sees one row. For totals use `aggregate`, and for windows `sql`.",
         "Numbers have at most 20 digits before the point and 18 after it; products and quotients are rounded to that.",
@@ -71,6 +73,7 @@ def derive(
     rowwise=True,
     raw=True,
     outputs=PortsFrom("routes", [OTHER]),
+    column_use="named",
     limitations=[
         "Each row goes to one port only: that of the first condition that is true, or else `other`.",
         "Rows at a port that no step takes fail the run, unless the port is in `discard`.",

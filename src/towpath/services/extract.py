@@ -18,6 +18,7 @@ _Pattern = Annotated[str, WithJsonSchema({"type": "string", "format": "text-patt
 @service(
     raw=True,
     rowwise=True,
+    column_use="named",
     limitations=[
         "The first match counts, anywhere in the text. Put ^ and $ around a pattern that must fit all of it.",
         "A row that does not match, or has no value, is a row error. A group that takes no part in the match is blank.",

@@ -17,6 +17,7 @@ _BATCH_ROWS = 100_000
 
 @service(
     raw=True,
+    column_use=lambda settings: "all" if settings.get("suffix") else "named",
     limitations=[
         "The right input must fit in memory, so put the larger one first in `from`.",
         "Text keys match exactly: Ann and ann differ, and so do 7 and 07. Use `clean` or `cast` first.",

@@ -17,6 +17,7 @@ _REDACTED = "***"
 @service(
     raw=True,
     rowwise=True,
+    column_use="named",
     limitations=[
         "This is not anonymisation: what remains, and the other columns, can still identify a person.",
         "In free text it misses names, street addresses, birth dates and all else that is not in `find`. It also misses"

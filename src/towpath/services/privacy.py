@@ -22,6 +22,7 @@ _NODE_KEY = "${node.pseudonym_key}"
 @service(
     raw=True,
     rowwise=True,
+    column_use="named",
     limitations=[
         "This is not anonymisation. The result is still personal data: other columns can identify a person, and equal"
         " values get equal pseudonyms, so rows can be linked and frequent values guessed.",
@@ -60,6 +61,7 @@ def pseudonymise(
     raw=True,
     rowwise=True,
     admin_only=True,
+    column_use="named",
     limitations=[
         "Only an admin can put it in a workflow or see that workflow's rows. A file that it writes is an ordinary"
         " file: put it outside the data root, where designers cannot read it.",

@@ -14,6 +14,7 @@ from towpath.sdk import Column, Field, StepError, service
 
 @service(
     raw=True,
+    column_use="named",
     limitations=[
         "It needs the whole table, and holds it in memory.",
         "Text is ordered by Unicode code point, so `Z` comes before `a`. Dates sort well only as ISO dates.",

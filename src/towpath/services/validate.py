@@ -14,6 +14,7 @@ from towpath.sdk import Column, Condition, Field, Step, StepError, service
 @service(
     rowwise=True,
     raw=True,
+    column_use="named",
     limitations=[
         "A rule must be true. A blank makes most rules null, which fails: write `age is null or age >= 0` to allow it.",
         "A row is reported once, for the first check that it fails; `required` comes before `rules`.",

@@ -7,6 +7,7 @@ through the guards above them, to see which of them matter.
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
@@ -60,7 +61,9 @@ class Value:
 
 
 def constant(value: Any, dtype: pl.DataType) -> Value:
-    return Value(pl.lit(value, dtype), dtype, is_constant=True, constant=value)
+    # Handed a `Decimal`, Polars imports NumPy, which takes a fifth of a small run.
+    expr = pl.lit(f"{value:f}").cast(dtype) if isinstance(value, Decimal) else pl.lit(value, dtype)
+    return Value(expr, dtype, is_constant=True, constant=value)
 
 
 def derived(expr: pl.Expr, dtype: pl.DataType | type[pl.DataType], *sources: Value) -> Value:

@@ -2,14 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import polars as pl
 
 from towpath.sdk import ORIGIN, Rows
 
+Item = TypeVar("Item")
 BATCH_ROWS = 200_000
 BATCH_CELLS = 4_000_000
 BATCH_BYTES = 32 << 20
@@ -36,6 +38,23 @@ def origins(positions: Sequence[int]) -> pl.Series:
     if isinstance(positions, range):
         return pl.int_range(positions.start, positions.stop, dtype=pl.UInt64, eager=True).alias(ORIGIN)
     return pl.Series(ORIGIN, positions, pl.UInt64)
+
+
+def without_values(rows: pl.DataFrame, names: Sequence[str], unused: Collection[str]) -> pl.DataFrame:
+    """The named columns and `ORIGIN`. The unused ones, which `rows` may lack, keep only their name and place."""
+    if not unused and rows.width == len(names) + 1:
+        return rows
+    nulls = pl.repeat(None, rows.height, eager=True)
+    return pl.DataFrame([nulls.alias(name) if name in unused else rows.get_column(name) for name in (*names, ORIGIN)])
+
+
+def ahead(items: Iterator[Item]) -> Generator[Item]:
+    """The same items, each made in another thread while the one before is used."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
 
 
 def store(batch: pl.DataFrame, file: BinaryIO, *, compressed: bool = False) -> None:

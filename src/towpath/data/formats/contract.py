@@ -1,6 +1,6 @@
 """What a format provides, and the settings that all formats share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from towpath.sdk import Field, Rows, Settings
 
 EXTENSIONS = declared_extensions()
 """Every format, by the name of the module that defines its `FORMAT`."""
+Unused = Callable[[Sequence[str]], Collection[str]]
 
 
 def _text_encoding(name: str) -> str:
@@ -79,6 +80,8 @@ class Source:
     progress: Callable[[float], None]
     bad_record: Callable[..., None]
     """Like `Step.reject_record`, from the record's position. It raises, unless the step has `on_error: reject`."""
+    unused: Unused = lambda names: ()
+    """Like `Step.unused_columns`. A format may spare itself reading those: see `batches.without_values`."""
 
 
 @dataclass(frozen=True)

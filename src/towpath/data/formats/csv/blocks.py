@@ -5,86 +5,99 @@ bytes that are shown to have none of these.
 """
 
 import re
+from collections.abc import Collection, Generator, Iterable
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from towpath.data.formats.batches import origins
+from towpath.data.formats.batches import origins, without_values
 from towpath.data.formats.csv.layout import Layout
-from towpath.data.formats.csv.quoting import Marks, survey
 from towpath.sdk import ORIGIN
+
+if TYPE_CHECKING:
+    from towpath.data.formats.csv.survey import Survey
 
 # Polars takes the width from the first row, and some first bytes, such as x^, for a BOM or a sign of compression.
 _HARMLESS_START = re.compile(rb'["0-9A-Za-wyz]')
 
 
 class BlockParser:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, unused: Collection[str]) -> None:
+        self._layout, self._unused = layout, unused
         self._surplus = [f"{ORIGIN}{index}" for index in range(len(layout.names), layout.width)]
         self._schema = pl.Schema(dict.fromkeys([*layout.names, *self._surplus], pl.String))
         self._harmless_row = b'""' + layout.delimiter.encode() * (layout.width - 1) + b"\n"
-        mark = f"\\x{ord(layout.delimiter):02x}"
-        cell = rf'(?:"[^"]*(?:""[^"]*)*"|[^"{mark}\r\n]*)'
-        self._full_or_blank_rows = rf"\A(?:(?:{cell}(?:{mark}{cell}){{{layout.width - 1}}})?\r?\n)*\z"
+        # Leaving columns out takes a survey, which costs as much as parsing half of them.
+        skips = 2 * len(unused) >= layout.width > 1 and not (layout.spaced or self._surplus)
+        self._only = [n for n, name in enumerate(layout.names) if name not in unused] or [0] if skips else None
 
-    def parse(self, block: bytes, first_row: int) -> tuple[pl.DataFrame, int, int] | None:
+    def surveyed(self, blocks: Iterable[bytes]) -> "Generator[tuple[bytes, Survey | None]]":
+        """The same bytes, cut between records where they are regular, and with each survey that `parse` will need."""
+        rest = b""
+        for block in blocks:
+            block, rest = rest + block, b""
+            if found := self._survey(block) if self._needs_survey(block) else None:
+                block, rest = block[: found.size], block[found.size :]
+            yield block, found
+        if rest:
+            yield rest, None
+
+    def parse(self, block: bytes, first_row: int, found: "Survey | None") -> tuple[pl.DataFrame, int, int] | None:
         """The complete records, and how many rows and bytes they took; None if any is irregular."""
-        quoted = b'"' in block
+        quoted, size = b'"' in block, len(block)
         if quoted and self._layout.spaced:
             return None
-        if marks := survey(block, self._layout.delimiter, quoted):
-            block, size = block[: marks.size], marks.size
+        if found := found or (self._survey(block) if self._needs_survey(block) else None):
+            block, size = block[: found.size], found.size
         elif quoted:
             return None
-        else:
-            block, size = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), len(block)
-            marks = Marks(len(block), 0, False)
+        elif b"\r" in block:
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         try:
             cells = self._cells(block)
-            if not self._none_is_short(cells, block, marks):
-                return None
         except pl.exceptions.PolarsError:
             return None
-        rows = self._tidy(cells.hstack([origins(range(first_row, first_row + cells.height))]), quoted)
-        if rows is None:
+        # Polars itself refuses a long row, and a short one has no last cell.
+        if self._only or cells.to_series(-1).has_nulls():
+            found = found or self._survey(block)
+            if not found:
+                return None
+        if found and len(found.filled) != cells.height:
             return None
-        if marks.empty_quoted:
-            rows = _empty_to_null(rows)
-        if any(rows[name].count() for name in self._surplus):
+        rows = self._tidy(cells.hstack([origins(range(first_row, first_row + cells.height))]), found, quoted)
+        if rows is None or any(rows[name].count() for name in self._surplus):
             return None
-        return rows.drop(self._surplus) if self._surplus else rows, cells.height, size
+        return without_values(rows, self._layout.names, self._unused), cells.height, size
+
+    def _needs_survey(self, block: bytes) -> bool:
+        return bool(self._only) or b'"' in block or b"\r" in block
+
+    def _survey(self, block: bytes) -> "Survey | None":
+        from towpath.data.formats.csv.survey import survey  # Plain files do without NumPy, which is slow to import.
+
+        return survey(block, self._layout.delimiter, self._layout.width)
 
     def _cells(self, block: bytes) -> pl.DataFrame:
         lead = [] if _HARMLESS_START.match(block) else [self._harmless_row]
-        cells = pl.read_csv(
+        cells = pl.scan_csv(
             b"".join([*lead, block]), has_header=False, schema=self._schema, separator=self._layout.delimiter
         )
-        return cells.slice(1) if lead else cells
+        return (cells.select(pl.nth(self._only)) if self._only else cells).collect().slice(len(lead))
 
-    def _none_is_short(self, cells: pl.DataFrame, block: bytes, marks: Marks) -> bool:
-        if cells.width == 1 or not cells.to_series(-1).has_nulls():
-            return True
-        # In full rows, one delimiter or line end follows each cell.
-        if marks.dropped:
-            separators = marks.size - marks.dropped - sum(cells.select(pl.all().str.len_bytes().sum()).row(0))
-        else:
-            separators = block.count(self._layout.delimiter.encode()) + cells.height
-        return separators == cells.height * cells.width or (
-            pl.Series([block]).cast(pl.String).str.contains(self._full_or_blank_rows).all()
-        )
-
-    def _tidy(self, rows: pl.DataFrame, quoted: bool) -> pl.DataFrame | None:
+    def _tidy(self, rows: pl.DataFrame, found: "Survey | None", quoted: bool) -> pl.DataFrame | None:
         """Without blank rows, and without the spaces that follow delimiters."""
         cells = pl.exclude(ORIGIN)
+        if found and not found.filled.all():
+            rows = rows.filter(pl.Series(found.filled))
         if self._layout.spaced:
             rows = _empty_to_null(rows.with_columns(cells.str.strip_chars_start(" ")))
+            rows = rows.filter(pl.any_horizontal(cells.is_not_null()))
         if self._layout.width == 1:
-            spaces_only = rows.select(pl.first().str.contains(r"^[ \t]+$")).to_series()
-            # Quoted spaces are data, and here they look like a blank row.
-            return None if quoted and spaces_only.any() else rows.filter(~spaces_only)
-        if all(rows.to_series(index).has_nulls() for index in range(self._layout.width)):
-            return rows.filter(pl.any_horizontal(cells.is_not_null()))
-        return rows
+            spaces_only = rows.select(pl.first().str.contains(r"^[ \t]+$").fill_null(False)).to_series()
+            if quoted and spaces_only.any():
+                return None  # Quoted spaces are data, and here they look like a blank row.
+            rows = rows.filter(~spaces_only)
+        return _empty_to_null(rows) if found and found.empty_quoted else rows
 
 
 def _empty_to_null(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,11 +1,13 @@
 """Reads each block with Polars as far as it is regular, and the rest of it record by record."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from towpath.data.formats.batches import origins
+from towpath.data.formats.batches import ahead, origins, without_values
 from towpath.data.formats.contract import ReadSettings, Source
 from towpath.data.formats.csv import decimal_comma
 from towpath.data.formats.csv.blocks import BlockParser
@@ -14,6 +16,9 @@ from towpath.data.formats.csv.records import records
 from towpath.data.formats.limits import check_record_size
 from towpath.data.formats.text import line_blocks, undecodable, utf8_chunks
 from towpath.sdk import ORIGIN, Rows
+
+if TYPE_CHECKING:
+    from towpath.data.formats.csv.survey import Survey
 
 _HEAD_BYTES = 1 << 20
 _LONG_RECORD_ADVICE = "Look there for a quote that is never closed."
@@ -24,16 +29,17 @@ def read(usual_delimiter: str, source: Source, settings: ReadSettings) -> Rows:
     head = _head(blocks, source)
     layout = detect(head, source.name, usual_delimiter, settings)
     reader = _Reader(source, settings, layout)
-    blocks = chain([head[layout.offset :]], blocks)
+    surveyed = reader.parser.surveyed(chain([head[layout.offset :]], blocks))
+    is_small, empty = len(head) < _HEAD_BYTES, True
     del head
-    empty = True
-    for block in blocks:
-        batch = reader.take(block)
-        if batch.height:
-            empty = False
-            if settings.decimal == ",":
-                batch = batch.with_columns(decimal_comma.to_point(pl.exclude(ORIGIN)))
-            yield batch
+    with closing(surveyed if is_small else ahead(surveyed)) as pieces:
+        for block, found in pieces:
+            batch = reader.take(block, found)
+            if batch.height:
+                empty = False
+                if settings.decimal == ",":
+                    batch = batch.with_columns(decimal_comma.to_point(pl.col(pl.String)))
+                yield batch
     if reader.unfinished:
         raise unclosed_quote(source.name, reader.row)
     if empty:
@@ -56,21 +62,22 @@ class _Reader:
         self._source = source
         self._settings = settings
         self._layout = layout
-        self._parser = BlockParser(layout)
+        self._unused = set(source.unused(layout.names))
+        self.parser = BlockParser(layout, self._unused)
         self.row = layout.first_row
         self.unfinished = b""
         """The start of a record whose quoted cell goes on in the next block."""
 
-    def take(self, block: bytes) -> pl.DataFrame:
+    def take(self, block: bytes, found: "Survey | None") -> pl.DataFrame:
         if self.unfinished and b'"' not in block:  # After a stray quote, the parser would hold each of these lines.
             self.unfinished += block
             self._check_size(self.unfinished)
             return self._rows_of([], [])
-        block = self.unfinished + block
-        self.unfinished = b""
+        if self.unfinished:
+            block, found, self.unfinished = self.unfinished + block, None, b""
         if block and not block.endswith((b"\n", b"\r")):
             self._check_size(block)
-        parsed = self._parser.parse(block, self.row)
+        parsed = self.parser.parse(block, self.row, found)
         if parsed is None:
             return self._take_records(block)
         batch, rows, size = parsed
@@ -100,7 +107,8 @@ class _Reader:
     def _rows_of(self, good: list[list[str]], positions: list[int]) -> pl.DataFrame:
         names = self._layout.names
         columns = {name: [cells[index] or None for cells in good] for index, name in enumerate(names)}
-        return pl.DataFrame(columns, dict.fromkeys(names, pl.String)).hstack([origins(positions)])
+        rows = pl.DataFrame(columns, dict.fromkeys(names, pl.String)).hstack([origins(positions)])
+        return without_values(rows, names, self._unused)
 
     def _check_size(self, record: bytes) -> None:
         check_record_size(len(record), f"{self._source.name}, row {self.row}", _LONG_RECORD_ADVICE)
