@@ -26,9 +26,9 @@ ENVIRONMENT = os.environ | {
 Command = Sequence[str | Path]
 
 
-def seconds(command: Command) -> float:
+def seconds(command: Command, folder: Path | None = None) -> float:
     since = time.perf_counter()
-    result = subprocess.run(command, env=ENVIRONMENT, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    result = subprocess.run(command, cwd=folder, env=ENVIRONMENT, stdin=subprocess.DEVNULL, capture_output=True)
     elapsed = time.perf_counter() - since
     if result.returncode:
         raise SystemExit(f"{command} failed:\n{result.stderr.decode()}")

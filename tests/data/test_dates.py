@@ -133,6 +133,15 @@ def test_large_batches_are_read_and_written_like_small_ones(pattern: str, good: 
     assert rewrite(values * copies, pattern, target) == small * copies
 
 
+@pytest.mark.parametrize("good", ["2024-02-29", "2024-02-29 23:59", "2024-02-29T23:59:59Z", "2024-02-29T23:59:59.120"])
+@pytest.mark.parametrize("target", ["dd/MM/yyyy", "yyyy-MM-dd[ HH:mm:ss.SSS][XXX]"])
+def test_large_batches_of_iso_dates_are_read_like_small_ones(good: str, target: str) -> None:
+    values: list[str | None] = [None, good, "", f" {good} ", "2024-01-01T00:00-03:30", "2024-01-01"]
+    values += [good[:at] + other + good[at + 1 :] for at in range(len(good)) for other in "0123469/: Z-"]
+    copies = LARGE_BATCH // len(values) + 1
+    assert rewrite(values * copies, None, target) == rewrite(values, None, target) * copies
+
+
 def test_many_offsets_are_written_like_a_few() -> None:
     values: list[str | None] = ["2024-01-01T00:00Z", "2024-01-01T00:00-03:30", "2024-01-01T00:00", None]
     assert rewrite(values * LARGE_BATCH, None, "XXX") == ["Z", "-03:30", None, None] * LARGE_BATCH

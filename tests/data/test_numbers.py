@@ -10,7 +10,7 @@ from towpath.data import numbers
 
 
 def parsed(*texts: str | None) -> list[Decimal | None]:
-    return pl.DataFrame({"a": texts}, schema={"a": pl.String}).select(numbers.parse(pl.col("a")))["a"].to_list()
+    return numbers.read(pl.Series(texts, dtype=pl.String)).to_list()
 
 
 @pytest.mark.parametrize("text", ["007", " 1.10\t", "+.5", "-3.", "1e3", "15E-1", "1e-18", "9" * 20, "1." + "0" * 40])

@@ -18,6 +18,7 @@ class Outcome:
     inputs: tuple[str, ...] = ("first", "second", "third")
     audience: str = ""
     dry_run: bool = False
+    scratch: None = None
     filtered: int = 0
     rows: pl.DataFrame = field(default_factory=pl.DataFrame)
     origins: list[int] = field(default_factory=list)

@@ -8,6 +8,7 @@ from typing import Literal
 import polars as pl
 
 from towpath.data import dates, numbers
+from towpath.data.blanks import is_blank
 from towpath.data.columns import find
 from towpath.data.dates.reading import UNAMBIGUOUS
 from towpath.data.values import NUMBER, as_text
@@ -89,10 +90,6 @@ def text_of(values: pl.Series) -> pl.Series:
     return values.to_frame("value").select(value=as_text(_VALUE, values.dtype)).to_series()
 
 
-def is_blank(text: pl.Series) -> pl.Series:
-    return (text.str.strip_chars() == "").fill_null(True)
-
-
 def _explained(values: pl.Series, text: pl.Series, why: Callable[[str], str]) -> Converted:
     """Give a reason for each value that was not blank and came out null."""
     if values.null_count() == text.null_count():
@@ -139,6 +136,20 @@ def _to_float(values: pl.Series) -> Converted:
     if values.dtype == pl.Float64:
         return Converted(values)
     text = _numeric_text(values)
+    floats = text.cast(pl.Float64, strict=False)
+    size = floats.abs()
+    doubtful = (~((size > 0) & (size < 1e15)).fill_null(text.is_null())).arg_true()
+    floats = floats.scatter(doubtful, _nearest_floats(text.gather(doubtful))) if len(doubtful) else floats
+
+    def why(value: str) -> str:
+        if re.fullmatch(r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?", value):
+            return "a float cannot hold this number. Use the type `number`, or keep it as text"
+        return numbers.why_not(value)
+
+    return _explained(floats, text, why)
+
+
+def _nearest_floats(text: pl.Series) -> pl.Series:
     trimmed = _VALUE.str.strip_chars()
     nearest = trimmed.cast(pl.Float64, strict=False)
     # The nearest float is what was asked for, but not where an identifier would turn into another one.
@@ -146,14 +157,8 @@ def _to_float(values: pl.Series) -> Converted:
         trimmed.cast(pl.Int128, strict=False)
     ).ne_missing(True)
     vanished = (nearest == 0) & trimmed.str.contains(r"^[^eE]*[1-9]")
-    floats = text.to_frame("value").select(pl.when(nearest.is_finite() & ~other_integer & ~vanished).then(nearest))
-
-    def why(value: str) -> str:
-        if re.fullmatch(r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?", value):
-            return "a float cannot hold this number. Use the type `number`, or keep it as text"
-        return numbers.why_not(value)
-
-    return _explained(floats.to_series(), text, why)
+    fits = nearest.is_finite() & ~other_integer & ~vanished
+    return text.to_frame("value").select(pl.when(fits).then(nearest)).to_series()
 
 
 def _to_boolean(values: pl.Series) -> Converted:

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from towpath.data.casting import is_blank, text_of
+from towpath.data.blanks import is_blank
+from towpath.data.casting import text_of
 from towpath.data.values import JSON
 
 _JSON_KINDS = {'"': "text", "t": "booleans", "f": "booleans", "{": "nested values", "[": "nested values"}
@@ -14,7 +15,8 @@ def comparable(values: pl.Series, *, as_text: bool) -> tuple[pl.Series, set[str]
     blank = is_blank(text)
     if blank.all():
         return text.clear(text.len()), set()
-    return text.set(blank, None) if blank.any() else text, {"text"} if as_text else _kinds(values.filter(~blank))
+    kinds = {"text"} if as_text else _kinds(values.filter(~blank) if values.dtype == JSON else values)
+    return text.set(blank, None) if blank.any() else text, kinds
 
 
 def canonical(values: pl.Series) -> pl.Series:

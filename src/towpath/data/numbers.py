@@ -12,25 +12,21 @@ WHOLE_DIGITS = 20
 _PARTS = r"^[+-]?(?P<whole>[0-9]*)\.?(?P<fraction>[0-9]*)(?:[eE](?P<exponent>[+-]?[0-9]+))?$"
 
 
-def parse(text: pl.Expr) -> pl.Expr:
-    """The text as a NUMBER, or null where it is blank or not exactly such a number."""
-    return text.cast(pl.String).map_batches(read, return_dtype=NUMBER, is_elementwise=True)
-
-
 def read(text: pl.Series) -> pl.Series:
-    """`parse`, for a series."""
+    """The text as a NUMBER, or null where it is blank or not exactly such a number."""
     numbers = text.cast(NUMBER, strict=False)
     if numbers.null_count() > text.null_count():
-        text = text.str.strip_chars()
-        numbers = text.cast(NUMBER, strict=False)
-    if not _may_have_rounded(text):
+        trimmed = text.str.strip_chars()
+        if trimmed.str.len_bytes().sum() < text.str.len_bytes().sum():
+            text, numbers = trimmed, trimmed.cast(NUMBER, strict=False)
+    if numbers.null_count() == len(numbers) or not _may_have_rounded(text, numbers):
         return numbers
     both = pl.DataFrame({"text": text, "number": numbers})
     return both.select(pl.when(_fits(pl.col("text"))).then("number")).to_series().alias(text.name)
 
 
 def why_not(value: str) -> str:
-    """Why `parse` gives null for a value, and what to do. The reason does not hold the value."""
+    """Why `read` gives null for a value, and what to do. The reason does not hold the value."""
     value = value.strip()
     if not value:
         return "it is blank, where a number is needed"
@@ -49,12 +45,13 @@ def why_not(value: str) -> str:
     return "it is not a number; correct it, or use try_cast(… as number) to treat such text as blank"
 
 
-def _may_have_rounded(text: pl.Series) -> bool:
-    """Polars rounds what has too many decimals, which takes a long text or a negative exponent."""
-    cells = pl.first()
+def _may_have_rounded(text: pl.Series, numbers: pl.Series) -> bool:
+    """Polars rounds what has too many decimals. That takes a long text, or a small number with a negative exponent."""
+    cells, is_small = pl.col("text"), pl.col("number").to_physical().abs() < 10 ** (DECIMALS - 1)
     # One search through the joined cells costs a third of a search in each.
-    suspect = (cells.str.len_bytes().max() > DECIMALS + 1) | cells.str.join("").str.contains("[eE]-")
-    return bool(text.to_frame().select(suspect).item())
+    has_exponent = cells.filter(is_small).str.join("").str.contains("[eE]-")
+    suspect = (cells.str.len_bytes().max() > DECIMALS + 1) | has_exponent
+    return bool(pl.DataFrame({"text": text, "number": numbers}).select(suspect).item())
 
 
 def _fits(text: pl.Expr) -> pl.Expr:

@@ -7,7 +7,8 @@ A scalar's tree is made of these nodes:
     ["call", NAME, NODE...]         ["cast", NODE, TYPE, [SIZE...], TRYING]
     ["aggregate", NAME, DISTINCT, NODE]
 
-A query's tree is ["query", SQL, [NODE...]], where each node is a text or a look-up and stands for `$1`, `$2`, ….
+A query's tree is ["query", SQL, [NODE...], NAMES], where each node is a text or a look-up and stands for `$1`, `$2`, ….
+NAMES are its identifiers, or null if it may use other columns too. A load's tree lacks them.
 """
 
 from dataclasses import dataclass

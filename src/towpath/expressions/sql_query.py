@@ -14,6 +14,11 @@ from towpath.expressions.sql_syntax import statements, tokenize
 _ONE_SELECT = "A query is exactly one SELECT."
 _NAMED = "Write a parameter as :name."
 _STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
+_PLAIN = (
+    *(exp.Select, exp.SetOperation, exp.Subquery, exp.With, exp.CTE, exp.From, exp.Where, exp.Group, exp.Having),
+    *(exp.Qualify, exp.Order, exp.Ordered, exp.Limit, exp.Offset, exp.Distinct, exp.Filter, exp.WindowSpec),
+    *(exp.Condition, exp.Func, exp.Alias, exp.Identifier, exp.DataType, exp.DataTypeParam, exp.Var),
+)
 
 
 def query_tree(marked: Marked) -> Node:
@@ -28,7 +33,31 @@ def query_tree(marked: Marked) -> Node:
     found = statements(bound, dialect.parser(), tokenize(bound, dialect))
     if len(found) != 1 or not isinstance(found[0], exp.Query) or found[0].find(exp.DML, exp.DDL, exp.Into):
         raise Invalid(_ONE_SELECT)
-    return ["query", sql, parameters]
+    return ["query", sql, parameters, _names_in(found[0])]
+
+
+def _names_in(query: exp.Query) -> list[str] | None:
+    """All its identifiers; None unless it reaches columns by name alone, and never by star, place or whole row."""
+    tables = {each.name.casefold() for each in query.find_all(exp.Table, exp.TableAlias)}
+    for node in query.walk():
+        match node:
+            case exp.Star():
+                is_plain = isinstance(node.parent, exp.Count)
+            case exp.Column():
+                is_plain = node.name.casefold() not in tables
+            case exp.Table():
+                is_plain = isinstance(node.this, exp.Identifier)
+            case exp.TableAlias():
+                is_plain = not node.columns
+            case exp.Join():
+                is_plain = not node.method
+            case exp.Columns() | exp.PositionalColumn() | exp.Dot():
+                is_plain = False
+            case _:
+                is_plain = isinstance(node, _PLAIN)
+        if not is_plain:
+            return None
+    return sorted({each.name for each in query.find_all(exp.Identifier)})
 
 
 def load_tree(marked: Marked) -> Node:

@@ -26,7 +26,7 @@ class ColumnNeeds:
         if source.reject or source.inputs:
             return set()
         unused = set(names) - _named(source, names)
-        reaching = dict.fromkeys(_ports(source), set(unused))
+        reaching = {port: set(unused) for port in _ports(source)}
         for step, use in self._steps:
             if not (arriving := unused & set().union(*(reaching.get(port, ()) for port in step.inputs))):
                 continue

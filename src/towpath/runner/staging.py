@@ -16,7 +16,8 @@ from towpath.errors import OUTPUT_GONE, StepError, existing_output
 from towpath.jobs import Discard, Publish, Staged
 from towpath.spool import Spool, staged_key
 
-_WRITEBACK_SECONDS = 0.1
+_WRITEBACK_SECONDS = 0.02
+_WRITEBACK_BYTES = 16 << 20
 
 
 def require_linked_folders(path: str) -> None:
@@ -79,8 +80,12 @@ def writing_back(file: BinaryIO, *, read_soon: bool) -> Iterator[None]:
     done, errors = threading.Event(), list[OSError]()
 
     def write_back() -> None:
+        synced = 0
         try:
             while not done.wait(_WRITEBACK_SECONDS):
+                if (size := os.fstat(file.fileno()).st_size) < synced + _WRITEBACK_BYTES:
+                    continue
+                synced = size
                 os.fsync(file.fileno())
                 if hasattr(os, "posix_fadvise") and not read_soon:
                     # Reusing these pages is cheaper than clearing new ones, and leaves others' cached files alone.

@@ -1,7 +1,6 @@
 """The service that sums up groups of rows."""
 
 from itertools import chain
-from pathlib import Path
 from typing import Annotated
 
 import polars as pl
@@ -9,6 +8,7 @@ import polars as pl
 from towpath.data import columns as names
 from towpath.data.evaluation import Fault, evaluate, reject
 from towpath.data.evaluation.grouping import Reductions, plain, too_large
+from towpath.data.one_pass import one_pass
 from towpath.data.values import JSON
 from towpath.sdk import ORIGIN, Aggregation, Column, Expression, Field, Rows, Step, StepError, service
 
@@ -46,17 +46,16 @@ def aggregate(
     reductions = Reductions(first.schema, keys)
     results = {name: reductions.extract(expression) for name, expression in columns.items()}
 
-    files = _spill(chain([first], rows), keys, reductions, step)
-    groups = _reduce(files, len(keys), reductions)
+    with one_pass(_inputs(chain([first], rows), keys, reductions, step)) as inputs:
+        groups = _reduce(inputs, len(keys), reductions)
     key_columns = [groups[f"key {number}"].alias(key) for number, key in enumerate(keys)]
     key_columns = [each.ext.to(JSON) if first.schema[each.name] == JSON else each for each in key_columns]
     reduced = pl.DataFrame([*key_columns, *(reduction.result(groups) for reduction in reductions)])
     return pl.DataFrame([*key_columns, *(_finish(name, each, reduced) for name, each in results.items())])
 
 
-def _spill(batches: Rows, keys: list[str], reductions: Reductions, step: Step) -> list[Path]:
-    """Write the keys and arguments of the good rows to disk, from where Polars can stream them."""
-    files: list[Path] = []
+def _inputs(batches: Rows, keys: list[str], reductions: Reductions, step: Step) -> Rows:
+    """The keys and arguments of the good rows."""
     position = 0
     for batch in batches:
         series = [plain(batch.get_column(key)).alias(f"key {number}") for number, key in enumerate(keys)]
@@ -68,14 +67,11 @@ def _spill(batches: Rows, keys: list[str], reductions: Reductions, step: Step) -
         inputs = pl.DataFrame([*series, pl.int_range(position, position + batch.height, eager=True).alias(_POSITION)])
         if faults:
             inputs = inputs.filter(reject(step, batch, faults))
-        files.append(step.scratch / f"{len(files)}.arrow")
-        inputs.hstack([key for each in reductions for key in each.order_keys(inputs)]).write_ipc(files[-1])
+        yield inputs.hstack([key for each in reductions for key in each.order_keys(inputs)])
         position += batch.height
-    return files
 
 
-def _reduce(files: list[Path], key_count: int, reductions: Reductions) -> pl.DataFrame:
-    inputs = pl.scan_ipc(files, glob=False)
+def _reduce(inputs: pl.LazyFrame, key_count: int, reductions: Reductions) -> pl.DataFrame:
     reduced = [expr for reduction in reductions for expr in reduction.reduce()]
     if key_count:
         keys = [f"key {number}" for number in range(key_count)]

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from towpath.data.casting import cells, is_blank, text_of
+from towpath.data.blanks import is_blank
+from towpath.data.casting import cells, text_of
 from towpath.data.columns import find, find_all, visible
 from towpath.sdk import Column, Field, Rows, Step, StepError, service
 

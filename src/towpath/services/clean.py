@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from towpath.data.casting import cells, exactly, is_blank, text_of
+from towpath.data.blanks import is_blank
+from towpath.data.casting import cells, exactly, text_of
 from towpath.data.columns import find, find_all, visible
 from towpath.data.common_types import as_type
 from towpath.data.values import JSON

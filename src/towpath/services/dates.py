@@ -5,7 +5,8 @@ from typing import Annotated
 import polars as pl
 
 from towpath.data import dates
-from towpath.data.casting import Converted, cells, is_blank, replace_columns, text_of
+from towpath.data.blanks import is_blank
+from towpath.data.casting import Converted, cells, replace_columns, text_of
 from towpath.data.columns import find_all
 from towpath.data.dates.reading import ISO, reader_for
 from towpath.data.dates.writing import write

@@ -1,17 +1,22 @@
 """Removing repeated rows."""
 
 from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 import polars as pl
 
 from towpath.data.columns import find, find_all, visible
 from towpath.data.evaluation.faults import faults_where, reject
+from towpath.data.formats.batches import Backlog
+from towpath.data.one_pass import one_pass
 from towpath.data.state.records import checked_identity, event_times, key_texts, now_ms
 from towpath.data.values import JSON, as_text
 from towpath.definitions.fields import Duration, seconds
-from towpath.sdk import Column, Field, Rows, Step, service
+from towpath.sdk import ORIGIN, Column, Field, Rows, Step, service
 
+_REPEATED = f"{ORIGIN} repeated"
 _Judged = Iterator[tuple[pl.DataFrame, pl.Series]]
 """Batches, each with a mask of its duplicates."""
 
@@ -30,7 +35,7 @@ _Judged = Iterator[tuple[pl.DataFrame, pl.Series]]
     example={"keys": ["email"], "keep": "last"},
 )
 def deduplicate(
-    rows: pl.LazyFrame,
+    rows: Rows,
     *,
     keys: Annotated[
         Annotated[list[Column], Field(min_length=1)] | None,
@@ -55,7 +60,8 @@ def deduplicate(
     step: Step,
 ) -> Rows:
     """Keep one of each set of rows that have the same keys, in their order: in one run, or across files."""
-    empty = pl.DataFrame(schema=rows.collect_schema())
+    first = next(rows)
+    empty, rows = first.clear(), chain([first], rows)
     judged: _Judged = iter(())
     if columns := visible(empty.columns):
         columns = find_all(keys, columns) if keys else columns
@@ -63,7 +69,8 @@ def deduplicate(
             time = time and find(time, empty.columns)
             judged = _across_files(rows, columns, round(seconds(within) * 1000), time, too_old == "pass", step)
         else:
-            judged = _in_one_run(rows, columns, keep)
+            compared = [part for key in columns for part in _comparable(empty, key)]
+            judged = _after_the_first(rows, compared) if keep == "first" else _before_the_last(rows, compared, step)
     yield _dealt_out(empty, pl.Series(dtype=pl.Boolean), duplicates, step)
     count = 0
     for batch, repeated in judged:
@@ -81,9 +88,7 @@ def _dealt_out(batch: pl.DataFrame, repeated: pl.Series, duplicates: str, step: 
     return batch.filter(~repeated)
 
 
-def _across_files(
-    rows: pl.LazyFrame, keys: list[str], window: int, time: str | None, passes_old: bool, step: Step
-) -> _Judged:
+def _across_files(rows: Rows, keys: list[str], window: int, time: str | None, passes_old: bool, step: Step) -> _Judged:
     from towpath.data.state.seen import SeenKeys
 
     seen, now = SeenKeys(step.state), now_ms()
@@ -92,7 +97,7 @@ def _across_files(
     if not time:
         seen.forget_before(now - window)
     newest = manifest.since
-    for batch in rows.collect_batches():
+    for batch in rows:
         key = key_texts(batch, keys)
         texts, faults = key.values, key.faults
         times = pl.repeat(max(now, manifest.since), batch.height, dtype=pl.Int64, eager=True)
@@ -112,27 +117,36 @@ def _across_files(
     seen.save()
 
 
-def _in_one_run(rows: pl.LazyFrame, keys: list[str], keep: str) -> _Judged:
-    schema = rows.collect_schema()
-    compared = [part for key in keys for part in _comparable(pl.nth(schema.names().index(key)), schema[key])]
-    position = pl.col("position")
-    kept = (
-        rows.select(part.alias(str(index)) for index, part in enumerate(compared))
-        .with_row_index("position")
-        .group_by(pl.exclude("position"))
-        .agg(position.min() if keep == "first" else position.max())
-        .select(position.sort())
-        .collect(engine="streaming")
-        .to_series()
-    )
-    start = 0
-    for batch in rows.collect_batches():
-        first, end = kept.search_sorted(start), kept.search_sorted(start + batch.height)
-        yield batch, pl.repeat(True, batch.height, eager=True).scatter(kept[first:end] - start, False)
-        start += batch.height
+def _after_the_first(rows: Rows, compared: list[pl.Expr]) -> _Judged:
+    with one_pass(rows) as table:
+        marked = table.with_columns((~_as_one(compared).is_first_distinct()).alias(_REPEATED))
+        for batch in marked.collect_batches():
+            yield batch.drop(_REPEATED), batch[_REPEATED]
 
 
-def _comparable(values: pl.Expr, dtype: pl.DataType) -> list[pl.Expr]:
+def _before_the_last(rows: Rows, compared: list[pl.Expr], step: Step) -> _Judged:
+    def keys() -> Rows:
+        for batch in rows:
+            backlog.add(batch)
+            yield batch.select(key=_as_one(compared))
+
+    with closing(Backlog(lambda: step.scratch)) as backlog:
+        with one_pass(keys()) as table:
+            lasts = table.with_row_index("position").group_by("key").agg(pl.col("position").max())
+            kept = lasts.select(pl.col("position").sort()).collect(engine="streaming").to_series()
+        start = 0
+        for batch in backlog:
+            first, end = kept.search_sorted(start), kept.search_sorted(start + batch.height)
+            yield batch, pl.repeat(True, batch.height, eager=True).scatter(kept[first:end] - start, False)
+            start += batch.height
+
+
+def _as_one(parts: list[pl.Expr]) -> pl.Expr:
+    return pl.struct(part.alias(str(index)) for index, part in enumerate(parts)) if len(parts) > 1 else parts[0]
+
+
+def _comparable(rows: pl.DataFrame, key: str) -> list[pl.Expr]:
+    values, dtype = pl.nth(rows.columns.index(key)), rows.schema[key]
     if dtype != JSON:
         return [values]
     # A string can be escaped in several ways, and is not the number that it spells.

@@ -64,7 +64,7 @@ def join(
     # Only a row from the right alone puts one of its keys into a left column.
     keeps_right = how in ("right", "full")
     key_types = {a: common_type([first.schema[a], right.schema[b]]) for a, b in pairs if keeps_right}
-    extra = pl.DataFrame({new: right[old] for old, new in added.items()})
+    extra = pl.DataFrame({new: right[old] for old, new in added.items()}).rechunk()
 
     def widened(rows: pl.DataFrame, right_rows: pl.Series) -> pl.DataFrame:
         rows = rows.with_columns(as_type(rows[key], dtype) for key, dtype in key_types.items())
@@ -80,7 +80,7 @@ def join(
         elif how not in ("left", "full"):
             matches = matches.drop_nulls()
         for some in _slices(matches):
-            yield widened(rows[some["left"]], some["right"])
+            yield widened(_at(rows, some["left"]), some["right"])
 
     unmatched = lookup.unmatched()
     if keeps_right:
@@ -113,11 +113,12 @@ class _Lookup:
         self._on = keys.columns
         row = pl.col("right")
         # The first row with a key stands for all that have it.
-        keys = keys.with_row_index("right").with_columns(group=row.min().over(self._on))
+        is_unique = keys.lazy().unique().select(pl.len()).collect().item() == keys.height
+        keys = keys.with_row_index("right").with_columns(group=row if is_unique else row.min().over(self._on))
         self._groups = keys["group"]
         self._keys = (keys.filter(row == pl.col("group")) if once_each else keys).drop("group").drop_nulls()
         self._forbids_repeats = not (many_to_many or once_each)
-        self._repeated = self._groups.is_duplicated()
+        self._repeated = pl.repeat(False, right.height, eager=True) if is_unique else self._groups.is_duplicated()
         self._matched = pl.repeat(False, right.height, eager=True)
 
     def matches(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -194,6 +195,12 @@ def _at_least(height: int, batches: Rows) -> Rows:
             waiting, missing = [], height
     if waiting:
         yield pl.concat(waiting)
+
+
+def _at(rows: pl.DataFrame, positions: pl.Series) -> pl.DataFrame:
+    """Mostly each row is there once, and then none needs copying."""
+    is_run = len(positions) and (positions.diff() == 1).all()
+    return rows.slice(positions[0], len(positions)) if is_run else rows[positions]
 
 
 def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:

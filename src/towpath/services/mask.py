@@ -6,7 +6,8 @@ from typing import Annotated
 import polars as pl
 
 from towpath.data import columns
-from towpath.data.casting import Converted, cells, is_blank, replace_columns, text_of
+from towpath.data.blanks import is_blank
+from towpath.data.casting import Converted, cells, replace_columns, text_of
 from towpath.data.free_text import Findable, hide
 from towpath.data.values import JSON
 from towpath.sdk import Column, Field, Step, StepError, service

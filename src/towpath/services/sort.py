@@ -4,12 +4,14 @@ from typing import Annotated
 
 import polars as pl
 
-from towpath.data import columns, numbers
+from towpath.data import columns
+from towpath.data.blanks import is_blank
+from towpath.data.casting import cells, text_of
 from towpath.data.evaluation import coercion
 from towpath.data.evaluation.ordering import Census
 from towpath.data.evaluation.program import Value
-from towpath.data.evaluation.strings import is_blank
-from towpath.sdk import Column, Field, StepError, service
+from towpath.data.formats.batches import BATCH_ROWS, rows_per_batch
+from towpath.sdk import Column, Field, Rows, StepError, service
 
 
 @service(
@@ -23,7 +25,7 @@ from towpath.sdk import Column, Field, StepError, service
     example={"by": ["country", "amount"], "descending": ["amount"]},
 )
 def sort(
-    rows: pl.LazyFrame,
+    rows: pl.DataFrame,
     *,
     by: Annotated[list[Column], Field(min_length=1, description="The columns to order by, the first one first.")],
     descending: Annotated[
@@ -32,40 +34,39 @@ def sort(
     as_text: Annotated[
         list[Column], Field(description="Columns to order letter by letter, even where they hold numbers.")
     ] = [],  # noqa: B006
-) -> pl.LazyFrame:
+) -> Rows:
     """Order rows by some columns. Blanks come last, and equal rows keep their order."""
-    schema = rows.collect_schema()
-    keys = columns.find_all(by, schema.names())
+    keys = columns.find_all(by, rows.columns)
 
     def among_keys(setting: str, names: list[str]) -> list[str]:
-        found = columns.find_all(names, schema.names())
+        found = columns.find_all(names, rows.columns)
         if stray := next((name for name in found if name not in keys), None):
             raise StepError(f"'{stray}' is in `{setting}` but not in `by`. Add it there.")
         return found
 
     downward = among_keys("descending", descending) if isinstance(descending, list) else keys * descending
     lettered = among_keys("as_text", as_text)
-    return rows.sort(
-        [
-            _key(rows, Value(pl.nth(schema.names().index(key)), schema[key], column=key), key in lettered)
-            for key in keys
-        ],
-        descending=[key in downward for key in keys],
-        nulls_last=True,
-        maintain_order=True,
+    rows = rows.rechunk()
+    ordered = pl.DataFrame({str(n): _key(cells(rows, key), key, key in lettered) for n, key in enumerate(keys)})
+    order = ordered.select(
+        pl.arg_sort_by(
+            ordered.columns, descending=[key in downward for key in keys], nulls_last=True, maintain_order=True
+        )
     )
+    size = rows_per_batch(rows.width, rows.estimated_size() / max(rows.height, 1))
+    return (rows[some.to_series()] for some in order.iter_slices(size)) if rows.height else iter([rows])
 
 
-def _key(rows: pl.LazyFrame, column: Value, as_text: bool) -> pl.Expr:
-    if column.dtype.is_nested():
-        raise StepError(f"The column '{column.column}' holds lists or objects, which have no order. Derive a field.")
-    if not as_text and not coercion.is_text(column):
-        return column.expr.fill_nan(None) if column.dtype.is_float() else column.expr
-    text = coercion.text(column).expr
+def _key(values: pl.Series, column: str, as_text: bool) -> pl.Series:
+    if values.dtype.is_nested():
+        raise StepError(f"The column '{column}' holds lists or objects, which have no order. Derive a field.")
+    if not as_text and not coercion.is_text(Value(pl.first(), values.dtype)):
+        return values.fill_nan(None) if values.dtype.is_float() else values
+    text = text_of(values)
     if not as_text:
         census = Census()
-        for batch in rows.select(text).collect_batches():
-            census.add(batch.to_series(), numbers.read(batch.to_series()))
-        if census.is_numeric(column.column, "list it in `as_text`"):
-            return numbers.parse(text)
-    return pl.when(~is_blank(text, coercion.TEXT)).then(text)
+        read = [census.read(text.slice(start, BATCH_ROWS)) for start in range(0, len(text) + 1, BATCH_ROWS)]
+        if census.is_numeric(column, "list it in `as_text`"):
+            return pl.concat(read)
+    blank = is_blank(text)
+    return text.set(blank, None) if blank.sum() > text.null_count() else text

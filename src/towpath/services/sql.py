@@ -9,6 +9,7 @@ from towpath.sdk import Field, Query, Rows, Step, StepError, service
 
 @service(
     raw=True,
+    column_use=lambda settings: "all" if settings["query"].tree[3] is None else "keeps_named",
     limitations=[
         "It runs one SELECT in DuckDB's dialect, over the step's inputs only: no files, network or extensions.",
         "It holds whole tables, on disk where they exceed `memory_mb`. Without ORDER BY, the order of rows may vary.",
@@ -38,8 +39,9 @@ def sql(
     names = [source.replace(".", "_").lower() for source in step.inputs]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise StepError(f"Two inputs would both be the table '{twice}'. Name each once in `from`, or change an id.")
-    _, text, parameters = query.tree
+    _, text, parameters, identifiers = query.tree
     with closing(Database(step.scratch, memory_mb)) as database:
         for name, rows in zip(names, tables, strict=True):
-            database.load(rows, list(dict.fromkeys([name, "rows", "input"])) if len(tables) == 1 else [name])
+            aliases = list(dict.fromkeys([name, "rows", "input"])) if len(tables) == 1 else [name]
+            database.load(rows, aliases, identifiers)
         yield from database.run(text, [constant_of(node, query.values) for node in parameters])

@@ -1,5 +1,6 @@
 import csv
 import io
+import random
 from decimal import Decimal
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from towpath.data.formats import limits
+from towpath.data.formats import compression, limits
 from towpath.data.formats.csv import reader
 from towpath.data.values import NUMBER
 from towpath.errors import StepError
@@ -177,3 +178,23 @@ def test_the_fast_parser_agrees_with_the_exact_one(files, body):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader.BlockParser, "parse", lambda *_: None)
         assert outcome() == fast
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_long_files_are_read_alike_in_any_pieces_and_by_either_parser(files, monkeypatch, seed):
+    chance = random.Random(seed)
+    cells = ["", "a", "word" * 20, '""', '"x,y"', '"x""y"', '"two\nlines"', '"two\r\nlines"']
+    rows = [",".join(chance.choices(cells[: chance.choice([3, 8])], k=3)) for _ in range(200)]
+    for odd in chance.sample(["", "a,b", "a,b,c,d", '5" disk,b,c', '"a"b,c,d', ",,"], chance.randrange(3)):
+        rows.insert(chance.randrange(10, 200), odd)
+    content = chance.choice(["\n", "\r\n"]).join(["p,q,r", *["1,2,3"] * 5, *rows])
+
+    def outcome():
+        return files.read("t.csv", content, header=True).rows(), files.origins, files.rejects
+
+    whole = outcome()
+    monkeypatch.setattr(compression, "CHUNK_BYTES", chance.randrange(64, 900))
+    monkeypatch.setattr(reader, "_HEAD_BYTES", 64)
+    assert outcome() == whole
+    monkeypatch.setattr(reader.BlockParser, "parse", lambda *_: None)
+    assert outcome() == whole

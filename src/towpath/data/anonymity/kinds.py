@@ -6,7 +6,8 @@ from typing import Literal
 import polars as pl
 
 from towpath.data import dates, numbers
-from towpath.data.casting import is_blank, text_of
+from towpath.data.blanks import is_blank
+from towpath.data.casting import text_of
 from towpath.data.dates.reading import UNAMBIGUOUS
 
 Kind = Literal["numbers", "dates", "categories"]

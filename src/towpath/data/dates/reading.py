@@ -11,7 +11,7 @@ from towpath.data.dates import DATE, DAY, LARGE_BATCH, SECOND, TIME, VALID, ZONE
 from towpath.data.dates import fields as date_fields
 from towpath.data.dates.fixed_width import grid_for
 from towpath.errors import StepError
-from towpath.expressions.date_patterns import Field, Pattern, Section, fields, flatten
+from towpath.expressions.date_patterns import Field, Pattern, Section, fields, flatten, parse
 
 _TEXT = pl.col("text")
 _HOURS, _CLOCK_LETTERS, _OFFSETS = "HhKk", "HhKkamsS", "XxZ"
@@ -49,8 +49,8 @@ class Reader:
     def read(self, text: pl.Series, needs: Parts, first_year: int = 2000) -> pl.DataFrame:
         """The columns of `towpath.data.dates`. Those that are not needed may be null."""
         plan = _plan(self, needs, first_year)
-        grid = grid_for(self.pattern, first_year) if self.pattern and text.len() >= LARGE_BATCH else None
-        numbers = grid.read(text).select(VALID, *plan.letters) if grid else _numbers(text, plan)
+        numbers = self._by_grid(text, plan, first_year) if text.len() >= LARGE_BATCH else None
+        numbers = _numbers(text, plan) if numbers is None else numbers
         if numbers["valid"].sum() < text.len() - text.null_count():
             # Only values that do not fit as they are pay for trimming.
             misfits = (~numbers["valid"]).arg_true()
@@ -59,6 +59,14 @@ class Reader:
         for stage in _resolution(plan.letters, needs):
             numbers = numbers.with_columns(**stage)
         return numbers.select("valid", "day", "second", "nanosecond", "offset")
+
+    def _by_grid(self, text: pl.Series, plan: _Plan, first_year: int) -> pl.DataFrame | None:
+        pattern = _iso_pattern(text.first(ignore_nulls=True)) if self is ISO else self.pattern
+        if not pattern or not (grid := grid_for(pattern, first_year)):
+            return None
+        numbers = grid.read(text, plan.letters)
+        is_utc = self is ISO and pattern[-1] == "Z" and "X" in plan.letters
+        return numbers.with_columns(X=pl.lit(0, pl.Int32)) if is_utc else numbers
 
     def slots(self, letters: str) -> dict[str, _Slot]:
         return {
@@ -73,6 +81,15 @@ class Reader:
 
         body = (each if isinstance(each, str) else group(f"field{i}", each) for i, each in enumerate(self.pieces))
         return f"^(?:{''.join(body)})$"
+
+
+def _iso_pattern(value: object) -> Pattern | None:
+    """The one spelling that a column's other values are likely to share with this one."""
+    if not (found := re.fullmatch(r".{10}(?:([T ]).{5}(:..(?:\.(\d{1,9}))?)?(Z?))?", str(value))):
+        return None
+    gap, seconds, fraction, zone = found.groups("")
+    clock = f"'{gap}'HH:mm{seconds and ':ss'}{fraction and '.' + 'S' * len(fraction)}{zone and repr(zone)}"
+    return parse("yyyy-MM-dd" + (gap and clock))
 
 
 @lru_cache(maxsize=64)

@@ -50,9 +50,8 @@ class Reduction:
     def order_keys(self, inputs: pl.DataFrame) -> list[pl.Series]:
         if not self._orders_text:
             return []
-        as_numbers = numbers.read(inputs[self.name])
-        self.census.add(inputs[self.name], as_numbers)
-        return [as_numbers.alias(f"{self.name} as number")]
+        read = self.census.read(inputs[self.name])
+        return [(read.clear(inputs.height) if self.census.has_other_text else read).alias(f"{self.name} as number")]
 
     def reduce(self) -> Iterator[pl.Expr]:
         values = pl.col(self.name)
@@ -71,12 +70,19 @@ class Reduction:
                 yield values.sort(nulls_last=True).get(index.clip(lower_bound=0), null_on_oob=True)
             case "first" | "last":
                 yield getattr(values, self.function)(ignore_nulls=True)
-            case _ if self._orders_text and self.census.is_numeric(self.argument.column, "use cast(… as text)"):
-                yield getattr(values, f"{self.function}_by")(pl.col(f"{self.name} as number"))
+            case _ if self._orders_text:
+                # Later rows can only confirm what the first have shown, or fail the step.
+                if not self.census.has_other_text:
+                    as_number = f"{self.name} as number"
+                    yield getattr(values, f"{self.function}_by")(pl.col(as_number)).alias(as_number)
+                if not self.census.numbers:
+                    yield getattr(values, self.function)()
             case _:
                 yield getattr(values, self.function)()
 
     def result(self, groups: pl.DataFrame) -> pl.Series:
+        if self._orders_text and self.census.is_numeric(self.argument.column, "use cast(… as text)"):
+            return groups[f"{self.name} as number"].alias(self.name)
         values = groups[self.name]
         if self.function == "sum":
             limit = _SUM_LIMITS[self.argument.dtype]

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from towpath.data import numbers
+from towpath.data.blanks import is_blank
 from towpath.errors import StepError
 
 _LOOKS_NUMERIC = r"^\s*[+-]?[0-9]+(,[0-9]+|(\.[0-9]*)?([eE][+-]?[0-9]+)?)\s*$"
+_MAY_BE_NUMERIC = r"^\s*[+-]?[0-9]*[.,]?[0-9]*([eE][+-]?[0-9]*)?\s*$"
 
 
 @dataclass
@@ -18,13 +21,22 @@ class Census:
     nearly_numbers: int = 0
     """Such as `12,5`: it cannot be read, but to order it as text would be wrong as well."""
 
-    def add(self, text: pl.Series, numbers: pl.Series) -> None:
-        self.numbers += numbers.count()
-        self.filled += numbers.count()
-        if numbers.null_count() > text.null_count():
-            others = text.filter(numbers.is_null())
-            self.filled += int((others.str.strip_chars() != "").sum())
+    @property
+    def has_other_text(self) -> bool:
+        return self.filled > self.numbers
+
+    def read(self, text: pl.Series) -> pl.Series:
+        """Count the cells, and give them as numbers for as long as all are."""
+        if self.has_other_text:  # All that is left to find out is whether numbers are mixed in.
+            text = text.filter(text.str.contains(_MAY_BE_NUMERIC))
+        read = numbers.read(text)
+        self.numbers += read.count()
+        self.filled += read.count()
+        if read.null_count() > text.null_count():
+            others = text.filter(read.is_null())
+            self.filled += int((~is_blank(others)).sum())
             self.nearly_numbers += int(others.str.contains(_LOOKS_NUMERIC).sum())
+        return read
 
     def is_numeric(self, column: str | None, to_order_as_text: str) -> bool:
         if self.numbers == self.filled:

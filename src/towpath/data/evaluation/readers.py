@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from towpath.data import numbers
+from towpath.data.blanks import is_blank
 from towpath.data.evaluation.faults import Fault, Outcome, faults_where
 from towpath.data.values import NUMBER
 
@@ -90,7 +91,7 @@ def _unread(text: pl.Series, values: pl.Series) -> pl.Series | None:
     """Where text that is not blank gave no value. Counting nulls is free, and settles most batches."""
     if values.null_count() == text.null_count():
         return None
-    return values.is_null() & (text.str.strip_chars() != "").fill_null(False)
+    return values.is_null() & ~is_blank(text)
 
 
 def _unless_read(text: pl.Series, values: pl.Series, reason: str) -> Outcome:

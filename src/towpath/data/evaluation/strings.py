@@ -6,6 +6,7 @@ from functools import partial
 
 import polars as pl
 
+from towpath.data import blanks
 from towpath.data.evaluation import coercion
 from towpath.data.evaluation.coercion import BOOLEAN, INTEGER, TEXT
 from towpath.data.evaluation.program import Program, Value, constant, derived
@@ -30,7 +31,7 @@ def is_blank(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     value = Value(values, dtype)
     if not coercion.is_text(value):
         return values.is_null()
-    return (coercion.text(value).expr.str.strip_chars() == "").fill_null(True)
+    return coercion.text(value).expr.map_batches(blanks.is_blank, return_dtype=BOOLEAN, is_elementwise=True)
 
 
 def _strpos(text: pl.Expr, part: pl.Expr) -> pl.Expr:

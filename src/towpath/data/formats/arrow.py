@@ -5,6 +5,7 @@ from itertools import chain
 
 import polars as pl
 
+from towpath.data.formats.batches import gathered
 from towpath.data.formats.columnar_writing import portable, sink
 from towpath.data.formats.compression import inner_extension, uncompressed
 from towpath.data.formats.contract import Format, ReadSettings, Source, Target, WriteSettings
@@ -25,9 +26,14 @@ def read(source: Source, settings: ReadSettings) -> Rows:
         file.seek(0)
         reader = pa.ipc.open_file(file) if is_file else pa.ipc.open_stream(file)
         batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
-        for done, batch in enumerate(numbered_batches(reader.schema, batches, source.name), 1):
-            source.progress(done / max(reader.num_record_batches, 1) if is_file else file.tell() / file.size())
-            yield batch
+        unused = set(source.unused(reader.schema.names))
+
+        def with_progress() -> Rows:
+            for done, batch in enumerate(numbered_batches(reader.schema, batches, source.name, unused), 1):
+                source.progress(done / max(reader.num_record_batches, 1) if is_file else file.tell() / file.size())
+                yield batch
+
+        yield from gathered(with_progress())
 
 
 def write(batches: Rows, target: Target, settings: WriteSettings) -> None:

@@ -2,16 +2,14 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import polars as pl
 
 from towpath.sdk import ORIGIN, Rows
 
-Item = TypeVar("Item")
 BATCH_ROWS = 200_000
 BATCH_CELLS = 4_000_000
 BATCH_BYTES = 32 << 20
@@ -34,6 +32,19 @@ def bounded(batch: pl.DataFrame) -> Rows:
         yield from batch.iter_slices(-(-batch.height // slices))
 
 
+def gathered(batches: Rows) -> Rows:
+    """Small batches joined, since each costs every step a fixed time."""
+    waiting, rows, size = [], 0, 0.0
+    for batch in batches:
+        waiting.append(batch)
+        rows, size = rows + batch.height, size + batch.estimated_size()
+        if rows >= rows_per_batch(batch.width) // 2 or size >= BATCH_BYTES // 4:
+            yield pl.concat(waiting)
+            waiting, rows, size = [], 0, 0
+    if waiting:
+        yield pl.concat(waiting)
+
+
 def origins(positions: Sequence[int]) -> pl.Series:
     if isinstance(positions, range):
         return pl.int_range(positions.start, positions.stop, dtype=pl.UInt64, eager=True).alias(ORIGIN)
@@ -46,15 +57,6 @@ def without_values(rows: pl.DataFrame, names: Sequence[str], unused: Collection[
         return rows
     nulls = pl.repeat(None, rows.height, eager=True)
     return pl.DataFrame([nulls.alias(name) if name in unused else rows.get_column(name) for name in (*names, ORIGIN)])
-
-
-def ahead(items: Iterator[Item]) -> Generator[Item]:
-    """The same items, each made in another thread while the one before is used."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item
 
 
 def store(batch: pl.DataFrame, file: BinaryIO, *, compressed: bool = False) -> None:

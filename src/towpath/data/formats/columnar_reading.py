@@ -1,13 +1,13 @@
 """What reading Parquet and reading Arrow share. PyArrow reads both, since Polars would map the whole file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
 import polars as pl
 import pyarrow as pa  # type: ignore[import-untyped]
 
-from towpath.data.formats.batches import origins
+from towpath.data.formats.batches import origins, without_values
 from towpath.data.values import JSON
 from towpath.errors import StepError
 from towpath.sdk import ORIGIN, Rows
@@ -24,16 +24,16 @@ def refusing_damage(name: str, kind: str) -> Iterator[None]:
         raise StepError(f"{name} is cut short, damaged or not {kind}. Fetch it again, or set `format`.") from None
 
 
-def numbered_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], name: str) -> Rows:
+def numbered_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], name: str, unused: Collection[str]) -> Rows:
+    """The batches may lack the unused columns."""
     _check_schema(schema, name)
-    record = 1
+    record, used = 1, [column for column in schema.names if column not in unused]
     for batch in batches:
         if batch.num_rows:
-            batch.validate(full=True)  # Polars trusts the offsets and the text that it is handed.
-            yield _frame(batch, record)
+            yield without_values(_frame(batch, used, record), schema.names, unused)
             record += batch.num_rows
     if record == 1:
-        yield _frame(pa.RecordBatch.from_pylist([], schema), record)
+        yield without_values(_frame(pa.RecordBatch.from_pylist([], schema), used, record), schema.names, unused)
 
 
 def _check_schema(schema: pa.Schema, name: str) -> None:
@@ -50,8 +50,9 @@ def _is_supported(dtype: pa.DataType) -> bool:
     return not any(test(dtype) for test in lacking) and all(map(_is_supported, inner))
 
 
-def _frame(batch: pa.RecordBatch, record: int) -> pl.DataFrame:
-    columns = {name: _series(values) for name, values in zip(batch.schema.names, batch.columns, strict=True)}
+def _frame(batch: pa.RecordBatch, names: list[str], record: int) -> pl.DataFrame:
+    batch.select(names).validate(full=True)  # Polars trusts the offsets and the text that it is handed.
+    columns = {name: _series(batch.column(name)) for name in names}
     return pl.DataFrame(columns | {ORIGIN: origins(range(record, record + batch.num_rows))})
 
 

@@ -1,15 +1,15 @@
 """What writing Parquet and writing Arrow share: a stream of batches in types that other tools read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from itertools import chain
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from towpath.data.formats.batches import Backlog, rows_per_batch
 from towpath.data.formats.contract import Target
 from towpath.data.formats.json.kinds import Kind, kinds_in, typed
+from towpath.data.one_pass import one_pass
 from towpath.data.values import JSON, AnyType, significant_digits
 from towpath.errors import StepError
 from towpath.sdk import Rows
@@ -18,20 +18,9 @@ from towpath.sdk import Rows
 def sink(batches: Rows, write: Callable[[pl.LazyFrame, int], object]) -> None:
     """Hand the batches to one of Polars' streaming writers, with the number of rows that it may gather."""
     first = next(batches)
-    failures: list[BaseException] = []
-
-    def source(*_pushdowns: object) -> Iterator[pl.DataFrame]:
-        try:
-            yield from chain([first], batches)
-        except GeneratorExit:
-            raise
-        except BaseException as error:  # Polars would turn it into an error of its own.
-            failures.append(error)
-
     size = rows_per_batch(first.width, first.estimated_size() / max(first.height, 1))
-    write(register_io_source(source, schema=first.schema), size)
-    if failures:
-        raise failures[0]
+    with one_pass(chain([first], batches)) as rows:
+        write(rows, size)
 
 
 def portable(batches: Rows, target: Target) -> Rows:

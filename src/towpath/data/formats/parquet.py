@@ -1,9 +1,12 @@
 """Parquet."""
 
-from towpath.data.formats.batches import rows_per_batch
+from contextlib import closing
+
+from towpath.data.formats.batches import gathered, rows_per_batch
 from towpath.data.formats.columnar_writing import portable, sink
 from towpath.data.formats.compression import uncompressed
 from towpath.data.formats.contract import Format, ReadSettings, Source, Target, WriteSettings
+from towpath.data.formats.overlap import ahead
 from towpath.sdk import ORIGIN, Rows
 
 
@@ -21,11 +24,14 @@ def read(source: Source, settings: ReadSettings) -> Rows:
         row_bytes = max((group.total_byte_size / max(group.num_rows, 1) for group in groups), default=0)
         # A batch is held both as Arrow and as Polars' copy, and its text takes more room than in the file.
         size = rows_per_batch(file.metadata.num_columns, row_bytes) // 2 + 1
-        batches = file.iter_batches(size, use_threads=False)
-        for batch in numbered_batches(file.schema_arrow, batches, source.name):
-            if batch.height:
-                source.progress(batch[ORIGIN][-1] / max(file.metadata.num_rows, 1))
-            yield batch
+        schema = file.schema_arrow
+        unused = set(source.unused(schema.names))
+        used = [name for name in schema.names if name not in unused] or schema.names[:1]
+        with closing(ahead(file.iter_batches(size, columns=used if unused else None, use_threads=False))) as batches:
+            for batch in gathered(numbered_batches(schema, batches, source.name, unused)):
+                if batch.height:
+                    source.progress(batch[ORIGIN][-1] / max(file.metadata.num_rows, 1))
+                yield batch
 
 
 def write(batches: Rows, target: Target, settings: WriteSettings) -> None:

@@ -7,7 +7,8 @@ from hashlib import sha256
 
 import polars as pl
 
-from towpath.data.casting import cast_values, cells, is_blank
+from towpath.data.blanks import is_blank
+from towpath.data.casting import cast_values, cells
 from towpath.data.columns import fold
 from towpath.data.evaluation.faults import Outcome, faults_where
 from towpath.data.join_keys import canonical

@@ -45,8 +45,11 @@ CREATE OR REPLACE MACRO towpath_whole(x, label) AS
 CREATE OR REPLACE MACRO towpath_date(x, label) AS (CASE
     WHEN regexp_matches(x, '^\s*[0-9]{4}-[0-9]{2}-[0-9]{2}([T ]|$)') THEN left(trim(x), 10)
     WHEN trim(x) <> '' THEN 'towpath date ' || label END)::DATE;
-CREATE OR REPLACE MACRO towpath_as_number(x) AS
-    CASE WHEN typeof(x) IN ('VARCHAR', 'JSON') AND isfinite(try_cast(x::VARCHAR AS DOUBLE)) THEN x::VARCHAR END;
+CREATE OR REPLACE MACRO towpath_as_number(x) AS CASE
+    WHEN typeof(x) NOT IN ('VARCHAR', 'JSON') THEN NULL
+    -- A cast that fails takes ten times as long as this match.
+    WHEN NOT regexp_full_match(x::VARCHAR, '\s*[+-]?[0-9._]+([eE][+-]?[0-9_]+)?\s*') THEN NULL
+    WHEN isfinite(try_cast(x::VARCHAR AS DOUBLE)) THEN x::VARCHAR END;
 CREATE OR REPLACE MACRO towpath_order(x) AS CASE WHEN x IS NOT NULL THEN {
     'roughly': towpath_as_number(x)::DOUBLE, 'exactly': try_cast(towpath_as_number(x) AS DECIMAL(38, 18)), 'itself': x
 } END;
@@ -71,17 +74,20 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
-    def load(self, rows: Rows, names: Sequence[str]) -> None:
-        """Make the rows a table with each of these names."""
+    def load(self, rows: Rows, names: Sequence[str], identifiers: Sequence[str] | None) -> None:
+        """Make the rows a table with each of these names. Given the query's identifiers, it holds only their columns."""
+        named = None if identifiers is None else set(map(columns.fold, identifiers))
         table = f"towpath.input_{len(self._tables)}"
         try:
             for number, batch in enumerate(rows):
                 batch = batch.drop(ORIGIN, strict=False)
+                self._dtypes |= batch.schema
+                if named is not None:
+                    batch = batch[[each for each in batch.columns if columns.fold(each) in named] or batch.columns[:1]]
                 self._connection.register("towpath_batch", ArrowBatch(batch))
                 statement = f"INSERT INTO {table}" if number else f"CREATE TABLE {table} AS"
                 self._connection.execute(f"{statement} FROM towpath_batch")
                 self._connection.unregister("towpath_batch")
-                self._dtypes |= batch.schema
             for name in names:
                 self._connection.execute(f"CREATE VIEW {quoted(name)} AS FROM {table}")
         except duckdb.Error as error:

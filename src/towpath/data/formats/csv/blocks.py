@@ -6,7 +6,7 @@ bytes that are shown to have none of these.
 
 import re
 from collections.abc import Collection, Generator, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 _HARMLESS_START = re.compile(rb'["0-9A-Za-wyz]')
 
 
+class Block(NamedTuple):
+    text: bytes
+    quoted: bool
+    has_cr: bool
+    survey: "Survey | None"
+
+
 class BlockParser:
     def __init__(self, layout: Layout, unused: Collection[str]) -> None:
         self._layout, self._unused = layout, unused
@@ -31,35 +38,35 @@ class BlockParser:
         skips = 2 * len(unused) >= layout.width > 1 and not (layout.spaced or self._surplus)
         self._only = [n for n, name in enumerate(layout.names) if name not in unused] or [0] if skips else None
 
-    def surveyed(self, blocks: Iterable[bytes]) -> "Generator[tuple[bytes, Survey | None]]":
-        """The same bytes, cut between records where they are regular, and with each survey that `parse` will need."""
-        rest = b""
-        for block in blocks:
-            block, rest = rest + block, b""
-            if found := self._survey(block) if self._needs_survey(block) else None:
-                block, rest = block[: found.size], block[found.size :]
-            yield block, found
-        if rest:
-            yield rest, None
+    def examined(self, text: bytes) -> Block:
+        quoted, has_cr = b'"' in text, b"\r" in text
+        return Block(text, quoted, has_cr, self._survey(text) if quoted or has_cr or self._only else None)
 
-    def parse(self, block: bytes, first_row: int, found: "Survey | None") -> tuple[pl.DataFrame, int, int] | None:
+    def between_records(self, texts: Iterable[bytes]) -> Generator[Block]:
+        """The same bytes. Where they are regular, no block ends inside a record."""
+        rest = b""
+        for more in texts:
+            block = self.examined(text := rest + more)
+            size = block.survey.size if block.survey else len(text)
+            rest = text[size:]
+            yield block._replace(text=text[:size])
+        if rest:
+            yield self.examined(rest)
+
+    def parse(self, block: Block, first_row: int) -> tuple[pl.DataFrame, int, int] | None:
         """The complete records, and how many rows and bytes they took; None if any is irregular."""
-        quoted, size = b'"' in block, len(block)
-        if quoted and self._layout.spaced:
+        text, quoted, has_cr, found = block
+        if quoted and (self._layout.spaced or not found):
             return None
-        if found := found or (self._survey(block) if self._needs_survey(block) else None):
-            block, size = block[: found.size], found.size
-        elif quoted:
-            return None
-        elif b"\r" in block:
-            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        size = found.size if found else len(text)
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if has_cr and not found else text[:size]
         try:
-            cells = self._cells(block)
+            cells = self._cells(text)
         except pl.exceptions.PolarsError:
             return None
         # Polars itself refuses a long row, and a short one has no last cell.
         if self._only or cells.to_series(-1).has_nulls():
-            found = found or self._survey(block)
+            found = found or self._survey(text)
             if not found:
                 return None
         if found and len(found.filled) != cells.height:
@@ -68,9 +75,6 @@ class BlockParser:
         if rows is None or any(rows[name].count() for name in self._surplus):
             return None
         return without_values(rows, self._layout.names, self._unused), cells.height, size
-
-    def _needs_survey(self, block: bytes) -> bool:
-        return bool(self._only) or b'"' in block or b"\r" in block
 
     def _survey(self, block: bytes) -> "Survey | None":
         from towpath.data.formats.csv.survey import survey  # Plain files do without NumPy, which is slow to import.

@@ -3,22 +3,19 @@
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from towpath.data.formats.batches import ahead, origins, without_values
+from towpath.data.formats.batches import origins, without_values
 from towpath.data.formats.contract import ReadSettings, Source
 from towpath.data.formats.csv import decimal_comma
-from towpath.data.formats.csv.blocks import BlockParser
+from towpath.data.formats.csv.blocks import Block, BlockParser
 from towpath.data.formats.csv.layout import Layout, detect, unclosed_quote
 from towpath.data.formats.csv.records import records
 from towpath.data.formats.limits import check_record_size
+from towpath.data.formats.overlap import ahead
 from towpath.data.formats.text import line_blocks, undecodable, utf8_chunks
-from towpath.sdk import ORIGIN, Rows
-
-if TYPE_CHECKING:
-    from towpath.data.formats.csv.survey import Survey
+from towpath.sdk import Rows
 
 _HEAD_BYTES = 1 << 20
 _LONG_RECORD_ADVICE = "Look there for a quote that is never closed."
@@ -29,12 +26,12 @@ def read(usual_delimiter: str, source: Source, settings: ReadSettings) -> Rows:
     head = _head(blocks, source)
     layout = detect(head, source.name, usual_delimiter, settings)
     reader = _Reader(source, settings, layout)
-    surveyed = reader.parser.surveyed(chain([head[layout.offset :]], blocks))
+    examined = reader.parser.between_records(chain([head[layout.offset :]], blocks))
     is_small, empty = len(head) < _HEAD_BYTES, True
     del head
-    with closing(surveyed if is_small else ahead(surveyed)) as pieces:
-        for block, found in pieces:
-            batch = reader.take(block, found)
+    with closing(examined if is_small else ahead(examined)) as pieces:
+        for block in pieces:
+            batch = reader.take(block)
             if batch.height:
                 empty = False
                 if settings.decimal == ",":
@@ -68,21 +65,21 @@ class _Reader:
         self.unfinished = b""
         """The start of a record whose quoted cell goes on in the next block."""
 
-    def take(self, block: bytes, found: "Survey | None") -> pl.DataFrame:
-        if self.unfinished and b'"' not in block:  # After a stray quote, the parser would hold each of these lines.
-            self.unfinished += block
+    def take(self, block: Block) -> pl.DataFrame:
+        if self.unfinished and not block.quoted:  # After a stray quote, the parser would hold each of these lines.
+            self.unfinished += block.text
             self._check_size(self.unfinished)
             return self._rows_of([], [])
         if self.unfinished:
-            block, found, self.unfinished = self.unfinished + block, None, b""
-        if block and not block.endswith((b"\n", b"\r")):
-            self._check_size(block)
-        parsed = self.parser.parse(block, self.row, found)
+            block, self.unfinished = self.parser.examined(self.unfinished + block.text), b""
+        if (text := block.text) and not text.endswith((b"\n", b"\r")):
+            self._check_size(text)
+        parsed = self.parser.parse(block, self.row)
         if parsed is None:
-            return self._take_records(block)
+            return self._take_records(text)
         batch, rows, size = parsed
         self.row += rows
-        return batch if size == len(block) else batch.vstack(self._take_records(block[size:]))
+        return batch if size == len(text) else batch.vstack(self._take_records(text[size:]))
 
     def _take_records(self, block: bytes) -> pl.DataFrame:
         layout = self._layout

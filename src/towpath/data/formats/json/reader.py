@@ -7,11 +7,12 @@ from itertools import accumulate
 
 import polars as pl
 
-from towpath.data.formats.batches import Backlog, origins, rows_per_batch
+from towpath.data.formats.batches import Backlog, origins, rows_per_batch, without_values
 from towpath.data.formats.contract import ReadSettings, Source
 from towpath.data.formats.json.kinds import Kind, kinds_in, typed
 from towpath.data.formats.json.records import from_document, from_lines, too_deep
 from towpath.data.formats.limits import MAX_NESTING, check_columns
+from towpath.data.formats.overlap import ahead
 from towpath.data.formats.text import utf8_chunks
 from towpath.data.values import on_one_line
 from towpath.sdk import ORIGIN, Rows
@@ -34,9 +35,13 @@ def _chunks(source: Source, settings: ReadSettings) -> Iterator[bytes]:
 def settle_types(parsed: Rows, source: Source, unit: str) -> Rows:
     """From columns of JSON source text to rows whose columns have one type throughout."""
     kinds: dict[str, Kind] = {}
+    unused: set[str] = set()
     with closing(Backlog(source.scratch)) as backlog:
         for sources in parsed:
-            found = kinds_in(sources.drop(ORIGIN))
+            keys = sources.columns[:-1]
+            unused = unused if kinds else set(source.unused(keys))
+            sources = without_values(sources, keys, unused)
+            found = dict.fromkeys(keys, Kind.ABSENT) | kinds_in(_only(sources, set(keys) - unused))
             for key in kinds | found:
                 earlier = kinds.get(key, Kind.ABSENT if len(backlog) else Kind(0))
                 kinds[key] = earlier | found.get(key, Kind.ABSENT)
@@ -46,10 +51,14 @@ def settle_types(parsed: Rows, source: Source, unit: str) -> Rows:
             backlog.add(sources)
         if not len(backlog):
             yield origins([]).to_frame()
-        for done, sources in enumerate(backlog, 1):
+        for done, sources in enumerate(ahead(iter(backlog)) if len(backlog) > 1 else backlog, 1):
             source.progress(_PARSING_SHARE + (1 - _PARSING_SHARE) * done / len(backlog))
             for part in sources.iter_slices(rows_per_batch(len(kinds))):
-                yield _typed_batch(part, kinds, indented=unit != "line")
+                yield _typed_batch(part, kinds, unused, indented=unit != "line")
+
+
+def _only(sources: pl.DataFrame, keys: set[str]) -> pl.DataFrame:
+    return pl.DataFrame([column for column in sources if column.name in keys])
 
 
 def _check_nesting(texts: pl.Series, positions: pl.Series, where: str) -> None:
@@ -65,10 +74,13 @@ def _check_nesting(texts: pl.Series, positions: pl.Series, where: str) -> None:
             raise too_deep(f"{where} {position}")
 
 
-def _typed_batch(sources: pl.DataFrame, kinds: dict[str, Kind], *, indented: bool) -> pl.DataFrame:
+def _typed_batch(sources: pl.DataFrame, kinds: dict[str, Kind], unused: set[str], *, indented: bool) -> pl.DataFrame:
     indexes = {key: index for index, key in enumerate(sources.columns)}
     columns = []
     for key, kind in kinds.items():
+        if key in unused:
+            columns.append(pl.lit(None).alias(key))
+            continue
         text = pl.nth(indexes[key]) if key in indexes else pl.repeat(None, pl.len(), dtype=pl.String)
         columns.append(typed(on_one_line(text) if indented and Kind.OTHER in kind else text, kind).alias(key))
     return sources.select(*columns, pl.last())

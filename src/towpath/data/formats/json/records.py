@@ -13,6 +13,7 @@ from towpath.data.formats.contract import ReadSettings, Source
 from towpath.data.formats.json import regular
 from towpath.data.formats.json.objects import Object, source_texts
 from towpath.data.formats.limits import MAX_NESTING, MAX_RECORD_BYTES, check_record_size
+from towpath.data.formats.overlap import side_by_side
 from towpath.data.formats.text import line_blocks, undecodable
 from towpath.errors import StepError
 from towpath.sdk import Rows
@@ -31,14 +32,14 @@ def too_deep(where: str) -> StepError:
 
 def from_lines(chunks: Iterator[bytes], source: Source, settings: ReadSettings) -> Rows:
     line = 1
-    for block in line_blocks(chunks):
+    for block, split in side_by_side(lambda block: (block, regular.split(block, regular.LINES)), line_blocks(chunks)):
         if not block.endswith((b"\n", b"\r")):
             check_record_size(len(block), f"{source.name}, line {line}", "If it is one array, set `format: json`.")
-        _check_utf8(block, line, source, settings)
-        if split := regular.split(block, regular.LINES):
+        if split:
             yield _numbered(split[0], line)
             line += split[0].height
             block = block[split[1] :]
+        _check_utf8(block, line, source, settings)
         lines = block.splitlines()
         positions = range(line, line + len(lines))
         try:

@@ -1,0 +1,109 @@
+"""Skipping the columns that no step uses must never show in a result."""
+
+import random
+
+import polars as pl
+import pytest
+from support import own
+
+TABLE = pl.DataFrame(
+    {
+        "a": ["1", "2", None, "1"],
+        "B": ["x,", None, None, 'y"'],
+        "c.d": ["3", "4", None, "5"],
+        "e": ["p\nq", "r", "only this", None],
+        "f": ["7", "8", None, "9"],
+        "g": ["s", "t", None, "u"],
+    }
+)
+STEPS = [
+    ("filter", {"where": "A is null or a > 1 or c.d = '3'"}),
+    ("derive", {"columns": {"g": "f || b"}}),
+    ("rename", {"columns": {"e": "f", "f": "e"}}),
+    ("clean", {"fill": "none"}),
+    ("clean", {"columns": ["b"], "drop_blanks": True}),
+    ("clean", {"drop_blanks": True}),
+    ("sort", {"by": ["G"], "descending": True}),
+    ("deduplicate", {"keys": ["a"], "keep": "last"}),
+    ("deduplicate", {}),
+    ("mask", {"redact": ["e"]}),
+    ("drop", {"columns": ["e", "f", "g"]}),
+    ("drop", {"columns": ["b", "c.d"]}),
+]
+ENDS = [
+    ("select", {"columns": ["A"]}),
+    ("aggregate", {"columns": {"n": "count(*)"}}),
+    ("aggregate", {"by": ["a"], "columns": {"n": "count(g)"}}),
+    ("sql", {"query": 'select a, count("E") n from rows group by a order by a'}),
+    ("sql", {"query": "select count(*) n from (select distinct * from rows)"}),
+    ("count", {}),
+]
+SPY = """
+@service(rowwise=True, column_use="named")
+def spy(rows: pl.DataFrame, *, step: Step) -> pl.DataFrame:
+    step.report(skipped=[column.name for column in rows if column.dtype == pl.Null])
+    return rows
+
+@service(rowwise=True)
+def wants_all(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows
+"""
+WRITERS = {"csv": "write_csv", "jsonl": "write_ndjson", "parquet": "write_parquet", "arrow": "write_ipc"}
+
+
+def run(project, steps, name="in.csv", **keys):
+    read = {"uses": "read", "with": {"path": name}} | keys
+    return project.run([read, *steps, {"uses": "output"}], output="out.csv")
+
+
+def uses(name, settings, **keys):
+    return {"uses": name, "with": settings} | keys
+
+
+@pytest.fixture
+def table(project):
+    project.code(SPY)
+    for ending, writer in WRITERS.items():
+        getattr(TABLE, writer)(project.folder / f"in.{ending}")
+
+
+@pytest.mark.usefixtures("table")
+@pytest.mark.parametrize("ending", WRITERS)
+def test_results_are_those_of_reading_everything(project, ending):
+    chance, completed = random.Random(ending), 0
+    for _ in range(15):
+        steps, results = [uses(*each) for each in (*chance.sample(STEPS, 2), chance.choice(ENDS))], []
+        for first in ([], [own("wants_all")]):
+            ended = run(project, [*first, *steps], f"in.{ending}")
+            results.append(ended.error or project.read("out.csv"))
+        assert results[0] == results[1], steps
+        completed += ended.status == "completed"
+    assert completed > 7
+
+
+@pytest.mark.usefixtures("table")
+@pytest.mark.parametrize("ending", WRITERS)
+def test_only_what_nobody_gets_is_skipped(project, ending):
+    def skipped(*steps):
+        return run(project, [own("spy"), *steps], f"in.{ending}").steps[1].attributes["skipped"]
+
+    keep, check = uses("select", {"columns": ["a"]}), {"where": "f is not null"}
+    assert skipped(uses("filter", check), keep) == ["B", "c.d", "e", "g"]
+    assert skipped(uses("drop", {"columns": ["e"]})) == ["e"]
+    assert skipped(uses("sql", {"query": "select a, b from rows"})) == ["c.d", "e", "f", "g"]
+    assert skipped(uses("filter", check, on_error="reject"), keep) == []
+    assert skipped(uses("write", {"path": "copy.csv"}), keep) == []
+    assert skipped(uses("filter", check), keep | {"retries": 1}) == []
+
+
+@pytest.mark.parametrize("row", ["1,2,3", "1,2,3,4,5", '1,2,"3"x,4'])
+def test_a_fault_in_a_skipped_column_is_still_found(project, row):
+    project.write("in.csv", "a,b,c,d\n" + "1,2,3,4\n" * 9 + row + "\n1,2,3,4\n")
+    assert "Row 11 of in.csv" in run(project, [uses("select", {"columns": ["a"]})]).error
+
+
+def test_files_may_capitalise_a_dropped_column_differently(project):
+    project.write("in/1.csv", "a,name\n1,x\n")
+    project.write("in/2.csv", "Name,A\ny,2\n")
+    assert run(project, [uses("drop", {"columns": ["name"]})], "in/*.csv").error is None
+    assert project.read("out.csv") == "a\n1\n2\n"
