@@ -1,17 +1,24 @@
-"""Each table service between a file and a file, as a whole process, beside hand-written Polars. Outputs are compared.
+"""Each table service between a file and a file, as a command and through a server, beside hand-written Polars.
 
-`sql` runs on DuckDB, and is timed beside that.
+The outputs are compared. `sql` runs on DuckDB, and is timed beside that.
 Arguments choose services, shapes and sizes (small, usual, large), and a number sets the rounds. The default is all.
 """
 
 import json
 import sys
+import time
+from itertools import product
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import polars as pl
 from measure import HERE, TOWPATH, WORK, alternate, digest, verdict
+from served import Served, fresh_folder, serve
 from shapes import USUAL_ROWS, lookup, table
+
+from towpath.client import read_sources
+from towpath.views.runs import FilePlace
 
 TOTALS = {"total": "sum(amount)", "latest": "max(at)", "n": "count(*)"}
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -63,7 +70,16 @@ def _typed(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).cast(SPELLED_OTHERWISE[column.name])
 
 
-def compare(service: str, shape: str, size: str, rounds: int) -> dict[str, float]:
+def through_the_api(server: Served, definition: Path, source: Path, target: Path) -> float:
+    places = {"inputs": {"": FilePlace(path=str(source))}, "outputs": {"": FilePlace(path=str(target))}}
+    server.client.apply(read_sources([definition]))
+    since = time.perf_counter()
+    if error := server.client.run("service", wait=True, **places).error:
+        raise SystemExit(error)
+    return time.perf_counter() - since
+
+
+def compare(server: Served, service: str, shape: str, size: str, rounds: int) -> dict[str, float]:
     rows = {"small": 1000, "usual": USUAL_ROWS[shape], "large": 10 * USUAL_ROWS[shape]}[size]
     source, labels = table(shape, rows), lookup(shape, rows)
     ours, theirs = outputs = [WORK / f"out-{tool}{source.suffix}" for tool in ("towpath", "peer")]
@@ -77,29 +93,35 @@ def compare(service: str, shape: str, size: str, rounds: int) -> dict[str, float
         raise SystemExit(f"{service} on {shape}: the outputs differ.")
     for output in outputs:
         output.unlink()
+    times["api"] = median(through_the_api(server, WORK / "service.yaml", source, ours) for _ in range(rounds))
+    ours.unlink()
     return times
 
 
-def main(arguments: list[str]) -> None:
+def main(server: Served, arguments: list[str]) -> None:
     services, shapes, sizes = (
         [each for each in known if each in arguments] or list(known) for known in (SETTINGS, USUAL_ROWS, SIZES)
     )
     rounds = next((int(each) for each in arguments if each.isdecimal()), 3)
     ratios, growth = [], []
-    for shape in shapes:
-        for service in services:
-            times = {size: compare(service, shape, size, rounds) for size in sizes}
-            figures = (f"{s} {t['towpath']:.2f} s, {t['towpath'] / t['peer']:.2f}" for s, t in times.items())
-            print(f"{service} on {shape}, and its ratio: {'; '.join(figures)}", flush=True)
-            if large := times.get("large"):
-                ratios.append((large["towpath"] / large["peer"], f"{service} on {shape}"))
-            if large and "usual" in times:
-                growth.append((large["towpath"] / times["usual"]["towpath"], f"{service} on {shape}"))
+    print("The peer's time, and as multiples of that the command's and a running server's:")
+    for shape, service in product(shapes, services):
+        times = {size: compare(server, service, shape, size, rounds) for size in sizes}
+        figures = (
+            f"{size} {t['peer']:.2f} s, {t['towpath'] / t['peer']:.2f}, {t['api'] / t['peer']:.2f}"
+            for size, t in times.items()
+        )
+        print(f"{service} on {shape}: {'; '.join(figures)}", flush=True)
+        if large := times.get("large"):
+            ratios.append((large["towpath"] / large["peer"], f"{service} on {shape}"))
+        if large and "usual" in times:
+            growth.append((large["towpath"] / times["usual"]["towpath"], f"{service} on {shape}"))
     if ratios:
-        verdict(f"the worst ratio on large input, {max(ratios)[1]}", max(ratios)[0], at_most=1.5)
+        verdict(f"the command's worst ratio on large input, {max(ratios)[1]}", max(ratios)[0], at_most=1.5)
     if growth:
-        verdict(f"the most growth for ten times the rows, {max(growth)[1]}", max(growth)[0], at_most=10)
+        verdict(f"its most growth for ten times the rows, {max(growth)[1]}", max(growth)[0], at_most=10)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    with serve(fresh_folder("served")) as running:
+        main(running, sys.argv[1:])

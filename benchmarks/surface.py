@@ -51,12 +51,13 @@ WITHOUT_A_SUBJECT = ("/backups/{id}", "/errors/{id}/file", "/pull/{file}", "/run
 COMMANDS = """
     --help; run w0; run long; preview long; attributes mend; runs; status {long}; logs {chatty}; rejects {file};
     download {copy} --output download.csv; charts {charted}; dashboard; approvals; deployments; check all.yaml;
-    apply all.yaml; list workflow; show workflow long; history workflow edited; diff workflow edited 1 2; export; schema;
-    services; services export s0; triggers; pause w0; resume w0; next "0 3 * * *"; emit nothing; pools; ping r0; alert log;
-    identity; catalogue; contracts; consume here0 --output got.csv; transfers; releases; verify got.csv; audit;
-    secret list; user list; token list; holds; batches mend; doctor; encrypted; errors; errors list mend --values;
-    errors list mend --reasons; errors list mend --search x99; errors show {reject}; refs; groups; groups everything;
-    instances list switches; instances export switches; instances disable switches i0; key show; lineage; tasks; workers
+    apply all.yaml; list workflow; show workflow long; history workflow edited; diff workflow edited 1 2; export;
+    schema; services; services export s0; triggers; pause w0; resume w0; next "0 3 * * *"; emit nothing; pools; ping r0;
+    alert log; identity; catalogue; contracts; consume here0 --output got.csv; transfers; releases; verify got.csv;
+    audit; secret list; user list; token list; holds; batches mend; doctor; encrypted; errors;
+    errors list mend --values; errors list mend --reasons; errors list mend --search x99; errors show {reject}; refs;
+    groups; groups everything; instances list switches; instances export switches; instances disable switches i0;
+    key show; lineage; tasks; workers
 """
 SETTLED = """() => new Promise(resolve => {
     let last = 0;
@@ -82,12 +83,15 @@ def routes(home: Furnished) -> Work:
         client.request(method, path, json=body, timeout=120).raise_for_status()
         return time.perf_counter() - since
 
+    def edit(path: str) -> float:
+        return timed("PUT", path, client.get(path).json() | {"description": str(time.time())})
+
     for method, path in sorted(each.route.split() for each in all_operations()):
         if method == "GET" and not path.startswith(WITHOUT_A_SUBJECT):
             yield f"GET {path}", partial(timed, method, filled(path, home))
     yield "GET /metrics", partial(timed, "GET", home.server.url + "/metrics")
     draft = client.get("/drafts/workflow/long").json()
-    document, small = {"document": draft["document"]}, client.get("/definitions/workflow/w1").json()
+    document = {"document": draft["document"]}
     for method, path, body in (
         *(("POST", f"/drafts/{name}", document) for name in ("outline", "attributes", "tidy")),
         ("POST", "/drafts/source", document | {"text": draft["text"]}),
@@ -102,9 +106,7 @@ def routes(home: Furnished) -> Work:
     ):
         yield f"{method} {path}", partial(timed, method, path, body)
     for kind, name in (("workflow", "w1"), ("resource", "r0"), ("entity", "e1"), ("group", "everything")):
-        path = f"/definitions/{kind}/{name}"
-        small = client.get(path).json()
-        yield f"PUT {path}", lambda p=path, d=small: timed("PUT", p, d | {"description": str(time.time())})
+        yield f"PUT /definitions/{kind}/{name}", partial(edit, f"/definitions/{kind}/{name}")
 
 
 def commands(home: Furnished) -> Work:

@@ -22,8 +22,11 @@ _IN_WORD = rf"[\w{_MARKS}{_UNSEEN}-]"
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
 """Chinese and Japanese put no space before an address."""
 # Bounded repeats keep a long text without spaces from taking quadratic time.
-_MAILBOX = rf"(?<![^\W{_UNSPACED}])\w(?:{_LOCAL}|{_DOT}(?<!\.)){{0,127}}"
-_EMAIL = rf"{_MAILBOX}{_AT}(?:{_IN_WORD}++{_DOT}){{1,9}}[^\W\d_]{_IN_WORD}+"
+_MAILBOX = rf"\w(?:{_LOCAL}|{_DOT}(?<!\.)){{0,127}}"
+_SIGNS = r"@\uff20%&\[({<"
+_LEADS_TO_A_SIGN = rf"(?<![^\W{_UNSPACED}])(?=[^ \xa0{_SIGNS}]{{1,128}}+[ \xa0]?[{_SIGNS}])"
+"""It rules out most words at a fraction of the cost of the rest."""
+_EMAIL = rf"{_LEADS_TO_A_SIGN}{_MAILBOX}{_AT}(?:{_IN_WORD}++{_DOT}){{1,9}}[^\W\d_]{_IN_WORD}+"
 
 _GAP = rf"[{_SPACE}{_DASH}.\r\n]{{0,3}}"
 _IBAN_START = rf"(?:(?<![^\W_{_UNSPACED}])|(?<=iban))[a-z]{{2}}[{_SPACE}]?[0-9]{{2}}"

@@ -75,7 +75,7 @@ class Database:
         self._connection.close()
 
     def load(self, rows: Rows, names: Sequence[str], identifiers: Sequence[str] | None) -> None:
-        """Make the rows a table with each of these names. Given the query's identifiers, it holds only their columns."""
+        """Make the rows a table with each of these names. With `identifiers`, it holds only their columns."""
         named = None if identifiers is None else set(map(columns.fold, identifiers))
         table = f"towpath.input_{len(self._tables)}"
         try:
