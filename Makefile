@@ -50,7 +50,12 @@ lint: types
 # The last one needs wrk, from the system's packages.
 bench: web browser servers .bench/peers/ready .bench/privacy/ready .bench/dbt/ready .bench/node-red/ready
 	$(BIN)/python benchmarks/prepare.py
+	$(BIN)/python benchmarks/services.py
+	$(BIN)/python benchmarks/formats.py
 	$(BIN)/python benchmarks/orchestration.py
+	$(BIN)/python benchmarks/postgresql.py
+	$(BIN)/python benchmarks/cluster.py
+	$(BIN)/python benchmarks/surface.py
 	$(BIN)/python benchmarks/web.py
 	$(BIN)/python benchmarks/privacy.py
 	$(BIN)/python benchmarks/sharing.py

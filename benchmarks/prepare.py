@@ -55,7 +55,7 @@ def main(parts: list[str]) -> None:
         verdict("times faster than pandas", times["pandas"] / times["towpath"], at_least=6)
     if "20M" in parts:
         times = compare("20M rows", source := customers(20_000_000), 5, "duckdb")
-        verdict("times Polars", times["towpath"] / times["polars"], at_most=1.15)
+        verdict("times Polars", times["towpath"] / times["polars"], at_most=1)
         verdict("times faster than DuckDB", times["duckdb"] / times["towpath"], at_least=1.8)
         verdict("MB in all processes", peak_megabytes(command("towpath", source, WORK / "out.csv")), at_most=800)
         (WORK / "out.csv").unlink()

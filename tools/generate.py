@@ -1,6 +1,7 @@
-"""Write the files that come from the services' declarations. A test fails when they are stale."""
+"""Write the files that come from the services' declarations, and the chart. A test fails when they are stale."""
 
 import json
+import runpy
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ ROOT = Path(__file__).parent.parent
 def generated() -> dict[Path, str]:
     builtins = declarations() | {"modules": modules()}
     specs = [ServiceSpec(**spec) for spec in builtins["services"]]
+    chart = runpy.run_path(str(ROOT / "tools" / "chart.py"))["chart"]
     return {
+        ROOT / "docs" / "images" / "speed.svg": chart((ROOT / "docs" / "performance.md").read_text(encoding="utf-8")),
         BUILTINS_FILE: json.dumps(builtins, indent=1, ensure_ascii=False) + "\n",
         ROOT / "docs" / "services.md": _reference_page(specs),
         ROOT / "docs" / "interfaces.md": _interfaces_page(builtins["interfaces"]),

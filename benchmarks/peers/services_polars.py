@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 
 import polars as pl
 
@@ -13,7 +14,8 @@ at = pl.col("at").str.to_datetime("%Y-%m-%d %H:%M:%S")
 
 
 def scan(path):
-    return pl.scan_parquet(path) if path.endswith(".parquet") else pl.scan_csv(path, infer_schema=False)
+    typed = {".parquet": pl.scan_parquet, ".arrow": pl.scan_ipc, ".jsonl": pl.scan_ndjson}
+    return typed.get(os.path.splitext(path)[1], partial(pl.scan_csv, infer_schema=False))(path)
 
 
 def pseudonymise(rows):
@@ -63,4 +65,5 @@ JOBS = {
     "union": lambda rows: pl.concat([rows, scan(labels)], how="diagonal"),
 }
 result = JOBS[job](scan(source))
-result.sink_parquet(target) if target.endswith(".parquet") else result.sink_csv(target)
+sinks = {".parquet": result.sink_parquet, ".arrow": result.sink_ipc, ".jsonl": result.sink_ndjson}
+sinks.get(os.path.splitext(target)[1], result.sink_csv)(target)
