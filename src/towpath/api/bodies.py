@@ -7,6 +7,7 @@ from starlette.requests import Request
 
 from towpath.definitions import yaml_text
 from towpath.errors import Invalid, TooLarge
+from towpath.outside.bodies import read_at_most
 
 MAX_BYTES = 2 * yaml_text.MAX_BYTES
 MAX_BYTES_UNAUTHENTICATED = 2**14
@@ -33,17 +34,13 @@ async def parsed(request: Request) -> ParsedRequest:
     refusal = TooLarge(f"This request may have {limit:,} bytes. Send data as an upload.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise refusal
-    raw = bytearray()
-    async for chunk in request.stream():
-        raw += chunk
-        if len(raw) > limit:
-            raise refusal
+    raw = await read_at_most(limit, request.stream(), refusal)
     others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
     result = ParsedRequest(
         {**request.scope, "headers": [*others, (b"content-type", b"application/json")]}, request.receive
     )
-    result.raw = bytes(raw)
-    result.parsed = _value(result.raw, "yaml" in request.headers.get("content-type", "")) if raw else None
+    result.raw = raw
+    result.parsed = _value(raw, "yaml" in request.headers.get("content-type", "")) if raw else None
     return result
 
 

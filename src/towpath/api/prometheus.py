@@ -15,6 +15,7 @@ from towpath.dataspace.prometheus.roles import Failed
 from towpath.dataspace.prometheus.runs import ACTOR
 from towpath.errors import Invalid, TooLarge, TowpathError, Unavailable
 from towpath.node.node import Node
+from towpath.outside.bodies import read_at_most
 
 PREFIX = "/prometheus-x/"
 _BODY_SECONDS = 120
@@ -60,16 +61,12 @@ class Connectors:
 
 
 async def _body(request: Request, limit: int) -> bytes:
-    body = bytearray()
+    refusal = TooLarge(f"A delivery may have {limit:,} bytes, which is twice the offering's `max_bytes`.")
     try:
         async with asyncio.timeout(_BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > limit:
-                    raise TooLarge(f"A delivery may have {limit:,} bytes, which is twice the offering's `max_bytes`.")
+            return await read_at_most(limit, request.stream(), refusal)
     except TimeoutError:
         raise Unavailable("The body has stopped coming.") from None
-    return bytes(body)
 
 
 async def _while_connected(request: Request, work: Coroutine[Any, Any, bytes]) -> bytes:

@@ -15,6 +15,7 @@ from towpath.dataspace.messages import HEADER, PREFIX
 from towpath.dataspace.statements import Envelope
 from towpath.definitions.sharing import Participant
 from towpath.errors import Forbidden, TowpathError, Unauthenticated, Unavailable
+from towpath.outside.bodies import read_at_most
 from towpath.store import StoreError
 
 if TYPE_CHECKING:
@@ -117,12 +118,8 @@ class Wire:
 
 
 async def reply_of(response: "httpx2.Response", sender: str) -> bytes:
-    body = bytearray()
-    async for chunk in response.aiter_raw():
-        body += chunk
-        if len(body) > _MAX_REPLY_BYTES:
-            raise Unreachable(f"The answer of {sender} is too large.")
-    return bytes(body)
+    too_large = Unreachable(f"The answer of {sender} is too large.")
+    return await read_at_most(_MAX_REPLY_BYTES, response.aiter_raw(), too_large)
 
 
 def not_reached(name: str, url: str, error: Exception) -> Unreachable:

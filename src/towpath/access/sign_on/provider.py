@@ -16,6 +16,7 @@ from towpath.access.sign_on.attempt import Attempt
 from towpath.access.sign_on.claims import Person
 from towpath.definitions.sign_on import DISCOVERY_PATH, SignOn, is_protected
 from towpath.errors import TowpathError, Unauthenticated
+from towpath.outside.bodies import read_at_most
 from towpath.outside.http import AsyncClient
 
 Answer = TypeVar("Answer")
@@ -161,7 +162,7 @@ async def _ask(
     url: str, shape: type[Answer], authorization: str | None = None, form: dict[str, str] | None = None
 ) -> Answer:
     headers = {"Accept": "application/json"} | ({"Authorization": authorization} if authorization else {})
-    body = bytearray()
+    too_large = TowpathError(f"The answer of {url} is larger than 1 MB.")
     try:
         async with (
             asyncio.timeout(_TIMEOUT_SECONDS),
@@ -169,10 +170,7 @@ async def _ask(
             AsyncClient(timeout=None, trust_env=url.startswith("https:"), follow_redirects=False) as client,
             client.stream("POST" if form else "GET", url, headers=headers, data=form) as response,
         ):
-            async for chunk in response.aiter_bytes():
-                body += chunk
-                if len(body) > _LARGEST_ANSWER:
-                    raise TowpathError(f"The answer of {url} is larger than 1 MB.")
+            body = await read_at_most(_LARGEST_ANSWER, response.aiter_bytes(), too_large)
     except TimeoutError:
         raise TowpathError(f"{url} did not answer within {_TIMEOUT_SECONDS} s.") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
