@@ -4,7 +4,6 @@ import asyncio
 import gc
 import json
 import logging
-import os
 import signal
 import ssl
 import time
@@ -18,10 +17,10 @@ import uvloop
 from starlette.types import ASGIApp
 
 from towpath import logs
-from towpath.access.accounts import digest_of
 from towpath.access.actor import Actor
 from towpath.api.app import create_app
 from towpath.api.exposure import Exposure
+from towpath.api.first_access import admin_token, grant_first_access
 from towpath.api.standby import Standby, only_during, refuse
 from towpath.durable import write_privately
 from towpath.errors import Conflict, Invalid, TowpathError
@@ -33,11 +32,8 @@ from towpath.node.owners import address_of, commands_token
 from towpath.node.term import Term
 from towpath.spool import SpoolPlace
 from towpath.store import StoreError
-from towpath.store.accounts import TokenRecord
 from towpath.store.lease import Whereabouts
 from towpath.views.access import Role
-
-_SHORTEST_PUBLIC_TOKEN = 24
 
 
 class _Uvicorn(uvicorn.Server):
@@ -54,7 +50,7 @@ def run_server(
         home.server_note.unlink(missing_ok=True)
         # A standby must find these mistakes now, and not when it is needed.
         _configuration(refuse, exposure)
-        _admin_token(exposure)
+        admin_token(exposure)
         uvloop.run(_Server(home, exposure, cluster, data_root or _default_data_root(), drain).run(lease))
 
 
@@ -125,7 +121,7 @@ class _Server:
             if term:
                 term.govern(node.store, node.executor.lease)
             log_events.report(node)
-            app, link = create_app(node, self._exposure), _first_access(node, self._exposure)
+            app, link = create_app(node, self._exposure), grant_first_access(node, self._exposure)
             await node.open()
             token = node.accounts.token_until_exit(
                 Actor(local_user(), Role.ADMIN), commands_token(node.secrets, term.name) if term else None
@@ -204,28 +200,3 @@ def _configuration(app: ASGIApp, exposure: Exposure) -> uvicorn.Config:
     except ssl.SSLError as error:
         raise Invalid(f"The certificate and key cannot be used: {error.reason or 'they are not a PEM pair'}.") from None
     return configuration
-
-
-def _admin_token(exposure: Exposure) -> str:
-    token = os.environ.get("TOWPATH_ADMIN_TOKEN", "").strip()
-    if token and exposure.is_public and len(token) < _SHORTEST_PUBLIC_TOKEN:
-        raise Invalid(f"Beyond this machine, TOWPATH_ADMIN_TOKEN needs {_SHORTEST_PUBLIC_TOKEN} characters or more.")
-    return token
-
-
-def _first_access(node: Node, exposure: Exposure) -> str | None:
-    """Return a login link while nobody could log in otherwise."""
-    accounts, audit = node.store.accounts, node.store.access.audit
-    # It is stored once, so that revoking it lasts.
-    if (token := _admin_token(exposure)) and accounts.add_token(
-        TokenRecord(digest_of(token), "api", "admin", Role.ADMIN, None, "towpath", time.time(), None)
-    ):
-        audit("towpath", "create", "token/admin", "from TOWPATH_ADMIN_TOKEN")
-    users = accounts.users()
-    if any(user.role == Role.ADMIN and (user.password_hash or token) for user in users):
-        return None
-    if accounts.add_user("admin", Role.ADMIN):
-        audit("towpath", "create", "user/admin", Role.ADMIN)
-    elif not any(user.name == "admin" and user.role == Role.ADMIN for user in users):
-        return None
-    return node.accounts.link("admin", "towpath", exposure.public_url)
