@@ -29,8 +29,8 @@ class Exposure:
             )
         if self.is_public and not (self.url or "").startswith("https://"):
             raise Invalid("Say where users reach it, as in --url https://towpath.example.org.")
-        if self.url and (not urlsplit(self.url).hostname or urlsplit(self.url).path.strip("/")):
-            raise Invalid("--url is a scheme, a host and perhaps a port, with no path.")
+        if self.url and not _is_origin(self.url):
+            raise Invalid("--url is http:// or https://, a host and perhaps a port, with no path.")
         try:
             for network in self.proxy.split(",") if self.proxy else ():
                 ip_network(network.strip())
@@ -74,6 +74,15 @@ class Exposure:
 
     def is_own_origin(self, origin: str, host: str) -> bool:
         return origin.lower() in (self.public_url.lower(), f"{'https' if self.tls_cert else 'http'}://{host.lower()}")
+
+
+def _is_origin(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        is_reachable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return is_reachable and url.rstrip("/").partition("//")[2] == parts.netloc
 
 
 @lru_cache(maxsize=64)
