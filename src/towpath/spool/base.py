@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from hashlib import sha256
+from hashlib import file_digest
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar, TypeVarTuple
 
@@ -59,7 +60,7 @@ class Spool(ABC):
     def put(self, key: str, content: bytes) -> None: ...
 
     @abstractmethod
-    def open(self, key: str) -> BinaryIO:
+    def open(self, key: str) -> BufferedReader:
         """It can seek."""
 
     def get(self, key: str) -> bytes:
@@ -68,11 +69,8 @@ class Spool(ABC):
 
     def digest(self, key: str) -> str:
         """Its SHA-256."""
-        found = sha256()
         with self.open(key) as file:
-            while piece := file.read(1 << 18):
-                found.update(piece)
-        return found.hexdigest()
+            return file_digest(file, "sha256").hexdigest()
 
     @abstractmethod
     def size(self, key: str) -> int: ...

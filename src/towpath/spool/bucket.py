@@ -79,7 +79,7 @@ class BucketSpool(Spool):
         with explaining(self.place):
             client.put(object_name(key), content, chunk_size=_PART_BYTES, max_concurrency=_PARTS_AT_ONCE)
 
-    def open(self, key: str) -> BinaryIO:
+    def open(self, key: str) -> io.BufferedReader:
         return io.BufferedReader(ObjectReader(self._client, self.place, key), 1 << 16)
 
     def size(self, key: str) -> int:

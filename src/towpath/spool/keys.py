@@ -1,9 +1,6 @@
 """What is kept under which key."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from towpath.spool import Spool
+from towpath.spool.base import Spool
 
 
 def work_key(lineage: str, *names: str) -> str:
@@ -31,7 +28,7 @@ def live_reject_key(run: str, number: str, step: str, rows: int) -> str:
     return f"rejects/{run}/live.{number}.{step.encode().hex()}.{rows}.jsonl"
 
 
-def live_rejects(spool: "Spool", run: str) -> list[tuple[str, str, int]]:
+def live_rejects(spool: Spool, run: str) -> list[tuple[str, str, int]]:
     """The step, key and number of rows of each."""
     found = []
     for name in spool.names(f"rejects/{run}"):
