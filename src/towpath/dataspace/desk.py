@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -135,18 +134,18 @@ class Desk:
     def _awaits_rows(self, order: Signed, position: int, route: list[str]) -> bool:
         """False if it has them already."""
         leg = self._known(order, position)
-        if leg.state == "failed" and len(leg.receipts) < position if leg else position == len(route):
+        # A receiver has its leg from the start, while a hop gets one with the rows.
+        has_ended = (leg.state == "failed" and len(leg.receipts) < position) if leg else position == len(route)
+        if has_ended:
             raise Conflict("The transfer has ended.")
         return leg is None or leg.state in ("ordering", "awaiting")
 
     async def _status(self, sender: str, asked: Whereabouts, file: Chunks) -> Progress:
-        leg, lineage = (
-            self._space.ledger.get(asked.transfer, asked.position),
-            lineage_of(asked.transfer, asked.position),
-        )
+        leg = self._space.ledger.get(asked.transfer, asked.position)
+        lineage = lineage_of(asked.transfer, asked.position)
         if leg and sender not in (leg.order.by, holder_of(max(leg.position - 1, 0), leg.route, leg.order)):
             raise Forbidden(f"{sender} has no part in that.")
-        partial: Path = self._space.spool.path(delivered_key(lineage) if leg else work_key(lineage, "received"))
+        partial = self._space.spool.path(delivered_key(lineage) if leg else work_key(lineage, "received"))
         return Progress(asked.transfer, asked.position, leg.state if leg else None, received=files.size_of(partial))
 
     async def _progress(self, sender: str, news: Progress, file: Chunks) -> Progress:
