@@ -6,6 +6,7 @@ import logging
 import smtplib
 import ssl
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from towpath.definitions.alert import Alert, secret_name
@@ -40,6 +41,8 @@ class Alerts:
         self._sending: dict[int, asyncio.Task[None]] = {}
         self._mailed: dict[int, set[str]] = {}
         """By delivery, the recipients who have it while another is refused."""
+        self._mailers = ThreadPoolExecutor(_AT_ONCE, "mail")
+        """A mail server that hangs would use up the loop's own few threads, which logins and transfers need."""
 
     def raise_for(self, occasion: str, message: dict[str, Any], look_up: LookUp) -> None:
         for alert in self._registry.alerts:
@@ -92,12 +95,16 @@ class Alerts:
         try:
             if channel == "email" and alert.email:
                 password = alert.email.password and self._filled(alert.email.password)
-                await asyncio.to_thread(send_mail, alert.email, password, message, set() if mailed is None else mailed)
+                await asyncio.get_running_loop().run_in_executor(
+                    self._mailers, send_mail, alert.email, password, message, set() if mailed is None else mailed
+                )
                 return None
+            url = self._filled(alert.webhook or "")
             async with (
                 asyncio.timeout(_TIMEOUT_SECONDS),
-                AsyncClient(timeout=None) as client,
-                client.stream("POST", self._filled(alert.webhook or ""), json=message) as response,
+                # Without TLS, a proxy would see the message and the address, which may be a secret.
+                AsyncClient(timeout=None, trust_env=url.startswith("https:")) as client,
+                client.stream("POST", url, json=message) as response,
             ):
                 if response.is_success:
                     return None
