@@ -107,3 +107,17 @@ def test_files_may_capitalise_a_dropped_column_differently(project):
     project.write("in/2.csv", "Name,A\ny,2\n")
     assert run(project, [uses("drop", {"columns": ["name"]})], "in/*.csv").error is None
     assert project.read("out.csv") == "a\n1\n2\n"
+
+
+@pytest.mark.parametrize(("name", "dropped"), [("columns", ["x"]), ("x.y", ["column", "x", "y"])])
+def test_a_column_that_drop_does_not_list_keeps_its_values(project, name, dropped):
+    project.write("in.csv", f"{name},{','.join(dropped)}\nkept{',1' * len(dropped)}\n")
+    assert run(project, [uses("drop", {"columns": dropped})]).error is None
+    assert project.read("out.csv") == f"{name}\nkept\n"
+
+
+def test_json_files_keep_a_key_that_differs_from_a_dropped_one_in_case(project):
+    project.write("in/1.jsonl", '{"a": 1, "name": "x"}\n')
+    project.write("in/2.jsonl", '{"a": 2, "Name": "y"}\n')
+    assert run(project, [uses("drop", {"columns": ["name"]})], "in/*.jsonl").error is None
+    assert project.read("out.csv") == "a,Name\n1,\n2,y\n"

@@ -20,18 +20,19 @@ from towpath.sdk import ORIGIN, Rows, Step
 def read_files(files: Sequence[tuple[str, Path | Download]], settings: ReadSettings, step: Step) -> Rows:
     """Each file comes with the name that messages call it by."""
     step.report(files=len(files))
-    unused = _as_in_the_first_file(step.unused_columns)
+    kinds = {formats.choose(name, settings.format).name for name, _ in files}
+    # A key that no record of one JSON file has is only absent there.
+    may_lack = kinds <= {"json", "jsonl"}
+    unused = step.unused_columns if may_lack else _as_in_the_first_file(step.unused_columns)
     tables = (
         (name, _read_one(path, name, settings, step, unused, (index, len(files))))
         for index, (name, path) in enumerate(files)
     )
-    kinds = {formats.choose(name, settings.format).name for name, _ in files}
     if len(files) == 1:
         return next(tables)[1]
     if kinds <= {"csv", "tsv"}:
         return same_columns(tables)
-    # A key that no record of one JSON file has is only absent there.
-    return one_schema(same_columns(tables, may_lack=kinds <= {"json", "jsonl"}), lambda: step.scratch)
+    return one_schema(same_columns(tables, may_lack=may_lack), lambda: step.scratch)
 
 
 def _as_in_the_first_file(unused: Unused) -> Unused:

@@ -23,7 +23,8 @@ class ColumnNeeds:
         self._steps.append((step, "all" if step.reject else use))  # The error store keeps whole rows.
 
     def unused(self, source: StepJob, names: Sequence[str]) -> set[str]:
-        if source.reject or source.inputs:
+        # A step without outputs, such as `load`, reads for itself.
+        if source.reject or source.inputs or not source.outputs:
             return set()
         unused = set(names) - _named(source, names)
         reaching = {port: set(unused) for port in _ports(source)}
@@ -34,7 +35,8 @@ class ColumnNeeds:
                 unused -= arriving
             elif use == "drops_named":
                 # Not `_named`: of two columns that differ only in case, one would stay.
-                reaching |= dict.fromkeys(_ports(step), arriving - set(_texts(step.settings)))
+                listed = step.settings.get("columns")
+                reaching |= dict.fromkeys(_ports(step), arriving.difference(listed if isinstance(listed, list) else ()))
             else:
                 unused -= _named(step, arriving)
                 reaching |= dict.fromkeys(_ports(step) if use == "named" else (), arriving)

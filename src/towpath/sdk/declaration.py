@@ -78,8 +78,8 @@ def service(
         keeps_state: It uses `Step.state`: always, or whenever the setting of this name is given.
         column_use: Lets sources skip the columns that no step uses, which then arrive as nulls of the type `pl.Null`.
             With `named`, the function looks only at the columns that its settings name, and hands on the others as
-            they are. With `keeps_named` it hands on no others, and with `drops_named` it only removes the named
-            ones. A function from the settings may choose.
+            they are. With `keeps_named` it hands on no others, and with `drops_named` it only removes those that
+            its setting `columns` lists. A function from the settings may choose.
     """
 
     def declare(function: Function) -> Function:

@@ -90,21 +90,22 @@ def _inside(quotes: _Bits) -> _Bits:
 
 
 def _after(bits: _Bits) -> _Bits:
-    moved = bits << 1
+    moved = bits << np.uint64(1)
     moved[1:] |= bits[:-1] >> 63
     return moved
 
 
 def _before(bits: _Bits) -> _Bits:
-    moved = bits >> 1
+    moved = bits >> np.uint64(1)
     moved[:-1] |= bits[1:] << 63
     return moved
 
 
 def _count_before(bits: _Bits, positions: _Positions) -> _Positions:
     indexes = positions >> 6
-    through_the_word: _Positions = np.cumsum(np.bitwise_count(bits), dtype=np.intp)[indexes]
-    return through_the_word - np.bitwise_count(bits[indexes] >> (positions & 63).view(np.uint64))
+    counts: _Positions = np.cumsum(np.bitwise_count(bits), dtype=np.intp)[indexes]
+    counts -= np.bitwise_count(bits[indexes] >> (positions & 63).view(np.uint64))
+    return counts
 
 
 def _any_before(position: int, bits: _Bits) -> bool:
