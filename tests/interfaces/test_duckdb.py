@@ -99,3 +99,9 @@ def test_the_items_of_a_list_are_not_rounded(site):
     source, write = site.writing(pl.DataFrame([good | each for each in changes]))
     assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 3
     assert site.remote.sql(site.place, f"SELECT a, c FROM {site.place}") == [([1, None], [1, None, 2]), ([], [])]
+
+
+def test_a_huge_integer_is_not_rounded(site):
+    site.remote.sql(site.place, f"CREATE TABLE {site.place} (n HUGEINT)")
+    completed(site.write(pl.DataFrame({"n": [str(2**100)]})))
+    assert "0 decimals" in failure(site.write(pl.DataFrame({"n": ["1.10"]})))

@@ -149,6 +149,18 @@ def test_a_file_cannot_be_in_the_home(started, project, tmp_path_factory, name):
         project.client.ping(site.apply())
 
 
+@pytest.mark.parametrize("habit", ["IGNORE", "REPLACE"])
+def test_a_sqlite_table_cannot_drop_rows_on_a_conflict(sqlite, habit):
+    sql(sqlite, f"CREATE TABLE $t (id TEXT UNIQUE ON CONFLICT {habit})")
+    assert "SQLITE_CONSTRAINT" in failure(sqlite.write(pl.DataFrame({"id": ["a", "b", "a"]})))
+
+
+def test_sqlite_is_given_no_code_that_it_would_turn_into_a_number(sqlite):
+    sql(sqlite, "CREATE TABLE $t (id STRING)")
+    completed(sqlite.write(pl.DataFrame({"id": ["7", "0.5"]})))
+    assert "leading zero" in failure(sqlite.write(pl.DataFrame({"id": ["007"]})))
+
+
 def test_a_sqlite_column_of_several_types_loses_nothing(sqlite):
     sql(sqlite, "CREATE TABLE $t (a, b, c)")
     sql(sqlite, f"INSERT INTO $t VALUES ('x', {2**53 + 1}, 'y'), (7, 0.5, x'ff')")

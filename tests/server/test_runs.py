@@ -110,6 +110,7 @@ def test_history_is_filtered_and_paged(server):
 
 def test_metrics(server):
     server.apply({"name": "counted", "steps": [own("boom")]})
+    assert 'status="failed",workflow="counted"} 0.0' in server.request("GET", server.url + "/metrics", "viewer").text
     server.client.run("counted", wait=True)
     text = eventually(lambda: server.request("GET", server.url + "/metrics", "viewer").text)
     assert 'towpath_runs_total{status="failed",workflow="counted"} 1.0' in text

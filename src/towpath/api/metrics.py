@@ -3,7 +3,7 @@
 from collections import Counter as Tally
 from collections.abc import Iterator, Mapping
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -35,6 +35,12 @@ class Metrics(Collector):
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
         node.engine.on_finish.append(self._count)
+
+    def scrape(self) -> bytes:
+        # Prometheus sees no increase in a series that first appears at 1, and would miss a workflow's first failure.
+        for name in self._node.store.definitions.current_versions("workflow"):
+            self._runs.labels(name, "failed")
+        return generate_latest(self.registry)
 
     def _count(self, run: ActiveRun) -> None:
         record = run.record

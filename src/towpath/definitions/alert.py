@@ -33,7 +33,7 @@ class Email(Model):
     to: OneOrMore[Mailbox] = Field(min_length=1)
     sender: Mailbox = Field(alias="from")
     host: Text = Field(description="The SMTP server.")
-    port: int = Field(587, ge=1, le=65535)
+    port: int | None = Field(None, ge=1, le=65535, description="Default: 465 with `tls`, and else 587.")
     security: Literal["starttls", "tls", "none"] = "starttls"
     user: Text | None = None
     password: SecretLookUp | None = None

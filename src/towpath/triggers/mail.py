@@ -23,9 +23,9 @@ def send_mail(email: Email, password: str | None, message: dict[str, Any], maile
         return
     domain, trust = email.sender.rpartition("@")[2], ssl.create_default_context()
     with closing(
-        smtplib.SMTP_SSL(email.host, email.port, domain, timeout=_TIMEOUT_SECONDS, context=trust)
+        smtplib.SMTP_SSL(email.host, email.port or 465, domain, timeout=_TIMEOUT_SECONDS, context=trust)
         if email.security == "tls"
-        else smtplib.SMTP(email.host, email.port, domain, timeout=_TIMEOUT_SECONDS)
+        else smtplib.SMTP(email.host, email.port or 587, domain, timeout=_TIMEOUT_SECONDS)
     ) as server:
         if email.security == "starttls":
             server.starttls(context=trust)

@@ -35,7 +35,7 @@ class Target:
     type_name: str = ""
     """As the database spells it."""
     keeps_spelling: bool = False
-    """A timestamp that comes as text is checked, and then stays as it is."""
+    """A timestamp that comes as text is checked, and stays as it is. Digits, as in 007, may be a code."""
     item: "Target | None" = None
     """For a list, or lists within lists: what the innermost hold."""
 

@@ -104,6 +104,8 @@ def _target(type_name: str, required: bool) -> Target:
         return Target(item=_target(listed[1], False), required=required)
     if bits := _BITS.get(type_name.removeprefix("U")):
         return Target("integer", bits, unsigned=type_name.startswith("U"), required=required)
+    if type_name in ("HUGEINT", "UHUGEINT", "BIGNUM"):
+        return Target("decimal", 39 if "HUGE" in type_name else 1000, 0, required=required)
     if digits := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", type_name):
         return Target("decimal", int(digits[1]), int(digits[2]), required=required)
     if (decimals := _SECOND_DECIMALS.get(type_name.removeprefix("TIMESTAMP"))) is not None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import msgspec
 import polars as pl
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from towpath.data.interfaces.sql import SqlSettings
 
 FETCHED_ROWS = 10_000
+Write = TypeVar("Write", bound=sa.Insert | sa.Update)
 SqlType = sa.types.TypeEngine[Any]
 
 _KINDS: dict[type[SqlType], Kind] = {
@@ -144,7 +145,7 @@ class DirectDialect(Dialect):
     has_temporary_tables = True
 
     def insert(self, connection: sa.Connection, table: sa.TableClause, rows: pl.DataFrame) -> None:
-        connection.exec_driver_sql(str(sa.insert(table).compile(connection)), rows.rows())
+        connection.exec_driver_sql(str(never_ignored(sa.insert(table)).compile(connection)), rows.rows())
 
     def for_driver(self, rows: pl.DataFrame, targets: dict[str, Target], step: Step) -> pl.DataFrame:
         rows = super().for_driver(rows, targets, step)
@@ -154,6 +155,11 @@ class DirectDialect(Dialect):
             for name, each in targets.items()
             if each.kind in spellings and rows.schema[name] != pl.String
         )
+
+
+def never_ignored(statement: Write) -> Write:
+    """A SQLite table may ask to drop or replace rows on a conflict, without a word."""
+    return cast(Write, statement.prefix_with("OR ABORT", dialect="sqlite"))
 
 
 def transposed(cursor: Any, width: int, origin: int) -> Iterator[tuple[list[Sequence[Any]], pl.Series]]:

@@ -88,7 +88,8 @@ class Sqlite(DirectDialect):
         if isinstance(sql_type, sa.types.NullType):
             return Target()  # Such a column converts nothing, so the key '1' would not match the 1 that is there.
         target = super().target(sql_type)
-        if target.kind == "timestamp":
+        # It takes any type that it does not know, such as STRING, for NUMERIC.
+        if target.kind == "timestamp" or (type(sql_type) is sa.NUMERIC and not target.size):
             return replace(target, keeps_spelling=True)
         return replace(target, size=None) if target.kind == "text" else target  # It keeps text of any length.
 
@@ -101,6 +102,10 @@ class Sqlite(DirectDialect):
             long = significant_digits(rows[name].alias("value")).str.len_bytes() > _FLOAT_DIGITS
             reason = f"SQLite keeps {_FLOAT_DIGITS} digits of a decimal. Make the table's column TEXT"
             rows = step.reject(rows, long, column=name, reason=reason)
+            if targets[name].keeps_spelling:
+                coded = rows[name].alias("value").str.contains(r"^(\+|0[0-9])")
+                reason = "SQLite would drop its leading zero or plus. Make the table's column TEXT, or `cast` it"
+                rows = step.reject(rows, coded, column=name, reason=reason)
         untyped = {name: rows.schema[name] for name, each in targets.items() if each.kind == "other"}
         floats = {name: Target("float") for name, dtype in untyped.items() if dtype == pl.Float64}
         rows = rows.with_columns(

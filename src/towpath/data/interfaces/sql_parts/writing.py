@@ -18,7 +18,7 @@ from towpath.data.interfaces.base.database_table import (
 )
 from towpath.data.interfaces.base.remote import digest
 from towpath.data.interfaces.base.target_columns import Target
-from towpath.data.interfaces.sql_parts.dialect import Dialect, SqlType
+from towpath.data.interfaces.sql_parts.dialect import Dialect, SqlType, never_ignored
 from towpath.sdk import Rows
 from towpath.sdk.step import Intent
 
@@ -198,9 +198,9 @@ class Table:
             raise same_keys(self._name)
         same = sa.and_(*(table.c[key] == new.c[key] for key in keys))
         if others := {table.c[each.key]: each for each in new.c if each.key not in keys}:
-            run(sa.update(table).values(others).where(same))
+            run(never_ignored(sa.update(table)).values(others).where(same))
         missing = sa.select(new).select_from(new.outerjoin(table, same)).where(table.c[keys[0]].is_(None))
-        run(sa.insert(table).from_select(list(table.c), missing))
+        run(never_ignored(sa.insert(table)).from_select(list(table.c), missing))
 
 
 def _now() -> datetime:
