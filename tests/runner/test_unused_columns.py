@@ -121,3 +121,12 @@ def test_json_files_keep_a_key_that_differs_from_a_dropped_one_in_case(project):
     project.write("in/2.jsonl", '{"a": 2, "Name": "y"}\n')
     assert run(project, [uses("drop", {"columns": ["name"]})], "in/*.jsonl").error is None
     assert project.read("out.csv") == "a,Name\n1,\n2,y\n"
+
+
+@pytest.mark.parametrize(
+    ("selected", "result"), [("current_user", "ann"), ("day(date_trunc(unit, day::date))", "1"), ("id_1", "8")]
+)
+def test_a_query_gets_the_columns_that_only_duckdb_takes_its_words_for(project, selected, result):
+    project.write("in.csv", "day,unit,current_user,id,ID\n2024-05-17,month,ann,7,8\n")
+    assert run(project, [uses("sql", {"query": f"select {selected} as x from rows"})]).error is None
+    assert project.read("out.csv") == f"x\n{result}\n"

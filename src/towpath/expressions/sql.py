@@ -8,7 +8,7 @@ A scalar's tree is made of these nodes:
     ["aggregate", NAME, DISTINCT, NODE]
 
 A query's tree is ["query", SQL, [NODE...], NAMES], where each node is a text or a look-up and stands for `$1`, `$2`, ….
-NAMES are its identifiers, or null if it may use other columns too. A load's tree lacks them.
+NAMES are its words, or null if it may use columns that it does not name. A load's tree lacks them.
 """
 
 from dataclasses import dataclass

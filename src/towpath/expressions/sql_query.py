@@ -33,11 +33,11 @@ def query_tree(marked: Marked) -> Node:
     found = statements(bound, dialect.parser(), tokenize(bound, dialect))
     if len(found) != 1 or not isinstance(found[0], exp.Query) or found[0].find(exp.DML, exp.DDL, exp.Into):
         raise Invalid(_ONE_SELECT)
-    return ["query", sql, parameters, _names_in(found[0])]
+    return ["query", sql, parameters, _names_in(found[0], tokens)]
 
 
-def _names_in(query: exp.Query) -> list[str] | None:
-    """All its identifiers; None unless it reaches columns by name alone, and never by star, place or whole row."""
+def _names_in(query: exp.Query, tokens: list[Token]) -> list[str] | None:
+    """All its words; None unless it reaches columns by name alone, and never by star, place or whole row."""
     tables = {each.name.casefold() for each in query.find_all(exp.Table, exp.TableAlias)}
     for node in query.walk():
         match node:
@@ -57,7 +57,11 @@ def _names_in(query: exp.Query) -> list[str] | None:
                 is_plain = isinstance(node, _PLAIN)
         if not is_plain:
             return None
-    return sorted({each.name for each in query.find_all(exp.Identifier)})
+    # To DuckDB, `current_user` and the unit in date_trunc() may be columns. To sqlglot they are no identifiers.
+    words = {token.text for token in tokens if token.token_type != TokenType.STRING}
+    words |= {each.name for each in query.find_all(exp.Identifier)}
+    # Of the columns `id` and `ID`, DuckDB calls the second `ID_1`.
+    return sorted(words | {re.sub(r"(_[0-9]+)+$", "", word) for word in words})
 
 
 def load_tree(marked: Marked) -> Node:
