@@ -1,5 +1,6 @@
 """Skipping the columns that no step uses must never show in a result."""
 
+import json
 import random
 
 import polars as pl
@@ -130,3 +131,11 @@ def test_a_query_gets_the_columns_that_only_duckdb_takes_its_words_for(project, 
     project.write("in.csv", "day,unit,current_user,id,ID\n2024-05-17,month,ann,7,8\n")
     assert run(project, [uses("sql", {"query": f"select {selected} as x from rows"})]).error is None
     assert project.read("out.csv") == f"x\n{result}\n"
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "parquet", "arrow"])
+def test_a_column_without_a_name_stays_as_it_is(project, ending):
+    getattr(pl.DataFrame({"": ["x"], "a": [1], "b": [2]}), WRITERS[ending])(project.folder / f"in.{ending}")
+    steps = [uses("read", {"path": f"in.{ending}"}), uses("drop", {"columns": ["b"]}), {"uses": "output"}]
+    assert project.run(steps, output="out.jsonl").error is None
+    assert json.loads(project.read("out.jsonl")) == {"": "x", "a": 1}

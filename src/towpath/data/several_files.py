@@ -90,7 +90,7 @@ def same_columns(tables: Iterable[tuple[str, Rows]], *, may_lack: bool = False) 
                 raise _differing(f"{name} lacks the column '{lacking[0]}' of {first_name}.")
             if not len(first) == len(own) == batch.width:
                 raise _differing(f"{name} has other columns than {first_name}.")
-            yield pl.DataFrame([batch[own[fold(column)]].alias(column) for column in first])
+            yield pl.DataFrame({column: batch[own[fold(column)]] for column in first})
 
 
 def _differing(what: str) -> StepError:
@@ -109,12 +109,12 @@ def one_schema(batches: Rows, scratch: Callable[[], Path]) -> Rows:
         schema = {name: common_type(dtypes) if len(dtypes) == len(backlog) else JSON for name, dtypes in seen.items()}
         schema[ORIGIN] = schema.pop(ORIGIN)
         for batch in backlog:
-            yield pl.DataFrame([_column(batch, name, dtype) for name, dtype in schema.items()])
+            yield pl.DataFrame({name: _column(batch, name, dtype) for name, dtype in schema.items()})
 
 
 def _column(batch: pl.DataFrame, name: str, dtype: pl.DataType) -> pl.Series:
     if name not in batch.schema:
-        return pl.repeat(None, batch.height, dtype=pl.String, eager=True).ext.to(JSON).alias(name)
+        return pl.repeat(None, batch.height, dtype=pl.String, eager=True).ext.to(JSON)
     values = as_type(batch[name], dtype)
     # In a plain column a null was written out; in a JSON column it would stand for an absent key.
     return values.ext.storage().fill_null("null").ext.to(JSON) if dtype == JSON != batch.schema[name] else values

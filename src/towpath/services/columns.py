@@ -49,7 +49,7 @@ def drop(
 
 def _only(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
     # Not `select`, which takes a name such as * or ^a$ for a pattern.
-    return pl.DataFrame([rows.get_column(column) for column in columns + [ORIGIN] * (ORIGIN in rows.columns)])
+    return pl.DataFrame({column: rows.get_column(column) for column in columns + [ORIGIN] * (ORIGIN in rows.columns)})
 
 
 @service(

@@ -56,7 +56,7 @@ def without_values(rows: pl.DataFrame, names: Sequence[str], unused: Collection[
     if not unused and rows.width == len(names) + 1:
         return rows
     nulls = pl.repeat(None, rows.height, eager=True)
-    return pl.DataFrame([nulls.alias(name) if name in unused else rows.get_column(name) for name in (*names, ORIGIN)])
+    return pl.DataFrame({name: nulls if name in unused else rows.get_column(name) for name in (*names, ORIGIN)})
 
 
 def store(batch: pl.DataFrame, file: BinaryIO, *, compressed: bool = False) -> None:

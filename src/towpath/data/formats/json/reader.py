@@ -58,7 +58,7 @@ def settle_types(parsed: Rows, source: Source, unit: str) -> Rows:
 
 
 def _only(sources: pl.DataFrame, keys: set[str]) -> pl.DataFrame:
-    return pl.DataFrame([column for column in sources if column.name in keys])
+    return pl.DataFrame({column.name: column for column in sources if column.name in keys})
 
 
 def _check_nesting(texts: pl.Series, positions: pl.Series, where: str) -> None:
