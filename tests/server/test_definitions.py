@@ -161,3 +161,35 @@ def test_the_command_works_the_same_without_a_server_with_one_and_remotely(own_s
     )
     server.cli("export", "--to", "exported")
     assert server.cli("check", "exported").stdout.startswith("workflow w is valid")
+
+
+def calling(name, other):
+    return {"name": name, "steps": [{"uses": "workflow", "with": {"name": other}}]}
+
+
+def test_a_plan_follows_a_change_to_what_its_sub_workflow_uses(server):
+    server.write("before.csv", "n\n1\n")
+    server.write("after.csv", "n\n2\n")
+    inner = reading("deep-inner", "deep")
+    inner["steps"].append({"uses": "write", "with": {"path": "deep.csv"}})
+    for path, rows in (("before.csv", "n\n1\n"), ("after.csv", "n\n2\n")):
+        server.apply(RESOURCE | {"name": "deep", "path": path}, inner, calling("deep-outer", "deep-inner"))
+        assert server.client.run("deep-outer", wait=True).status == "completed"
+        assert server.read("deep.csv") == rows
+
+
+def test_an_unchanged_draft_that_another_breaks_is_shown_with_its_line(server):
+    called, caller = noting("needy", "a"), calling("needy-caller", "needy")
+    for _ in range(2):
+        server.apply(called, caller)
+    with pytest.raises(Invalid) as raised:
+        server.apply(called | {"params": {"day": {"type": "string"}}}, caller)
+    assert [bool(problem.line) for problem in raised.value.problems] == [True]
+
+
+def test_nesting_is_limited_even_if_each_level_is_saved_alone(server):
+    server.apply(noting("level0", "a"))
+    for level in range(1, 21):
+        server.apply(calling(f"level{level}", f"level{level - 1}"))
+    with pytest.raises(Invalid, match="may nest 20 levels"):
+        server.apply(calling("level21", "level20"))

@@ -50,6 +50,8 @@ def definitions(store):
     store.generated.update_uses({("workflow", "B"): {("workflow", "a")}})
     yield store.generated.sources(), store.generated.source_of("a"), store.definitions.revision()
     assert store.definitions.dependants("workflow", "a") == [("offering", "o"), ("workflow", "B")]
+    assert store.definitions.all_dependants("workflow") == {"a": [("offering", "o"), ("workflow", "B")]}
+    assert [store.definitions.has_any(kind) for kind in ("offering", "pool")] == [True, False]
 
 
 def runs(store):

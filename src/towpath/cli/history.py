@@ -116,7 +116,8 @@ def logs(
             return
         for line in lines:
             source = f"[{line.step}] " if line.step else ""
-            print(harmless(f"{line.at.astimezone():%H:%M:%S} {line.level:<7} {source}{line.text}"), flush=follow)
+            clock = line.at.astimezone().time().isoformat("seconds")
+            print(harmless(f"{clock} {line.level:<7} {source}{line.text}"), flush=follow)
 
 
 @commands.command()

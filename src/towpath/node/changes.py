@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 from dataclasses import dataclass
+from typing import Any
 
 from towpath.definitions import yaml_edit
 from towpath.definitions.document import Document
@@ -61,7 +62,7 @@ class _Saving:
         _check_hooks(call, documents, generated.removed.keys())
         shared = {key: document for key, document in documents.items() if key[0] in SHARING_KINDS}
         for key, document in shared.items():
-            uses[key] = call.node.dataspace.check(document, planner.catalog)
+            uses[key] = call.node.dataspace.check(document, generated.catalog)
         for document in documents.values():
             self._require_privileges(document, uses[document.kind, document.name], planner)
         self._refuse_removing_what_is_used(documents)
@@ -92,11 +93,14 @@ class _Saving:
 
     def _content(self, draft: Document, current: Version | None) -> Content:
         # What came as data is written into the stored text, which so keeps its comments.
-        text = self.drafts.texts[draft.kind, draft.name] or (
-            current.content.text if current and current.content else ""
-        )
+        stored = current.content if current else None
+        text = self.drafts.texts[draft.kind, draft.name] or (stored.text if stored else "")
+        if draft in self.drafts.verbatim or (
+            text and stored and text == stored.text and _same_data(stored, draft.data)
+        ):
+            return content_of(draft, text)
         # The document is the truth: wherever the text disagrees with it, the text changes.
-        return content_of(draft, text if draft in self.drafts.verbatim else yaml_edit.rewrite(text, draft.data))
+        return content_of(draft, yaml_edit.rewrite(text, draft.data))
 
     def _require_privileges(self, document: Document, uses: set[Key], planner: Planner) -> None:
         library = self.call.node.library
@@ -104,7 +108,8 @@ class _Saving:
             library.require_allowed([name for kind, name in uses if kind == "resource"], [self.call.actor.unless_admin])
         if document.kind != "workflow":
             return
-        resources = library.permitted_resources(planner.plan(document), self.call.actor.unless_admin)
+        plan = planner.plan(planner.catalog.find("workflow", document.name) or document)  # Perhaps its stand-in.
+        resources = library.permitted_resources(plan, self.call.actor.unless_admin)
         if isinstance(document, GeneratedWorkflow) and document.designers:
             library.require_allowed(resources, [*document.designers])
             if any(document.python_references()):
@@ -205,9 +210,13 @@ def content_of(document: Document, text: str) -> Content:
 
 
 def _same(stored: Content, new: Content) -> bool:
+    parts = ("text", "code", "specs", "base")
+    return _same_data(stored, new.document) and all(getattr(stored, part) == getattr(new, part) for part in parts)
+
+
+def _same_data(stored: Content, data: dict[str, Any]) -> bool:
     # Compared as text: the order of keys can matter, as among routes, and 1 is not true.
-    same_data = repr(sorted(stored.document.items())) == repr(sorted(new.document.items()))
-    return same_data and all(getattr(stored, part) == getattr(new, part) for part in ("text", "code", "specs", "base"))
+    return repr(sorted(stored.document.items())) == repr(sorted(data.items()))
 
 
 def _check_dependants(call: Call, documents: dict[Key, Document], removed: Set[Key], planner: Planner) -> None:

@@ -16,7 +16,7 @@ from towpath.errors import Invalid, Problem, suggest
 from towpath.jobs import Outcome
 from towpath.node.describing import describe, describe_packages
 from towpath.node.operation import Call
-from towpath.node.regeneration import Regeneration, refuse_if_generated
+from towpath.node.regeneration import Regeneration, is_stored_as, refuse_if_generated
 from towpath.planning.catalog import Key, Overlay, builtin_services
 from towpath.planning.generators import SOURCE_KINDS
 from towpath.planning.plan import Plan
@@ -25,6 +25,8 @@ from towpath.planning.services import code_of
 from towpath.views.access import Role
 from towpath.views.definitions import Source
 from towpath.views.runs import Target
+
+_PLANNED_KINDS = ("workflow", "resource", "service", "format", "pool")
 
 
 class Drafts:
@@ -140,7 +142,7 @@ class Drafts:
     def check(self, *, saving: bool = False) -> tuple[Planner, dict[tuple[str, str], set[tuple[str, str]]]]:
         """Raise all mistakes, or return a planner that knows the drafts, and what each draft refers to."""
         self._call.node.library.refresh()
-        uses, problems = {}, list(self._problems)
+        problems = list(self._problems)
         if problems and any(kind in SOURCE_KINDS for kind, _ in self.documents):
             raise self._in_order(problems)  # With a source unread, references to it would all be reported too.
         try:
@@ -151,9 +153,28 @@ class Drafts:
             # Only a stored workflow is known to come from them, so a run of this one would not be encrypted.
             if self._call.node.store.locks.guards(*(f"{part.kind}/{part.name}" for part in workflow.parts)):
                 raise Invalid(f"This changes the workflow '{name}', which has encrypted parts. Apply it first.")
-        planner = Planner(self.generated.catalog)
-        for key, document in (self.generated.changed | self.documents).items():
-            if broken := self._pin_packages(document):
+        if saving and not problems:
+            # What is unchanged has been planned before. Mistakes are sought again, since only drafts know their lines.
+            catalog = Overlay(unchanged := self._unchanged(), self.generated.catalog)
+            try:
+                return self._check_each(Planner(catalog, self._call.node.library.compiled), unchanged, [])
+            except Invalid:
+                if not unchanged:
+                    raise
+        return self._check_each(Planner(self.generated.catalog), [], problems)
+
+    def _unchanged(self) -> list[Document]:
+        """The stored definitions that can stand in for their drafts in a plan."""
+        library, locks = self._call.node.library, self._call.node.store.locks
+        keys = (key for key in self.documents if key[0] in _PLANNED_KINDS and not locks.withheld(*key))
+        return [stored for key in keys if (stored := library.find(*key)) and is_stored_as(self.documents[key], stored)]
+
+    def _check_each(
+        self, planner: Planner, stand_ins: list[Document], problems: list[Problem]
+    ) -> tuple[Planner, dict[Key, set[Key]]]:
+        uses, stored = {}, {(each.kind, each.name): each for each in stand_ins}
+        for key, document in (self.generated.changed | self.documents | stored).items():
+            if key not in stored and (broken := self._pin_packages(document)):
                 problems += broken
                 continue
             try:

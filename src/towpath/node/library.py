@@ -8,9 +8,9 @@ from towpath.definitions.document import AND_AUTHOR, Document
 from towpath.definitions.kinds import KINDS, Pool, Resource
 from towpath.definitions.spec import ServiceSpec
 from towpath.errors import Forbidden, Locked, NotFound, suggest
-from towpath.planning.catalog import PACKAGED, builtin_services
+from towpath.planning.catalog import PACKAGED, Key, builtin_services
 from towpath.planning.plan import Plan
-from towpath.planning.planner import Planner
+from towpath.planning.planner import Compiled, Planner
 from towpath.planning.services import service_spec
 from towpath.store import Store
 from towpath.store.definitions import Version
@@ -42,16 +42,22 @@ class Library:
         self.forget()
 
     def forget(self) -> None:
-        self._revision = -1
-        self._documents: dict[tuple[str, str], Document | None] = {}
+        """After a rollback, a version's number may come to mean something else."""
+        self._last_read: dict[Key, Document] = {}
+        """These outlast a change, and are used again if their version is still the current one."""
+        self.compiled: dict[str, Compiled] = {}
+        self._start_revision(-1)
+
+    def _start_revision(self, revision: int) -> None:
+        self._revision = revision
+        self._documents: dict[Key, Document] = {}
         self._plan_ids: dict[str, str] = {}
-        self._planner = Planner(self)
+        self._planner = Planner(self, self.compiled)
 
     def refresh(self) -> None:
         """Notice what this or another process has changed."""
         if (revision := self._store.definitions.revision()) != self._revision:
-            self.forget()
-            self._revision = revision
+            self._start_revision(revision)
 
     def find(self, kind: str, name: str) -> Document | None:
         if kind == PACKAGED:
@@ -62,11 +68,14 @@ class Library:
                 return None
             if not locks.admits(guards):
                 return _LockedDocument(version, locks.still_locked(guards))
-        if (kind, name) not in self._documents:
+        if (key := (kind, name)) not in self._documents:
             if not (version := self._store.definitions.current(kind, name)):
+                self._last_read.pop(key, None)
                 return None
-            self._documents[kind, name] = self.document(version)
-        return self._documents[kind, name]
+            if key not in self._last_read or self._last_read[key].version != version.version:
+                self._last_read[key] = self.document(version)
+            self._documents[key] = self._last_read[key]
+        return self._documents[key]
 
     def names(self, kind: str) -> Iterable[str]:
         return self.package_specs if kind == PACKAGED else self._store.definitions.current_versions(kind)

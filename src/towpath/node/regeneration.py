@@ -45,7 +45,7 @@ class Regeneration:
     def _concerns(self, generator: Generator, keys: list[Key]) -> bool:
         if any(kind in generator.kinds for kind, _ in keys):
             return True
-        return any(self._library.names(kind) for kind in generator.kinds) and any(
+        return any(map(self._store.definitions.has_any, generator.kinds)) and any(
             kind in generator.kinds for key in keys for kind, _ in self._store.definitions.dependants(*key)
         )
 
@@ -67,7 +67,7 @@ class Regeneration:
 
     def _is_stored(self, workflow: GeneratedWorkflow) -> bool:
         with self._store.locks.as_node():
-            return _is_stored_as(workflow, self._library.find(workflow.kind, workflow.name))
+            return is_stored_as(workflow, self._library.find(workflow.kind, workflow.name))
 
     def _run(self, generator: Generator) -> None:
         sources = self._store.generated.sources().items()
@@ -127,7 +127,7 @@ def _clash(workflow: GeneratedWorkflow, reason: str) -> Problem:
     return workflow.problem(("name",), message)
 
 
-def _is_stored_as(new: Document, stored: Document | None) -> bool:
+def is_stored_as(new: Document, stored: Document | None) -> bool:
     def identity(document: Document) -> tuple[object, ...]:
         # As text: the order of keys can matter, and 1 is not true.
         designer = document.root and document.author

@@ -81,7 +81,9 @@ def _child(compilation: "Compilation", name: str, at: Location) -> Plan | None:
         compilation.complain(at, f"Workflows may nest {MAX_NESTING} levels deep.")
     else:
         try:
-            return compilation.planner.plan(compilation.use("workflow", name))
+            document = compilation.use("workflow", name)
+            plan = compilation.called[document] = compilation.planner.plan(document)
+            return plan
         except Invalid as error:
             compilation.blame(at, error)
     return None

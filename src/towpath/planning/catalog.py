@@ -48,6 +48,21 @@ class Overlay:
         return [*own, *(name for name in stored if (kind, name) not in self._documents)]
 
 
+class Consulted:
+    """A catalog that notes its answers."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.answers: dict[Key, Document | None] = {}
+
+    def find(self, kind: str, name: str) -> Document | None:
+        found = self.answers[kind, name] = self._catalog.find(kind, name)
+        return found
+
+    def names(self, kind: str) -> Iterable[str]:
+        return self._catalog.names(kind)
+
+
 def documents_of(catalog: Catalog, kind: str) -> list[Document]:
     """In order of name, so that what is generated from them does not depend on which are drafts."""
     return [document for name in sorted(catalog.names(kind)) if (document := catalog.find(kind, name))]

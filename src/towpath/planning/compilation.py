@@ -14,7 +14,7 @@ from towpath.errors import Invalid, suggest
 from towpath.expressions import lookups
 from towpath.planning.batches import add_collection, configure_collect
 from towpath.planning.calls import configure_call, configure_stop
-from towpath.planning.catalog import missing
+from towpath.planning.catalog import Consulted, missing
 from towpath.planning.commands import check_bindings
 from towpath.planning.deployments import add_deployment
 from towpath.planning.files import check_files
@@ -40,6 +40,9 @@ class Compilation:
     def __init__(self, planner: "Planner", document: Document) -> None:
         assert isinstance(document.model, Workflow)
         self.planner, self.document, self.workflow = planner, document, document.model
+        self.catalog = Consulted(planner.catalog)
+        self.called: dict[Document, Plan] = {}
+        """The workflows that it calls or stops."""
         self.problems = list(document.problems)
         self.plan = Plan(self.workflow.name, [], {}, document.version)
         self.uses: dict[tuple[str, str], int | None] = {}
@@ -73,7 +76,7 @@ class Compilation:
         ordered = wire(self.vertices, self.complain)
         if records:
             records.connect(ordered)
-        check_triggers(workflow, plan, self.planner.catalog, self.complain)
+        check_triggers(workflow, plan, self.catalog, self.complain)
         add_realtime(plan, workflow, ordered, self.complain, by_designer=bool(self.document.root))
         self._raise_problems()
         connected = {port for vertex in ordered for port in vertex.inputs}
@@ -123,8 +126,8 @@ class Compilation:
             raise Invalid(*sorted(dict.fromkeys(self.problems), key=lambda each: (each.file, each.line or 0)))
 
     def use(self, kind: str, name: str) -> Document:
-        if (found := self.planner.catalog.find(kind, name)) is None:
-            raise Invalid(missing(self.planner.catalog, kind, name))
+        if (found := self.catalog.find(kind, name)) is None:
+            raise Invalid(missing(self.catalog, kind, name))
         self.uses[kind, name] = found.version
         return found
 
@@ -139,7 +142,7 @@ class Compilation:
         uses = vertex.written.uses
         try:
             if uses not in self.services:
-                self.services[uses] = find_service(uses, self.document, self.planner.catalog)
+                self.services[uses] = find_service(uses, self.document, self.catalog)
         except Invalid as error:
             self.blame((*vertex.at, "uses"), error)
         if not (service := self.services.get(uses)):

@@ -4,13 +4,22 @@ from copy import deepcopy
 
 from msgspec.structs import replace
 
+from towpath.definitions.document import Document
+from towpath.planning.catalog import Catalog
 from towpath.planning.plan import DEPLOYED, Plan, PlannedStep, Stage
 from towpath.planning.realtime import SOURCES
+from towpath.planning.services import find_service
 from towpath.planning.wiring import Complain, Vertex
 
 
 def is_deployed(vertex: Vertex) -> bool:
     return vertex.builtin in SOURCES or bool(vertex.spec and (vertex.spec.keeps_running or vertex.spec.tears_down))
+
+
+def may_be_deployed(workflow: Document, catalog: Catalog) -> bool:
+    """Going by its services alone, which takes far less than planning it."""
+    specs = (found.spec for uses in workflow.services() if (found := find_service(uses, workflow, catalog)))
+    return any(spec.name in SOURCES or spec.keeps_running or spec.tears_down for spec in specs)
 
 
 def add_deployment(plan: Plan, ordered: list[Vertex], complain: Complain) -> None:

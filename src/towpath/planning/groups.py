@@ -62,14 +62,15 @@ def _workflows(member: Member, catalog: Catalog) -> dict[str, bool]:
 def _mistakes(document: Document, catalog: Catalog) -> Iterator[Problem]:
     members, seen = _group(document).members, set[str]()
     names = [member.name for member in members]
+    known = set(names)
     for index, member in enumerate(members):
         at, (kind, name) = ("members", index), key_of(member.name, catalog)
-        if problem := missing(catalog, kind, name, also=catalog.names("group")):
-            yield document.problem(at, problem)
+        if not catalog.find(kind, name):
+            yield document.problem(at, missing(catalog, kind, name, also=catalog.names("group")))
         if twice := seen.intersection(workflows := _workflows(member, catalog)):
             yield document.problem(at, f"'{min(twice)}' is a member already.")
         seen.update(workflows)
-        for other in (other for other in member.after if other not in names):
+        for other in (other for other in member.after if other not in known):
             yield document.problem((*at, "after"), f"'{other}' is no member.{suggest(other, names, noun='members')}")
     if not seen:
         yield document.problem(("members",), "Its tables have no rows, so it would run nothing.")

@@ -1,5 +1,7 @@
 """Checking definitions against each other, and keeping the plans of workflows."""
 
+from typing import NamedTuple
+
 from towpath.definitions.alert import Alert
 from towpath.definitions.document import Document
 from towpath.definitions.format import Format
@@ -8,7 +10,8 @@ from towpath.definitions.service import Service
 from towpath.definitions.workflow import Workflow
 from towpath.errors import Invalid, Problem
 from towpath.planning.attributes import message_mistakes
-from towpath.planning.catalog import Catalog, missing
+from towpath.planning.calls import MAX_NESTING
+from towpath.planning.catalog import Catalog, Key, missing
 from towpath.planning.compilation import Compilation
 from towpath.planning.plan import Plan
 from towpath.planning.resources import resource_settings
@@ -17,11 +20,21 @@ from towpath.planning.triggers import watched_by
 from towpath.planning.wiring import Vertex
 
 
+class Compiled(NamedTuple):
+    """A plan, and all that it was made from."""
+
+    plan: Plan
+    document: Document
+    answers: dict[Key, Document | None]
+    called: dict[Document, Plan]
+
+
 class Planner:
     """Remembers its plans, so it must not outlive a change to its catalog."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
+    def __init__(self, catalog: Catalog, compiled: dict[str, Compiled] | None = None) -> None:
+        """Planners may share `compiled`, which is by stored workflow, if nobody alters their plans."""
+        self.catalog, self._compiled = catalog, {} if compiled is None else compiled
         self._plans: dict[Document, Plan] = {}
         self.under_way: list[str] = []
 
@@ -62,10 +75,28 @@ class Planner:
         return list(compilation.vertices.values()), []
 
     def plan(self, document: Document) -> Plan:
+        if plan := self._known(document, len(self.under_way)):
+            return plan
+        self.under_way.append(document.name)
+        try:
+            compilation = Compilation(self, document)
+            plan = self._plans[document] = compilation.result()
+        finally:
+            self.under_way.pop()
+        if document.version:
+            self._compiled[document.name] = Compiled(plan, document, compilation.catalog.answers, compilation.called)
+        return plan
+
+    def _known(self, document: Document, depth: int) -> Plan | None:
+        """Another planner's holds if this catalog gives the very same documents. Asking also checks their locks."""
         if document not in self._plans:
-            self.under_way.append(document.name)
-            try:
-                self._plans[document] = Compilation(self, document).result()
-            finally:
-                self.under_way.pop()
-        return self._plans[document]
+            earlier = self._compiled.get(document.name)
+            if (
+                earlier
+                and earlier.document is document
+                and not (earlier.called and depth >= MAX_NESTING)
+                and all(self.catalog.find(*key) is found for key, found in earlier.answers.items())
+                and all(self._known(child, depth + 1) is plan for child, plan in earlier.called.items())
+            ):
+                self._plans[document] = earlier.plan
+        return self._plans.get(document)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,6 +18,8 @@ from towpath.planning.plan import Binding, Settings
 
 SECRET_ROOTS = ("secrets", "node")
 _NEVER_LOOKED_UP = ("sql", "secret", "resource", "workflow")
+_parse = lru_cache(2048)(sql.parse)
+"""A workflow is planned again with each edit, and its SQL mostly stays. Nothing alters a tree."""
 
 
 def _formats(schema: Any) -> set[str]:
@@ -149,7 +152,7 @@ def _check_regex(pattern: str) -> None:
 
 
 def parse_sql(text: str, kind: str, at: Location, check_lookup: Callable[[str], None], *, columns: bool = True) -> Sql:
-    parsed = sql.parse(text, kind, columns=columns)
+    parsed = _parse(text, kind, columns=columns)
     for name in parsed.lookups:
         check_lookup(name)
     return Sql(list(at), kind, text, parsed.tree, list(parsed.lookups))

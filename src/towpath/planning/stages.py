@@ -105,7 +105,7 @@ def _publishing(ordered: list[Vertex], stage_of: dict[str, Stage], after: dict[s
         own = {vertex.id} if vertex.planned and vertex.planned.publishes else set()
         writers_behind[vertex.id] = own.union(*(writers_behind[step_of(port)] for port in vertex.inputs))
     closing = _closing_handlers(stage_of, after)
-    writers = {stage.id: stage for stage in stage_of.values() if any(step.publishes for step in stage.steps)}
+    writers = {stage.id: stage for name, stage in stage_of.items() if name in writers_behind[name]}
     early = {name for name, stage in writers.items() if stage.on != "success"}
     followers: dict[str, set[str]] = defaultdict(set)
     for vertex in ordered:

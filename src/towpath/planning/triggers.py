@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 from towpath.definitions.document import Document
@@ -57,10 +58,17 @@ def _check_times(timezone: str, expression: str | None, *instants: str | None) -
         return []
     from towpath.expressions import cron
 
-    if expression is not None and next(cron.ticks(expression, timezone, 1.8e9), None) is None:
+    if expression is not None and not _ever_fires(expression, timezone):
         raise Invalid("This cron expression never fires.")
     cron.zone(timezone)
     return [cron.instant(text, timezone) for text in instants if text]
+
+
+@lru_cache(1024)
+def _ever_fires(expression: str, timezone: str) -> bool:
+    from towpath.expressions import cron
+
+    return next(cron.ticks(expression, timezone, 1.8e9), None) is not None
 
 
 def _check_window(window: Window) -> None:

@@ -78,6 +78,9 @@ class Definitions:
     def current_versions(self, kind: str) -> dict[str, int]:
         return dict(self._db.rows("SELECT name, version FROM definitions WHERE kind = ? ORDER BY name", (kind,)))
 
+    def has_any(self, kind: str) -> bool:
+        return bool(self._db.row("SELECT 1 FROM definitions WHERE kind = ? LIMIT 1", (kind,)))
+
     def version(self, kind: str, name: str, version: int) -> Version | None:
         sql = "SELECT * FROM versions WHERE kind = ? AND name = ? AND version = ?"
         return next(map(self._version, self._db.rows(sql, (kind, name, version))), None)
@@ -112,6 +115,15 @@ class Definitions:
             for used in uses:
                 write("INSERT INTO dependencies VALUES (?, ?, ?, ?)", (*key, *used))
         return number
+
+    def all_dependants(self, kind: str) -> dict[str, list[tuple[str, str]]]:
+        """By name, for those of the kind that have any."""
+        sql = "SELECT on_name, kind, name FROM dependencies WHERE on_kind = ? ORDER BY on_name, kind, name"
+        found: dict[str, list[tuple[str, str]]] = {}
+        for name, its_kind, its_name in self._db.rows(sql, (kind,)):
+            if (its_kind, its_name) != (kind, name):
+                found.setdefault(name, []).append((its_kind, its_name))
+        return found
 
     def dependants(self, kind: str, name: str) -> list[tuple[str, str]]:
         sql = "SELECT kind, name FROM dependencies WHERE on_kind = ? AND on_name = ? ORDER BY kind, name"

@@ -88,10 +88,9 @@ class Registry:
             for trigger in armed.triggers:
                 if watched := self.watched_by(armed, trigger):
                     self.watched[watched.name] = watched
-                if watched or not trigger.change:
-                    self._listeners[trigger.source, watched.name if watched else trigger.subject].append(
-                        (armed, trigger)
-                    )
+                    self._listeners["change", watched.name].append((armed, trigger))
+                elif not (trigger.change or trigger.cron or trigger.at):  # The clock keeps its own list.
+                    self._listeners[trigger.source, trigger.subject].append((armed, trigger))
         found = (self._library.find("alert", name) for name in self._library.names("alert"))
         self.alerts = [self._with_members(each.model) for each in found if each and isinstance(each.model, Alert)]
         self._revision = revision

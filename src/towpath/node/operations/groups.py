@@ -1,6 +1,5 @@
 """Groups and instance tables: how their members are doing, and a table's rows."""
 
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -11,7 +10,7 @@ from towpath.definitions.many import Group, Instances
 from towpath.errors import Stale, TooLarge
 from towpath.node.instance_tables import StoredTable
 from towpath.node.operation import Call, moment, operation
-from towpath.node.operations.triggers import list_triggers
+from towpath.node.trigger_states import TriggerStates
 from towpath.planning.groups import key_of
 from towpath.store.run_locks import HIDDEN
 from towpath.views.access import Role
@@ -26,21 +25,18 @@ from towpath.views.groups import (
     RowChanges,
 )
 from towpath.views.library import LastRun
-from towpath.views.triggers import TriggerState
 
 MAX_CSV_BYTES = 8 * 2**20
 
 
 class _States:
-    def __init__(self, call: Call, triggers: list[TriggerState]) -> None:
-        self._node, self._triggers = call.node, defaultdict(list)
-        for trigger in triggers:
-            self._triggers[trigger.workflow].append(trigger)
+    def __init__(self, call: Call) -> None:
+        self._node, self._triggers = call.node, TriggerStates(call)
 
     def of_member(self, kind: str, name: str) -> dict[str, Any]:
         run = self._node.store.runs.last_started(name)
         last_run = run and LastRun(id=run.id, status=run.status, created_at=moment(run.created_at))
-        paused, triggers = name in self._node.registry.paused, self._triggers[name]
+        paused, triggers = name in self._node.registry.paused, self._triggers.of(name)
         if kind == "instances" and not self._node.store.locks.withheld(kind, name):
             # Its instances mostly run by themselves, so they speak for it.
             instances = self.of_members(self._node.library.get(kind, name))
@@ -70,7 +66,7 @@ class _States:
 @operation("GET /groups", Role.VIEWER)
 async def list_groups(call: Call) -> list[GroupState]:
     """Every group and instance table."""
-    states, library = _States(call, await list_triggers(call)), call.node.library
+    states, library = _States(call), call.node.library
     keys = ((kind, name) for kind in ("group", "instances") for name in library.names(kind))
     locks, found = call.node.store.locks, []
     for key in keys:
@@ -84,7 +80,7 @@ async def list_groups(call: Call) -> list[GroupState]:
 @operation("GET /groups/{name}", Role.VIEWER)
 async def get_group(call: Call, name: str) -> GroupDetails:
     """A group, with the state of each member."""
-    document, states = call.node.library.get("group", name), _States(call, await list_triggers(call))
+    document, states = call.node.library.get("group", name), _States(call)
     members = states.of_members(document)
     with call.node.store.locks.as_node():  # What it uses is no secret.
         deployments = call.node.store.runs.plan(call.node.library.plan_id(name)).deployments()
@@ -96,7 +92,7 @@ async def get_group(call: Call, name: str) -> GroupDetails:
 @operation("GET /instances/{name}", Role.VIEWER)
 async def get_instances(call: Call, name: str) -> InstanceTable:
     """An instance table as cells of text, with the state of each instance."""
-    table, states = StoredTable(call, name), _States(call, await list_triggers(call))
+    table, states = StoredTable(call, name), _States(call)
     members, node = states.of_members(table.document), call.node
     return InstanceTable(
         **states.of_group(table.document, members),

@@ -11,6 +11,7 @@ from towpath.node.operations.definitions import list_definitions
 from towpath.node.operations.partners import get_pin
 from towpath.node.operations.triggers import list_triggers
 from towpath.planning.catalog import interface_schemas
+from towpath.planning.deployments import may_be_deployed
 from towpath.views.access import Role
 from towpath.views.definitions import Dependant
 from towpath.views.library import Deleted, LastRun, OfferingState, ResourceState, Used, WorkflowState
@@ -30,7 +31,7 @@ async def list_workflow_states(call: Call) -> list[WorkflowState]:
         run = call.node.store.runs.last_started(each.name)
         states.append(
             WorkflowState(
-                **dict(each),
+                **vars(each),
                 paused=each.name in call.node.registry.paused,
                 has_code=not each.locked and any(call.node.library.get("workflow", each.name).python_references()),
                 is_deployment=_is_deployment(call, each.name),
@@ -45,7 +46,11 @@ async def list_workflow_states(call: Call) -> list[WorkflowState]:
 def _is_deployment(call: Call, workflow: str) -> bool:
     try:
         with call.node.store.locks.as_node():  # It takes no password to deploy it, or to run it.
-            return call.node.store.runs.plan(call.node.library.plan_id(workflow)).is_deployment
+            library = call.node.library
+            return (
+                may_be_deployed(library.get("workflow", workflow), library)
+                and call.node.store.runs.plan(library.plan_id(workflow)).is_deployment
+            )
     except (Invalid, NotFound):
         return False  # Running it will say what is wrong.
 
@@ -117,8 +122,8 @@ async def list_interfaces(call: Call) -> dict[str, dict[str, Any]]:
 
 
 async def _with_dependants(call: Call, kind: str) -> list[Used]:
-    dependants = call.node.store.definitions.dependants
+    dependants = call.node.store.definitions.all_dependants(kind)
     return [
-        Used(**dict(each), used_by=[Dependant(kind=its, name=name) for its, name in dependants(kind, each.name)])
+        Used(**vars(each), used_by=[Dependant(kind=its, name=name) for its, name in dependants.get(each.name, ())])
         for each in await list_definitions(call, kind)
     ]

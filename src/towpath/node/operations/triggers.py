@@ -13,20 +13,19 @@ from towpath.errors import Conflict, Forbidden, Invalid, NotFound
 from towpath.expressions import cron
 from towpath.jobs import Place
 from towpath.node.idempotency import unique_key
-from towpath.node.operation import HOOK_ROUTE, Call, moment, operation
+from towpath.node.operation import HOOK_ROUTE, Call, operation
 from towpath.node.operations.rows import take_in
 from towpath.node.operations.runs import answer
 from towpath.node.run_view import run_view
+from towpath.node.trigger_states import TriggerStates
 from towpath.planning.params import bind_params
 from towpath.planning.triggers import is_reserved
 from towpath.spool import work_key
-from towpath.store.run_locks import HIDDEN
 from towpath.store.runs import ACTIVE, new_run_id
 from towpath.triggers import schedule
 from towpath.triggers.automation import Automation
 from towpath.triggers.firing import Firing, digest_of
 from towpath.triggers.registry import Armed
-from towpath.triggers.windows import suspended_until
 from towpath.views.access import Role
 from towpath.views.runs import Run
 from towpath.views.triggers import BackfillRequest, Tick, TriggerState
@@ -70,37 +69,9 @@ def _automation(call: Call) -> Automation:
 @operation("GET /triggers", Role.VIEWER)
 async def list_triggers(call: Call, workflow: str | None = None) -> list[TriggerState]:
     """Every trigger, with its next time and whatever keeps it from firing."""
-    registry, now, states = call.node.registry, time.time(), []
-    registry.refresh()
-    faults = call.node.automation.changes.faults if call.node.automation else {}
-    blind = call.node.automation.sensing.faults if call.node.automation else {}
-    for armed in [_armed(call, workflow)] if workflow else registry.workflows.values():
-        pauser, until = registry.paused.get(armed.name), suspended_until(armed.suspend, now)
-        held = f"Paused by {pauser}." if pauser else until and f"Suspended until {cron.spelled(until, 'UTC')}."
-        for trigger in armed.triggers:
-            upcoming = islice(schedule.ticks(trigger, until - 1 if until else now), 500)
-            tick = None if pauser else next((t for t in upcoming if not suspended_until(armed.suspend, t)), None)
-            watched = ("resource", trigger.change) if trigger.change else ("workflow", trigger.after or armed.name)
-            gone = not call.node.library.find(*watched) and f"The {watched[0]} '{watched[1]}' was deleted."
-            place = registry.watched_by(armed, trigger)
-            fault = faults.get(place.name) if place else blind.get((trigger.source, trigger.subject))
-            passed = trigger.at and not tick and "Its time has passed."
-            subject = trigger.subject + (f" ({trigger.timezone})" if trigger.timezone != "UTC" else "")
-            if call.node.store.locks.withheld("workflow", armed.name):
-                subject = "(encrypted)"
-            if fault and call.node.store.locks.withheld(*watched):
-                fault = HIDDEN
-            states.append(
-                TriggerState(
-                    workflow=armed.name,
-                    source=trigger.source,
-                    subject=subject,
-                    next_at=moment(tick),
-                    paused=bool(pauser),
-                    note=held or gone or fault or passed or None,
-                )
-            )
-    return states
+    states = TriggerStates(call)
+    names = [_armed(call, workflow).name] if workflow else call.node.registry.workflows
+    return [state for name in names for state in states.of(name)]
 
 
 @operation("POST /workflows/{name}/pause", Role.OPERATOR, status=204)
