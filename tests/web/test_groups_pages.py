@@ -75,3 +75,15 @@ def test_a_designer_fills_a_table_puts_it_in_a_group_and_runs_that(server, visit
     assert len(list((server.folder / "out").glob("*.csv"))) == 30
     page.get_by_role("tab", name="Details").click()
     expect(page.get_by_role("heading", name="External references").locator("..")).to_contain_text("in.csv")
+
+
+def test_a_large_group_shows_its_members_in_pages(server, visit):
+    names = [f"member{n}" for n in range(51)]
+    steps = [{"uses": "read", "with": {"path": "in.csv"}}]
+    server.apply(*({"name": name, "steps": steps} for name in names))
+    server.apply({"kind": "group", "name": "large", "members": names})
+    page = visit("/groups/large", "viewer")
+    members = page.get_by_role("table", name="Members").get_by_role("link")
+    expect(members).to_have_text(names[:50])
+    page.get_by_role("button", name="next page").click()
+    expect(members).to_have_text(names[50:])

@@ -1,6 +1,7 @@
 import { Button, Group } from "@mantine/core";
 import { IconPencil } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
 import { useNavigate, useParams } from "react-router";
 import { api, ask } from "../api/client";
 import { useCan } from "../api/session";
@@ -10,11 +11,13 @@ import { RowActions } from "../ui/actions";
 import { nameColumn, textColumn } from "../ui/cells";
 import { type Column, Grid } from "../ui/Grid";
 import { Page } from "../ui/Page";
+import { Pager } from "../ui/Pager";
 import { Section } from "../ui/Section";
 import { Loaded } from "../ui/states";
 import { GroupDialog } from "./dialogs";
 import { KIND_WORDS, LastRun, type Member, REFRESH_MS, STATE_COLUMNS, Starts, useMemberActions } from "./members";
 
+const PAGE = 50;
 const COLUMNS: Column<Member>[] = [
   nameColumn<Member>(addressOf),
   textColumn<Member>("Kind", (row) => KIND_WORDS[row.kind], 140),
@@ -33,6 +36,9 @@ export function GroupPage() {
     queryFn: () => ask(api.GET("/api/v1/groups/{name}", { params: { path: { name } } })),
     refetchInterval: REFRESH_MS,
   });
+  const [wantedPage, setPage] = useState(1);
+  const pages = Math.ceil((group.data?.members.length ?? 0) / PAGE);
+  const page = Math.min(wantedPage, pages);
   const actions = group.data && (
     <>
       {designs && (
@@ -71,7 +77,7 @@ export function GroupPage() {
             <Section title="Members">
               <Grid
                 label="Members"
-                rows={found.members}
+                rows={found.members.slice((page - 1) * PAGE, page * PAGE)}
                 columns={COLUMNS}
                 rowKey={(row) => row.name}
                 actions={(row) => {
@@ -81,6 +87,7 @@ export function GroupPage() {
                   );
                 }}
               />
+              <Pager pages={pages} page={page} onChange={setPage} />
             </Section>
           </>
         )}
