@@ -1,6 +1,12 @@
-import polars as pl
-from services.direct import call, json_values
+import time
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from typing import cast
 
+import polars as pl
+from services.direct import Outcome, call, json_values
+
+from towpath.sdk import Step
 from towpath.services.deduplicate import deduplicate
 
 TABLE = {"k": ["b", "a", "b", "A", "a", "b"], "n": [1, 2, 3, 4, 2, 1]}
@@ -17,9 +23,24 @@ def test_json_values_are_compared_by_what_they_say() -> None:
 
 
 def test_repeats_are_found_across_batches() -> None:
-    outcome = call(deduplicate, {"k": pl.int_range(500_000, eager=True) % 300_000}, keep="last")
-    assert outcome.origins == list(range(200_000, 500_000))
+    table = pl.select(n=pl.int_range(500_000)).with_columns(k=pl.col("n") % 300_000)
+    edges, step = [0, 0, 1, 250_000, 250_000, 250_007, 500_000, 500_000], cast(Step, Outcome())
+    for keep, start in (("first", 0), ("last", 200_000)):
+        kept = deduplicate((table[a:b] for a, b in pairwise(edges)), keys=["k"], keep=keep, step=step)
+        assert pl.concat(kept).equals(table.slice(start, 300_000))
 
 
 def test_an_empty_table_keeps_its_columns() -> None:
     assert call(deduplicate, {"k": []}).columns == {"k": []}
+
+
+def test_it_does_not_read_far_ahead_of_a_slow_step() -> None:
+    unread = iter(range(2000))
+
+    def batches() -> Iterator[pl.DataFrame]:
+        return (pl.DataFrame({"k": pl.int_range(n, n + 10_000, eager=True)}) for n in unread)
+
+    results = deduplicate(batches(), step=cast(Step, Outcome()))
+    assert [batch.height for batch in islice(results, 3)] == [0, 10_000, 1]
+    time.sleep(0.3)
+    assert next(unread) < 10 + 6 * pl.thread_pool_size()

@@ -32,6 +32,9 @@ def one_pass(batches: Rows) -> Iterator[pl.LazyFrame]:
 
     try:
         yield register_io_source(source, schema=waiting[0].schema)
+    except GeneratorExit:
+        failures.clear()  # Nobody is left to tell, and Python would print it.
+        raise
     finally:
         if failures:
             raise failures[0]

@@ -1,8 +1,10 @@
 """Removing repeated rows."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
+from threading import Condition
 from typing import Annotated, Any, Literal
 
 import polars as pl
@@ -14,9 +16,9 @@ from towpath.data.one_pass import one_pass
 from towpath.data.state.records import checked_identity, event_times, key_texts, now_ms
 from towpath.data.values import JSON, as_text
 from towpath.definitions.fields import Duration, seconds
-from towpath.sdk import ORIGIN, Column, Field, Rows, Step, service
+from towpath.sdk import Column, Field, Rows, Step, service
 
-_REPEATED = f"{ORIGIN} repeated"
+_BATCHES_AHEAD = 4
 _Judged = Iterator[tuple[pl.DataFrame, pl.Series]]
 """Batches, each with a mask of its duplicates."""
 
@@ -118,20 +120,32 @@ def _across_files(rows: Rows, keys: list[str], window: int, time: str | None, pa
 
 
 def _after_the_first(rows: Rows, compared: list[pl.Expr]) -> _Judged:
-    with one_pass(rows) as table:
-        marked = table.with_columns((~_as_one(compared).is_first_distinct()).alias(_REPEATED))
-        for batch in marked.collect_batches():
-            yield batch.drop(_REPEATED), batch[_REPEATED]
+    waiting: deque[pl.DataFrame] = deque()
+    changed, is_handing_on = Condition(), False
+
+    def set_aside(batch: pl.DataFrame) -> None:
+        # Polars would read dozens of batches for each core ahead of a slow next step. It may need a few to answer.
+        with changed:
+            changed.wait_for(lambda: len(waiting) < _BATCHES_AHEAD or not is_handing_on)
+            waiting.append(batch)
+
+    with one_pass(_keys(rows, compared, set_aside)) as table:
+        marks = pl.Series(dtype=pl.Boolean)
+        for more in table.select(~pl.col("key").is_first_distinct()).collect_batches():
+            marks, is_handing_on = pl.concat([marks, more.to_series()]), True
+            try:
+                while waiting and (height := waiting[0].height) <= len(marks):
+                    yield waiting.popleft(), marks.head(height)
+                    marks = marks.slice(height)
+            finally:
+                with changed:
+                    is_handing_on = False
+                    changed.notify()
 
 
 def _before_the_last(rows: Rows, compared: list[pl.Expr], step: Step) -> _Judged:
-    def keys() -> Rows:
-        for batch in rows:
-            backlog.add(batch)
-            yield batch.select(key=_as_one(compared))
-
     with closing(Backlog(lambda: step.scratch)) as backlog:
-        with one_pass(keys()) as table:
+        with one_pass(_keys(rows, compared, backlog.add)) as table:
             lasts = table.with_row_index("position").group_by("key").agg(pl.col("position").max())
             kept = lasts.select(pl.col("position").sort()).collect(engine="streaming").to_series()
         start = 0
@@ -141,8 +155,12 @@ def _before_the_last(rows: Rows, compared: list[pl.Expr], step: Step) -> _Judged
             start += batch.height
 
 
-def _as_one(parts: list[pl.Expr]) -> pl.Expr:
-    return pl.struct(part.alias(str(index)) for index, part in enumerate(parts)) if len(parts) > 1 else parts[0]
+def _keys(rows: Rows, parts: list[pl.Expr], set_aside: Callable[[pl.DataFrame], None]) -> Rows:
+    key = pl.struct(part.alias(str(index)) for index, part in enumerate(parts)) if len(parts) > 1 else parts[0]
+    for batch in rows:
+        keys = batch.select(key=key)
+        set_aside(batch)
+        yield keys
 
 
 def _comparable(rows: pl.DataFrame, key: str) -> list[pl.Expr]:
