@@ -20,5 +20,6 @@ def test_a_failure_of_the_batches_is_raised_as_it_is():
 
 
 def test_a_reader_that_gives_up_is_not_told_of_it():
-    assert next(given_up := results()).height == 2
+    given_up = results()
+    assert next(given_up).height == 2
     given_up.close()
