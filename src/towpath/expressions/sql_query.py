@@ -30,7 +30,7 @@ def query_tree(marked: Marked) -> Node:
         raise Invalid(_NAMED)
     sql, parameters = _bound(marked, tokens, len(marked.sql))
     bound = Marked(sql.replace("${", "$${"))
-    found = statements(bound, dialect.parser(), tokenize(bound, dialect))
+    found = statements(bound, dialect.parser(), tokens := tokenize(bound, dialect))
     if len(found) != 1 or not isinstance(found[0], exp.Query) or found[0].find(exp.DML, exp.DDL, exp.Into):
         raise Invalid(_ONE_SELECT)
     return ["query", sql, parameters, _names_in(found[0], tokens)]
