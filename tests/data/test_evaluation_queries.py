@@ -29,9 +29,9 @@ Run = Callable[..., pl.DataFrame]
 @pytest.fixture
 def run(tmp_path: Path) -> Run:
     def query(sql: str, rows: pl.DataFrame = ROWS) -> pl.DataFrame:
-        _, text, parameters = parse(sql, "sql-query").tree
+        _, text, parameters, words = parse(sql, "sql-query").tree
         with closing(Database(tmp_path / "scratch", 256)) as database:
-            database.load(iter([rows[:1], rows[1:]]), ["t"])
+            database.load(iter([rows[:1], rows[1:]]), ["t"], words)
             return pl.concat(database.run(text, [constant_of(node, VALUES) for node in parameters]))
 
     return query
