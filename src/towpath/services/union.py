@@ -13,7 +13,6 @@ from towpath.sdk import ORIGIN, Field, Rows, Step, StepError, service
 
 @service(
     raw=True,
-    column_use="named",
     limitations=[
         "Repeated rows are kept. Follow it with `deduplicate` to remove them.",
         "A column whose type differs between the inputs becomes text or JSON values, unless all are integers.",
