@@ -63,6 +63,7 @@ def test_a_file_that_changes_while_it_is_read_fails(tmp_path):
     step = SimpleNamespace(
         saw=lambda *_: path.write_text("a\n1\n2\n"), report=dict, origin=lambda *_: 0, progress=float
     )
+    step.unused_columns = lambda names: ()
     with pytest.raises(StepError, match="changed"):
         list(Folder(RemoteFileSettings(path=str(path))).read(step))
 

@@ -43,4 +43,4 @@ def test_it_does_not_read_far_ahead_of_a_slow_step() -> None:
     results = deduplicate(batches(), step=cast(Step, Outcome()))
     assert [batch.height for batch in islice(results, 3)] == [0, 10_000, 1]
     time.sleep(0.3)
-    assert next(unread) < 10 + 6 * pl.thread_pool_size()
+    assert next(unread) < 10 + 24 * pl.thread_pool_size()

@@ -52,7 +52,7 @@ class Queue:
         return found
 
     def state(self):
-        return [path.read_bytes() for path in self.project.folder.parent.glob(f"home0/spool/state/{self.name}/*/*")]
+        return [path.read_bytes() for path in self.project.folder.parent.glob(f"home*/spool/state/{self.name}/*/*")]
 
 
 @pytest.fixture

@@ -7,7 +7,9 @@ from playwright.sync_api import expect
 
 def test_a_draft_outlives_its_session(server, visit, password):
     page = visit("/lab", "designer")
-    page.get_by_role("textbox", name="Name").fill("kept")
+    # Or its own check could open the dialog, which would take the next keys.
+    with page.expect_response(lambda response: "kept" in (response.request.post_data or "")):
+        page.get_by_role("textbox", name="Name").fill("kept")
     page.context.clear_cookies()
     page.get_by_role("textbox", name="Description").fill("Typed too late")
     dialog = page.get_by_role("dialog", name="Your session has ended")

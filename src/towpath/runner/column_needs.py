@@ -23,8 +23,8 @@ class ColumnNeeds:
         self._steps.append((step, "all" if step.reject else use))  # The error store keeps whole rows.
 
     def unused(self, source: StepJob, names: Sequence[str]) -> set[str]:
-        # A step without outputs, such as `load`, reads for itself.
-        if source.reject or source.inputs or not source.outputs:
+        # Others, such as `load` or a program, read for themselves.
+        if source.inputs or not any(step is source and use == "named" for step, use in self._steps):
             return set()
         unused = set(names) - _named(source, names)
         reaching = {port: set(unused) for port in _ports(source)}

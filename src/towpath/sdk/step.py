@@ -141,7 +141,7 @@ class Step(Protocol):
         """Register a source of rows. Add the result to each row's position to get its `ORIGIN`."""
 
     def unused_columns(self, names: Sequence[str]) -> Collection[str]:
-        """For a source: those of its columns whose values no step looks at, and no output gets."""
+        """For a source with `column_use="named"`: those of its columns that no step looks at, and no output gets."""
 
     def reject_record(self, origin: int, text: str, reason: str, layout: dict[str, Any] | None = None) -> None:
         """Like `reject`, for a record that could not even be read as a row. `layout` is for the CSV reader."""

@@ -10,6 +10,7 @@ from towpath.sdk import Rows, Step, service
 
 @service(
     raw=True,
+    column_use="named",
     example={"path": "inbox/*.csv", "archive": "done"},
     reports=["files"],
     limitations=[

@@ -55,13 +55,20 @@ def _place(where: Where, given: Given | None = None) -> Interface[Any]:
     return place
 
 
-@service(raw=True, limitations=_READ_LIMITS, example={"path": "in/*.csv"}, reports=["files"])
+@service(raw=True, column_use="named", limitations=_READ_LIMITS, example={"path": "in/*.csv"}, reports=["files"])
 def read(*, where: From, step: Step) -> Rows:
     """Read rows from a file, a glob or a resource."""
     return _read(_place(where), step)
 
 
-@service(name="input", raw=True, limitations=_READ_LIMITS, example={"types": {"amount": "number"}}, reports=["files"])
+@service(
+    name="input",
+    raw=True,
+    column_use="named",
+    limitations=_READ_LIMITS,
+    example={"types": {"amount": "number"}},
+    reports=["files"],
+)
 def input_(*, where: From, step: Step) -> Rows:
     """Take the rows that the caller gives, or else those at `path` or `resource`."""
     given = step.given
