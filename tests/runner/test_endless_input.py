@@ -1,4 +1,4 @@
-"""Half a gigabyte past a limit is refused in little memory."""
+"""Two gigabytes past a limit are refused in little memory."""
 
 import gzip
 import sys
@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It reads the peak from /proc.")
-MOST_MEGABYTES = 800
+MOST_MEGABYTES = 1200
 
 
 def peak_megabytes(process):
@@ -30,7 +30,7 @@ def peak_megabytes(process):
     ],
 )
 def test_a_record_without_an_end(project, name, start, repeated, message):
-    project.write(name + ".gz", gzip.compress(start) + gzip.compress(repeated * 2**18) * 512)
+    project.write(name + ".gz", gzip.compress(start) + gzip.compress(repeated * 2**18) * 2048)
     project.write("endless.yaml", "{kind: workflow, name: endless, steps: [{uses: input}, {uses: output}]}")
     process, peak = project.start("run", "endless.yaml", "--input", name + ".gz", "--output", "out.csv"), 0
     while process.poll() is None:

@@ -26,15 +26,15 @@ def check_key(key: str) -> None:
 def hashed(text: pl.Series, key: str, audience: str) -> pl.Series:
     import polars_hash
 
-    trimmed = _normalised(text.str.strip_chars())
+    trimmed = _tidied(text)
     try:
         key = _derived(key, "hmac", audience, 32).hex() if audience else key
         pseudonyms = trimmed.to_frame("value").select(polars_hash.col("value").chash.hmac_sha256(key=key)).to_series()
     except (pl.exceptions.PolarsError, UnicodeError):
         # Polars' message can hold the plan, and the plan holds the key.
         raise StepError("The values could not be pseudonymised with this key.") from None
-    empty = (trimmed == "").arg_true()
-    return pseudonyms.scatter(empty, "") if empty.len() else pseudonyms
+    empty = trimmed == ""
+    return pseudonyms.scatter(empty.arg_true(), "") if empty.any() else pseudonyms
 
 
 def encrypted(text: pl.Series, key: str, audience: str) -> pl.Series:
@@ -45,7 +45,7 @@ def encrypted(text: pl.Series, key: str, audience: str) -> pl.Series:
         data = value.encode() + _END
         return cipher.encrypt(data + bytes(-len(data) % _BLOCK), None).hex()
 
-    return _map_filled(_normalised(text.str.strip_chars()), encrypt)
+    return _map_filled(_tidied(text), encrypt)
 
 
 def decrypted(text: pl.Series, key: str, audience: str) -> pl.Series:
@@ -84,9 +84,14 @@ def _map_filled(text: pl.Series, function: Callable[[str], str | None]) -> pl.Se
     return text.replace(distinct, results)
 
 
-def _normalised(text: pl.Series) -> pl.Series:
-    """Normalising costs as much as hashing, and leaves ASCII as it is."""
-    beyond_ascii = (text.str.len_bytes() != text.str.len_chars()).arg_true()
-    if beyond_ascii.is_empty():
+def _tidied(text: pl.Series) -> pl.Series:
+    """Trimmed, and in NFC. That costs more than hashing, and leaves ASCII without white space at its ends as it is."""
+    ends_low = text.cast(pl.Binary).bin.get(-1, null_on_oob=True) <= ord(" ")
+    untidy = (text < "!") | ends_low | (text.str.len_bytes() != text.str.len_chars())
+    if not untidy.any():
         return text
-    return text.scatter(beyond_ascii, text.gather(beyond_ascii).str.normalize("NFC"))
+    positions = untidy.arg_true()
+    trimmed = text.gather(positions).str.strip_chars()
+    beyond_ascii = (trimmed.str.len_bytes() != trimmed.str.len_chars()).arg_true()
+    trimmed.scatter(beyond_ascii, trimmed.gather(beyond_ascii).str.normalize("NFC"))
+    return text.clone().scatter(positions, trimmed)

@@ -34,11 +34,13 @@ class Grid:
             rows = rows.fill_null(pl.lit([255] * width, row))
         # Unsigned subtraction wraps, so a byte below "0" ends up above 9 too.
         digits = rows.explode() - _repeated(self.lowest, len(rows))
-        misfits = (digits > _repeated(self.spans, len(rows))).arg_true() // width
+        misfits, valid = digits > _repeated(self.spans, len(rows)), pl.repeat(True, len(rows), eager=True)
+        if misfits.any():
+            valid.scatter(misfits.arg_true() // width, False)
         ranged = [letter for letter in self.numbers if letter in date_fields.RANGES and letter not in _SIXTY]
         numbers = digits.to_frame("digits").select(
             *(self.numbers[letter] for letter in {*letters, *ranged} if letter in self.numbers),
-            valid=pl.lit(pl.repeat(True, len(rows), eager=True).scatter(misfits, False)),
+            valid=pl.lit(valid),
         )
         checks = (pl.col(letter).is_between(*date_fields.RANGES[letter]) for letter in ranged)
         lacking = {letter: pl.lit(None, pl.Int32) for letter in letters if letter not in self.numbers}
