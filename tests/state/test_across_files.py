@@ -52,7 +52,9 @@ class Queue:
         return found
 
     def state(self):
-        return [path.read_bytes() for path in self.project.folder.parent.glob(f"home*/spool/state/{self.name}/*/*")]
+        return [
+            path.read_bytes() for path in self.project.folder.parent.glob(f"home[0-9]*/spool/state/{self.name}/*/*")
+        ]
 
 
 @pytest.fixture
