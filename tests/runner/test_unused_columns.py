@@ -139,3 +139,18 @@ def test_a_column_without_a_name_stays_as_it_is(project, ending):
     steps = [uses("read", {"path": f"in.{ending}"}), uses("drop", {"columns": ["b"]}), {"uses": "output"}]
     assert project.run(steps, output="out.jsonl").error is None
     assert json.loads(project.read("out.jsonl")) == {"": "x", "a": 1}
+
+
+@pytest.mark.usefixtures("table")
+def test_a_preview_shows_the_values_that_later_steps_drop(project):
+    steps = [uses("read", {"path": "in.csv"}), uses("count", {}), uses("select", {"columns": ["a"]})]
+    shown = project.client.preview(None, step="count", sources=project.define(steps))
+    assert [tuple(row) for row in shown.rows] == TABLE.rows()
+
+
+def test_a_collected_file_is_archived_whole(project):
+    project.write("inbox/1.csv", content := "a,b,c\n1,2,3\n")
+    collect = uses("collect", {"path": "inbox/*.csv", "archive": "done", "settle": "1ms"})
+    steps = [collect, uses("select", {"columns": ["c"]}), uses("write", {"path": "out/${batch.sequence}.csv"})]
+    assert project.run({"name": "narrow", "steps": steps}).status == "completed"
+    assert [project.read("out/1.csv"), project.read("done/1.csv")] == ["c\n3\n", content]
