@@ -47,9 +47,10 @@ def serve(
     log_format: LogFormat = "text",
 ) -> None:
     """Serve the API, and fire triggers."""
-    from towpath import logs
+    from towpath import imports, logs
     from towpath.api.exposure import Exposure
 
+    imports.take_turns()
     logs.configure(log_format)
     exposure = Exposure(host, port, url, tls_cert, tls_key, proxy)
     from towpath.api.server import run_server

@@ -15,6 +15,7 @@ from typing import NoReturn
 
 import msgspec
 
+from towpath import imports
 from towpath.data.interfaces.base.home import keep_out_of
 from towpath.jobs import (
     STOP_SIGNAL,
@@ -50,6 +51,7 @@ def encode(message: Message) -> bytes:
 
 def main(jobs: socket.socket, output: int, setup: bytes) -> NoReturn:
     os.setsid()
+    imports.take_turns()
     _give_way(True)
     jobs.set_inheritable(False)
     os.dup2(output, 1)
