@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def client(tmp_path_factory):
     """A node in the test's process, with real workers. Tests share it, since starting its workers takes a moment."""
-    home = Home(tmp_path_factory.mktemp("home"))
+    home = Home(tmp_path_factory.mktemp("home"))  # Tests find it by this name, which no other folder may have.
     home.create()
     with Client(transport=EmbeddedTransport(home)) as client:
         yield client

@@ -69,8 +69,7 @@ class Reader(Project):
         if "towpath serve" in command and "--port" not in command:
             command += " --port 0"
         _, output = self.shell.start(f"{command} &")
-        job = self.prepare("echo $!").strip()
-        eventually(lambda: re.search(ready, output.read_text()) or self.shell.run(f"kill -0 {job}")[0])
+        eventually(lambda: re.search(ready, output.read_text()) or self.shell.run("kill -0 $!")[0])
         assert re.search(ready, output.read_text()), f"$ {command}\n{output.read_text()}"
         return output.read_text()
 

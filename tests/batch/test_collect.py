@@ -114,7 +114,7 @@ def test_bad_and_duplicate_files_leave_no_gap_and_no_trace_in_the_state(queue, p
     assert "5_h.csv" in project.log(dry)
     queue.run(own("total"), WRITE)
     assert project.read("out/5_h.csv") == "total\n11106\n"
-    assert len(list(project.folder.parent.glob(f"home[0-9]*/spool/state/{queue.name}/total/*"))) == 1
+    assert len(list(project.folder.parent.glob(f"home*/spool/state/{queue.name}/total/*"))) == 1
 
 
 def test_files_without_records_are_no_duplicates(queue):

@@ -57,7 +57,7 @@ def same(rows: pl.DataFrame, *, step: Step) -> pl.DataFrame:
 
 @pytest.fixture(scope="package")
 def postgresql_client(tmp_path_factory):
-    (home := Home(path := tmp_path_factory.mktemp("home"), shared_server().url(path))).create()
+    (home := Home(path := tmp_path_factory.mktemp("postgresql"), shared_server().url(path))).create()
     with Client(transport=EmbeddedTransport(home)) as client:
         yield client
 
