@@ -92,3 +92,11 @@ def test_nested_values_are_not_passed_as_searched():
 def test_mistakes(settings, message):
     with pytest.raises(StepError, match=message):
         call(mask, {"a": ["x"]}, **settings)
+
+
+@pytest.mark.parametrize("kind", WRITTEN)
+def test_it_finds_the_same_wherever_in_a_long_text(kind):
+    leads = [lead[:length] + "; " for lead in ("so (far) 50% of " * 20, "words " * 50) for length in range(0, 300, 7)]
+    texts = [f"{lead}{each} and {each}" for lead in leads for each in WRITTEN[kind]]
+    found = call(mask, {"a": texts}, free_text=["a"], find=[kind]).columns["a"]
+    assert {text.removesuffix(f" and [{kind}]") for text in found} == {f"{lead}[{kind}]" for lead in leads}

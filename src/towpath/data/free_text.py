@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import polars as pl
@@ -30,7 +32,7 @@ _EMAIL = rf"{_LEADS_TO_A_SIGN}{_MAILBOX}{_AT}(?:{_IN_WORD}++{_DOT}){{1,9}}[^\W\d
 
 _GAP = rf"[{_SPACE}{_DASH}.\r\n]{{0,3}}"
 _IBAN_START = rf"(?:(?<![^\W_{_UNSPACED}])|(?<=iban))[a-z]{{2}}[{_SPACE}]?[0-9]{{2}}"
-_IBAN_BODY = rf"(?:{_GAP}[a-z0-9]){{11,30}}"
+_IBAN = rf"(?i:{_IBAN_START}(?:{_GAP}[a-z0-9]){{11,30}})"
 _MISTYPED_IBAN = rf"[a-z]{{2}}[0-9]{{2}}(?:{_GAP}[a-z]{{4}})?(?:{_GAP}[a-z]{{0,3}}[0-9][a-z0-9]*+){{1,9}}"
 
 _DAY, _YEAR = r"(?:[0-2]?\d|3[01])", r"(?:19|20)\d\d"
@@ -46,24 +48,57 @@ _FEWEST_PHONE_DIGITS = 7
 
 def hide(text: pl.Series, wanted: Collection[Findable]) -> pl.Series:
     """The text with [email], [iban] and [phone] in the place of each. Phones go last, as the others hold digits."""
-    for kind, (clue, hide_in) in _FINDERS.items():
+    for kind, finder in _FINDERS.items():
         # Python's patterns can look around and count, but only Polars' are quick enough for every row.
-        if kind in wanted and (suspects := text.filter(text.str.contains(clue)).unique()).len():
-            text = text.replace(suspects, pl.Series([hide_in(each) for each in suspects]))
+        if kind in wanted and (suspects := text.str.contains(finder.clue).arg_true()).len():
+            found = text.gather(suspects).to_list()
+            hidden = {each: finder.hide_in(each) for each in set(found)}
+            text = text.clone().scatter(suspects, pl.Series(list(map(hidden.get, found)), dtype=pl.String))
     return text
 
 
-def _hide_emails(text: str) -> str:
-    return re.sub(_EMAIL, "[email]", text, flags=re.IGNORECASE)
+@dataclass
+class _Finder:
+    clue: str
+    """For Polars. Text without it holds nothing to hide."""
+    anchor: str
+    """Python finds it ten times as fast as it tries `pattern`, which starts at most `reach` characters before one."""
+    reach: int
+    pattern: str
+    settle: Callable[[re.Match[str]], tuple[int, str]]
+    """How many characters of the group `it` to replace, and with what."""
+
+    @cached_property
+    def _compiled(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        return re.compile(self.anchor), re.compile(rf"(?s:.){{0,{self.reach}}}?(?P<it>{self.pattern})")
+
+    def hide_in(self, text: str) -> str:
+        anchor, within_reach = self._compiled
+        pieces, done, at = [], 0, 0
+        while near := anchor.search(text, at):
+            at = max(at, near.start() - self.reach)
+            if not (found := within_reach.match(text, at)):
+                at += self.reach + 1
+                continue
+            length, replacement = self.settle(found)
+            pieces += [text[done : found.start("it")], replacement]
+            done = found.start("it") + length
+            at = done if length else done + 1
+        return "".join([*pieces, text[done:]])
 
 
-def _hide_ibans(text: str) -> str:
-    pieces, done = [], 0
-    for start in re.finditer(rf"(?=({_IBAN_START}{_IBAN_BODY}))", text, re.IGNORECASE):
-        if start.start() >= done and (length := _iban_length(start[1])):
-            pieces += [text[done : start.start()], "[iban]"]
-            done = start.start() + length
-    return "".join([*pieces, text[done:]])
+def _email(found: re.Match[str]) -> tuple[int, str]:
+    return len(found["it"]), "[email]"
+
+
+def _iban(found: re.Match[str]) -> tuple[int, str]:
+    """Check digits may fit by chance up to a word of the next IBAN. The rest of that one must go as well."""
+    start, pattern = found.start("it"), re.compile(_IBAN)
+    end = start + _iban_length(found["it"])
+    for at in range(start + 15, end):
+        if other := pattern.match(found.string, at):
+            end = max(end, at + _iban_length(other[0]))
+    return end - start, "[iban]" if end > start else ""
 
 
 def _iban_length(candidate: str) -> int:
@@ -78,21 +113,22 @@ def _iban_length(candidate: str) -> int:
     return mistyped.end() if mistyped and _count_digits(mistyped[0]) >= 11 else 0
 
 
-def _hide_phones(text: str) -> str:
-    def replacement(found: re.Match[str]) -> str:
-        if found["other"] or _count_digits(found[0]) < _FEWEST_PHONE_DIGITS:
-            return found[0]
-        return "([phone]" if found[0].startswith("(") and found[0].count("(") > found[0].count(")") else "[phone]"
-
-    return re.sub(_PHONE, replacement, text)
+def _phone(found: re.Match[str]) -> tuple[int, str]:
+    it = found["it"]
+    if found["other"] or _count_digits(it) < _FEWEST_PHONE_DIGITS:
+        return len(it), it
+    return len(it), "([phone]" if it.startswith("(") and it.count("(") > it.count(")") else "[phone]"
 
 
 def _count_digits(text: str) -> int:
     return sum(map(str.isdigit, text))
 
 
-_FINDERS: dict[Findable, tuple[str, Callable[[str], str]]] = {
-    "email": (r"(?i)[@\uff20]|%40|&#0?64;|[\[({<] ?at ?[\])}>]", _hide_emails),
-    "iban": (rf"(?i)[a-z]{{2}}[{_SPACE}]?[0-9]{{2}}(?:{_GAP}[a-z0-9]){{11}}", _hide_ibans),
-    "phone": (rf"\d(?:{_BETWEEN_DIGITS}\d){{{_FEWEST_PHONE_DIGITS - 1}}}", _hide_phones),
+_EMAIL_CLUE = r"(?i)[@\uff20]|%40|&#0?64;|[\[({<] ?at ?[\])}>]"
+_IBAN_CLUE = rf"(?i)[a-z]{{2}}[{_SPACE}]?[0-9]{{2}}(?:{_GAP}[a-z0-9]){{11}}"
+_PHONE_CLUE = rf"\d(?:{_BETWEEN_DIGITS}\d){{{_FEWEST_PHONE_DIGITS - 1}}}"
+_FINDERS: dict[Findable, _Finder] = {
+    "email": _Finder(_EMAIL_CLUE, f"[{_SIGNS}]", 129, f"(?i:{_EMAIL})", _email),
+    "iban": _Finder(_IBAN_CLUE, "[0-9][0-9]", 3, _IBAN, _iban),
+    "phone": _Finder(_PHONE_CLUE, r"\d", 4, _PHONE, _phone),
 }
