@@ -26,13 +26,13 @@ ROWS = pl.DataFrame(
 Run = Callable[..., pl.DataFrame]
 
 
-@pytest.fixture
-def run(tmp_path: Path) -> Run:
+@pytest.fixture(params=["held", "copied"])
+def run(tmp_path: Path, request) -> Run:
     def query(sql: str, rows: pl.DataFrame = ROWS) -> pl.DataFrame:
         _, text, parameters, words = parse(sql, "sql-query").tree
-        with closing(Database(tmp_path / "scratch", 256)) as database:
-            database.load(iter([rows[:1], rows[1:]]), ["t"], words)
-            return pl.concat(database.run(text, [constant_of(node, VALUES) for node in parameters]))
+        with closing(Database(tmp_path / "scratch", 256, text)) as database:
+            database.load(iter([rows[:1], rows[1:]]), ["t"], words, is_alone=request.param == "held")
+            return pl.concat(database.run([constant_of(node, VALUES) for node in parameters]))
 
     return query
 
@@ -106,3 +106,39 @@ def test_a_long_result_keeps_its_order(run: Run) -> None:
     count = BATCH_ROWS * 2 + 1
     result = run(f"select n as rowid from range({count}) r(n) order by n desc")
     assert result["rowid"].to_list() == list(reversed(range(count)))
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select a as g from t order by g",
+        "select a as g from t order by (g || '')",
+        "select g from (select a as g from t) order by g",
+        "with t as (select unnest(['10', '1.10', '9']) as g) select g from t order by g",
+        "select g from t u(g, a) order by g",
+        "select g from t order by a",
+        "select * replace (a as g) from t order by g",
+        "select g from (select * rename (a as g, g as a) from t) order by g",
+        "select s.g from t order by g",
+        "select s.g from t order by s.g",
+        "select g from t where false union all select a from t order by g",
+    ],
+)
+def test_a_name_that_hides_a_column_of_words_is_still_ordered_as_numbers(run: Run, sql: str) -> None:
+    numbers = ["10", "1.10", "9"]
+    rows = pl.DataFrame({"a": numbers, "g": ["z", "x", "y"], "s": [{"g": each} for each in numbers]})
+    result = run(sql, rows if "s.g" in sql else rows.drop("s")).to_series().to_list()
+    assert result == (["x", "y", "z"] if sql.endswith("order by a") else ["1.10", "9", "10"])
+
+
+def test_what_the_first_batch_shows_is_not_taken_for_all(run: Run) -> None:
+    rows = pl.DataFrame({"a": ["1", "0.123456", " 2 "], "g": ["x", "10", "9"]})
+    assert run("select sum(a) from t", rows).item() == Decimal("3.123456")
+    assert run("select g from t order by g", rows).to_series().to_list() == ["9", "10", "x"]
+
+
+def test_an_input_too_large_to_hold_loses_no_row(tmp_path: Path) -> None:
+    batch = pl.DataFrame({"a": ["1"] * 100_000, "note": ["some words " * 5] * 100_000})
+    with closing(Database(tmp_path, 64, "select sum(a), max(note) from t")) as database:
+        database.load(iter([batch] * 6), ["t"], None, is_alone=True)
+        assert next(database.run([])).item(0, 0) == 600_000

@@ -40,8 +40,8 @@ def sql(
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise StepError(f"Two inputs would both be the table '{twice}'. Name each once in `from`, or change an id.")
     _, text, parameters, identifiers = query.tree
-    with closing(Database(step.scratch, memory_mb)) as database:
+    with closing(Database(step.scratch, memory_mb, text)) as database:
         for name, rows in zip(names, tables, strict=True):
             aliases = list(dict.fromkeys([name, "rows", "input"])) if len(tables) == 1 else [name]
-            database.load(rows, aliases, identifiers)
-        yield from database.run(text, [constant_of(node, query.values) for node in parameters])
+            database.load(rows, aliases, identifiers, is_alone=len(tables) == 1)
+        yield from database.run([constant_of(node, query.values) for node in parameters])

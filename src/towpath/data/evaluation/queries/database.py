@@ -1,7 +1,9 @@
 """A private DuckDB that holds a step's inputs, and can reach nothing else."""
 
 import re
+from collections import deque
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import duckdb
 import polars as pl
 
 from towpath.data import columns, locked_duckdb
+from towpath.data.evaluation.queries.input_columns import FEWEST_DECIMALS, Cells, unshadowed
 from towpath.data.evaluation.queries.normal_form import normalise
 from towpath.data.evaluation.queries.syntax import Syntax, Tree, walk
 from towpath.data.evaluation.queries.text_typing import TextTyping
@@ -19,9 +22,11 @@ from towpath.errors import StepError
 from towpath.sdk import ORIGIN, Rows
 
 BATCH_ROWS = 100_000
+_UNCOUNTED_BYTES = 16
+"""Polars' estimate leaves out the view that each text has."""
 
 # A product has the decimals of both its factors, out of 38 digits in all. So text gets as few as it needs.
-_SCALES = (4, 9, DECIMALS)
+_SCALES = (FEWEST_DECIMALS, 9, DECIMALS)
 
 # A failed cast stands in for error(), which DuckDB would not allow in an alias or a group.
 _MACROS = r"""
@@ -53,6 +58,9 @@ CREATE OR REPLACE MACRO towpath_as_number(x) AS CASE
 CREATE OR REPLACE MACRO towpath_order(x) AS CASE WHEN x IS NOT NULL THEN {
     'roughly': towpath_as_number(x)::DOUBLE, 'exactly': try_cast(towpath_as_number(x) AS DECIMAL(38, 18)), 'itself': x
 } END;
+CREATE OR REPLACE MACRO towpath_plain(x) AS x::DECIMAL(38, SCALE);
+CREATE OR REPLACE MACRO towpath_plain_order(x) AS
+    CASE WHEN x IS NOT NULL THEN {'exactly': towpath_plain(x), 'itself': x} END;
 """
 _UNREAD = re.compile(r"towpath (decimals|number|whole|date) (\d+)")
 _REASONS = {
@@ -64,46 +72,67 @@ _REASONS = {
 
 
 class Database:
-    def __init__(self, scratch: Path, memory_mb: int) -> None:
-        self._connection = locked_duckdb.connect(scratch, memory_mb, setup="CREATE SCHEMA towpath")
+    def __init__(self, scratch: Path, memory_mb: int, sql: str) -> None:
+        setup = "CREATE SCHEMA towpath; SET allowed_configs = ['memory_limit']"
+        self._connection = locked_duckdb.connect(scratch, memory_mb, setup=setup)
+        self._memory = memory_mb << 20
         self._syntax = Syntax(self._connection)
-        self._tables: list[str] = []
+        self._sql = sql
+        self._tables: dict[str, dict[str, Cells]] = {}
         self._dtypes: dict[str, pl.DataType] = {}
         self._labels: list[str] = []
 
     def close(self) -> None:
         self._connection.close()
 
-    def load(self, rows: Rows, names: Sequence[str], identifiers: Sequence[str] | None) -> None:
+    def load(self, rows: Rows, names: Sequence[str], identifiers: Sequence[str] | None, *, is_alone: bool) -> None:
         """Make the rows a table with each of these names. With `identifiers`, it holds only their columns."""
-        named = None if identifiers is None else set(map(columns.fold, identifiers))
-        table = f"towpath.input_{len(self._tables)}"
+        table, cells = f"towpath_input_{len(self._tables)}", dict[str, Cells]()
+        batches = self._examined(rows, identifiers, cells)
+        # DuckDB plans a join by the sizes of its tables, and knows those only of its own.
+        held, size = _gathered(batches, self._memory // 2 if is_alone else 0)
         try:
-            for number, batch in enumerate(rows):
-                batch = batch.drop(ORIGIN, strict=False)
-                self._dtypes |= batch.schema
-                if named is not None:
-                    batch = batch[[each for each in batch.columns if columns.fold(each) in named] or batch.columns[:1]]
-                self._connection.register("towpath_batch", ArrowBatch(batch))
-                statement = f"INSERT INTO {table}" if number else f"CREATE TABLE {table} AS"
-                self._connection.execute(f"{statement} FROM towpath_batch")
-                self._connection.unregister("towpath_batch")
+            if is_alone and size <= self._memory // 2:
+                self._connection.execute(f"SET memory_limit = '{self._memory - size}B'")
+                self._connection.register(table, ArrowBatch(pl.concat(held)))
+            else:
+                self._copy(chain((held.popleft() for _ in range(len(held))), batches), table)
             for name in names:
                 self._connection.execute(f"CREATE VIEW {quoted(name)} AS FROM {table}")
         except duckdb.Error as error:
             raise StepError(f"The input '{names[0]}' cannot be made a table. {self._explain(error)}") from None
-        self._tables += names
+        self._tables |= dict.fromkeys(names, cells)
 
-    def run(self, sql: str, values: Sequence[Any]) -> Rows:
+    def _examined(self, rows: Rows, identifiers: Sequence[str] | None, cells: dict[str, Cells]) -> Rows:
+        named = None if identifiers is None else set(map(columns.fold, identifiers))
+        text = self._sql.casefold()
+        for batch in rows:
+            batch = batch.drop(ORIGIN, strict=False)
+            self._dtypes |= batch.schema
+            if named is not None:
+                batch = batch[[each for each in batch.columns if columns.fold(each) in named] or batch.columns[:1]]
+            for column in batch:
+                matters = column.dtype == pl.String and column.name.casefold() in text
+                cells.setdefault(column.name, Cells(matters, matters)).look_at(column)
+            yield batch
+
+    def _copy(self, batches: Rows, table: str) -> None:
+        for number, batch in enumerate(batches):
+            self._connection.register("towpath_batch", ArrowBatch(batch))
+            statement = f"INSERT INTO {table}" if number else f"CREATE TABLE {table} AS"
+            self._connection.execute(f"{statement} FROM towpath_batch")
+            self._connection.unregister("towpath_batch")
+
+    def run(self, values: Sequence[Any]) -> Rows:
         try:
-            self._store_result(sql, {str(number): value for number, value in enumerate(values, 1)})
+            self._store_result(self._sql, {str(number): value for number, value in enumerate(values, 1)})
             yield from self._result()
         except duckdb.Error as error:
             raise StepError(self._explain(error)) from None
 
     def _store_result(self, sql: str, parameters: dict[str, Any]) -> None:
         query = normalise(self._syntax, self._syntax.parse(sql), parameters)
-        typing = TextTyping(self._syntax, parameters)
+        typing = TextTyping(self._syntax, parameters, unshadowed(query, self._tables))
         self._labels = typing.labels
         self._define_macros(_SCALES[0])
         query = typing.settle(query, lambda probed: self._complaint(probed, parameters))
@@ -197,6 +226,17 @@ class Database:
         if "More than one row returned" in message:
             return "A subquery that is used as a value gives more than one row."
         return f"The query failed on a value ({type(error).__name__}). The details are left out, as they may quote it."
+
+
+def _gathered(batches: Rows, most_bytes: int) -> tuple[deque[pl.DataFrame], int]:
+    """All the batches, or those up to the first that is too much; and their size."""
+    held, size = deque[pl.DataFrame](), 0
+    for batch in batches:
+        held.append(batch)
+        size += int(batch.estimated_size()) + _UNCOUNTED_BYTES * batch.height * batch.width
+        if size > most_bytes:
+            break
+    return held, size
 
 
 def _first_line(message: str) -> str:

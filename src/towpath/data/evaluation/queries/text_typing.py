@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from towpath.data.evaluation import readers
+from towpath.data.evaluation.queries.input_columns import Cells, Tables, cells_by_name, spelling
 from towpath.data.evaluation.queries.normal_form import has_star
 from towpath.data.evaluation.queries.syntax import Syntax, Tree, arguments_of, transform, with_arguments
 from towpath.errors import StepError
@@ -41,8 +42,10 @@ class _Unsettled(Exception):
 
 
 class TextTyping:
-    def __init__(self, syntax: Syntax, parameters: Mapping[str, Any]) -> None:
+    def __init__(self, syntax: Syntax, parameters: Mapping[str, Any], tables: Tables) -> None:
         self._syntax = syntax
+        self._tables = tables
+        self._cells: dict[tuple[bytes, ...], Cells] = {}
         self._parameters = parameters
         self._places: dict[tuple[int, str], int] = {}
         self._kinds: dict[int, list[str]] = {}
@@ -64,8 +67,11 @@ class TextTyping:
             return [self._rewrite(each) for each in tree]
         if not isinstance(tree, dict):
             return tree
-        outer = self._scope
-        self._scope = id(tree) if "modifiers" in tree else outer
+        outer = self._scope, self._cells
+        if "modifiers" in tree:
+            self._scope, self._cells = id(tree), cells_by_name(tree, self._tables)
+        elif tree.get("type") == "JOIN":
+            self._cells = {}
         node = {key: self._rewrite(each) for key, each in tree.items()}
         try:
             if "class" in node:
@@ -78,7 +84,7 @@ class TextTyping:
                 return unsettled.probe | {"alias": node["alias"]}
             return node | {"expression": unsettled.probe, "condition": unsettled.probe, "using_columns": []}
         finally:
-            self._scope = outer
+            self._scope, self._cells = outer
 
     def _kinds_of(self, operands: list[Tree]) -> list[str]:
         if any(map(has_star, operands)):
@@ -173,7 +179,12 @@ class TextTyping:
         pairs = zip(operands, self._kinds_of(operands), strict=True)
         return [self._converted(wanted, each) if kind == "text" else each for each, kind in pairs]
 
+    def _cells_of(self, operand: Tree) -> Cells:
+        return self._cells.get(spelling(*operand.get("column_names", ())), Cells())
+
     def _converted(self, macro: str, operand: Tree) -> Tree:
+        if macro in ("number", "try_number") and self._cells_of(operand).are_plain_numbers:
+            return self._syntax.expression("towpath_plain($1)", operand)
         label = operand.get("column_names", [""])[-1].casefold()
         if label not in self.labels:
             self.labels.append(label)
@@ -181,8 +192,10 @@ class TextTyping:
 
     def _key(self, value: Tree) -> Tree | None:
         """What to order a value by, if not by itself."""
-        if _is_cast(value) or value["class"] in ("COLLATE", "CONSTANT"):
+        if _is_cast(value) or value["class"] in ("COLLATE", "CONSTANT") or self._cells_of(value).are_no_numbers:
             return None
+        if self._cells_of(value).are_plain_numbers:
+            return self._syntax.expression("towpath_plain_order($1)", value)
         needs_key = has_star(value) or self._kinds_of([value]) == ["text"]
         return self._syntax.expression("towpath_order($1)", value) if needs_key else None
 
