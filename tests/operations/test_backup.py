@@ -68,7 +68,7 @@ def old(server):
         {"kind": "resource", "name": "people", "interface": "file", "path": "people.csv"},
         {"name": "open", "steps": [{"uses": "input"}, {"uses": "output"}]},
         {"kind": "offering", "name": "open", "resource": "people", "workflow": "open", "columns": ["phone"]}
-        | {"prometheus_x": {"key": "${secrets.connector}"}},
+        | {"prometheus_x": {"key": "${secrets.connector}", "contracts": ["https://contracts.example/contracts/c1"]}},
     )
     server.write("inbox/a.csv", "id\n1\n2\n2\n")
     runs = {name: client.run(name, wait=name in ("mask", "inbox")).id for name in ("mask", "inbox", "ask", "busy")}

@@ -98,7 +98,7 @@ def test_a_one_time_link_is_no_token(server):
 def test_no_token_opens_the_doors_of_partners_and_connectors(server, narrow):
     server.client.set_secret("connector", "k" * 32)
     offering = {"kind": "offering", "name": "connected", "resource": "own", "columns": "all"}
-    server.apply(offering | {"prometheus_x": {"key": "${secrets.connector}"}})
+    server.apply(offering | {"prometheus_x": {"key": "${secrets.connector}", "contracts": []}})
     doors = [f"POST /peer/v1/{operation}" for operation in Desk(MagicMock()).operations]
     doors += ["GET /prometheus-x/connected", "POST /prometheus-x/connected"]
     for token in (*map(server.token, Role), *narrow.values()):

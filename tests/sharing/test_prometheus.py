@@ -19,7 +19,7 @@ from support import ROOT, eventually
 from towpath.errors import Invalid
 
 ROWS = b'[{"id":12345678901234567890,"price":1.10,"code":"007","data":{"a":[1e3]},"createdAt":"2027-01-31T10:00:00Z"}]'
-BLOCK = {"key": "${secrets.connector_key}"}
+BLOCK = {"key": "${secrets.connector_key}", "contracts": [CONTRACT]}
 PSEUDONYMISE = {"uses": "pseudonymise", "with": {"columns": ["email"]}}
 BROKEN = {"uses": "select", "with": {"columns": ["an_internal_name"]}}
 
@@ -84,7 +84,7 @@ def copies(node, text):
 
 
 def test_a_source_releases_its_pinned_columns_with_pseudonyms_for_each_contract(node, connector):
-    url = source(node, "people", [PSEUDONYMISE])
+    url = source(node, "people", [PSEUDONYMISE], contracts=[CONTRACT, CONTRACT + "2"])
     node.apply({"name": "people", "steps": [{"uses": "input"}, {"uses": "output"}]})
     first, again, other = (connector.fetch(url, each) for each in (CONTRACT, CONTRACT, CONTRACT + "2"))
     assert [(row["id"], list(row)) for row in first.json()] == [("007", ["id", "email"]), ("008", ["id", "email"])]
@@ -96,6 +96,11 @@ def test_a_source_releases_its_pinned_columns_with_pseudonyms_for_each_contract(
     assert {(run.status, run.started_by) for run in node.client.runs("people")} == {("completed", "prometheus-x")}
     assert node.client.identity() is None
     eventually(lambda: not copies(node, first.json()[0]["email"].encode()))
+
+
+def test_an_offering_has_to_name_the_contracts_that_it_serves(node):
+    with pytest.raises(Invalid, match="contracts"):
+        offer(node, "open_to_all", [], {"key": BLOCK["key"]}, infrastructure=True)
 
 
 def test_a_source_fails_closed_and_keeps_the_reason_to_itself(node, connector):
@@ -115,7 +120,7 @@ def test_a_source_releases_nothing_once_the_connector_has_gone(node, connector):
 
 
 def test_only_the_key_and_a_listed_contract_open_an_offering(node, connector):
-    url = source(node, "guarded", header="X-Own", contracts=[CONTRACT])
+    url = source(node, "guarded", header="X-Own")
     node.client.set_secret("short", "short")
     own = {"x-own": KEY}
     strangers = [

@@ -73,7 +73,7 @@ class Participant(Definition):
 class PrometheusX(Model):
     key: Text = Field(description="The API key that the connector sends, as ${secrets.NAME}.")
     header: Text = Field("x-api-key", pattern=r"^[A-Za-z0-9_-]{1,100}$", description="The header that holds the key.")
-    contracts: list[WebAddress] | None = Field(None, description="The URLs of the contracts served. Default: all.")
+    contracts: list[WebAddress] = Field(description="The URLs of the contracts served. Any other is refused.")
     connector: WebAddress | None = Field(None, description="Where chains are resumed. Without it, they can only end.")
     allow_http: bool = Field(False, description="Whether `connector` may be plain http beyond this machine.")
     max_bytes: int = Field(

@@ -60,7 +60,7 @@ class Admission:
         if offering.infrastructure == (call.role == "source"):
             takes = "POST" if offering.infrastructure else "GET"
             raise Forbidden(f"The offering '{name}' is no {call.role}. It takes a {takes}.")
-        if settings.contracts is not None and call.contract not in settings.contracts:
+        if call.contract not in settings.contracts:
             raise Forbidden(f"The offering '{name}' does not list {call.contract} in its `contracts`.")
         if call.role == "service" and not settings.connector:
             raise Forbidden(f"The offering '{name}' names no `connector` to resume at, so it can only end a chain.")
