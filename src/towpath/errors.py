@@ -100,6 +100,10 @@ def suggest(word: str, known: Iterable[str], *, noun: str = "choices") -> str:
 OUTPUT_GONE = "Something outside Towpath removed an output before it was published."
 
 
+def absent_folder(folder: object) -> StepError:
+    return StepError(f"The folder {folder}, where an output waits, has gone. Bring it back.", retryable=True)
+
+
 def existing_output(place: str) -> StepError:
     what = f"{place} exists, and under `collect` no file is replaced."
     return StepError(f"{what} Move it away, or put ${{batch.sequence}} in the name.", retryable=True)

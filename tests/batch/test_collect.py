@@ -114,7 +114,7 @@ def test_bad_and_duplicate_files_leave_no_gap_and_no_trace_in_the_state(queue, p
     assert "5_h.csv" in project.log(dry)
     queue.run(own("total"), WRITE)
     assert project.read("out/5_h.csv") == "total\n11106\n"
-    assert len(list(project.folder.parent.glob(f"home*/spool/state/{queue.name}/total/*"))) == 1
+    assert len(list(project.folder.parent.glob(f"home[0-9]*/spool/state/{queue.name}/total/*"))) == 1
 
 
 def test_files_without_records_are_no_duplicates(queue):
@@ -198,6 +198,55 @@ def test_an_output_that_is_swept_away_while_it_waits_is_made_again(queue, projec
     assert "b.csv: Something outside Towpath removed" in project.client.status(run.id, wait=True).error
     queue.run()
     assert queue.names("out") == ["1_a.csv", "2_b.csv"]
+
+
+def commit_and_lose(queue, project):
+    """`b.csv` commits, but the name of its second output is taken by then. While that waits, it is swept away."""
+    gate = """
+def gate(rows: pl.DataFrame) -> pl.DataFrame:
+    while os.path.exists("hold"):
+        time.sleep(0.01)
+    return rows
+"""
+    project.code(RUNNING_TOTAL + gate)
+    first = {"id": "first", "uses": "write", "with": {"path": "out/${batch.sequence}_first.csv"}, "retries": 1}
+    steps = [own("total"), first, WRITE | {"id": "second", "from": "total", "retries": 1}]
+    steps.append(own("gate") | {"from": "total"})
+    queue.put(a=1)
+    assert queue.run(*steps).status == "completed"
+    queue.put(b=2)
+    hold = project.write("hold", "")
+    run = queue.run(*steps, wait=False)
+    [file] = eventually(lambda: project.client.runs(parent=run.id))
+    eventually(lambda: step_of(project.client.status(file.id), "second").status == "completed")
+    project.write("out/2_b.csv", "taken")
+    hold.unlink()
+    assert "has committed, and cannot be finished yet" in project.client.status(run.id, wait=True).error
+    assert "2_first.csv" in queue.names("out")
+    for path in (project.folder / "out").iterdir():  # The published ones are fetched, and must not come again.
+        path.unlink()
+    queue.put(c=4)
+    return steps
+
+
+def test_an_output_that_is_lost_after_the_commit_is_made_again_from_the_same_state(queue, project):
+    run = queue.run(*commit_and_lose(queue, project))
+    assert run.status == "completed", run.error
+    assert queue.names("out") == ["2_b.csv", "3_c.csv", "3_first.csv"]
+    assert (project.read("out/2_b.csv"), project.read("out/3_c.csv")) == ("total\n3\n", "total\n7\n")
+    assert queue.names("done") == ["a.csv", "b.csv", "c.csv"]
+    assert "It has been made again" in project.log(run)
+
+
+def test_the_queue_waits_while_a_lost_output_cannot_be_made_again(queue, project):
+    steps = commit_and_lose(queue, project)
+    queue.put(b=9)
+    for _ in range(2):
+        assert "b.csv back as it was" in queue.run(*steps).error
+    assert (queue.names("out"), queue.names("inbox")) == ([], ["b.csv", "c.csv"])
+    queue.put(b=2)
+    assert queue.run(*steps).status == "completed"
+    assert project.read("out/2_b.csv") == "total\n3\n"
 
 
 def test_an_output_on_a_drive_that_is_down_does_not_count_as_published(tmp_path):

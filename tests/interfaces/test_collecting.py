@@ -5,6 +5,7 @@ import json
 import polars as pl
 import pytest
 from site_under_test import completed, failure
+from support import eventually, own, step_of
 
 from towpath.errors import StepError
 from towpath.sdk import ORIGIN
@@ -41,6 +42,33 @@ def test_files_are_taken_in_order_archived_and_never_replaced(site, project):
     assert {name: remote.get(f"{place}/{name}").item() for name in expected} == expected
     assert [remote.get(f"{place}/in/{name}") for name in "abcd"] == [None] * 4
     assert not remote.leftovers()
+
+
+def test_an_upload_that_is_swept_away_is_made_again(site, project):
+    if site.settings["interface"] == "s3":
+        pytest.skip("S3 stages no file that anyone could see.")
+    remote, place = site.remote, site.place
+    project.code("""
+        def gate(rows: pl.DataFrame) -> pl.DataFrame:
+            while not os.path.exists("go"):
+                time.sleep(0.01)
+            return rows
+    """)
+    project.write("inbox/a.csv", "n\n1\n")
+    steps = [
+        {"uses": "collect", "with": {"path": "inbox/*.csv", "delete": True, "settle": "1ms"}},
+        {"uses": "write", "with": {"resource": "it"}, "retries": 1},
+        own("gate") | {"from": "collect"},
+    ]
+    workflow = {"kind": "workflow", "name": place, "steps": steps}
+    run = project.run("\n---\n".join(map(json.dumps, (workflow, site.resource()))), wait=False)
+    [file] = eventually(lambda: project.client.runs(parent=run.id))
+    eventually(lambda: step_of(project.client.status(file.id), "write").status == "completed")
+    [hidden] = remote.files.rglob(f".towpath-{file.id}*")
+    hidden.unlink()
+    project.write("go", "")
+    completed(project.client.status(run.id, wait=True))
+    assert (site.get().item(), remote.leftovers()) == ("1", [])
 
 
 def test_recovery_does_not_take_another_file_of_the_same_size_for_its_own(site):

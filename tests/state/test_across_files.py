@@ -52,7 +52,9 @@ class Queue:
         return found
 
     def state(self):
-        return [path.read_bytes() for path in self.project.folder.parent.glob(f"home*/spool/state/{self.name}/*/*")]
+        return [
+            path.read_bytes() for path in self.project.folder.parent.glob(f"home[0-9]*/spool/state/{self.name}/*/*")
+        ]
 
 
 @pytest.fixture
@@ -226,7 +228,7 @@ def test_mistakes(queue, step, message):
 def test_a_removed_step_s_keys_go_once_they_have_expired(project, within, stays):
     queue = Queue(project)
     queue.run([once(within=within), write()], "id a")
-    [folder] = project.folder.parent.glob(f"home*/spool/state/{queue.name}")
+    [folder] = project.folder.parent.glob(f"home[0-9]*/spool/state/{queue.name}")
     assert list(folder.glob("once/*"))
     queue.run([write()], "id b")
     eventually(lambda: bool(list(folder.glob("once/*"))) == stays)

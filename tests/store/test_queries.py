@@ -111,6 +111,7 @@ def batches(store):
     batches.save_if_held(run, Queue(2**40, stop=Stop("r2", "plan", "surface", ODD)))
     for sequence, (run_id, fate) in enumerate([("r1", "committed"), ("r2", "prepared"), ("r5", "prepared")], 2**40):
         batches.add("a", fate, file, Remainder(run_id, run_id, "in"), sequence, has_rows=True)
+    batches.update(Remainder("r5", "r5", "in", tried=[ODD]))
     yield batches.withdraw("r2"), batches.finish("r1"), batches.unfinished("a"), batches.unfinished_lineages()
     yield batches.queue("a"), batches.of_run("r5"), batches.original_of("a", "d", 0), batches.newest("a", 9, None)
     for address in ("in", "in", "other"):

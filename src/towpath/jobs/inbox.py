@@ -4,6 +4,7 @@ from typing import Any
 
 from towpath.jobs.message import Confined, Message
 from towpath.jobs.places import Staged
+from towpath.jobs.stages import State
 
 
 class Arrival(Message):
@@ -75,6 +76,10 @@ class Remainder(Message):
     awaits: Staged | None = None
     """The batch has not committed yet: it does if this write to a table goes through."""
     delivered: list[Staged] = []
+    tried: list[str] = []
+    """The `temporary` of each output that may have been published. Any other that is missing is lost."""
+    states: dict[str, State] = {}
+    """What the batch started from, so that a lost output can be made again."""
 
 
 class Settle(InboxJob, tag=True):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from towpath.durable import make_folder, naming_in, sync_folder
-from towpath.errors import OUTPUT_GONE, StepError, existing_output
+from towpath.errors import OUTPUT_GONE, StepError, absent_folder, existing_output
 from towpath.jobs import Discard, Publish, Staged
 from towpath.spool import Spool, staged_key
 
@@ -115,8 +115,7 @@ def _is_waiting(temporary: Path) -> bool:
         return bool(temporary.lstat())
     except FileNotFoundError:
         if not temporary.parent.is_dir():
-            message = f"The folder {temporary.parent}, where an output waits, has gone. Bring it back."
-            raise StepError(message, retryable=True) from None
+            raise absent_folder(temporary.parent) from None
         return False
 
 

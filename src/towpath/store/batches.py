@@ -109,6 +109,9 @@ class Batches:
     def withdraw(self, run_id: str) -> None:
         self._db.write("DELETE FROM batches WHERE run_id = ? AND status = 'prepared'", (run_id,))
 
+    def update(self, remainder: Remainder) -> None:
+        self._db.send("UPDATE batches SET remainder = ? WHERE run_id = ?", (_json(remainder), remainder.run))
+
     def finish(self, run_id: str) -> None:
         self._db.send("UPDATE batches SET remainder = NULL WHERE run_id = ?", (run_id,))
 

@@ -27,6 +27,15 @@ class FileRuns:
     def start(self, file: Arrival, rules: Rules, *, ahead: int) -> ActiveRun:
         return self._engine.start(self._record(file, rules, ahead), self._collection.params)
 
+    def start_again(self, first: ActiveRun, file: Arrival) -> ActiveRun:
+        """With the plan, the parameters and the sequence number that a batch has committed with."""
+        own, old = self._collection.record, first.record
+        assert old.request.batch
+        request = replace(old.request, batch=replace(old.request.batch, file=file))
+        record = RunRecord(new_run_id(), own.workflow, old.plan_id, request, own.owner, time.time(), old.version, FILE)
+        record.parent, record.started_by, record.scheduled_at = own.id, old.started_by, old.scheduled_at
+        return self._engine.start(record, self._collection.params if old.parent == own.id else None)
+
     def unstarted(self, file: Arrival, rules: Rules, status: Status, why: str) -> ActiveRun:
         record = self._record(file, rules, 0)
         record.status, record.error, record.reason = (status, why, None) if status == "failed" else (status, None, why)

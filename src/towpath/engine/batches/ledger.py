@@ -27,7 +27,8 @@ class Ledger:
 
     def remainder(self, run: ActiveRun, address: str, staged: list[Staged]) -> Remainder:
         source = replace(file_of(run), key=None) if file_of(run).path else None
-        return Remainder(run.record.id, run.record.request.lineage, address, staged, source)
+        states = self.queue.states if staged else {}
+        return Remainder(run.record.id, run.record.request.lineage, address, staged, source, states=states)
 
     def prepare(self, run: ActiveRun, remainder: Remainder) -> None:
         with self._store.atomic():
@@ -111,9 +112,9 @@ class Ledger:
         return f"{missing} missing between number {self.queue.numbers[file.number[0]]} and {file.name}."
 
     def remove_outdated(self, run_id: str) -> None:
-        """The files of the state that this batch has replaced, once its commit is on disk."""
-        spool = self._engine.spool
-        if (keys := self._outdated.pop(run_id, ())) and not spool.is_being_copied:
+        """The files of the state that this batch has replaced, once it is published."""
+        spool, keys = self._engine.spool, self._outdated.pop(run_id, ())
+        if keys and not (spool.is_being_copied or self._store.batches.is_unfinished(run_id)):
             spool.eventually(spool.delete, *keys)
 
     def _is_needed(self, step: str, state: State) -> bool:
@@ -124,8 +125,9 @@ class Ledger:
     async def remove_strays(self) -> None:
         """While no file is under way: what the state's folder holds besides the state."""
         self.queue.states = {step: state for step, state in self.queue.states.items() if self._is_needed(step, state)}
-        spool, states = self._engine.spool, self.queue.states
-        kept = {state_key(self._workflow, step, name) for step, state in states.items() for name in state.files}
+        spool = self._engine.spool
+        needed = [self.queue.states, *(each.states for each in self._store.batches.unfinished(self._workflow))]
+        kept = {state_key(self._workflow, step, name) for each in needed for step in each for name in each[step].files}
         with suppress(SpoolError):  # The next collection does it.
             found = await spool.ask(lambda: {each.key for each in spool.entries(state_key(self._workflow))})
             if found - kept and not spool.is_being_copied:

@@ -8,7 +8,8 @@ from towpath.engine.batches.file_runs import FileRuns, culprit_of, goes_to_table
 from towpath.engine.batches.flight import Flight, file_of
 from towpath.engine.batches.inbox import Inbox
 from towpath.engine.batches.ledger import Ledger
-from towpath.engine.batches.publisher import Publisher
+from towpath.engine.batches.publisher import LostOutputs, Publisher
+from towpath.engine.batches.remaking import put_in_place, source_again
 from towpath.engine.batches.totals import Totals
 from towpath.engine.context import ActiveRun
 from towpath.engine.publishing import deliver, discard
@@ -65,11 +66,42 @@ class Pipeline:
 
     async def catch_up(self) -> None:
         """Finish what an outage or a crash has left half done."""
-        await self.publisher.drain()
+        await self._publish_all()
         if self._prepared and (refused := await self._ask_table(*self._prepared, repeat=True)):
             self._run.log(Log(f"{file_of(refused).name} has not committed, and is taken again.", level="warning"))
             await discard(refused)
-        await self.publisher.drain()
+        await self._publish_all()
+
+    async def _publish_all(self) -> None:
+        remade = set[str]()
+        while True:
+            try:
+                return await self.publisher.drain()
+            except LostOutputs as lost:
+                if self._run.ending or lost.staged[0].temporary in remade:
+                    raise
+                remade.add(lost.staged[0].temporary)
+                await self._remake(lost)
+
+    async def _remake(self, lost: LostOutputs) -> None:
+        """The batch runs again as it did, and of all that it makes only the lost outputs are kept."""
+        first = self._engine.recalled(lost.remainder.run)
+        try:
+            run = self.runs.start_again(first, await source_again(self._inbox, first))
+            self._flights.append(flight := Flight(run, None, lost.remainder.states))
+            try:
+                await flight.decided
+                await put_in_place(flight, first, lost)
+            finally:
+                await self._abandon()
+                self.runs.clear_up(run)
+        except (StepError, UnusableSettings) as error:
+            way_out = "" if lost.staged[0].remote else f" Or put a file to publish at {lost.staged[0].temporary}."
+            raise StepError(
+                f"{lost} The queue waits until it is made again. {error}{way_out}", retryable=True
+            ) from None
+        for each in lost.staged:
+            self._run.log(Log(f"{each.path}: {OUTPUT_GONE} It has been made again.", each.step, "warning"))
 
     async def work_through(self, waiting: list[Arrival], taken: list[Arrival]) -> None:
         """It may leave files: when it is told to, and when one has changed."""
@@ -122,7 +154,7 @@ class Pipeline:
     async def _decide(self, flight: Flight) -> None:
         await flight.decided
         run, file = flight.run, file_of(flight.run)
-        # It may have waited long for its turn. Until the commit, a lost output can still be made again.
+        # It may have waited long for its turn. Until the commit, the file can simply be taken again.
         local = [each.temporary for each in flight.staged or () if not each.remote]
         if local and not await asyncio.to_thread(all, map(os.path.exists, local)) and not self._run.ending:
             raise BadFile(file, f"{file.name}: {OUTPUT_GONE}", retryable=True)

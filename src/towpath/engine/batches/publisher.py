@@ -1,6 +1,8 @@
 """Carrying out what batches have committed: outputs first, then the source, and batch after batch."""
 
 import asyncio
+import os
+import re
 from collections import deque
 from itertools import takewhile
 
@@ -11,12 +13,21 @@ from towpath.engine.batches.inbox import Inbox
 from towpath.engine.context import ActiveRun
 from towpath.engine.publishing import deliver
 from towpath.engine.stage_jobs import UnusableSettings
-from towpath.errors import OUTPUT_GONE, StepError
+from towpath.errors import OUTPUT_GONE, StepError, absent_folder
 from towpath.jobs import Log, Outcome, Remainder, Settle, Staged
 from towpath.store.runs import LostRun
 
 _GATHERING_SECONDS = 0.02
 """While more batches are coming, they share a commit, a job and the syncs of their folders."""
+_STAGED_IS_GONE = re.compile("removed what was staged for|is gone from the spool")
+
+
+class LostOutputs(StepError):
+    """They have committed, were never published, and are no longer where they were staged."""
+
+    def __init__(self, remainder: Remainder, staged: list[Staged]) -> None:
+        super().__init__(f"{staged[0].path}: {OUTPUT_GONE}", retryable=True)
+        self.remainder, self.staged = remainder, staged
 
 
 class Publisher:
@@ -26,8 +37,6 @@ class Publisher:
         self.expects_more = False
         self.failure: StepError | None = None
         self._task: asyncio.Task[None] | None = None
-        self._misses_output = False
-        """Then none has been renamed, and a repeat must not take the missing one for published."""
 
     def add(self, remainder: Remainder, flight: Flight | None) -> None:
         self.pending.append((remainder, flight))
@@ -57,6 +66,8 @@ class Publisher:
                 if self.expects_more:
                     await asyncio.sleep(_GATHERING_SECONDS)
                 await self._finish(self._next_group(), repeat)
+        except LostOutputs as error:
+            self.failure = error
         except StepError as error:
             self.failure = StepError(f"A file has committed, and cannot be finished yet. {error}", retryable=True)
 
@@ -68,12 +79,9 @@ class Publisher:
         engine, workflow = self._engine, self._run.record.workflow
         for prepare in engine.before_publish:
             await prepare([each.path for remainder, _ in group for each in remainder.staged])
-        await engine.store.durable()
-        if not engine.store.batches.is_unfinished(group[-1][0].run):
-            raise LostRun(self._run.record.id)  # The store has just failed, and lost that commit.
         if _is_remote(group[0][0]):
-            await self._deliver(*group[0], repeat)
-        gone = await self._settle([remainder for remainder, _ in group], repeat)
+            await self._deliver(*group[0])
+        gone = await self._publish_files([remainder for remainder, _ in group], repeat)
         for remainder, flight in group:
             if remainder.source and remainder.source.path in gone:
                 engine.store.batches.note_gone(workflow, remainder.address, remainder.source.path)
@@ -88,6 +96,33 @@ class Publisher:
             if flight:
                 flight.release(Outcome(published=published))
 
+    async def _publish_files(self, batches: list[Remainder], repeat: bool) -> set[str]:
+        """A rename leaves no trace once the file has been fetched. So the store notes which ones may have happened."""
+        files = [each for batch in batches for each in batch.staged if not each.remote]
+        tried, missing = {each for batch in batches for each in batch.tried}, await asyncio.to_thread(_missing, files)
+        for batch in batches:
+            if lost := [each for each in batch.staged if each.temporary in missing - tried]:
+                raise LostOutputs(batch, lost)
+        await self._note_tried(batches, tried | {each.temporary for each in files})
+        try:
+            return await self._settle(batches, repeat)
+        except StepError as error:
+            if not str(error).endswith(OUTPUT_GONE):  # Then nothing was renamed.
+                tried |= {each.temporary for each in files}
+                tried -= await asyncio.to_thread(_waiting, files)
+            await self._note_tried(batches, tried)
+            raise
+
+    async def _note_tried(self, batches: list[Remainder], tried: set[str]) -> None:
+        store = self._engine.store
+        for batch in batches:
+            if (now := [each.temporary for each in batch.staged if each.temporary in tried]) != batch.tried:
+                batch.tried = now
+                store.batches.update(batch)
+        await store.durable()
+        if not store.batches.is_unfinished(batches[-1].run):
+            raise LostRun(self._run.record.id)  # The store has just failed, and lost that commit.
+
     async def _settle(self, batches: list[Remainder], repeat: bool) -> set[str]:
         """A source is put away as its inbox now asks, so that a wrong `archive` can be mended."""
         if await self._inbox.is_at(batches[0].address):
@@ -101,21 +136,32 @@ class Publisher:
             return set()
 
     async def _ask(self, batches: list[Remainder], repeat: bool, as_in: ActiveRun | None = None) -> set[str]:
-        try:
-            gone = await self._inbox.ask(Settle, batches, repeat and not self._misses_output, as_in=as_in)
-        except StepError as error:
-            self._misses_output = str(error).endswith(OUTPUT_GONE)
-            advice = " Put its hidden file back: the next collection would go on without it."
-            raise StepError(f"{error}{advice * self._misses_output}") from None
-        self._misses_output = False
-        return set(gone)
+        return set(await self._inbox.ask(Settle, batches, repeat, as_in=as_in))
 
-    async def _deliver(self, remainder: Remainder, flight: Flight | None, repeat: bool) -> None:
+    async def _deliver(self, remainder: Remainder, flight: Flight | None) -> None:
         run = flight.run if flight else self._engine.recalled(remainder.run)
         for staged in (each for each in remainder.staged if each.remote):
+            tried = set(remainder.tried)
+            await self._note_tried([remainder], tried | {staged.temporary})
             async with self._engine.destination(staged.path):
-                if error := (await deliver(run, staged, repeat)).error:
-                    raise StepError(run.mask(error))
+                error = (await deliver(run, staged, repeat=staged.temporary in tried)).error
+            if error and _STAGED_IS_GONE.search(error):
+                await self._note_tried([remainder], tried)
+                raise LostOutputs(remainder, [staged])
+            if error:
+                raise StepError(run.mask(error))
+
+
+def _waiting(files: list[Staged]) -> set[str]:
+    return {each.temporary for each in files if os.path.lexists(each.temporary)}
+
+
+def _missing(files: list[Staged]) -> set[str]:
+    """A drive that is down has lost nothing."""
+    missing = {each.temporary for each in files} - _waiting(files)
+    if folder := next((each for each in map(os.path.dirname, missing) if not os.path.isdir(each)), None):
+        raise absent_folder(folder)
+    return missing
 
 
 def _is_remote(remainder: Remainder) -> bool:

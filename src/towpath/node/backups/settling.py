@@ -16,6 +16,7 @@ def settle(store: Store, made_at: datetime) -> list[str]:
     restoring.drop_what_was_due(store.database)
     hold_back(store)
     _end_transfers(store, why)
+    _assume_published(store)
     ended = [run for run in store.runs.active() if not run.parent and not _only_awaits_people(store, run)]
     for run in ended:
         _end(store, run, f"{why} See what it has published before you start it again.")
@@ -53,6 +54,14 @@ def _end(store: Store, run: RunRecord, why: str) -> None:
         store.runs.save_stage_if_owned(run, stage)
     store.approvals.lapse_all_of(run.id)
     store.runs.update_if_owned(run)
+
+
+def _assume_published(store: Store) -> None:
+    """An output that waited then and is missing now is not lost, and must not be made a second time."""
+    for workflow in restoring.queue_names(store.database):
+        for remainder in store.batches.unfinished(workflow):
+            remainder.tried = [each.temporary for each in remainder.staged]
+            store.batches.update(remainder)
 
 
 def _end_transfers(store: Store, why: str) -> None:
