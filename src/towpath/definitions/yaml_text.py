@@ -15,6 +15,7 @@ from towpath.errors import Invalid, Problem
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 64
+MAX_VALUES = 1_000_000
 MAX_ALIASED_VALUES = 100_000
 MAX_ALIASED_BYTES = MAX_BYTES
 
@@ -46,9 +47,8 @@ def load(text: str, file: str) -> list[tuple[Any, Lines]]:
         raise Invalid(Problem(f"Definitions may be up to {MAX_BYTES >> 20} MB a file. Split this one.", file=file))
     try:
         events = yaml.parse(text, Loader=yaml.CSafeLoader)
-        documents = [
-            _Builder(events, file).document() for event in events if isinstance(event, yaml.DocumentStartEvent)
-        ]
+        builder = _Builder(events, file)
+        documents = [builder.document() for event in events if isinstance(event, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
         raise Invalid(_syntax_problem(error, text, file)) from None
     except (yaml.YAMLError, UnicodeError):
@@ -95,15 +95,22 @@ class _Builder:
         self._events, self._file = events, file
         self._lines: Lines = {}
         self._anchors: dict[str | None, Any] = {}
-        self._aliased_values = self._aliased_bytes = 0
+        self._values = self._aliased_values = self._aliased_bytes = 0
 
     def document(self) -> tuple[Any, Lines]:
+        self._lines, self._anchors, self._aliased_values = {}, {}, 0
         return self._value(next(self._events), ()), self._lines
+
+    def _count(self, event: yaml.Event) -> None:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise self._refuse(event, f"Definitions may hold up to {MAX_VALUES:,} values a file. Split this one.")
 
     def _refuse(self, event: yaml.Event, message: str) -> Invalid:
         return Invalid(Problem(message, file=self._file, line=_line(event)))
 
     def _value(self, event: Any, location: Location) -> Any:
+        self._count(event)
         self._lines.setdefault(location, _line(event))
         if len(location) > MAX_DEPTH:
             raise self._refuse(event, f"Definitions may nest {MAX_DEPTH} levels deep.")
@@ -147,6 +154,7 @@ class _Builder:
         return merged | mapping
 
     def _copy(self, value: Any, event: yaml.Event, depth: int) -> Any:
+        self._count(event)
         self._aliased_values += 1
         self._aliased_bytes += len(
             "".join(value) if isinstance(value, dict) else value if isinstance(value, str) else ""

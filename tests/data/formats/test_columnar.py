@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from polars.testing import assert_frame_equal
 
+from towpath.data.formats import arrow_sizes, parquet_sizes
 from towpath.data.values import JSON
 
 NAMES = ["t.parquet", "t.arrow", "t.arrows"]
@@ -71,3 +72,38 @@ def test_a_type_that_polars_lacks_is_named(files):
     file = io.BytesIO()
     pq.write_table(table, file)
     assert "column 'wide'" in files.refusal("t.parquet", file.getvalue())
+
+
+@pytest.mark.parametrize("compression", ["uncompressed", "lz4", "zstd"])
+@pytest.mark.parametrize("write", [pl.DataFrame.write_ipc, pl.DataFrame.write_ipc_stream])
+def test_an_arrow_batch_is_measured_before_it_is_unpacked(files, monkeypatch, write, compression):
+    write(pl.select(a=pl.repeat(0, 1000, dtype=pl.Int64)), file := io.BytesIO(), compression=compression)
+    monkeypatch.setattr(arrow_sizes, "MAX_BATCH_BYTES", 9000)
+    assert files.read("t.arrow", file.getvalue()).height == 1000
+    monkeypatch.setattr(arrow_sizes, "MAX_BATCH_BYTES", 7000)
+    assert "smaller batches" in files.refusal("t.arrow", file.getvalue())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_long_categories_come_in_small_batches(files, name):
+    table = pl.select(a=pl.repeat("long" * 2**18, 100, dtype=pl.Categorical))
+    write = {"t.parquet": table.write_parquet, "t.arrow": table.write_ipc, "t.arrows": table.write_ipc_stream}[name]
+    write(file := io.BytesIO())
+    assert max(batch.height for batch in files.batches(name, file.getvalue())) <= 32
+
+
+def test_any_shape_of_long_values_is_measured(files, monkeypatch):
+    monkeypatch.setattr(parquet_sizes, "_WORST_BATCH_BYTES", 1)
+    columns = {
+        "a.b": ["x", None, "y"],
+        "none": pa.array([None] * 3, pa.string()),
+        "bytes": [b"\xff", b"", None],
+        "struct": [None, {"n": 1, "s": "x", "l": ["y"]}, None],
+        "map": pa.array([[], [("k", "v")], None], pa.map_(pa.string(), pa.string())),
+        "json": pa.array(["1", None, "[]"], pa.json_()),
+    }
+    pq.write_table(pa.table(columns), file := io.BytesIO(), row_group_size=2)
+    measured = files.read("t.parquet", file.getvalue())
+    monkeypatch.undo()
+    assert measured.height == 3
+    assert measured.rows() == files.read("t.parquet", file.getvalue()).rows()

@@ -1,11 +1,12 @@
 """Arrow IPC. Reads the file and the stream form alike, and writes the stream form to names that end in `.arrows`."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
 import polars as pl
 
-from towpath.data.formats.batches import gathered
+from towpath.data.formats.batches import gathered, rows_per_batch
 from towpath.data.formats.columnar_writing import portable, sink
 from towpath.data.formats.compression import inner_extension, uncompressed
 from towpath.data.formats.contract import Format, ReadSettings, Source, Target, WriteSettings
@@ -19,21 +20,24 @@ _OLDEST = pl.CompatLevel.oldest()
 def read(source: Source, settings: ReadSettings) -> Rows:
     import pyarrow as pa  # type: ignore[import-untyped]
 
+    from towpath.data.formats.arrow_sizes import check_batches
     from towpath.data.formats.columnar_reading import numbered_batches, refusing_damage
 
     with uncompressed(source, settings) as path, refusing_damage(source.name, "Arrow"), pa.OSFile(str(path)) as file:
         is_file = file.read(len(_FILE_MAGIC)) == _FILE_MAGIC
+        check_batches(path, source.name, is_file=is_file)
         file.seek(0)
         reader = pa.ipc.open_file(file) if is_file else pa.ipc.open_stream(file)
         batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
         unused = set(source.unused(reader.schema.names))
 
-        def with_progress() -> Rows:
-            for done, batch in enumerate(numbered_batches(reader.schema, batches, source.name, unused), 1):
+        def with_progress() -> Iterator[pa.RecordBatch]:
+            for done, batch in enumerate(batches, 1):
                 source.progress(done / max(reader.num_record_batches, 1) if is_file else file.tell() / file.size())
-                yield batch
+                size = rows_per_batch(batch.num_columns, batch.get_total_buffer_size() / max(batch.num_rows, 1))
+                yield from (batch.slice(start, size) for start in range(0, batch.num_rows, size))
 
-        yield from gathered(with_progress())
+        yield from gathered(numbered_batches(reader.schema, with_progress(), source.name, unused))
 
 
 def write(batches: Rows, target: Target, settings: WriteSettings) -> None:

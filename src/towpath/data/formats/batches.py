@@ -24,12 +24,18 @@ def rows_per_batch(columns: int, row_bytes: float = 0) -> int:
 
 def bounded(batch: pl.DataFrame) -> Rows:
     """The batch itself, or equal slices of it if it is too large."""
-    most = rows_per_batch(batch.width, batch.estimated_size() / max(batch.height, 1))
+    most = rows_per_batch(batch.width, _written_size(batch) / max(batch.height, 1))
     if batch.height <= most:
         yield batch
     else:
         slices = -(-batch.height // most)
         yield from batch.iter_slices(-(-batch.height // slices))
+
+
+def _written_size(batch: pl.DataFrame) -> float:
+    """A category is held once, however many rows have it."""
+    labels = (batch.to_series(index) for index, dtype in enumerate(batch.dtypes) if dtype == pl.Categorical)
+    return batch.estimated_size() + sum(each.alias("label").cat.len_bytes().cast(pl.Int64).sum() for each in labels)
 
 
 def gathered(batches: Rows) -> Rows:

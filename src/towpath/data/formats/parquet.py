@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from towpath.data.formats.batches import gathered, rows_per_batch
+from towpath.data.formats.batches import gathered
 from towpath.data.formats.columnar_writing import portable, sink
 from towpath.data.formats.compression import uncompressed
 from towpath.data.formats.contract import Format, ReadSettings, Source, Target, WriteSettings
@@ -14,20 +14,22 @@ def read(source: Source, settings: ReadSettings) -> Rows:
     from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
 
     from towpath.data.formats.columnar_reading import numbered_batches, refusing_damage
+    from towpath.data.formats.parquet_sizes import batch_sizes
 
     with (
         uncompressed(source, settings) as path,
         refusing_damage(source.name, "Parquet"),
         ParquetFile(path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True) as file,
     ):
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        row_bytes = max((group.total_byte_size / max(group.num_rows, 1) for group in groups), default=0)
-        # A batch is held both as Arrow and as Polars' copy, and its text takes more room than in the file.
-        size = rows_per_batch(file.metadata.num_columns, row_bytes) // 2 + 1
         schema = file.schema_arrow
         unused = set(source.unused(schema.names))
         used = [name for name in schema.names if name not in unused] or schema.names[:1]
-        with closing(ahead(file.iter_batches(size, columns=used if unused else None, use_threads=False))) as batches:
+        unpacked = (
+            batch
+            for groups, size in batch_sizes(path, file.metadata, used)
+            for batch in file.iter_batches(size, groups, used if unused else None, use_threads=False)
+        )
+        with closing(ahead(unpacked)) as batches:
             for batch in gathered(numbered_batches(schema, batches, source.name, unused)):
                 if batch.height:
                     source.progress(batch[ORIGIN][-1] / max(file.metadata.num_rows, 1))

@@ -23,6 +23,8 @@ def source_texts(objects: list[Object], positions: Sequence[int], name: str) -> 
     size = rows_per_batch(len(keys))
     for start in range(0, len(objects), size):
         part = objects[start : start + size]
+        if len(objects) > size:
+            keys = dict.fromkeys(chain.from_iterable(part))
         # No JSON text holds a NUL, so a column crosses to Polars as one value and is split there.
         joined = [b"\0".join(map(dict.get, part, repeat(key), repeat(b""))) for key in keys]
         cells = pl.Series(joined, dtype=pl.Binary).cast(pl.String).str.split("\0").explode().to_frame()

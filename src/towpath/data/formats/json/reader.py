@@ -11,7 +11,7 @@ from towpath.data.formats.batches import Backlog, origins, rows_per_batch, witho
 from towpath.data.formats.contract import ReadSettings, Source
 from towpath.data.formats.json.kinds import Kind, kinds_in, typed
 from towpath.data.formats.json.records import from_document, from_lines, too_deep
-from towpath.data.formats.limits import MAX_NESTING, check_columns
+from towpath.data.formats.limits import MAX_NESTING, check_columns, check_sparseness
 from towpath.data.formats.overlap import ahead
 from towpath.data.formats.text import utf8_chunks
 from towpath.data.values import on_one_line
@@ -36,9 +36,12 @@ def settle_types(parsed: Rows, source: Source, unit: str) -> Rows:
     """From columns of JSON source text to rows whose columns have one type throughout."""
     kinds: dict[str, Kind] = {}
     unused: set[str] = set()
+    records = values = 0
     with closing(Backlog(source.scratch)) as backlog:
         for sources in parsed:
             keys = sources.columns[:-1]
+            records += sources.height
+            values += sum(len(column) - column.null_count() for column in sources) - sources.height
             unused = unused if kinds else set(source.unused(keys))
             sources = without_values(sources, keys, unused)
             found = dict.fromkeys(keys, Kind.ABSENT) | kinds_in(_only(sources, set(keys) - unused))
@@ -46,6 +49,7 @@ def settle_types(parsed: Rows, source: Source, unit: str) -> Rows:
                 earlier = kinds.get(key, Kind.ABSENT if len(backlog) else Kind(0))
                 kinds[key] = earlier | found.get(key, Kind.ABSENT)
             check_columns(len(kinds), source.name)
+            check_sparseness(len(kinds), records, values, source.name)
             for key in (key for key in found if Kind.OTHER in found[key]):
                 _check_nesting(sources[key].alias("text"), sources[ORIGIN], f"{source.name}, {unit}")
             backlog.add(sources)

@@ -3,6 +3,7 @@
 import re
 import zipfile
 import zlib
+from array import array
 from pathlib import Path
 from typing import IO
 
@@ -12,8 +13,11 @@ from towpath.errors import StepError
 MAX_UNPACKED_BYTES = 4 << 30
 MAX_EXPANSION = 200
 MAX_CELLS = 50_000_000
+MAX_TEXT_BYTES = 2 << 30
 _HARMLESS_BYTES = 64 << 20
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,7})([0-9]{1,10})"[^>/]*>')
+_END_OF_TEXT = re.compile(rb"</(?:\w+:)?si>")
+_TEXT_NUMBER = re.compile(rb't="s"[^<>]*>\s*<(?:\w+:)?v>([0-9]{1,10})<')
 
 
 def not_a_workbook(name: str) -> StepError:
@@ -31,16 +35,47 @@ def check(path: Path, name: str) -> None:
                     f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB or {MAX_EXPANSION} times its size,"
                     " which is the limit. Save the sheet as CSV."
                 )
+            sizes = _shared_text_sizes(archive)
+            longest = max(sizes, default=0)
             # Reading a member to its end also proves that it is no larger than it claims.
             for member in archive.infolist():
                 with archive.open(member) as content:
-                    if _spanned_cells(content) > MAX_CELLS:
+                    if (cells := _spanned_cells(content)) > MAX_CELLS:
                         raise StepError(
                             f"{name} has a sheet that spans more than {MAX_CELLS:,} cells, which is the limit."
                             " Delete any stray cell far from the table, or save the sheet as CSV."
                         )
+                if cells * longest > MAX_TEXT_BYTES and _text_bytes(archive, member, sizes) > MAX_TEXT_BYTES:
+                    raise StepError(
+                        f"{name} has a sheet with more than {MAX_TEXT_BYTES >> 30} GB of text, which is the limit."
+                        " Save the sheet as CSV."
+                    )
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
         raise not_a_workbook(name) from None
+
+
+def _shared_text_sizes(archive: zipfile.ZipFile) -> "array[int]":
+    """A workbook holds each text once, but calamine copies it for every cell that has it."""
+    sizes, rest, passed = array("Q"), b"", 0
+    for member in (each for each in archive.namelist() if each.lower().endswith("sharedstrings.xml")):
+        with archive.open(member) as content:
+            while chunk := content.read(CHUNK_BYTES):
+                *texts, last = _END_OF_TEXT.split(rest + chunk)
+                if texts:
+                    sizes.append(passed + len(texts[0]))
+                    sizes.extend(map(len, texts[1:]))
+                    passed = 0
+                rest = last[-200:]
+                passed += len(last) - len(rest)
+    return sizes
+
+
+def _text_bytes(archive: zipfile.ZipFile, sheet: zipfile.ZipInfo, sizes: "array[int]") -> int:
+    """Nearly: a cell that lies across two chunks is missed."""
+    with archive.open(sheet) as content:
+        chunks = iter(lambda: content.read(CHUNK_BYTES), b"")
+        numbers = (int(number) for chunk in chunks for number in _TEXT_NUMBER.findall(chunk))
+        return sum(sizes[number] for number in numbers if number < len(sizes))
 
 
 def _spanned_cells(content: IO[bytes]) -> int:

@@ -86,7 +86,8 @@ def _convert(sheet: CalamineSheet, backlog: Backlog, source: Source, settings: R
         rows = _within(rows, margin, names, source)
 
     kinds: dict[str, set[type]] = {name: set() for name in names}
-    size = rows_per_batch(sheet.width) // 4 + 1  # Python's objects are several times the size of Polars' cells.
+    row_bytes = sum(len(cell) for cells in sample for cell in cells) / len(sample)
+    size = rows_per_batch(sheet.width, row_bytes) // 4 + 1  # Python's objects are several times Polars' cells.
     while (batch := list(islice(rows, size))) or not len(backlog):
         columns = {}
         for index, name in enumerate(names, margin):
