@@ -9,6 +9,7 @@ import polars as pl
 
 from towpath.data.anonymity.demand import Demand
 from towpath.data.anonymity.hierarchies import load
+from towpath.data.anonymity.persons import PERSON, Persons
 from towpath.data.anonymity.recount import recount
 from towpath.data.columns import find, find_all
 from towpath.sdk import ORIGIN, Column, Field, FilePath, Rows, Step, StepError, service
@@ -28,6 +29,13 @@ Closeness = Annotated[
 AsText = Annotated[
     list[Column], Field(description="Columns of codes, to take as categories though they look like numbers or dates.")
 ]
+Person = Annotated[
+    list[Column] | None,
+    Field(
+        description="The columns that say who a row is about, such as a patient's number. Then k counts people, not"
+        " rows. Left out, pseudonyms that repeat fail the step; `[]` says that each row is another person."
+    ),
+]
 
 _REPORTS = [
     "k",
@@ -41,8 +49,9 @@ _REPORTS = [
     "sensitive",
     "unprotected",
 ]
+_FIRST_ROWS = 100
 _SHARED_LIMITS = [
-    "It takes each row for one person. Someone with k rows can fill a class alone, so aggregate or deduplicate first.",
+    "Without `person`, it notices someone's several rows only by pseudonyms that repeat in its input.",
     "A blank does not count towards l. Values that differ in case, such as Flu and flu, count as two.",
     "A preview reads a sample, whose classes are not those of the whole table. A dry run gives the real figures.",
 ]
@@ -67,10 +76,11 @@ def anonymise(
     rows: Rows,
     *,
     quasi_identifiers: QuasiIdentifiers,
-    k: Annotated[int, Field(ge=2, description="The fewest rows in a class: rows with the same quasi-identifiers.")],
+    k: Annotated[int, Field(ge=2, description="The fewest people in a class: rows with the same quasi-identifiers.")],
     sensitive: Sensitive = [],  # noqa: B006
     l: Diversity = None,  # noqa: E741
     t: Closeness = None,
+    person: Person = None,
     keep: Annotated[
         list[Column], Field(description="Other columns to release unchanged. All that are not named are dropped.")
     ] = [],  # noqa: B006
@@ -108,7 +118,9 @@ def anonymise(
     if stray := next((name for name in loaded if name not in demand.quasi_identifiers), None):
         raise StepError(f"'{stray}' has a hierarchy, but is not in `quasi_identifiers`. Add it there.")
     named = {*demand.quasi_identifiers, *demand.sensitive, *kept, ORIGIN}
-    table = pl.concat(batch.select(_by_position(first.columns, named)) for batch in chain([first], rows))
+    persons, wanted = _persons(first.columns, person, demand), _by_position(first.columns, named)
+    table = persons.numbered(pl.concat(persons.see(batch).select(wanted) for batch in chain([first], rows)))
+    persons.refuse_linking(table, named)
     with _minding_samples(step):
         if hierarchies or method == "full_domain":
             result = release.by_hierarchies(table, demand, loaded, suppression_limit, step)
@@ -121,14 +133,14 @@ def anonymise(
         raise StepError(f"The result failed its own check, and is withheld: {'; '.join(shortfalls)}. Please report it.")
     if protection.sizes.len() == 1 and result.information_loss:
         step.log("All rows are in one class, so the quasi-identifiers tell nothing. Ask for less.", level="warning")
-    loss = round(result.information_loss, 6)
+    loss, released = round(result.information_loss, 6), result.rows.drop(PERSON, strict=False)
     step.report(
         **protection.attributes(),
-        **_columns(result.rows.columns, demand),
+        **_columns(released.columns, demand),
         suppressed=result.suppressed,
         information_loss=loss,
     )
-    return result.rows
+    return released
 
 
 @service(
@@ -147,18 +159,22 @@ def assess(
     *,
     quasi_identifiers: QuasiIdentifiers,
     sensitive: Sensitive = [],  # noqa: B006
-    k: Annotated[int | None, Field(ge=1, description="The fewest rows that may share their quasi-identifiers.")] = None,
+    k: Annotated[
+        int | None, Field(ge=1, description="The fewest people who may share their quasi-identifiers.")
+    ] = None,
     l: Diversity = None,  # noqa: E741
     t: Closeness = None,
+    person: Person = None,
     as_text: AsText = [],  # noqa: B006
     step: Step,
 ) -> pl.LazyFrame:
     """Report a table's k, l, t and unique rows, and pass it on unchanged. Fail if it misses a given `k`, `l` or `t`."""
     names = rows.collect_schema().names()
     demand = _demand(names, quasi_identifiers, sensitive, as_text, k, l, t)
-    protection = recount(
-        rows.select(_by_position(names, {*demand.quasi_identifiers, *demand.sensitive})).collect(), demand
-    )
+    persons, named = _persons(names, person, demand), {*demand.quasi_identifiers, *demand.sensitive}
+    watched = persons.watched(rows.head(_FIRST_ROWS).collect())
+    table = persons.see(rows.select(_by_position(names, named | watched)).collect())
+    protection = recount(persons.numbered(table), demand)
     step.report(**protection.attributes(), **_columns(names, demand), suppressed=0)
     with _minding_samples(step):
         if shortfalls := protection.shortfalls(demand):
@@ -182,6 +198,12 @@ def _demand(
     )
     _refuse_overlap(demand.quasi_identifiers, demand.sensitive, "sensitive")
     return demand
+
+
+def _persons(columns: Sequence[str], person: list[str] | None, demand: Demand) -> Persons:
+    covered = {*demand.quasi_identifiers, *demand.sensitive, ORIGIN}
+    declared = None if person is None else find_all(person, columns)
+    return Persons(declared, [name for name in columns if name not in covered])
 
 
 def _columns(leaving: Sequence[str], demand: Demand) -> dict[str, list[str]]:

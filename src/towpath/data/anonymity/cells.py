@@ -12,17 +12,25 @@ from towpath.data.anonymity.kinds import Ranked
 
 @dataclass(frozen=True)
 class Cells:
-    """Each cell stands for the rows that agree in all quasi-identifiers and sensitive columns."""
+    """Each cell stands for the rows that agree in all quasi-identifiers and sensitive columns, and in the person."""
 
     domains: list[Domain]
     codes: list[Array]
     sensitive: list[Ranked]
     ranks: list[Array]
     rows: Array
+    persons: Array | None
+    """None if each row is another person."""
+
+    @property
+    def counts_only_rows(self) -> bool:
+        """Then any group of k rows is safe."""
+        return not self.sensitive and self.persons is None
 
     def take(self, chosen: Array) -> "Cells":
         codes, ranks = [each[chosen] for each in self.codes], [each[chosen] for each in self.ranks]
-        return replace(self, codes=codes, ranks=ranks, rows=self.rows[chosen])
+        persons = None if self.persons is None else self.persons[chosen]
+        return replace(self, codes=codes, ranks=ranks, rows=self.rows[chosen], persons=persons)
 
     def distributions(self) -> list[Array]:
         """For each sensitive column, the share of the rows that has each rank."""
@@ -35,6 +43,10 @@ class Cells:
         """Whether each group could be a class, in a table with these distributions."""
         sizes = np.bincount(groups, self.rows, count)
         safe: Array = sizes >= (demand.k or 1)
+        if self.persons is not None:
+            bound = int(self.persons.max(initial=0)) + 1
+            pairs, _ = distinct(groups * bound + self.persons, count * bound)
+            safe &= np.bincount(pairs // bound, minlength=count) >= (demand.k or 1)
         for column, ranks, overall in zip(self.sensitive, self.ranks, distributions, strict=True):
             pairs, index = distinct(groups * len(overall) + ranks, count * len(overall))
             group, rank = np.divmod(pairs, len(overall))
@@ -49,11 +61,14 @@ class Cells:
         return safe
 
 
-def condense(columns: list[tuple[Domain, Array]], sensitive: list[Ranked]) -> tuple[Cells, Array]:
+def condense(
+    columns: list[tuple[Domain, Array]], sensitive: list[Ranked], persons: Array | None
+) -> tuple[Cells, Array]:
     """The cells, and each row's cell."""
     ranks = [column.ranks.to_numpy() for column in sensitive]
     bounded = [(codes, len(domain)) for domain, codes in columns]
     bounded += [(each, column.filled + 1) for each, column in zip(ranks, sensitive, strict=True)]
+    bounded += [] if persons is None else [(persons, len(persons))]
     cell_of_row, count = combinations(bounded)
     example = np.empty(count, np.intp)
     example[cell_of_row] = np.arange(len(cell_of_row))
@@ -63,6 +78,7 @@ def condense(columns: list[tuple[Domain, Array]], sensitive: list[Ranked]) -> tu
         sensitive,
         [each[example] for each in ranks],
         np.bincount(cell_of_row).astype(float),
+        None if persons is None else persons[example],
     )
     return cells, cell_of_row
 

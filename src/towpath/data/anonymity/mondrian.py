@@ -76,7 +76,7 @@ def _next_blocks(block: _Block, halves: Array, goes_on: Array) -> Iterator[_Bloc
 def _cut(cells: Cells, parts: Array, count: int, demand: Demand, distributions: list[Array]) -> tuple[Array, Array]:
     """Which parts are cut, and each cell's side. A part takes the safe cut that gains most."""
     columns = [
-        _propose(domain, codes, cells.rows, parts, count, demand.k or 1, with_middle=bool(cells.sensitive))
+        _propose(domain, codes, cells.rows, parts, count, demand.k or 1, with_middle=not cells.counts_only_rows)
         for domain, codes in zip(cells.domains, cells.codes, strict=True)
     ]
     positions = np.stack([each.positions for each in columns])
@@ -92,7 +92,7 @@ def _cut(cells: Cells, parts: Array, count: int, demand: Demand, distributions: 
             return is_cut, sides
         part = parts[trying]
         sides[trying] = positions[(best // ways_per_column)[part], trying] > lasts[best, every_part][part]
-        if not cells.sensitive:
+        if cells.counts_only_rows:
             return pending, sides
         safe = cells.take(trying).safe(2 * part + sides[trying], 2 * count, demand, distributions)
         is_cut |= safe[::2] & safe[1::2]

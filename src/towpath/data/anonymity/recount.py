@@ -7,6 +7,7 @@ import polars as pl
 
 from towpath.data.anonymity.demand import ROUNDING, Demand
 from towpath.data.anonymity.kinds import Ranked, ranked
+from towpath.data.anonymity.persons import PERSON
 from towpath.data.casting import cells, text_of
 from towpath.data.values import JSON
 
@@ -17,7 +18,7 @@ _CLASS, _RANK, _ROWS = pl.col("class"), pl.col("rank"), pl.col("rows")
 @dataclass(frozen=True)
 class Protection:
     sizes: pl.Series
-    """The number of rows in each class."""
+    """The number of people in each class."""
     l: int | None  # noqa: E741
     t: float | None
 
@@ -60,8 +61,9 @@ class Protection:
 
 def recount(rows: pl.DataFrame, demand: Demand) -> Protection:
     keys = pl.DataFrame({f"key {n}": _comparable(cells(rows, name)) for n, name in enumerate(demand.quasi_identifiers)})
+    people = keys.with_columns(rows[PERSON]).unique() if PERSON in rows.columns else keys
     if not demand.sensitive or rows.is_empty():
-        return Protection(keys.group_by(keys.columns).len()["len"].cast(pl.Int64), None, None)
+        return Protection(_sizes(people, keys.columns), None, None)
     classes = keys.with_row_index("class").select(_CLASS.first().over(keys.columns))
     diversities, distances = [], []
     for name in demand.sensitive:
@@ -69,8 +71,12 @@ def recount(rows: pl.DataFrame, demand: Demand) -> Protection:
         counts = classes.with_columns(rank=column.ranks).group_by(_CLASS, _RANK).agg(rows=pl.len().cast(pl.Int64))
         diversities.append(counts.group_by(_CLASS).agg((_RANK.lt(column.filled)).sum()).select(_RANK.min()).item())
         distances.append(_largest_distance(counts, column))
-    sizes = classes.group_by(_CLASS).len()["len"].cast(pl.Int64)
+    sizes = _sizes(classes, ["class"]) if people is keys else _sizes(people, keys.columns)
     return Protection(sizes, min(diversities), round(max(0.0, *distances), 10))
+
+
+def _sizes(people: pl.DataFrame, by: list[str]) -> pl.Series:
+    return people.group_by(by).len()["len"].cast(pl.Int64)
 
 
 def _comparable(column: pl.Series) -> pl.Series:

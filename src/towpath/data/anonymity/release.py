@@ -13,6 +13,7 @@ from towpath.data.anonymity.demand import Demand
 from towpath.data.anonymity.domain import Domain, encode
 from towpath.data.anonymity.hierarchies import Hierarchy
 from towpath.data.anonymity.kinds import ranked
+from towpath.data.anonymity.persons import PERSON
 from towpath.data.casting import cells as column_of
 from towpath.errors import StepError
 from towpath.sdk import ORIGIN, Step
@@ -67,6 +68,8 @@ def by_hierarchies(
 def _encode(rows: pl.DataFrame, demand: Demand) -> list[tuple[Domain, Array]]:
     if rows.height < (demand.k or 1):
         raise StepError(f"k = {demand.k} needs at least that many rows, and the step got {rows.height:,}.")
+    if PERSON in rows.columns and (people := rows[PERSON].n_unique()) < (demand.k or 1):
+        raise StepError(f"k = {demand.k} needs at least that many people, and the rows are about {people:,}.")
     return [encode(column_of(rows, name), as_text=name in demand.as_text) for name in demand.quasi_identifiers]
 
 
@@ -92,7 +95,8 @@ def _condense(
                 " dates as yyyy-MM-dd with `format_dates`, set `decimal` for decimal commas, and clean other text.",
                 level="warning",
             )
-    return condense(columns, list(sensitive.values()))
+    persons = rows[PERSON].rank("dense").to_numpy().astype(np.int64) - 1 if PERSON in rows.columns else None
+    return condense(columns, list(sensitive.values()), persons)
 
 
 def _reject_unknown(
