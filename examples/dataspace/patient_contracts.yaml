@@ -1,13 +1,13 @@
 kind: contract
 name: admissions
-purpose: A study of admissions through the year.
+purpose: A study of admissions by age and place.
 provider: hospital/patients
 consumer: university
 warn_after: 2s
 chain:
   - offering: formatter/dates
     config:
-      dateFormat: {inputFormat: yyyy-MM-dd, outputFormat: MM/yyyy, fields: [admitted]}
+      dateFormat: {inputFormat: yyyy-MM-dd, outputFormat: "'FY/'yyyy", fields: [admitted]}
 ---
 kind: contract
 name: planning

@@ -11,8 +11,8 @@ def test_only_anonymised_rows_leave_and_nothing_else_keeps_a_value(tutorial, she
     )
     for rows, count in ((first, 200), (second, 100)):
         assert (len(rows), ",".join(rows[0])) == (count, "patient,age,sex,postcode,admitted,diagnosis")
-        assert min(Counter((row["age"], row["sex"], row["postcode"]) for row in rows).values()) >= 10
-    assert {row["admitted"][2:] for row in first} == {"/2026"}
+        assert min(Counter((row["age"], row["sex"], row["postcode"], row["admitted"]) for row in rows).values()) >= 10
+    assert {row["admitted"] for row in first + second} == {"FY/2026", "2026-01-01"}
     assert len({row["patient"] for row in first + second}) == 300
     assert not (folder / "none.csv").exists()
     assert ",'=1+1 A forecast" in (folder / "releases.csv").read_text()
