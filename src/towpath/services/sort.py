@@ -11,6 +11,7 @@ from towpath.data.evaluation import coercion
 from towpath.data.evaluation.ordering import Census
 from towpath.data.evaluation.program import Value
 from towpath.data.formats.batches import BATCH_ROWS, rows_per_batch
+from towpath.data.sorting import positions_in_order
 from towpath.sdk import Column, Field, Rows, StepError, service
 
 
@@ -47,12 +48,8 @@ def sort(
     downward = among_keys("descending", descending) if isinstance(descending, list) else keys * descending
     lettered = among_keys("as_text", as_text)
     rows = rows.rechunk()
-    ordered = pl.DataFrame({str(n): _key(cells(rows, key), key, key in lettered) for n, key in enumerate(keys)})
-    order = ordered.select(
-        pl.arg_sort_by(
-            ordered.columns, descending=[key in downward for key in keys], nulls_last=True, maintain_order=True
-        )
-    )
+    values = [_key(cells(rows, key), key, key in lettered) for key in keys]
+    order = positions_in_order(values, [key in downward for key in keys]).to_frame()
     size = rows_per_batch(rows.width, rows.estimated_size() / max(rows.height, 1))
     return (rows[some.to_series()] for some in order.iter_slices(size)) if rows.height else iter([rows])
 
