@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 SHORTEST_KEY = 16
+_SAMPLE_ROWS = 2_000
 _BLOCK = 16
 _END = b"\x80"
 
@@ -24,6 +25,14 @@ def check_key(key: str) -> None:
 
 
 def hashed(text: pl.Series, key: str, audience: str) -> pl.Series:
+    """Where the first rows show that most values come again, each is hashed once."""
+    if len(text) < 2 * _SAMPLE_ROWS or 2 * (sample := text.head(_SAMPLE_ROWS)).n_unique() > sample.count():
+        return _hashed(text, key, audience)
+    distinct = text.unique()
+    return text.replace_strict(distinct, _hashed(distinct, key, audience), return_dtype=pl.String)
+
+
+def _hashed(text: pl.Series, key: str, audience: str) -> pl.Series:
     import polars_hash
 
     trimmed = _tidied(text)

@@ -18,7 +18,7 @@ from towpath.errors import StepError
 from towpath.sdk import Expression
 
 _SUM_LIMITS: dict[pl.DataType, float] = {
-    NUMBER: 10.0**numbers.WHOLE_DIGITS,
+    NUMBER: 10.0 ** (numbers.WHOLE_DIGITS + numbers.DECIMALS),
     coercion.INTEGER: 2.0**63,
     coercion.DOUBLE: float("inf"),
 }
@@ -64,7 +64,7 @@ class Reduction:
                 wide = values.cast(pl.Int128) if self.argument.dtype == pl.Int64 else values
                 yield pl.when(values.count() > 0).then(wide.sum())
                 # A sum of decimals in a group wraps around without a word, which a rough sum beside it reveals.
-                yield values.cast(pl.Float64).sum().alias(f"{self.name} roughly")
+                yield values.to_physical().cast(pl.Float64).sum().alias(f"{self.name} roughly")
             case "lower middle" | "upper middle":
                 index = (values.count().cast(pl.Int64) - (self.function == "lower middle")) // 2
                 yield values.sort(nulls_last=True).get(index.clip(lower_bound=0), null_on_oob=True)
