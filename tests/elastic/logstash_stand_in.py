@@ -191,7 +191,12 @@ def main():
     for name in ("path.settings", "path.config", "path.data", "path.logs", "api.http.host", "api.http.port"):
         flags.add_argument(f"--{name}", required=True)
     given = vars(flags.parse_args())
-    settings = dict(line.split(": ") for line in Path(given["path.settings"], "logstash.yml").read_text().splitlines())
+    lines = Path(given["path.settings"], "logstash.yml").read_text().splitlines()
+    settings = {name: json.loads(value) for name, value in (line.split(": ", 1) for line in lines)}
+    if settings.get("queue.type") == "persisted":
+        page = Path(settings["path.queue"], "page.0")
+        print("Queue", "recovered" if page.exists() else "created", flush=True)
+        page.touch()
     try:
         print("Loaded", json.dumps(load(Path(given["path.config"]).read_text(), os.environ)), flush=True)
     except ValueError as error:

@@ -11,6 +11,7 @@ from support import ROOT, eventually
 
 from towpath.data.logstash.pipeline import pipeline_of
 from towpath.data.logstash.process import settings_for
+from towpath.data.logstash.queues import claimed_queue
 from towpath.errors import Invalid, StepError
 
 STAND_IN = Path(__file__).with_name("logstash_stand_in.py")
@@ -63,7 +64,7 @@ def test_http():
 )
 def test_events_with_keys_keep_their_order(sink, ordered):
     pipeline = pipeline_of({"inputs": [TOPIC], "outputs": [sink]}, None, None)
-    assert ("pipeline.workers: 1\n" in settings_for(pipeline)) == ordered
+    assert ("pipeline.workers: 1\n" in settings_for(pipeline, None)) == ordered
 
 
 def test_kafka():
@@ -179,6 +180,32 @@ def test_it_is_deployed_with_no_secret_in_files_or_arguments(node):
     for part in ('password => "${ELASTICSEARCH_PASSWORD_OUTPUT}"', '"password": "***"', "its default not looked up"):
         assert part in log
     assert "Reported RUNNING" in log, "A pipeline that is loading is not healthy yet."
+
+
+def test_events_from_kafka_outlast_a_crash_and_not_a_stop(node):
+    def pages():
+        return list(node.folder.glob(".towpath/lasting/logstash/*/*/page.0"))
+
+    before = set(pages())
+    node.apply(resource("queued", TOPIC | {"group": "queued"}))
+    node.apply(workflow("crashing", source="queued", program=str(node.folder / "logstash")))
+    deployment = node.client.deploy("crashing", wait=True)
+    [page] = set(pages()) - before
+    [program] = [each for each in psutil.Process(node.process.pid).children(True) if str(STAND_IN) in each.cmdline()]
+    assert "queue.checkpoint.writes: 1\n" in Path(program.cwd(), "logstash.yml").read_text()
+    program.kill()
+    eventually(lambda: "Queue recovered" in node.log(node.client.status(deployment.run)))
+    eventually(lambda: node.log(node.client.status(deployment.run)).count("Reported RUNNING") > 1)
+    assert node.client.stop("crashing").error is None
+    eventually(lambda: not page.exists())
+
+
+def test_two_versions_have_a_queue_each_and_one_that_was_left_goes_first(tmp_path):
+    with claimed_queue(tmp_path) as old, claimed_queue(tmp_path) as new:
+        assert old != new
+    old.rmdir()
+    with claimed_queue(tmp_path) as after_a_crash:
+        assert after_a_crash == new
 
 
 def test_a_filter_that_logstash_refuses_fails_the_deployment(node):

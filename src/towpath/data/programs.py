@@ -49,14 +49,15 @@ class Program:
             process.kill()
             return False
 
-    def keep_running(self, check: Check | None, stop_within: float) -> None:
-        """Return only when the deployment is stopped."""
+    def keep_running(self, check: Check | None, stop_within: float) -> int:
+        """Return only when the deployment is stopped, with the program's exit status."""
         with _leaving_no_process():
             process = self._start(None, None)
             try:
                 self._watch(process, check or Check(lambda seconds: True, float("inf"), float("inf")), bool(check))
             finally:
                 _end_gently(process, stop_within)
+        return process.returncode
 
     def _watch(self, process: subprocess.Popen[bytes], check: Check, at_once: bool) -> None:
         healthy: bool | None = None

@@ -130,6 +130,12 @@ class RunningStep:
     def scratch(self) -> Path:
         return self.context.scratch(self.id)
 
+    @property
+    def lasting(self) -> Path:
+        home = self.context.workplace.home  # A worker on another machine has none.
+        (folder := home / "lasting" if home.is_dir() else Path.home() / ".towpath-lasting").mkdir(0o700, exist_ok=True)
+        return folder
+
     @cached_property
     def rejects(self) -> StepRejects:
         return StepRejects(self)

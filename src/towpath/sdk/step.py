@@ -105,6 +105,10 @@ class Step(Protocol):
         """A private folder, removed when the step ends."""
 
     @property
+    def lasting(self) -> Path:
+        """A private folder of this machine, which all steps share, and which no clean-up or backup touches."""
+
+    @property
     def state(self) -> Memory:
         """For a service that declares `keeps_state`."""
 

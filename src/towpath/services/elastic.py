@@ -46,7 +46,8 @@ _ONE_INDEX = WithJsonSchema(
     limitations=[
         "It follows the documentation of Logstash 9, and is tested only against a stand-in, never Logstash itself.",
         "Logstash must be installed on the worker. It runs under the worker's account and is not sandboxed.",
-        "Nothing is staged. Events wait in memory, so a crash loses those under way; a stop gives them a minute.",
+        "Nothing is staged. Events from Kafka wait in a queue on the worker's disk, so after a crash some come twice."
+        " Only a start on the same machine delivers them.",
         "An Elasticsearch or HTTP input is read in full at each `schedule`. Without `keys`, an index gets it again.",
         "Logstash adds `@timestamp` and `@version`, and has its own rules for bad events, retries and failed requests.",
         "It drops an event that an output refuses for good, as for a mapping or a size, and writes it to the log.",

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from towpath.data.interfaces import interface
 from towpath.data.interfaces.base.contract import ResourceSettings
+from towpath.data.interfaces.base.remote import digest
 from towpath.data.logstash.plugins import TRANSLATIONS
 from towpath.data.logstash.syntax import Plugin, References, Value, section, written
 from towpath.definitions.command import DIRECTIONS, bound, variables
@@ -23,6 +24,8 @@ class Pipeline:
     environment: dict[str, str]
     is_keyed: bool
     """Of two events with one key, the later must arrive last."""
+    consumer: str | None
+    """Stands for its Kafka inputs. Kafka does not repeat what a group has taken, as the other inputs do."""
 
 
 def pipeline_of(resources: Mapping[str, Any], filters: str | None, schedule: str | None) -> Pipeline:
@@ -43,7 +46,14 @@ def pipeline_of(resources: Mapping[str, Any], filters: str | None, schedule: str
         sections.append(filters if _STARTS_AS_SECTION.match(filters) else f"filter {{\n{filters}\n}}")
     sections += [*_guards(outputs), section("output", "\n".join(map(written, outputs)))]
     is_keyed = any(each.options.get("document_id") or each.options.get("message_key") for each in outputs)
-    return Pipeline("\n".join(sections) + "\n", environment, is_keyed)
+    return Pipeline("\n".join(sections) + "\n", environment, is_keyed, _consumer(resources["inputs"]))
+
+
+def _consumer(inputs: list[dict[str, Any]]) -> str | None:
+    groups = sorted(
+        f"{each['topic']} {each['group']} {each['brokers']}" for each in inputs if each["interface"] == "kafka"
+    )
+    return digest(groups) if groups else None
 
 
 def _guards(plugins: list[Plugin]) -> list[str]:
