@@ -4,7 +4,7 @@ Polars sorts those ten times as fast as text or several columns, whose every com
 """
 
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 import polars as pl
 
@@ -59,8 +59,8 @@ def _ranks(values: pl.Series) -> pl.Series:
 
 def _heads(text: pl.Series) -> pl.Series:
     """The first bytes after those that all values share, as a number."""
-    shared = len(commonprefix([str(text.min()).encode(), str(text.max()).encode()]))
+    pairs = zip(str(text.min()).encode(), str(text.max()).encode(), strict=False)
+    shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
     padded = pl.first().cast(pl.Binary).bin.slice(shared, _HEAD_BYTES) + pl.lit(bytes(_HEAD_BYTES))
-    return text.to_frame().select(padded.bin.head(_HEAD_BYTES).bin.reinterpret(dtype=pl.UInt128, endianness="big"))[
-        :, 0
-    ]
+    number = padded.bin.head(_HEAD_BYTES).bin.reinterpret(dtype=pl.UInt128, endianness="big")
+    return text.to_frame().select(number).to_series()
