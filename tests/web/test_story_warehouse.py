@@ -90,7 +90,8 @@ def retry_after_a_failed_check(page, server):
 
 
 def backfill(page, server):
-    go(page, "Library", "Workflows")
+    go(page, "Warehouse", "Schedules")
+    expect(row(page, "shop_nightly")).to_contain_text("completed")
     act(page, "shop_nightly", "Backfill")
     dialog = page.get_by_role("dialog")
     dialog.get_by_label("From").fill("2026-01-01")

@@ -1,8 +1,7 @@
 import { Autocomplete, Button, Group } from "@mantine/core";
-import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
 import { api, ask, type Schemas } from "../api/client";
-import { useAddressText } from "../ui/address";
+import { useFilter } from "../ui/address";
 import { textColumn } from "../ui/cells";
 import { type Column, Grid } from "../ui/Grid";
 import { Page } from "../ui/Page";
@@ -11,7 +10,8 @@ import { Empty, Loaded } from "../ui/states";
 type Entry = Schemas["AuditEntry"];
 
 const PAGE = 100;
-const TYPING_MS = 200;
+const KEYS = ["actor", "action", "subject"] as const;
+const HINTS = { actor: "A user or token", action: "Such as download", subject: "Such as workflow/prepare" };
 const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 const COLUMNS: Column<Entry>[] = [
   { title: "When", width: 260, cell: ({ at }) => <time dateTime={at}>{exact.format(new Date(at))}</time> },
@@ -21,17 +21,13 @@ const COLUMNS: Column<Entry>[] = [
   textColumn("Detail", (entry) => entry.detail),
 ];
 
-function useFilter(key: "actor" | "action" | "subject", label: string, placeholder: string) {
-  const [value, onChange] = useAddressText(key);
-  const [settled] = useDebouncedValue(value.trim(), TYPING_MS);
-  return { key, wanted: settled || undefined, field: { label, placeholder, value, onChange } };
-}
-
 export function AuditPage() {
-  const actor = useFilter("actor", "Who", "A user or token");
-  const action = useFilter("action", "Action", "Such as download");
-  const subject = useFilter("subject", "Subject", "Such as workflow/prepare");
-  const filters = { actor: actor.wanted, action: action.wanted, subject: subject.wanted };
+  const fields = {
+    actor: useFilter("actor", "Who"),
+    action: useFilter("action", "Action"),
+    subject: useFilter("subject", "Subject"),
+  };
+  const filters = Object.fromEntries(KEYS.map((key) => [key, fields[key].wanted || undefined]));
   const trail = useInfiniteQuery({
     queryKey: ["admin", "audit", filters],
     queryFn: ({ pageParam: before }) =>
@@ -44,10 +40,11 @@ export function AuditPage() {
   return (
     <Page title="Audit trail" about="Every change, run, login and read of rows, newest first.">
       <Group gap="xs">
-        {[actor, action, subject].map(({ key, field }) => (
+        {KEYS.map((key) => (
           <Autocomplete
             key={key}
-            {...field}
+            {...fields[key].field}
+            placeholder={HINTS[key]}
             w={240}
             data={[...new Set(trail.data?.map((entry) => entry[key]))].sort()}
           />

@@ -1,7 +1,7 @@
-import { Pagination } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { Page } from "../ui/Page";
+import { Pager } from "../ui/Pager";
 import { Empty, Loaded } from "../ui/states";
 import { ApprovalPanel } from "./ApprovalPanel";
 import { keyOf, pendingQuery } from "./queries";
@@ -24,15 +24,7 @@ export function ApprovalsPage() {
           )
         }
       </Loaded>
-      {pages > 1 && (
-        <Pagination
-          total={pages}
-          value={page}
-          onChange={setPage}
-          mx="auto"
-          getControlProps={(control) => ({ "aria-label": `${control} page` })}
-        />
-      )}
+      <Pager pages={pages} page={page} onChange={setPage} />
     </Page>
   );
 }

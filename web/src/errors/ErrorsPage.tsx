@@ -1,29 +1,23 @@
-import { Autocomplete, Button, Group, Pagination, Select, Switch, Text, TextInput } from "@mantine/core";
+import { Autocomplete, Button, Group, Select, Switch, Text, TextInput } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useCan } from "../api/session";
 import { useDialog } from "../ui/actions";
-import { useAddressText } from "../ui/address";
+import { TYPING_MS, useAddressText, useFilter } from "../ui/address";
 import { count } from "../ui/format";
 import { Page } from "../ui/Page";
+import { Pager } from "../ui/Pager";
 import { Empty, Loaded } from "../ui/states";
 import { CorrectAllDialog, DiscardDialog, ReplayDialog, rejects } from "./dialogs";
-import { choiceOf, type Filter, openQuery, reasonText, type Search, searchQuery } from "./queries";
+import { choiceOf, type Filter, openQuery, readsCells, reasonText, type Search, searchQuery } from "./queries";
 import { RejectDialog } from "./RejectDialog";
 import { RejectTable } from "./RejectTable";
 
 const PAGE = 50;
-const TYPING_MS = 300;
 const REFRESH_MS = 2000;
 const REASONS_SHOWN = 6;
 const STATES = ["open", "replaying", "replayed", "discarded", "all"] as const;
-
-function useFilter(key: string, label: string) {
-  const [value, onChange] = useAddressText(key);
-  const [settled] = useDebouncedValue(value.trim(), TYPING_MS);
-  return { wanted: settled, set: onChange, field: { label, value, onChange, data: [], w: 140 } };
-}
 
 export function ErrorsPage() {
   const designs = useCan("designer");
@@ -46,16 +40,18 @@ export function ErrorsPage() {
     reason: reason.wanted,
     text: settledText,
   };
-  const reasons = useQuery(searchQuery({ ...filter, state, reasons: true })).data?.reasons ?? [];
+  const reasons =
+    useQuery({ ...searchQuery({ ...filter, state, reasons: true }, open), placeholderData: keepPreviousData }).data
+      ?.reasons ?? [];
   const distinct = (names: string[]) => [...new Set(names)].sort();
   const workflows = distinct(open.map((each) => each.workflow));
   return (
     <Page title="Errors" about="Rejected records and files. Each open one can be corrected, and replayed once.">
       <Group gap="xs" align="flex-end">
-        <Autocomplete {...workflow.field} data={workflows} />
-        <Autocomplete {...step.field} data={distinct(open.map((each) => each.step))} />
+        <Autocomplete {...workflow.field} w={140} data={workflows} />
+        <Autocomplete {...step.field} w={140} data={distinct(open.map((each) => each.step))} />
         {[source, column, reason, ...(run.field.value ? [run] : [])].map(({ field }) => (
-          <Autocomplete key={field.label} {...field} />
+          <Autocomplete key={field.label} {...field} w={140} />
         ))}
         {designs && (
           <TextInput label="In a cell" w={140} value={text} onChange={(event) => setText(event.currentTarget.value)} />
@@ -74,9 +70,9 @@ export function ErrorsPage() {
               leftSection={<b>{count(each.count)}</b>}
               fw={400}
               onClick={() => {
-                step.set(each.step);
-                column.set(each.column ?? "");
-                reason.set(each.reason.slice(0, 200));
+                step.field.onChange(each.step);
+                column.field.onChange(each.column ?? "");
+                reason.field.onChange(each.reason.slice(0, 200));
               }}
             >
               <Text span inherit truncate lh={1.5}>
@@ -105,10 +101,10 @@ function Matches({ filter, search, onlyWorkflow, onValues }: Props) {
   const [selected, setSelected] = useState<string[]>([]);
   const { dialog, open, close } = useDialog();
   const found = useQuery({
-    ...searchQuery({ ...search, offset: (page - 1) * PAGE, limit: PAGE }),
+    ...searchQuery({ ...search, offset: (page - 1) * PAGE, limit: PAGE }, useQuery(openQuery).data),
     placeholderData: keepPreviousData,
     refetchInterval: ({ state }) =>
-      !search.values && !!state.data?.rejects.some((each) => each.state === "replaying") && REFRESH_MS,
+      !readsCells(search) && !!state.data?.rejects.some((each) => each.state === "replaying") && REFRESH_MS,
   });
   const total = found.data?.total ?? 0;
   const pages = Math.max(1, Math.ceil(total / PAGE));
@@ -164,15 +160,7 @@ function Matches({ filter, search, onlyWorkflow, onValues }: Props) {
           )
         }
       </Loaded>
-      {pages > 1 && (
-        <Pagination
-          total={pages}
-          value={page}
-          onChange={setPage}
-          mx="auto"
-          getControlProps={(control) => ({ "aria-label": `${control} page` })}
-        />
-      )}
+      <Pager pages={pages} page={page} onChange={setPage} />
       {dialog}
     </>
   );

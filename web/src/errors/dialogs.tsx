@@ -3,6 +3,7 @@ import { useState } from "react";
 import { useNavigate } from "react-router";
 import { ApiError, api, ask } from "../api/client";
 import { useCan } from "../api/session";
+import { runsOf } from "../monitor/address";
 import { FormDialog } from "../ui/FormDialog";
 import { count } from "../ui/format";
 import type { Choice } from "./queries";
@@ -30,9 +31,7 @@ export function ReplayDialog({ choice, onClose }: Props) {
       verb="Replay"
       action={replay}
       onClose={onClose}
-      onDone={([run, other]) =>
-        run && navigate(other ? `/runs?workflow=${encodeURIComponent(run.workflow)}` : `/runs/${run.id}`)
-      }
+      onDone={([run, other]) => run && navigate(other ? runsOf(run.workflow) : `/runs/${run.id}`)}
     >
       <Text size="sm">
         They go through the workflow as it is now. A record enters at the step that rejected it, and one that fails

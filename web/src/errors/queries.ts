@@ -16,9 +16,12 @@ export const openQuery = queryOptions({
   refetchInterval: REFRESH_MS,
 });
 
-export const searchQuery = (search: Search) =>
+export const readsCells = ({ values, text }: Search) => !!(values || text);
+
+/** It is repeated when the numbers of `open` rejects change, unless it reads cells. */
+export const searchQuery = (search: Search, open?: Schemas["OpenRejects"][]) =>
   queryOptions({
-    queryKey: ["errors", "search", search],
+    queryKey: ["errors", "search", search, !readsCells(search) && open],
     queryFn: () =>
       ask(
         api.POST("/api/v1/errors/search", {

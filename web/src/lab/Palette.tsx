@@ -161,7 +161,7 @@ function PaletteEntry({ name, about, icon, item, onDelete }: Entry) {
   const { actions } = useLab();
   return (
     <div className="lab-palette-entry">
-      <Tooltip label={about} disabled={!about} position="right" openDelay={500} multiline maw={280}>
+      <Tooltip label={about.replaceAll("`", "")} disabled={!about} position="right" openDelay={500} multiline maw={280}>
         <UnstyledButton
           draggable
           onDragStart={(event) => event.dataTransfer.setData(DRAGGED, JSON.stringify(item))}

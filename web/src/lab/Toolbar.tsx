@@ -22,6 +22,7 @@ import { StopDialog } from "../deployments/StopDialog";
 import { AirflowDialog } from "../library/AirflowDialog";
 import { asText } from "../library/forms/schema";
 import { Versions } from "../library/Versions";
+import { runsOf } from "../monitor/address";
 import { RunDialog } from "../monitor/RunDialog";
 import { Tool } from "./Canvas";
 import { useLab } from "./context";
@@ -116,11 +117,7 @@ export function Toolbar({ saving, view, isUnread, onView, onStarted }: Props) {
             Versions
           </Menu.Item>
           {isWorkflow && saved.version > 0 && (
-            <Menu.Item
-              leftSection={<IconActivity size={16} />}
-              component={Link}
-              to={`/runs?workflow=${encodeURIComponent(name)}`}
-            >
+            <Menu.Item leftSection={<IconActivity size={16} />} component={Link} to={runsOf(name)}>
               Runs
             </Menu.Item>
           )}

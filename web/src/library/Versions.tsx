@@ -8,6 +8,7 @@ import { When } from "../ui/format";
 import { Loaded } from "../ui/states";
 import { Diff } from "./Diff";
 import { DESIGNED_KINDS, listQuery, type Named, useMayChangeOwned } from "./definitions";
+import { showNote } from "./showNote";
 
 const PAGE = 20;
 
@@ -97,7 +98,8 @@ export function Versions({ kind, name, onRolledBack }: Named & { onRolledBack?: 
                 )
               }
               onClose={() => setTarget(undefined)}
-              onDone={() => {
+              onDone={(change) => {
+                showNote(change);
                 setTarget(undefined);
                 onRolledBack?.();
               }}

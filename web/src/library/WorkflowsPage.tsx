@@ -1,39 +1,34 @@
-import { Anchor, Group, Text } from "@mantine/core";
+import { Text } from "@mantine/core";
 import {
-  IconActivity,
   IconAlertTriangle,
   IconBolt,
-  IconCalendarRepeat,
   IconHandClick,
   IconPlayerPause,
-  IconPlayerPlay,
   IconPlayerStop,
   IconRocket,
   IconRoute,
   IconWindmill,
 } from "@tabler/icons-react";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { Link, useNavigate } from "react-router";
-import { api, ask, type Schemas } from "../api/client";
+import { useQuery } from "@tanstack/react-query";
+import { useNavigate } from "react-router";
+import type { Schemas } from "../api/client";
 import { useCan } from "../api/session";
 import { HealthOf } from "../deployments/Health";
 import { type Deployment, latestOf, useDeployments } from "../deployments/queries";
-import { StopDialog } from "../deployments/StopDialog";
-import { RunDialog } from "../monitor/RunDialog";
 import { NewButton, RowActions } from "../ui/actions";
-import { nameColumn, Quiet, timeColumn } from "../ui/cells";
-import { When } from "../ui/format";
+import { nameColumn, timeColumn } from "../ui/cells";
 import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
-import { StateBadge, StatusBadge } from "../ui/status";
+import { StateBadge } from "../ui/status";
 import { AirflowDialog } from "./AirflowDialog";
 import { ApplyButton } from "./ApplyButton";
-import { BackfillDialog } from "./BackfillDialog";
 import { DeletedButton } from "./DeletedButton";
 import { addressOf, workflowStatesQuery } from "./definitions";
 import { usedByColumn } from "./UsedBy";
 import { useDefinitionActions } from "./useDefinitionActions";
+import { useWorkflowActions } from "./useWorkflowActions";
+import { LastRun, triggersOf } from "./workflowCells";
 
 type Workflow = Schemas["WorkflowState"] & { deployment?: Deployment };
 
@@ -59,9 +54,6 @@ function stateOf({ paused, triggers, is_deployment, deployment }: Workflow): key
 const isListed = ({ name, generated_from: source }: Workflow) =>
   !source?.startsWith("instances/") || source === `instances/${name}`;
 
-const triggersOf = ({ triggers }: Workflow) =>
-  [...new Set(triggers.map(({ note, source, subject }) => note ?? `${source} ${subject}`))].join(", ");
-
 const COLUMNS: Column<Workflow>[] = [
   nameColumn<Workflow>(addressOf),
   {
@@ -85,17 +77,7 @@ const COLUMNS: Column<Workflow>[] = [
     title: "Last run",
     width: 150,
     sortBy: ({ last_run }) => Date.parse(last_run?.created_at ?? "") || 0,
-    cell: ({ last_run: run }) =>
-      run ? (
-        <Anchor component={Link} to={`/runs/${run.id}`} c="dimmed" size="xs">
-          <Group gap={0} w={110}>
-            <StatusBadge status={run.status} />
-          </Group>
-          <When time={run.created_at} />
-        </Anchor>
-      ) : (
-        <Quiet>Never</Quiet>
-      ),
+    cell: (row) => <LastRun of={row} />,
   },
   { ...timeColumn<Workflow>("Next run", (row) => row.next_at), width: 130 },
   usedByColumn,
@@ -103,7 +85,7 @@ const COLUMNS: Column<Workflow>[] = [
 
 export function WorkflowsPage() {
   const navigate = useNavigate();
-  const [operates, designs, administers] = [useCan("operator"), useCan("designer"), useCan("admin")];
+  const [designs, administers] = [useCan("designer"), useCan("admin")];
   const { dialog, open, close, remove, versions } = useDefinitionActions("workflow");
   const deployments = useDeployments();
   const workflows = useQuery({
@@ -112,23 +94,7 @@ export function WorkflowsPage() {
       rows.filter(isListed).map((row) => ({ ...row, deployment: latestOf(deployments, row.name) })),
     refetchInterval: REFRESH_MS,
   });
-  const toggle = useMutation({
-    mutationFn: ({ name, paused }: Workflow) =>
-      ask(api.POST(`/api/v1/workflows/{name}/${paused ? "resume" : "pause"}`, { params: { path: { name } } })),
-  });
-  const start = ({ name, is_deployment: deploys }: Workflow) => ({
-    label: deploys ? "Deploy" : "Run",
-    icon: deploys ? IconRocket : IconPlayerPlay,
-    onClick: () =>
-      open(
-        <RunDialog workflow={name} deploys={deploys} onClose={close} onStarted={({ id }) => navigate(`/runs/${id}`)} />,
-      ),
-  });
-  const stop = ({ name }: Workflow) => ({
-    label: "Stop",
-    icon: IconPlayerStop,
-    onClick: () => open(<StopDialog workflow={name} onClose={close} />),
-  });
+  const { start, stop, runs, backfill, pause } = useWorkflowActions({ open, close });
   return (
     <Page
       title="Workflows"
@@ -152,33 +118,19 @@ export function WorkflowsPage() {
         actions={(row) => (
           <RowActions
             name={row.name}
-            main={operates && (row.deployment ? stop(row) : start(row))}
+            main={row.deployment ? stop(row) : start(row, row.is_deployment)}
             more={[
-              operates && !!row.deployment && start(row),
+              !!row.deployment && start(row, row.is_deployment),
               { label: "Open", icon: IconRoute, onClick: () => navigate(addressOf(row)) },
-              {
-                label: "Runs",
-                icon: IconActivity,
-                onClick: () => navigate(`/runs?workflow=${encodeURIComponent(row.name)}`),
-              },
-              operates &&
-                row.triggers.some(({ source }) => source === "cron") && {
-                  label: "Backfill",
-                  icon: IconCalendarRepeat,
-                  onClick: () => open(<BackfillDialog workflow={row.name} onClose={close} />),
-                },
+              runs(row),
+              backfill(row),
               versions(row.name),
               {
                 label: "Airflow",
                 icon: IconWindmill,
                 onClick: () => open(<AirflowDialog workflow={row.name} onClose={close} />),
               },
-              operates &&
-                (row.paused || row.triggers.length > 0) && {
-                  label: row.paused ? "Resume" : "Pause",
-                  icon: row.paused ? IconBolt : IconPlayerPause,
-                  onClick: () => toggle.mutate(row),
-                },
+              (row.paused || row.triggers.length > 0) && pause(row),
               !row.generated_from && (row.has_code ? administers : designs) && remove(row.name),
             ]}
           />

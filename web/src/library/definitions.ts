@@ -1,6 +1,7 @@
 import { queryOptions } from "@tanstack/react-query";
 import { ApiError, api, ask, type Schemas } from "../api/client";
 import { useCan, useSession } from "../api/session";
+import { showNote } from "./showNote";
 
 export type Named = { kind: string; name: string };
 
@@ -21,7 +22,9 @@ export const fetchStored = (kind: string, name: string) =>
 
 /** The version 0 stands for a definition that must not exist yet. Returns the new one. */
 export async function store({ kind, name }: Named, body: Schemas["EditToSave"]): Promise<number> {
-  return (await ask(api.PUT("/api/v1/drafts/{kind}/{name}", { params: { path: { kind, name } }, body }))).version ?? 0;
+  const change = await ask(api.PUT("/api/v1/drafts/{kind}/{name}", { params: { path: { kind, name } }, body }));
+  showNote(change);
+  return change.version ?? 0;
 }
 
 /** As `store`, but says so in plain words if a new definition's name is taken. */

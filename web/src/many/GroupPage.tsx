@@ -7,6 +7,8 @@ import { api, ask } from "../api/client";
 import { useCan } from "../api/session";
 import { addressOf } from "../library/definitions";
 import { useDefinitionActions } from "../library/useDefinitionActions";
+import { useWorkflowActions } from "../library/useWorkflowActions";
+import { LastRun } from "../library/workflowCells";
 import { RowActions } from "../ui/actions";
 import { nameColumn, textColumn } from "../ui/cells";
 import { type Column, Grid } from "../ui/Grid";
@@ -14,8 +16,8 @@ import { Page } from "../ui/Page";
 import { Pager } from "../ui/Pager";
 import { Section } from "../ui/Section";
 import { Loaded } from "../ui/states";
-import { GroupDialog } from "./dialogs";
-import { KIND_WORDS, LastRun, type Member, REFRESH_MS, STATE_COLUMNS, Starts, useMemberActions } from "./members";
+import { GroupDialog } from "./GroupDialog";
+import { KIND_WORDS, type Member, REFRESH_MS, STATE_COLUMNS, Starts } from "./members";
 
 const PAGE = 50;
 const COLUMNS: Column<Member>[] = [
@@ -30,7 +32,7 @@ export function GroupPage() {
   const navigate = useNavigate();
   const designs = useCan("designer");
   const { dialog, open, close, remove, versions } = useDefinitionActions("group");
-  const { start, stop, others } = useMemberActions({ open, close });
+  const { start, stop, runs, pause } = useWorkflowActions({ open, close });
   const group = useQuery({
     queryKey: ["many", "group", name],
     queryFn: () => ask(api.GET("/api/v1/groups/{name}", { params: { path: { name } } })),
@@ -54,7 +56,8 @@ export function GroupPage() {
         main={start(group.data)}
         more={[
           group.data.deployments.length > 0 && stop(group.data),
-          ...others(group.data),
+          runs(group.data),
+          pause(group.data),
           versions(name),
           designs && remove(name, () => navigate("/groups")),
         ]}
@@ -83,7 +86,10 @@ export function GroupPage() {
                 actions={(row) => {
                   const deploys = found.deployments.includes(row.name);
                   return (
-                    <RowActions name={row.name} more={[start(row, deploys), deploys && stop(row), ...others(row)]} />
+                    <RowActions
+                      name={row.name}
+                      more={[start(row, deploys), deploys && stop(row), runs(row), pause(row)]}
+                    />
                   );
                 }}
               />

@@ -5,14 +5,16 @@ import { api, ask, type Schemas } from "../api/client";
 import { useCan } from "../api/session";
 import { DeletedButton } from "../library/DeletedButton";
 import { addressOf } from "../library/definitions";
+import { useWorkflowActions } from "../library/useWorkflowActions";
 import { NewButton, RowActions, useDialog } from "../ui/actions";
 import { nameColumn, textColumn } from "../ui/cells";
 import { count } from "../ui/format";
 import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
-import { GroupDialog, TableDialog } from "./dialogs";
-import { KIND_WORDS, REFRESH_MS, STATE_COLUMNS, useMemberActions } from "./members";
+import { GroupDialog } from "./GroupDialog";
+import { KIND_WORDS, REFRESH_MS, STATE_COLUMNS } from "./members";
+import { TableDialog } from "./TableDialog";
 
 type Row = Schemas["GroupState"];
 
@@ -40,7 +42,7 @@ const COLUMNS: Column<Row>[] = [
 export function GroupsPage() {
   const navigate = useNavigate();
   const { dialog, open, close } = useDialog();
-  const { start, others } = useMemberActions({ open, close });
+  const { start, runs, pause } = useWorkflowActions({ open, close });
   const groups = useQuery({
     queryKey: ["many", "groups"],
     queryFn: () => ask(api.GET("/api/v1/groups")),
@@ -71,7 +73,9 @@ export function GroupsPage() {
         rowKey={addressOf}
         words={(row) => [row.description, KIND_WORDS[row.kind], row.failing && "failing"]}
         hint="A group runs its members in order. An instance table gives one workflow a row of parameters for each copy."
-        actions={(row) => <RowActions name={row.name} main={row.can_run && start(row)} more={others(row)} />}
+        actions={(row) => (
+          <RowActions name={row.name} main={row.can_run && start(row)} more={[runs(row), pause(row)]} />
+        )}
       />
       {dialog}
     </Page>

@@ -7,15 +7,16 @@ import { useCan } from "../api/session";
 import { LeaveGuard } from "../lab/guards";
 import { addressOf } from "../library/definitions";
 import { useDefinitionActions } from "../library/useDefinitionActions";
+import { useWorkflowActions } from "../library/useWorkflowActions";
 import { saveContent } from "../monitor/run/useDownload";
 import { RowActions } from "../ui/actions";
 import { TextLink } from "../ui/links";
 import { Page } from "../ui/Page";
 import { ErrorNote, Loaded } from "../ui/states";
-import { TableDialog } from "./dialogs";
 import { ImportRowsDialog } from "./ImportRowsDialog";
-import { REFRESH_MS, useMemberActions } from "./members";
+import { REFRESH_MS } from "./members";
 import { RowsGrid } from "./RowsGrid";
+import { TableDialog } from "./TableDialog";
 import { type Rows, type Table, useRows } from "./useRows";
 
 /** Without it, Excel takes a file for the system's code page. */
@@ -37,7 +38,7 @@ function Editor({ table }: { table: Table }) {
   const designs = useCan("designer");
   const rows = useRows(table);
   const { dialog, open, close, remove, versions } = useDefinitionActions("instances");
-  const { start, stop, others } = useMemberActions({ open, close });
+  const { start, stop, runs, pause } = useWorkflowActions({ open, close });
   const download = useMutation({
     mutationFn: () => ask(api.GET("/api/v1/instances/{name}/csv", { params: { path: { name } } })),
     onSuccess: (text) => saveContent(BYTE_ORDER_MARK + text, `${name}.csv`),
@@ -71,7 +72,8 @@ function Editor({ table }: { table: Table }) {
         main={table.can_run && start(table)}
         more={[
           table.is_deployment && stop(table),
-          ...others(table),
+          runs(table),
+          pause(table),
           versions(name),
           designs && remove(name, () => navigate("/groups")),
         ]}
@@ -89,7 +91,12 @@ function Editor({ table }: { table: Table }) {
       <RowsGrid
         table={table}
         rows={rows}
-        actionsOf={(each) => [start(each, table.is_deployment), table.is_deployment && stop(each), ...others(each)]}
+        actionsOf={(each) => [
+          start(each, table.is_deployment),
+          table.is_deployment && stop(each),
+          runs(each),
+          pause(each),
+        ]}
       />
       {rows.isDirty && <SaveBar rows={rows} />}
       <LeaveGuard dirty={rows.isDirty} ownPath={addressOf(table)} />

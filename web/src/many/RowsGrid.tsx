@@ -3,12 +3,13 @@ import { IconPlus, IconSearch, IconTrash } from "@tabler/icons-react";
 import { useState } from "react";
 import type { Schemas } from "../api/client";
 import { useCan } from "../api/session";
+import { LastRun } from "../library/workflowCells";
 import { type Action, RowActions } from "../ui/actions";
 import { count } from "../ui/format";
 import { type Column, Grid } from "../ui/Grid";
 import { Pager } from "../ui/Pager";
 import { Empty } from "../ui/states";
-import { LastRun, type Member, Starts } from "./members";
+import { type Member, Starts } from "./members";
 import type { Row, Rows, Table } from "./useRows";
 
 const PAGE = 25;
@@ -36,7 +37,7 @@ export function RowsGrid({ table, rows, actionsOf }: Props) {
       <Cell column={column} row={row} readOnly={!designs} onChange={(text) => rows.edit(row, column.title, text)} />
     ),
   });
-  const showing = (title: string, Shown: typeof LastRun): Column<Row> => ({
+  const showing = (title: string, Shown: typeof Starts): Column<Row> => ({
     title,
     width: 140,
     cell({ key }) {

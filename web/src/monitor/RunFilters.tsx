@@ -1,7 +1,7 @@
 import { Button, Group, NativeSelect, Select, TextInput } from "@mantine/core";
 import { Link } from "react-router";
+import { useAddress } from "../ui/address";
 import { STATUSES, type Status } from "../ui/status";
-import { useAddress } from "./address";
 
 const TRIGGERS = [
   "manual",

@@ -5,12 +5,12 @@ import { useState } from "react";
 import { Link, useNavigate } from "react-router";
 import { api, ask } from "../api/client";
 import { useCan } from "../api/session";
+import { useAddress } from "../ui/address";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { isActive } from "../ui/status";
-import { useAddress } from "./address";
 import { NoRuns } from "./OverviewPage";
-import { QueueNote } from "./QueueNote";
+import { Queue } from "./Queue";
 import { RunDialog } from "./RunDialog";
 import { filtersIn, RunFilters } from "./RunFilters";
 import { RunGrid } from "./RunGrid";
@@ -47,7 +47,7 @@ export function RunsPage() {
       about="Newest first."
       actions={workflow && names.includes(workflow) && <WorkflowActions workflow={workflow} />}
     >
-      {workflow && <QueueNote workflow={workflow} />}
+      {workflow && <Queue key={workflow} workflow={workflow} />}
       <RunFilters workflows={names} />
       <Loaded query={runs}>
         {(found) => {

@@ -61,6 +61,8 @@ export function NewButton({ noun, onClick }: { noun: string; onClick: () => void
   );
 }
 
+export type Dialogs = { open: (dialog: ReactNode) => void; close: () => void };
+
 /** A page's one dialog at a time. Render `dialog`. */
 export function useDialog() {
   const [dialog, open] = useState<ReactNode>(null);

@@ -1,5 +1,25 @@
+import { useDebouncedValue } from "@mantine/hooks";
 import { useState } from "react";
-import { useLocation, useNavigate, useNavigationType } from "react-router";
+import { useLocation, useNavigate, useNavigationType, useSearchParams } from "react-router";
+
+export const TYPING_MS = 250;
+
+type Changes = Record<string, string | null | undefined>;
+
+/** The query of the page's address, and a way to change some of its parts. An empty value removes its part. */
+export function useAddress(): [URLSearchParams, (changes: Changes, options?: { replace: boolean }) => void] {
+  const [query, setQuery] = useSearchParams();
+  function change(changes: Changes, options?: { replace: boolean }) {
+    // The router's copy lags behind when two changes come in quick succession.
+    const next = new URLSearchParams(location.search);
+    for (const [name, value] of Object.entries(changes)) {
+      if (value) next.set(name, value);
+      else next.delete(name);
+    }
+    setQuery(next, options);
+  }
+  return [query, change];
+}
 
 /** A text that is kept in the address's query, so that it can be linked to and survives a reload. */
 export function useAddressText(key: string): [string, (text: string) => void] {
@@ -22,4 +42,11 @@ export function useAddressText(key: string): [string, (text: string) => void] {
     navigate({ search: query.toString() }, { replace: true });
   };
   return [text, change];
+}
+
+/** A field whose text is kept in the address. `wanted` follows it once the typing has paused. */
+export function useFilter(key: string, label: string) {
+  const [value, onChange] = useAddressText(key);
+  const [wanted] = useDebouncedValue(value.trim(), TYPING_MS);
+  return { wanted, field: { label, value, onChange } };
 }

@@ -7,7 +7,7 @@ import { ApplyButton } from "../library/ApplyButton";
 import { DeletedButton } from "../library/DeletedButton";
 import { fetchStored, type Named, pluralOf } from "../library/definitions";
 import { useDefinitionActions } from "../library/useDefinitionActions";
-import { NewButton, RowActions } from "../ui/actions";
+import { type Action, NewButton, RowActions } from "../ui/actions";
 import type { Column } from "../ui/Grid";
 import { Page } from "../ui/Page";
 import { SearchTable } from "../ui/SearchTable";
@@ -21,11 +21,13 @@ type Props<Row> = {
   query: UseQueryResult<Row[]>;
   columns: Column<Row>[];
   words: (row: Row) => unknown[];
+  /** Those of a row besides editing it. */
+  more?: (row: Row) => (Action | false)[];
   Dialog: ComponentType<{ name?: string; onClose: () => void }>;
 };
 
 /** The table of a kind that designers edit in a dialog. */
-export function DesignedPage<Row extends { name: string }>({ kind, title, about, Dialog, ...table }: Props<Row>) {
+export function DesignedPage<Row extends { name: string }>({ kind, title, about, Dialog, more, ...table }: Props<Row>) {
   const designs = useCan("designer");
   const { dialog, open, close, remove, versions } = useDefinitionActions(kind);
   const edit = (name?: string) => open(<Dialog name={name} onClose={close} />);
@@ -41,15 +43,19 @@ export function DesignedPage<Row extends { name: string }>({ kind, title, about,
       <SearchTable
         noun={pluralOf(kind)}
         {...table}
-        actions={({ name }) => (
+        actions={(row) => (
           <RowActions
-            name={name}
+            name={row.name}
             main={
               designs
-                ? { label: "Edit", icon: IconPencil, onClick: () => edit(name) }
-                : { label: "View", icon: IconEye, onClick: () => open(<Written {...{ kind, name }} onClose={close} />) }
+                ? { label: "Edit", icon: IconPencil, onClick: () => edit(row.name) }
+                : {
+                    label: "View",
+                    icon: IconEye,
+                    onClick: () => open(<Written kind={kind} name={row.name} onClose={close} />),
+                  }
             }
-            more={[versions(name), designs && remove(name)]}
+            more={[...(more?.(row) ?? []), versions(row.name), designs && remove(row.name)]}
           />
         )}
       />

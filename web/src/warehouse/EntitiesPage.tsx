@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { nameColumn, Quiet, textColumn } from "../ui/cells";
 import type { Column } from "../ui/Grid";
 import { DesignedPage } from "./DesignedPage";
-import { EntityDialog } from "./dialogs";
+import { EntityDialog } from "./EntityDialog";
 import { lineageAddress, lineageQuery, type Thing, workflowsOf } from "./lineage";
 
 const loadsOf = ({ loads = [] }: Thing) =>
@@ -16,7 +16,7 @@ function whyNowhere({ withheld, loads = [] }: Thing) {
 const COLUMNS: Column<Thing>[] = [
   nameColumn<Thing>(lineageAddress),
   textColumn("Database", (row) => row.database, 150),
-  textColumn("Loads", loadsOf),
+  textColumn("Loads", loadsOf, 200),
   {
     title: "Runs in",
     width: "22%",

@@ -54,14 +54,16 @@ const isBucket = (value: unknown): value is Bucket =>
 export const isPrivacyReport = ({ k, class_sizes: sizes }: Attributes = {}) =>
   typeof k === "number" && Array.isArray(sizes) && sizes.every(isBucket);
 
-export function privacyInOneLine({ k, suppressed, information_loss: loss }: Attributes = {}): string {
-  return [
+export function privacyInOneLine({ k, suppressed, information_loss: loss, unprotected }: Attributes = {}): string {
+  const figures = [
     `k = ${count(Number(k))}`,
     typeof suppressed === "number" && `${plural(suppressed, "row")} suppressed`,
     typeof loss === "number" && `${percent.format(loss)} of information lost`,
   ]
     .filter(Boolean)
     .join(", ");
+  const exposed = Array.isArray(unprotected) ? unprotected.join(", ") : "";
+  return exposed ? `${figures}. Not protected: ${exposed}` : figures;
 }
 
 export function PrivacyReport({ attributes }: { attributes: Attributes }) {

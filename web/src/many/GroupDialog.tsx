@@ -3,15 +3,11 @@ import { useQueries } from "@tanstack/react-query";
 import { mappingsOf } from "../lab/document";
 import { DefinitionDialog } from "../library/DefinitionDialog";
 import { listQuery } from "../library/definitions";
+import { AUTOMATION_KEYS, Automation } from "../library/forms/Automation";
+import { type Edited, ModelForm, OF_THE_DIALOG, Records, textOf } from "../library/forms/ModelForm";
 import { asText, isMapping, type Settings, unlessEmpty, withSetting } from "../library/forms/schema";
-import { type Edited, ModelForm, Records } from "../warehouse/forms";
 
 type Props = { name?: string; onClose: () => void; onSaved?: (name: string) => void };
-
-const ELSEWHERE = ["kind", "name", "description", "members", "rows", "triggers", "suspend"];
-const naming = (format: string) => ({ type: "string", format });
-const CONTROLS = { pool: naming("pool"), workflow: naming("workflow") };
-const OF_A_TRIGGER = { change: naming("resource"), after: naming("workflow") };
 
 export function GroupDialog(props: Props) {
   return (
@@ -22,48 +18,14 @@ export function GroupDialog(props: Props) {
           <ModelForm
             model="Group"
             first={["limit", "on_failure", "pool"]}
-            except={ELSEWHERE}
-            controls={{ pool: CONTROLS.pool }}
+            except={[...OF_THE_DIALOG, ...AUTOMATION_KEYS, "members"]}
+            controls={{ pool: textOf("pool") }}
             {...{ value, onChange }}
           />
-          <Automation {...{ value, onChange }} />
+          <Automation usual={["cron", "change", "after"]} {...{ value, onChange }} />
         </>
       )}
     </DefinitionDialog>
-  );
-}
-
-export function TableDialog(props: Props) {
-  return (
-    <DefinitionDialog kind="instances" noun="instance table" {...props}>
-      {(value, onChange) => (
-        <>
-          <ModelForm
-            model="Instances"
-            first={["workflow"]}
-            except={ELSEWHERE}
-            controls={CONTROLS}
-            {...{ value, onChange }}
-          />
-          <Automation {...{ value, onChange }} />
-        </>
-      )}
-    </DefinitionDialog>
-  );
-}
-
-function Automation(edited: Edited) {
-  return (
-    <>
-      <Records field="triggers" noun="trigger" {...edited}>
-        {(trigger) => (
-          <ModelForm model="Trigger" first={["cron", "change", "after"]} controls={OF_A_TRIGGER} {...trigger} />
-        )}
-      </Records>
-      <Records field="suspend" noun="suspension" {...edited}>
-        {(window) => <ModelForm model="Window" first={[]} {...window} />}
-      </Records>
-    </>
   );
 }
 

@@ -2,13 +2,19 @@ import { Button, CloseButton, Group, Paper, Stack, Text } from "@mantine/core";
 import { IconPlus } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { mappingOf, mappingsOf, omit, pick } from "../lab/document";
-import { schemaQuery } from "../lab/queries";
-import { SchemaForm } from "../library/forms/SchemaForm";
-import { type Schema, type Settings, unlessEmpty, withSetting } from "../library/forms/schema";
-import { Loaded } from "../ui/states";
+import { mappingOf, mappingsOf, omit, pick } from "../../lab/document";
+import { schemaQuery } from "../../lab/queries";
+import { Loaded } from "../../ui/states";
+import { SchemaForm } from "./SchemaForm";
+import { type Schema, type Settings, unlessEmpty, withSetting } from "./schema";
 
 export type Edited = { value: Settings; onChange: (value: Settings) => void };
+
+/** The keys that a definition's dialog edits itself. */
+export const OF_THE_DIALOG = ["kind", "name", "description"];
+
+/** A text for which the form offers the names of this kind, or a field for this sort of SQL. */
+export const textOf = (format: string): Schema => ({ type: "string", format });
 
 type FormProps = Edited & {
   model: string;
