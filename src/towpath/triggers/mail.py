@@ -22,12 +22,14 @@ def send_mail(email: Email, password: str | None, message: dict[str, Any], maile
     if not (waiting := [each for each in email.to if each not in mailed]):
         return
     domain, trust = email.sender.rpartition("@")[2], ssl.create_default_context()
+    # A server on port 465 waits for TLS, and would never greet.
+    security = "tls" if email.port == 465 and email.security == "starttls" else email.security
     with closing(
         smtplib.SMTP_SSL(email.host, email.port or 465, domain, timeout=_TIMEOUT_SECONDS, context=trust)
-        if email.security == "tls"
+        if security == "tls"
         else smtplib.SMTP(email.host, email.port or 587, domain, timeout=_TIMEOUT_SECONDS)
     ) as server:
-        if email.security == "starttls":
+        if security == "starttls":
             server.starttls(context=trust)
         server.ehlo_or_helo_if_needed()
         if email.user and password:
