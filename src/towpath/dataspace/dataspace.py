@@ -6,6 +6,7 @@ from towpath.dataspace.desk import Desk
 from towpath.dataspace.directory import Directory, Library
 from towpath.dataspace.gate import Gate
 from towpath.dataspace.hops import Hops
+from towpath.dataspace.latest_results import LatestResults
 from towpath.dataspace.ledger import Ledger
 from towpath.dataspace.offerings import Offerings
 from towpath.dataspace.post import Post
@@ -31,6 +32,7 @@ class Dataspace:
         self.wire = Wire(self.directory, self.desk.answer)
         self.post = Post(self.store, self.wire)
         self.offerings = Offerings(engine, library)
+        self.latest_results = LatestResults(engine, self.offerings)
         self.contracts = Contracts(self.store, library, self.directory, self.offerings, self.wire, self.post)
         self.ledger = Ledger(self.store)
         self.hops = Hops(engine, self.ledger, self.directory, self.offerings, self.contracts, self.wire, self.post)

@@ -10,6 +10,7 @@ from towpath.dataspace.wire import Chunks
 from towpath.durable import sync_folder
 from towpath.errors import Forbidden, TooLarge, Unavailable
 from towpath.spool import Spool, SpoolError
+from towpath.spool.limits import max_upload_gb
 
 _CHUNK = 2**20
 
@@ -46,7 +47,7 @@ async def content_from(spool: Spool, key: str, size: int, offset: int) -> bytes 
 async def take_in(spool: Spool, key: str, offset: int, body: Chunks, receipt: Receipt) -> None:
     """Return once the whole file is kept. What has come before a cut stays here, for the sender to go on from."""
     path = spool.path(key)
-    if receipt.bytes > (limit := float(os.environ.get("TOWPATH_MAX_UPLOAD_GB", 50))) * 2**30:
+    if receipt.bytes > (limit := max_upload_gb()) * 2**30:
         raise TooLarge(f"This node takes files of up to {limit:g} GB.")
     if offset not in (0, size_of(path)):
         raise Unavailable("The hand-over has to go on from another byte.")

@@ -11,6 +11,7 @@ from towpath.dataspace.directory import Directory
 from towpath.dataspace.evidence import check_receipts, holder_of
 from towpath.dataspace.ledger import Ledger
 from towpath.dataspace.messages import Ending, Handover, Progress, Whereabouts
+from towpath.dataspace.offering_runs import OfferingRuns
 from towpath.dataspace.offerings import Offerings
 from towpath.dataspace.post import Post
 from towpath.dataspace.results import Result, empty_rejects, result_of
@@ -43,6 +44,7 @@ class Hops:
     ) -> None:
         self._engine, self._store, self._ledger, self._directory = engine, engine.store, ledger, directory
         self._offerings, self._contracts, self._wire, self._post = offerings, contracts, wire, post
+        self._runs = OfferingRuns(engine, offerings)
         self._telling: dict[str, asyncio.Task[None]] = {}
 
     def begin(self, leg: Leg, agreement: Agreement, given: Place | None) -> None:
@@ -57,7 +59,7 @@ class Hops:
                 offered = self._offerings.get(name)
                 leg.pin, leg.versions = offered.pin.number, offered.pin.versions
                 leg.natural = leg.natural or offered.release.natural
-            leg.run = self._offerings.start(
+            leg.run = self._runs.start(
                 name,
                 request,
                 by=f"contract/{leg.contract}",

@@ -129,7 +129,7 @@ class Node:
             self.secrets.check_key()
         await require_own_spool(self.store, self.spool)
         if self.owner == SERVER or self.store.definitions.current_versions("offering"):
-            self.dataspace.offerings.keep_results()
+            self.dataspace.latest_results.start_keeping()
         if self.owner == SERVER:
             from towpath.triggers.automation import Automation
 

@@ -1,11 +1,10 @@
 """What the store holds of a run and of its stages."""
 
-from typing import Any, Literal
+from typing import Any
 
 from towpath.jobs import Arrival, Message, Outcome, Place
+from towpath.views.runs import Status
 
-Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled", "skipped"]
-ACTIVE = ("queued", "running", "waiting")
 FILE = "file"
 """The trigger of the run that a collection starts for one file."""
 

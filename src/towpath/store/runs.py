@@ -13,7 +13,8 @@ from towpath.planning.plan import Plan
 from towpath.store.database import Database
 from towpath.store.epochs import Epochs
 from towpath.store.run_ids import id_at, new_run_id
-from towpath.store.run_records import ACTIVE, FILE, Batch, Replay, Request, RunRecord, StageRecord, Status
+from towpath.store.run_records import FILE, Batch, Replay, Request, RunRecord, StageRecord
+from towpath.views.runs import ACTIVE, Status
 
 __all__ = [
     "ACTIVE",

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from towpath.dataspace.offering_runs import OfferingRuns
 from towpath.dataspace.offerings import Offerings
 from towpath.dataspace.prometheus.messages import Delivery
 from towpath.dataspace.results import Result, empty_rejects, result_of
@@ -26,7 +27,8 @@ def _received_key(exchange: Exchange) -> str:
 
 class ExchangeRuns:
     def __init__(self, engine: Engine, offerings: Offerings) -> None:
-        self._engine, self._store, self._spool, self._offerings = engine, engine.store, engine.spool, offerings
+        self._engine, self._store, self._spool = engine, engine.store, engine.spool
+        self._runs = OfferingRuns(engine, offerings)
         self._arriving: set[str] = set()
 
     @asynccontextmanager
@@ -50,9 +52,7 @@ class ExchangeRuns:
             given = Place("delivery.json", key=_received_key(exchange))
         with self._store.atomic():
             config = delivery.config if delivery else {}
-            run = self._offerings.start(
-                exchange.offering, request, by=ACTOR, config=config, given=given, extension="json"
-            )
+            run = self._runs.start(exchange.offering, request, by=ACTOR, config=config, given=given, extension="json")
             exchange.run = run.id
             self._store.prometheus.save(exchange)
 

@@ -19,6 +19,7 @@ from towpath.node.requests import record_with_uploads
 from towpath.planning.plan import Plan
 from towpath.planning.preview import VIEWER, preview_plan
 from towpath.spool import SpooledFile, live_rejects
+from towpath.spool.limits import max_upload_gb
 from towpath.store.runs import ACTIVE, RunRecord
 from towpath.views.access import Role
 from towpath.views.runs import Preview, PreviewRequest, RunRequest, Upload
@@ -35,7 +36,7 @@ async def upload(call: Call, name: FileName, content: AsyncIterator[bytes]) -> U
 
 
 async def take_in(node: Node, key: str, content: AsyncIterator[bytes], start: bytes = b"") -> None:
-    size, limit = 0, float(os.environ.get("TOWPATH_MAX_UPLOAD_GB", 50))
+    size, limit = 0, max_upload_gb()
     try:
         with ExitStack() as creating:
             file, chunk = creating.enter_context(node.spool.create(key)), cast(bytes | None, start)
