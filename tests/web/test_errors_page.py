@@ -60,3 +60,14 @@ def test_search_correct_discard_and_replay(server, visit):
     assert written[1:] == ["n,who\n0,<b>Bo</b>\n3,Cy\n", "n,who\n2,Di\n"]
     operator.goto("/errors?state=replayed")
     expect(operator.get_by_text("3 rejects.")).to_be_visible()
+
+
+def test_new_rejects_appear_on_the_open_page(server, visit):
+    server.write("late.csv", "n\n0\n")
+    check = {"uses": "validate", "with": {"rules": {"positive": "n > 0"}}, "on_error": "reject"}
+    server.apply({"name": "late", "steps": [{"uses": "read", "with": {"path": "late.csv"}}, check]})
+    page = visit("/errors?workflow=late", "operator")
+    expect(page.get_by_text("No rejects match")).to_be_visible()
+    server.client.run("late", wait=True)
+    page.evaluate("dispatchEvent(new Event('visibilitychange'))")  # Or else it looks within ten seconds.
+    expect(page.get_by_text("1 reject.")).to_be_visible()

@@ -87,3 +87,12 @@ def test_a_large_group_shows_its_members_in_pages(server, visit):
     expect(members).to_have_text(names[:50])
     page.get_by_role("button", name="next page").click()
     expect(members).to_have_text(names[50:])
+
+
+def test_a_removed_instance_is_not_offered_as_a_deleted_workflow(server):
+    table = {"kind": "instances", "name": "towns", "workflow": "town"}
+    steps = [{"uses": "read", "with": {"path": "in.csv"}}]
+    server.apply({"name": "town", "steps": steps}, {"name": "gone", "steps": steps}, table | {"rows": [{"name": "a"}]})
+    server.apply(table | {"rows": [{"name": "b"}]})
+    server.client.delete("workflow", "gone")
+    assert [each.name for each in server.client.deleted("workflow")] == ["gone"]

@@ -59,3 +59,13 @@ def test_only_the_switch_opens_a_resource_to_everyone(server, visit):
     button(page, "Save").click()
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert "allow" not in stored(server, "pay", "resource")
+
+
+def test_a_large_file_is_previewed_in_part_and_counted_on_request(server, visit):
+    server.write("large.csv", "patient\n" + "000123\n" * 32_561)
+    server.apply({"kind": "resource", "name": "large", "interface": "file", "path": "large.csv"})
+    page = visit("/resources/large", "designer")
+    page.get_by_role("button", name="Preview rows").click()
+    expect(page.get_by_text("20 of more than 10,000 rows")).to_be_visible()
+    page.get_by_role("button", name="Count all rows").click()
+    expect(page.get_by_text("20 of 32,561 rows")).to_be_visible()

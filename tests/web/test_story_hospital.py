@@ -4,6 +4,7 @@ import csv
 import re
 import signal
 from collections import Counter
+from operator import itemgetter
 
 import pytest
 from browsing import apply_files, choose, confirm, downloaded, go, link, press, run_status, set_secret
@@ -16,6 +17,7 @@ from tables import act
 EXAMPLE = ROOT / "examples/dataspace"
 PATIENTS = ROOT / "examples/anonymise/patients.csv"
 COLUMNS = ["patient", "age", "sex", "postcode", "admitted", "diagnosis"]
+QUASI_IDENTIFIERS = ["age", "sex", "postcode", "admitted"]
 KEY = "a key for the pseudonyms of the story"
 
 
@@ -45,8 +47,8 @@ def test_only_anonymised_and_approved_rows_leave(space, visit, password):
     second = release_after_a_careless_edit(formatter, steward, admin)
     for rows, count in ((first, 200), (second, 100)):
         assert (len(rows), list(rows[0])) == (count, COLUMNS)
-        assert min(Counter((row["age"], row["sex"], row["postcode"]) for row in rows).values()) >= 10
-    assert {row["admitted"][2:] for row in first} == {"/2026"}
+        assert min(Counter(map(itemgetter(*QUASI_IDENTIFIERS), rows)).values()) >= 10
+    assert {row["admitted"] for row in first} == {"FY/2026"}
     assert len({row["patient"] for row in first + second}) == 300
 
     release_nothing(hospital, university, admin)
@@ -133,13 +135,17 @@ def draw_the_release(page):
     enter(page, "columns", "patient")
     field(page, "key").click()
     page.get_by_role("option", name="${secrets.pseudonym_key}").click()
+    add("derive")
+    field(page, "columns key 1").fill("admitted")
+    field(page, "columns value 1").fill("date_trunc('year', admitted)")
     add("anonymise")
-    enter(page, "quasi_identifiers", "age", "sex", "postcode")
+    enter(page, "quasi_identifiers", *QUASI_IDENTIFIERS)
     field(page, "k").fill("10")
     page.get_by_role("button", name="More settings").click()
     enter(page, "as_text", "postcode")
     enter(page, "sensitive", "diagnosis")
-    enter(page, "keep", "patient", "admitted")
+    enter(page, "person", "patient")
+    enter(page, "keep", "patient")
     add("approve")
     add("output")
     save(page, 1)
@@ -154,9 +160,7 @@ def try_it_out(page):
 
     start(dry_run=True)
     outcome = page.get_by_role("region", name="Run", exact=True)
-    expect(outcome).to_contain_text(
-        re.compile("completed.*k = 10.*0 rows suppressed.*lost. Not protected: patient, admitted")
-    )
+    expect(outcome).to_contain_text(re.compile("k = 10, 0 rows suppressed, .* lost. Not protected: patient"))
     expect(outcome.locator("a[download]")).to_have_count(0)
     start(dry_run=False)
     expect(outcome).to_contain_text("waiting")
@@ -197,7 +201,7 @@ def release_through_a_crash_and_a_stall(space, university, steward):
     expect(late).to_contain_text(re.compile("hospital/patients is late.*It waits for approval"))
 
     space.hospital.down(signal.SIGKILL)
-    space.formatter.down()
+    space.formatter.down(signal.SIGKILL)
     space.hospital.up()
     approve(steward, "university")
     expect(late).to_contain_text("formatter/dates is late")

@@ -132,6 +132,11 @@ def listed(page, table, text):
     return page.get_by_role("table", name=table).get_by_role("row").filter(has_text=text)
 
 
+def collected(page, name):
+    page.get_by_role("radiogroup", name="View").get_by_text("Files").click()
+    return listed(page, "Files", name)
+
+
 def open_the_workflow(page):
     go(page, "Library", "Workflows")
     link(page, "mediate").click()
@@ -165,16 +170,16 @@ def upload_slowly_and_crash_twice(page, server):
     with holding(server, "archiving") as reached:
         server.up()
         reached()
-        expect(listed(page, "Latest files", "00001.dat")).to_contain_text("publishing")
+        expect(collected(page, "00001.dat")).to_contain_text("publishing")
         server.down(signal.SIGKILL)
-    assert billed(server, 1) == priced(1)[12:]
-    assert (server.folder / INBOX / "00001.dat").exists()
+        assert billed(server, 1) == priced(1)[12:]
+        assert (server.folder / INBOX / "00001.dat").exists()
 
     send(server, 2)
     server.up()
     for number in (1, 2):
-        expect(listed(page, "Latest files", f"0000{number}.dat")).to_contain_text(f"committed{number}")
-    link(listed(page, "Latest files", "00001.dat"), "00001.dat").click()
+        expect(collected(page, f"0000{number}.dat")).to_contain_text(f"committed{number}")
+    link(collected(page, "00001.dat"), "00001.dat").click()
     drawn(page, "plausible").click()
     counts = re.compile("Rows in100Rows out88.*Rejected12")
     expect(page.get_by_role("region", name="Step plausible")).to_contain_text(counts)
@@ -183,7 +188,7 @@ def upload_slowly_and_crash_twice(page, server):
 def resend_a_file(page, server):
     send(server, 2, "resent_00002.dat")
     link(page, "All its runs").click()
-    expect(listed(page, "Latest files", "resent_00002.dat")).to_contain_text("duplicate")
+    expect(collected(page, "resent_00002.dat")).to_contain_text("duplicate")
 
 
 def fix_the_rule_mid_batch_and_replay(page, server):
@@ -196,8 +201,8 @@ def fix_the_rule_mid_batch_and_replay(page, server):
         reached()
         save(page, 2)
     open_runs(page)
-    expect(listed(page, "Latest files", "00003.dat")).to_contain_text("committed")
-    link(listed(page, "Latest files", "00003.dat"), "00003.dat").click()
+    expect(collected(page, "00003.dat")).to_contain_text("committed")
+    link(collected(page, "00003.dat"), "00003.dat").click()
     expect(page.get_by_text("version 1", exact=True)).to_be_visible()
     expect(page.get_by_role("tab", name="Rejected rows (12)")).to_be_visible()
 
@@ -227,13 +232,15 @@ def lose_billing(page, server):
     send(server, 4)
     assert rate.post(call)[0] == 503
     expect(page.get_by_text("200: 1 · 503: 1")).to_be_visible()
+    link(page, "See why in the log").click()
+    expect(page.get_by_role("region", name="Log", exact=True)).to_contain_text("is a link to ../drive")
     go(page, "Monitor", "Overview")
     expect(listed(page, "Under way", "switches-s7")).to_contain_text("files/billing is a link to ../drive")
     assert (server.folder / INBOX / "00004.dat").exists()
     away.rename(server.folder / "drive")
     open_runs(page)
     eventually((server.folder / "files/s7/done/00004.dat").exists, 120)
-    expect(listed(page, "Latest files", "00004.dat")).to_contain_text("committed")
+    expect(collected(page, "00004.dat")).to_contain_text("committed")
 
 
 def roll_back_and_suspend(page, server):
@@ -259,7 +266,7 @@ def roll_back_and_suspend(page, server):
     button(page, "Remove suspension 1").click()
     confirm(page, "Save")
     act(page, "s7", "Runs")
-    expect(listed(page, "Latest files", "00005.dat")).to_contain_text("committed")
+    expect(collected(page, "00005.dat")).to_contain_text("committed")
 
 
 def fall_silent(page, chat):

@@ -8,5 +8,13 @@ const READING_MS = 12_000;
 export function showNote({ name, note }: Schemas["Change"]) {
   if (!note) return;
   const message = <Prose text={note} />;
-  notifications.show({ id: note, color: "yellow", title: `Saved ${name}`, message, autoClose: READING_MS });
+  // On the right it would cover the buttons of forms, for as long as it takes to read.
+  notifications.show({
+    position: "bottom-left",
+    id: note,
+    color: "yellow",
+    title: `Saved ${name}`,
+    message,
+    autoClose: READING_MS,
+  });
 }

@@ -37,9 +37,9 @@ export function RowsGrid({ table, rows, actionsOf }: Props) {
       <Cell column={column} row={row} readOnly={!designs} onChange={(text) => rows.edit(row, column.title, text)} />
     ),
   });
-  const showing = (title: string, Shown: typeof Starts): Column<Row> => ({
+  const showing = (title: string, Shown: typeof Starts, width: number): Column<Row> => ({
     title,
-    width: 140,
+    width,
     cell({ key }) {
       const state = stored.get(key);
       return state && <Shown of={state} />;
@@ -99,8 +99,8 @@ export function RowsGrid({ table, rows, actionsOf }: Props) {
             editing(NAME),
             enabled,
             ...table.columns.map(editing),
-            showing("Its triggers", Starts),
-            showing("Last run", LastRun),
+            showing("Its triggers", Starts, 230),
+            showing("Last run", LastRun, 140),
           ]}
           rowKey={({ key }) => `${typeof key} ${key}`}
           actions={(row) => {

@@ -15,6 +15,8 @@ const TRIGGERS = [
   "retry",
   "call",
   "file",
+  "replay",
+  "deploy",
   "transfer",
   "delivery",
 ];

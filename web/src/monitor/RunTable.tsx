@@ -53,13 +53,13 @@ function Row({ run }: { run: Schemas["Run"] }) {
           {run.dry_run && <Tag>dry run</Tag>}
         </Group>
         {note && (
-          <Text size="xs" c="dimmed" truncate title={note}>
+          <Text size="xs" c="dimmed" lineClamp={3} title={note} style={{ overflowWrap: "anywhere" }}>
             {note}
           </Text>
         )}
       </Table.Td>
       <Table.Td>
-        <Text size="sm" truncate>
+        <Text size="sm" truncate title={startedBy(run)}>
           {startedBy(run)}
         </Text>
         {run.trigger === "backfill" && (

@@ -1,25 +1,64 @@
-import { Button, Group } from "@mantine/core";
-import { IconChevronRight, IconChevronsLeft, IconPlayerPlay, IconRoute } from "@tabler/icons-react";
+import { Alert, Button, SegmentedControl } from "@mantine/core";
+import { IconHandStop, IconPlayerPlay, IconRoute } from "@tabler/icons-react";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { Link, useNavigate } from "react-router";
 import { api, ask } from "../api/client";
 import { useCan } from "../api/session";
+import { listQuery } from "../library/definitions";
 import { useAddress } from "../ui/address";
+import { TextLink } from "../ui/links";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { isActive } from "../ui/status";
+import { CollectedFiles, filesQuery } from "./CollectedFiles";
+import { OlderPages } from "./OlderPages";
 import { NoRuns } from "./OverviewPage";
-import { Queue } from "./Queue";
 import { RunDialog } from "./RunDialog";
 import { filtersIn, RunFilters } from "./RunFilters";
 import { RunGrid } from "./RunGrid";
 import { RunTable } from "./RunTable";
 
 const PAGE = 25;
+const VIEWS = [
+  { value: "runs", label: "Runs" },
+  { value: "files", label: "Files" },
+];
 
 export function RunsPage() {
   const [address, change] = useAddress();
+  const workflow = address.get("workflow");
+  const names = useQuery(listQuery("workflow")).data?.map((each) => each.name) ?? [];
+  const queue = useQuery({ ...filesQuery(workflow ?? ""), enabled: !!workflow }).data;
+  const tab = address.get("tab") === "files" ? "files" : "runs";
+  return (
+    <Page
+      title={workflow ? `Runs of ${workflow}` : "Runs"}
+      about="Newest first."
+      actions={workflow && names.includes(workflow) && <WorkflowActions workflow={workflow} />}
+    >
+      {/* Triggers start nothing while a queue stands still, so the list of runs alone would not show it. */}
+      {queue?.stopped && (
+        <Alert color="red" icon={<IconHandStop />} title="Its queue of files stands still">
+          {queue.stopped} <TextLink to={`/runs/${queue.stopped_by}`}>Show the run</TextLink>
+        </Alert>
+      )}
+      {workflow && (tab === "files" || !!queue?.files.length) && (
+        <SegmentedControl
+          aria-label="View"
+          w="fit-content"
+          data={VIEWS}
+          value={tab}
+          onChange={(next) => change({ tab: next === "files" ? next : null, before: null })}
+        />
+      )}
+      {workflow && tab === "files" ? <CollectedFiles workflow={workflow} /> : <History workflows={names} />}
+    </Page>
+  );
+}
+
+function History({ workflows }: { workflows: string[] }) {
+  const [address] = useAddress();
   const filters = filtersIn(address);
   const { workflow } = filters;
   const before = address.get("before") ?? undefined;
@@ -35,20 +74,10 @@ export function RunsPage() {
       return data.some((run) => isActive(run.status)) ? 1500 : 5000;
     },
   });
-  const workflows = useQuery({
-    queryKey: ["monitor", "workflows"],
-    queryFn: () => ask(api.GET("/api/v1/definitions/{kind}", { params: { path: { kind: "workflow" } } })),
-  });
-  const names = workflows.data?.map((each) => each.name) ?? [];
   const filtered = before || Object.values(filters).some(Boolean);
   return (
-    <Page
-      title={workflow ? `Runs of ${workflow}` : "Runs"}
-      about="Newest first."
-      actions={workflow && names.includes(workflow) && <WorkflowActions workflow={workflow} />}
-    >
-      {workflow && <Queue key={workflow} workflow={workflow} />}
-      <RunFilters workflows={names} />
+    <>
+      <RunFilters workflows={workflows} />
       <Loaded query={runs}>
         {(found) => {
           const shown = found.slice(0, PAGE);
@@ -58,31 +87,12 @@ export function RunsPage() {
             <>
               {workflow && shown[0]?.steps?.length ? <RunGrid runs={shown} /> : null}
               <RunTable label="Runs" runs={shown} />
-              {(before || found.length > PAGE) && (
-                <Group justify="flex-end" gap="xs">
-                  <Button
-                    variant="default"
-                    disabled={!before}
-                    leftSection={<IconChevronsLeft size={16} />}
-                    onClick={() => change({ before: null })}
-                  >
-                    Newest
-                  </Button>
-                  <Button
-                    variant="default"
-                    disabled={found.length <= PAGE}
-                    rightSection={<IconChevronRight size={16} />}
-                    onClick={() => change({ before: shown.at(-1)?.id })}
-                  >
-                    Older
-                  </Button>
-                </Group>
-              )}
+              <OlderPages next={found.length > PAGE ? shown.at(-1)?.id : undefined} />
             </>
           );
         }}
       </Loaded>
-    </Page>
+    </>
   );
 }
 

@@ -12,6 +12,7 @@ from towpath.node.operations.partners import get_pin
 from towpath.node.operations.triggers import list_triggers
 from towpath.planning.catalog import interface_schemas
 from towpath.planning.deployments import may_be_deployed
+from towpath.store.definitions import Version
 from towpath.views.access import Role
 from towpath.views.definitions import Dependant
 from towpath.views.library import Deleted, LastRun, OfferingState, ResourceState, Used, WorkflowState
@@ -108,10 +109,18 @@ async def list_service_uses(call: Call) -> list[Used]:
 
 @operation("GET /library/deleted/{kind}", Role.VIEWER)
 async def list_deleted(call: Call, kind: str) -> list[Deleted]:
-    """The deleted definitions of a kind, newest first."""
+    """The deleted definitions of a kind, newest first. A generated workflow comes back only with its source."""
+    store = call.node.store
+
+    def was_generated(deletion: Version) -> bool:
+        with store.locks.as_node():
+            last = store.definitions.version(kind, deletion.name, deletion.version - 1)
+            return bool(last and last.content and last.content.document.get("generated_from"))
+
     return [
         Deleted(kind=kind, name=v.name, version=v.version - 1, deleted_by=v.author, deleted_at=moment(v.created_at))
-        for v in call.node.store.definitions.deletions(known_kind(kind))
+        for v in store.definitions.deletions(known_kind(kind))
+        if not (kind == "workflow" and was_generated(v))
     ]
 
 

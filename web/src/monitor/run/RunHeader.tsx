@@ -51,7 +51,14 @@ export function RunHeader({ run }: { run: Schemas["Run"] }) {
             <Related to={runsOf(run.workflow)}>All its runs</Related>
             {run.version != null && <Related to={`/workflows/${run.workflow}`}>Open workflow</Related>}
           </Group>
-          {deployment && <Text size="sm">{stepsInWords(deployment)}</Text>}
+          {deployment && (
+            <Text size="sm">
+              {stepsInWords(deployment)}{" "}
+              {["unhealthy", "restarting"].includes(deployment.health) && (
+                <Related to={`/runs/${run.id}?tab=logs`}>See why in the log</Related>
+              )}
+            </Text>
+          )}
         </div>
         <RunActions run={run} />
       </Group>

@@ -40,7 +40,7 @@ export function HopProgress({
       {amounts.length > 0 && <Text size="sm">{amounts.join(" · ")}</Text>}
       {since && (
         <Text size="xs" c="dimmed">
-          {status !== "completed" && "since "}
+          {!["completed", "failed", "cancelled"].includes(status) && "since "}
           <When time={since} />
         </Text>
       )}

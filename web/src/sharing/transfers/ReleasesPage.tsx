@@ -4,8 +4,9 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useSearchParams } from "react-router";
 import { api, ask, type Schemas } from "../../api/client";
 import { useCan } from "../../api/session";
+import { exactly } from "../../monitor/run/Facts";
 import { saveContent } from "../../monitor/run/useDownload";
-import { textColumn, timeColumn } from "../../ui/cells";
+import { timeColumn } from "../../ui/cells";
 import { count } from "../../ui/format";
 import type { Column } from "../../ui/Grid";
 import { TextLink } from "../../ui/links";
@@ -28,10 +29,17 @@ function withNote(text: string, note: string) {
   );
 }
 
+/** From `NAME at TIME`. */
+function approvedBy(approval: string) {
+  const [, name = approval, time] = /^(.*) at (\S+)$/.exec(approval) ?? [];
+  return <div key={approval}>{withNote(name, exactly(time) ?? "")}</div>;
+}
+
 const COLUMNS: Column<Release>[] = [
-  timeColumn("Released", (row) => row.released_at),
+  { ...timeColumn<Release>("Released", (row) => row.released_at), width: 130 },
   {
     title: "Who",
+    width: 140,
     sortBy: (row) => row.consumer,
     cell: ({ consumer, via, pulled_by }) =>
       withNote(consumer, pulled_by ? `pulled by ${pulled_by}` : via.length ? `via ${via.join(", ")}` : ""),
@@ -53,7 +61,7 @@ const COLUMNS: Column<Release>[] = [
           .join(", "),
       ),
   },
-  textColumn("Approved", (row) => row.approvals.join(", "), 130),
+  { title: "Approved", width: 130, cell: ({ approvals }) => approvals.map(approvedBy) },
   {
     title: "Transfer",
     width: 160,
