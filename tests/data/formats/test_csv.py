@@ -136,6 +136,27 @@ def test_decimal_comma(files):
     assert files.write("t.csv", table, decimal=",", delimiter=";") == b"t;f;n;v\n1,50;2,5;3,25;1.2.3\n"
 
 
+@pytest.mark.parametrize(
+    ("content", "row"),
+    [
+        ("a;b\n3,5;12.000\n", 2),
+        ('a,b\n"3,5",12.000\n', 2),
+        ("a;b\nSECRET;950\nx;12.000\n", 3),
+        pytest.param("a;b\n" + "3,5;950\n" * 300 + "1;12.000\n", 302, id="late"),
+    ],
+)
+def test_a_point_that_may_separate_thousands_asks_for_decimal(files, content, row):
+    assert f"row {row}, column 2: the point" in files.refusal("t.csv", content)
+    assert [files.read("t.csv", content, decimal=mark)["b"][-1] for mark in ",."] == ["12000", "12.000"]
+
+
+@pytest.mark.parametrize(
+    "content", ["a;b\nx;0.5\nx;1.234\n", "a;b\n3,5;1.25\n1;1.234\n", 'a,b\n"1,500",1.234\n', "a;b\nx;2\nx;1.234\n"]
+)
+def test_a_decimal_point_raises_no_doubt(files, content):
+    assert files.read("t.csv", content)["b"][-1] == "1.234"
+
+
 @pytest.mark.skipif(not ADULT.exists(), reason="the Adult data set is not beside the checkout")
 def test_adult(files):
     table = files.read("adult.csv", ADULT.read_bytes())

@@ -55,6 +55,10 @@ class FormatSettings(Settings):
 
 class ReadSettings(FormatSettings):
     skip_rows: Annotated[int | None, Field(ge=0, description="Rows above the header, such as a title.")] = None
+    totals_row: Annotated[
+        Literal["skip", "keep"] | None,
+        Field(description="What to do with a row of totals below the table of CSV or xlsx. Default: it fails the run."),
+    ] = None
 
 
 class WriteSettings(FormatSettings):

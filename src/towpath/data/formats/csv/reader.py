@@ -6,16 +6,18 @@ from itertools import chain
 
 import polars as pl
 
+from towpath.data.formats import totals
 from towpath.data.formats.batches import origins, without_values
 from towpath.data.formats.contract import ReadSettings, Source
 from towpath.data.formats.csv import decimal_comma
 from towpath.data.formats.csv.blocks import Block, BlockParser
+from towpath.data.formats.csv.ending import Ending
 from towpath.data.formats.csv.layout import Layout, detect, unclosed_quote
 from towpath.data.formats.csv.records import records
 from towpath.data.formats.limits import check_record_size
 from towpath.data.formats.overlap import ahead
 from towpath.data.formats.text import line_blocks, undecodable, utf8_chunks
-from towpath.sdk import Rows
+from towpath.sdk import ORIGIN, Rows
 
 _HEAD_BYTES = 1 << 20
 _LONG_RECORD_ADVICE = "Look there for a quote that is never closed."
@@ -27,19 +29,29 @@ def read(usual_delimiter: str, source: Source, settings: ReadSettings) -> Rows:
     layout = detect(head, source.name, usual_delimiter, settings)
     reader = _Reader(source, settings, layout)
     examined = reader.parser.between_records(chain([head[layout.offset :]], blocks))
+    in_doubt = [] if settings.decimal else decimal_comma.columns_in_doubt(head, layout, reader.unused)
     is_small, empty = len(head) < _HEAD_BYTES, True
     del head
+    ending, held = Ending(layout), None
     with closing(examined if is_small else ahead(examined)) as pieces:
         for block in pieces:
             batch = reader.take(block)
+            ending.add(block.text)
+            decimal_comma.refuse_grouped(batch, in_doubt, source.name)
+            if settings.decimal == ",":
+                batch = batch.with_columns(decimal_comma.to_point(pl.col(pl.String)))
+            if settings.totals_row == "skip":
+                batch = batch if held is None else held.vstack(batch)
+                batch, held = batch.head(-totals.LAST_ROWS), batch.tail(totals.LAST_ROWS)
             if batch.height:
                 empty = False
-                if settings.decimal == ",":
-                    batch = batch.with_columns(decimal_comma.to_point(pl.col(pl.String)))
                 yield batch
     if reader.unfinished:
         raise unclosed_quote(source.name, reader.row)
-    if empty:
+    skipped = totals.row_to_skip(ending.upwards(reader.row), ending.is_whole_file, source.name, settings)
+    if held is not None:
+        yield held.filter(pl.col(ORIGIN) < (skipped or reader.row))
+    elif empty:
         yield batch
 
 
@@ -59,8 +71,8 @@ class _Reader:
         self._source = source
         self._settings = settings
         self._layout = layout
-        self._unused = set(source.unused(layout.names))
-        self.parser = BlockParser(layout, self._unused)
+        self.unused = set(source.unused(layout.names))
+        self.parser = BlockParser(layout, self.unused)
         self.row = layout.first_row
         self.unfinished = b""
         """The start of a record whose quoted cell goes on in the next block."""
@@ -105,7 +117,7 @@ class _Reader:
         names = self._layout.names
         columns = {name: [cells[index] or None for cells in good] for index, name in enumerate(names)}
         rows = pl.DataFrame(columns, dict.fromkeys(names, pl.String)).hstack([origins(positions)])
-        return without_values(rows, names, self._unused)
+        return without_values(rows, names, self.unused)
 
     def _check_size(self, record: bytes) -> None:
         check_record_size(len(record), f"{self._source.name}, row {self.row}", _LONG_RECORD_ADVICE)

@@ -1,5 +1,6 @@
 """Reads one sheet. A column's type depends on all its cells, so no row leaves before the last is converted."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
@@ -9,6 +10,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from towpath.data.columns import match
+from towpath.data.formats import totals
 from towpath.data.formats.batches import Backlog, origins, rows_per_batch
 from towpath.data.formats.compression import uncompressed
 from towpath.data.formats.contract import ReadSettings, Source
@@ -88,6 +90,7 @@ def _convert(sheet: CalamineSheet, backlog: Backlog, source: Source, settings: R
     kinds: dict[str, set[type]] = {name: set() for name in names}
     row_bytes = sum(len(cell) for cells in sample for cell in cells) / len(sample)
     size = rows_per_batch(sheet.width, row_bytes) // 4 + 1  # Python's objects are several times Polars' cells.
+    rows = _without_totals(rows, max(size, SAMPLE_ROWS), source.name, settings)
     while (batch := list(islice(rows, size))) or not len(backlog):
         columns = {}
         for index, name in enumerate(names, margin):
@@ -97,6 +100,16 @@ def _convert(sheet: CalamineSheet, backlog: Backlog, source: Source, settings: R
         if batch:
             source.progress(min(batch[-1][0] / (sheet.total_height + 1), 1.0))
     return kinds
+
+
+def _without_totals(rows: NumberedRows, remembered: int, name: str, settings: ReadSettings) -> NumberedRows:
+    recent = deque(islice(rows, totals.LAST_ROWS), maxlen=remembered)
+    for row in rows:
+        yield recent[-totals.LAST_ROWS]
+        recent.append(row)
+    upwards = ((row, list(map(text_of, cells))) for row, cells in reversed(recent))
+    skipped = totals.row_to_skip(upwards, len(recent) < remembered, name, settings)
+    yield from (each for each in list(recent)[-totals.LAST_ROWS :] if skipped is None or each[0] < skipped)
 
 
 def _within(rows: NumberedRows, start: int, names: list[str], source: Source) -> NumberedRows:

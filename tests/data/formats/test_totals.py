@@ -1,0 +1,79 @@
+import csv
+import io
+
+import pytest
+import xlsxwriter
+
+from towpath.data import formats
+
+TABLE = [["name", "city", "amount"], ["SECRET", "Gent", 1000], ["Bo", "two\nlines", 200.5], ["Cy", '5" disk', 34]]
+
+
+def saved(name, rows):
+    if name == "t.csv":
+        csv.writer(text := io.StringIO(), delimiter=";").writerows(rows)
+        return text.getvalue()
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate(rows):
+            sheet.write_row(row, 0, cells)
+    return file.getvalue()
+
+
+@pytest.fixture(params=["t.csv", "t.xlsx"])
+def name(request):
+    return request.param
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        [["Total", "", 1234.5]],
+        [["", "GRAND TOTAL:", 99]],
+        [["Summe", "alle", "1234.50 €"]],
+        [["Total (3 people)", "-", "$1,234.50"]],
+        [["", "", 1234.5]],
+        [["Totaal", "", 1234.5], ["", "", ""], ["Exported on Monday", "", ""]],
+    ],
+)
+def test_totals_fail_the_run_until_the_setting_decides(files, any_block_size, name, below):
+    content = saved(name, [*TABLE, ["", "", ""], *below])
+    assert "row 6: this looks like the totals" in files.refusal(name, content)
+    assert files.read(name, content, totals_row="skip").equals(files.read(name, saved(name, TABLE)))
+    assert files.read(name, content, totals_row="keep").height > 3
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        [["Total", "Paris", 7]],
+        [["Total Fitness", "", 7]],
+        [["Summer", "", 1234.5]],
+        [["Di", "", 1234.5]],
+        [["", "", 7]],
+        [["Total", "", 7], ["Di", "Gent", 1]],
+        [["Total", "", 7], ["Di", "Gent", 1], ["Total", "", 1]],
+        [["Di", "quoted\nTotal;;1234.5\nnote", ""]],
+    ],
+)
+def test_rows_that_only_resemble_totals_are_data(files, name, below):
+    for settings in ({}, {"totals_row": "skip"}):
+        assert files.read(name, saved(name, TABLE + below), **settings).height == 3 + len(below)
+
+
+def test_a_skipped_label_does_not_turn_a_column_into_text(files):
+    content = saved("t.xlsx", [["id", "n"], *[[row, 2] for row in range(20)], ["Total", 40]])
+    assert files.read("t.xlsx", content, totals_row="skip").rows() == [(row, 2) for row in range(20)]
+
+
+def test_the_end_of_a_long_file(files):
+    content = "name,n\n" + "somebody,1\n" * 200_000 + "Total,200000"
+    assert "row 200002" in files.refusal("t.csv", content)
+    assert files.read("t.csv", content, totals_row="skip").height == 200_000
+
+
+def test_the_label_counts_in_a_column_that_no_step_uses(tmp_path):
+    (path := tmp_path / "t.csv").write_text("name;city;n\nAl;Gent;1\nBo;Gent;2\nTotal;;3\n")
+    source = formats.Source(path, path.name, lambda: tmp_path, float, print, unused=lambda names: names[:2])
+    batches = formats.read(source, formats.ReadSettings(totals_row="skip"))
+    assert [cell for batch in batches for cell in batch["n"]] == ["1", "2"]
