@@ -162,8 +162,9 @@ def test_the_next_run_finishes_a_file_that_committed_and_could_not_be_archived(q
     (project.folder / "out/1_a.csv").unlink()
     blocker.unlink()
     queue.put(b=2)
-    assert queue.run().status == "completed"
+    assert (run := queue.run()).status == "completed"
     assert (queue.names("out"), queue.names("done")) == (["2_b.csv"], ["a.csv", "b.csv"])
+    assert "1_a.csv, which is not there now" in project.log(run)
 
 
 def test_a_file_left_by_another_inbox_is_not_put_away_by_this_ones_rules(queue, project):

@@ -105,13 +105,18 @@ class Publisher:
                 raise LostOutputs(batch, lost)
         await self._note_tried(batches, tried | {each.temporary for each in files})
         try:
-            return await self._settle(batches, repeat)
+            gone = await self._settle(batches, repeat)
         except StepError as error:
             if not str(error).endswith(OUTPUT_GONE):  # Then nothing was renamed.
                 tried |= {each.temporary for each in files}
                 tried -= await asyncio.to_thread(_waiting, files)
             await self._note_tried(batches, tried)
             raise
+        for each in (each for each in files if each.temporary in missing):
+            if not await asyncio.to_thread(os.path.lexists, each.path):
+                what = f"An earlier attempt was publishing {each.path}, which is not there now."
+                self._run.log(Log(f"{what} It counts as published and fetched.", each.step, "warning"))
+        return gone
 
     async def _note_tried(self, batches: list[Remainder], tried: set[str]) -> None:
         store = self._engine.store
