@@ -8,10 +8,11 @@ from typing import Any
 from towpath.data.interfaces.base.contract import Interface
 from towpath.data.interfaces.duckdb import DuckDb
 from towpath.data.loads.keeper.calling import Line, call
+from towpath.data.loads.mistakes import names_differ_only_in_case
 from towpath.data.loads.warehouse import JOURNAL_COLUMNS, NEW, Interrupted, Select, Warehouse, literal
 from towpath.data.locked_duckdb import ArrowBatch, quoted
 from towpath.definitions.fields import seconds
-from towpath.sdk import ORIGIN, Rows, Step, StepError
+from towpath.sdk import ORIGIN, Rows, Step
 
 
 class DuckDbWarehouse(Warehouse):
@@ -27,7 +28,7 @@ class DuckDbWarehouse(Warehouse):
         tables = (pa.table(ArrowBatch(batch.drop(ORIGIN))) for batch in rows)
         first = next(tables)
         if len({name.lower() for name in first.column_names}) < first.num_columns:
-            raise StepError("Two columns of the resource differ only in case. Rename one.")
+            raise names_differ_only_in_case()
         with pa.ipc.new_stream(file, first.schema) as stream:
             stream.write_table(first)
             for table in tables:

@@ -16,7 +16,7 @@ from towpath.data.interfaces.base.database_table import POSTGRES_CASCADES, casca
 from towpath.data.interfaces.base.target_columns import fitted
 from towpath.data.interfaces.postgres import Postgres
 from towpath.data.interfaces.postgres_parts.writing import copy_file
-from towpath.data.loads.mistakes import invalid_sql
+from towpath.data.loads.mistakes import invalid_sql, names_differ_only_in_case
 from towpath.data.loads.warehouse import JOURNAL_COLUMNS, NEW, Interrupted, Select, Warehouse, literal
 from towpath.data.locked_duckdb import quoted
 from towpath.sdk import ORIGIN, Rows, Step, StepError
@@ -48,7 +48,7 @@ class PostgresWarehouse(Warehouse):
                 targets = {name: database.new_column(name, batch.schema[name], []) for name in visible(batch.columns)}
                 self._staged_columns = {_folded(name): target.type_name for name, target in targets.items()}
                 if len(self._staged_columns) < len(targets):
-                    raise StepError("Two columns of the resource differ only in case. Rename one.")
+                    raise names_differ_only_in_case()
                 database.encode(database.for_client(fitted(batch, targets, step), targets, step).drop(ORIGIN), staged)
 
     @contextmanager
