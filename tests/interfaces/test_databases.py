@@ -91,3 +91,19 @@ def test_a_time_of_day_is_neither_rounded_nor_stripped_of_its_zone(site):
     rows = pl.DataFrame({"t": ["10:00:00.9999999", "10:00:00+02", "10:00:00"]})
     source, write = site.writing(rows)
     assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 2
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Float64])
+def test_a_four_byte_float_takes_only_what_it_gives_back(site, dtype):
+    is_sqlite = site.settings["interface"] == "sql" and "path" in site.settings  # All its floats have eight bytes.
+    sql(site, "CREATE TABLE $t (x real)" if is_sqlite else "CREATE TABLE $t (x float4)")
+    kept, changed = [0.1, 19.99, 1234567.0, None], [16777217.0, 1234567.89, 1e39, 1e-50]
+    source, write = site.writing(pl.DataFrame({"x": kept + changed}).cast(dtype))
+    completed(site.run([source, write | {"on_error": "reject"}]))
+    back = site.result(site.read())["x"].cast(pl.String).cast(pl.Float64)
+    assert back.to_list() == (kept + changed if is_sqlite else kept)
+
+
+def test_a_float_takes_no_integer_that_would_become_another(site):
+    sql(site, "CREATE TABLE $t (x double precision)")
+    assert "2 of in.parquet, column 'x': a float cannot" in failure(site.write(pl.DataFrame({"x": [2**53, 2**53 + 1]})))

@@ -243,3 +243,11 @@ def test_a_commit_is_durable_whatever_the_servers_default(site):
 def test_a_plain_view_is_refused_with_the_reason(site):
     sql(site, "CREATE TABLE $t_below (id text, name text); CREATE VIEW $t AS SELECT * FROM $t_below")
     assert "INSTEAD OF" in failure(site.write(people(a="1")))
+
+
+def test_the_items_of_an_array_are_not_rounded(site):
+    site.remote.sql(site.place, f"CREATE TABLE {site.place} (a real[], b numeric(3, 1)[])")
+    good = {"a": "[0:2]={0.1,NULL,NaN}", "b": "{{0.5},{1}}"}
+    source, write = site.writing(pl.DataFrame([good, good | {"a": "{1,16777217}"}, good | {"b": "{0.25}"}]))
+    assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 2
+    assert site.result(site.read()).rows() == [("[0:2]={0.1,NULL,NaN}", "{{0.5},{1.0}}")]

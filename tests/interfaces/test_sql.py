@@ -291,6 +291,7 @@ def test_a_float_keeps_all_its_digits(site):
     sql(site, "CREATE TABLE $t (`a``b` float, fixed float(9, 2), n int)")
     sql(site, "INSERT INTO $t VALUES (1234567, 1.1, 1), (0.1, NULL, 2)")
     assert site.result(site.read()).rows() == [(1234567.0, 1.1, 1), (0.1, None, 2)]
+    assert "holds 2 decimals" in failure(site.write(pl.DataFrame({"fixed": [1.125]})))
     del site.settings["table"]
     site.settings["query"] = f"SELECT * FROM {site.place} ORDER BY n DESC"
     assert "cast it to DOUBLE" in failure(site.read())

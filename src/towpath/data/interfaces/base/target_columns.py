@@ -17,8 +17,13 @@ from towpath.sdk import Step
 Kind = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "time", "bytes", "json", "other"]
 
 _CASTS: dict[Kind, TypeName] = {"float": "float", "boolean": "boolean", "date": "date", "timestamp": "timestamp"}
+_CHECKED_ITEMS = ("integer", "decimal", "time", "timestamp")
 _VALUE = pl.col("value")
 _NOT_A_NUMBER = "the table's column holds numbers, and this is none"
+_TOO_LONG_FOR_FOUR_BYTES = (
+    "the table's column is a 4-byte float, which holds 6 or 7 digits. Round the number first, with `derive`,"
+    " or make the column a double"
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Target:
     """As the database spells it."""
     keeps_spelling: bool = False
     """A timestamp that comes as text is checked, and stays as it is. Digits, as in 007, may be a code."""
+    float_bits: int | None = None
+    """Of a column of floats, whichever kind has its values converted."""
     item: "Target | None" = None
     """For a list, or lists within lists: what the innermost hold."""
 
@@ -53,6 +60,8 @@ def fitted(rows: pl.DataFrame, targets: Mapping[str, Target], step: Step) -> pl.
 
 
 def _fit(values: pl.Series, target: Target) -> Converted:
+    if target.float_bits:
+        return Converted(values, _why_no_float(values, target))
     match target.kind:
         case "text" if target.size:
             long = _VALUE.str.len_chars() > target.size
@@ -78,8 +87,8 @@ def _fit(values: pl.Series, target: Target) -> Converted:
             return _unless(decoded, {"text for a column of bytes must be Base64": bad})
         case "json" if values.dtype != pl.String:
             return Converted(values.to_frame().select(value=as_json(_VALUE, values.dtype)).to_series())
-        case "other" if target.item and target.item.kind in ("integer", "decimal", "time", "timestamp"):
-            return _items(values, target.item)
+        case "other" if (item := target.item) and (item.float_bits or item.kind in _CHECKED_ITEMS):
+            return _items(values, item)
     return Converted(values)
 
 
@@ -87,7 +96,9 @@ def _items(values: pl.Series, target: Target) -> Converted:
     """They are only checked. The database converts the list, or the text that spells one."""
     items = values.to_frame("value").with_row_index("row")
     if not isinstance(values.dtype, pl.List | pl.Array):
-        items = items.with_columns(value=text_of(values).str.extract_all(r"""[^\[\],"'\s][^\[\],"']*"""))
+        # PostgreSQL puts an array's bounds before it, unless they are the usual ones.
+        text = text_of(values).str.replace(r"^[\[\]0-9:-]+=", "")
+        items = items.with_columns(value=text.str.extract_all(r"""[^\[\]{},"'\s][^\[\]{},"']*"""))
     while isinstance(items.schema["value"], pl.List | pl.Array):
         items = items.filter(_VALUE.is_not_null()).explode("value", empty_as_null=False)
     if items.schema["value"] == pl.String:
@@ -126,6 +137,25 @@ def _integer(values: pl.Series, target: Target) -> Converted:
     outside = ~_VALUE.is_between(pl.lit(least, pl.Int128), pl.lit(most, pl.Int128))
     reasons = _unless(whole, faults | {f"the table's column holds numbers from {least} to {most}": outside}).reasons
     return Converted(whole.cast(pl.UInt64 if target.unsigned else pl.Int64, strict=False), reasons)
+
+
+def _why_no_float(values: pl.Series, target: Target) -> pl.Series | None:
+    """A number fits if it reads back as it was, as 0.1 does. What is no number is left to the database."""
+    if values.dtype in (pl.Float32, pl.Float64 if target.float_bits == 64 else pl.Float32) and target.scale is None:
+        return None
+    wide = values if values.dtype == pl.Float64 else text_of(values).str.strip_chars().cast(pl.Float64, strict=False)
+    faults = {}
+    if target.scale is not None:
+        rounded = f"the table's column holds {target.scale} decimals. Round the number first, with `derive`"
+        faults[rounded] = pl.lit(_plain_number(wide).str.contains(rf"\.[0-9]{{{target.scale}}}0*[1-9]"))
+    if target.float_bits == 32:
+        narrow = _VALUE.cast(pl.Float32)
+        changed = (narrow.cast(pl.Float64) != _VALUE) & (narrow.cast(pl.String).cast(pl.Float64) != _VALUE)
+        faults[_TOO_LONG_FOR_FOUR_BYTES] = changed
+    else:
+        lost = cast_values(values, "float").values.is_null() & wide.is_finite()
+        faults["a float cannot hold this number. Make the table's column a decimal, or text"] = pl.lit(lost)
+    return _unless(wide, faults).reasons
 
 
 def _decimal(text: pl.Series, target: Target) -> Converted:

@@ -110,6 +110,8 @@ def _target(type_name: str, required: bool) -> Target:
         return Target("decimal", int(digits[1]), int(digits[2]), required=required)
     if (decimals := _SECOND_DECIMALS.get(type_name.removeprefix("TIMESTAMP"))) is not None:
         return Target("timestamp", scale=decimals, required=required)
+    if type_name == "FLOAT":
+        return Target(float_bits=32, required=required)
     if type_name == "TIME":
         return Target("time", scale=6, required=required)
     return Target(cast(Kind, "float" if type_name == "DOUBLE" else _KINDS.get(type_name, "other")), required=required)

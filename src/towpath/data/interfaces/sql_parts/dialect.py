@@ -95,6 +95,8 @@ class Dialect:
             return Target("integer", 64)
         if isinstance(sql_type, sa.Numeric) and not isinstance(sql_type, sa.Float):
             return Target("decimal", sql_type.precision, sql_type.scale)
+        if isinstance(sql_type, sa.REAL):
+            return Target("float", float_bits=32)
         if isinstance(sql_type, sa.DateTime | sa.Time):
             return Target("time" if isinstance(sql_type, sa.Time) else "timestamp", scale=6)
         return Target(next((kind for known, kind in _KINDS.items() if isinstance(sql_type, known)), "text"))

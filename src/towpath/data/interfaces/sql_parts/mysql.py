@@ -132,6 +132,9 @@ class MySql(DirectDialect):
         if target.kind == "integer":
             bits = next((bits for kind, bits in _BITS.items() if isinstance(sql_type, kind)), 64)
             return replace(target, size=bits, unsigned=getattr(sql_type, "unsigned", False))
+        if target.kind == "float":
+            bits = 32 if isinstance(sql_type, mysql.FLOAT) else 64
+            return replace(target, float_bits=bits, scale=getattr(sql_type, "scale", None))
         if target.kind in ("timestamp", "time"):  # Even a strict server drops further decimals.
             return replace(target, scale=getattr(sql_type, "fsp", None) or 0)
         own: dict[type[SqlType], Target] = {mysql.SET: Target("text"), mysql.BIT: Target("bytes")}

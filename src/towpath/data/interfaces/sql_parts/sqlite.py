@@ -88,6 +88,8 @@ class Sqlite(DirectDialect):
         if isinstance(sql_type, sa.types.NullType):
             return Target()  # Such a column converts nothing, so the key '1' would not match the 1 that is there.
         target = super().target(sql_type)
+        if target.kind == "float":
+            return Target("float")  # Even a REAL has eight bytes.
         # It takes any type that it does not know, such as STRING, for NUMERIC.
         if target.kind == "timestamp" or (type(sql_type) is sa.NUMERIC and not target.size):
             return replace(target, keeps_spelling=True)
