@@ -18,6 +18,13 @@ def test_the_kept_rows_stay_in_order() -> None:
     assert call(deduplicate, TABLE, keys=["K"], keep="last").origins == [3, 4, 5]
 
 
+def test_rows_without_a_key_are_not_the_same() -> None:
+    table = {"k": [None, None, " ", " ", None, None, "a", "a"], "n": [None, None, None, None, 1, 1, None, None]}
+    assert call(deduplicate, table, keys=["k"]).origins == [0, 1, 2, 3, 4, 5, 6]
+    assert call(deduplicate, table, keys=["k", "n"], keep="last").origins == [0, 1, 2, 3, 5, 7]
+    assert call(deduplicate, table).origins == [0, 2, 4, 6]
+
+
 def test_json_values_are_compared_by_what_they_say() -> None:
     assert call(deduplicate, {"k": json_values('"1"', '"\\u0031"', "1", "null", None)}).origins == [0, 2, 3]
 

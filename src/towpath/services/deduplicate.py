@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 import polars as pl
 
+from towpath.data.blanks import is_blank
+from towpath.data.casting import cells, text_of
 from towpath.data.columns import find, find_all, visible
 from towpath.data.evaluation.faults import faults_where, reject
 from towpath.data.formats.batches import Backlog
@@ -31,7 +33,7 @@ _Judged = Iterator[tuple[pl.DataFrame, pl.Series]]
     limitations=[
         "Values are compared exactly: Ann and ann differ, and so do 7 and 07. Use `clean` or `cast` first.",
         "Nested JSON is compared as it is written, with its spaces and the order of its keys.",
-        "Without `within`, the distinct keys must fit in memory, and only one of the rows without a key is kept.",
+        "Without `within`, the distinct keys must fit in memory. A row whose `keys` are all blank is always kept.",
         "`within` needs `collect` and an `id`. A row without a key is then a bad row, and each key takes 26 bytes.",
     ],
     example={"keys": ["email"], "keep": "last"},
@@ -73,12 +75,25 @@ def deduplicate(
         else:
             compared = [part for key in columns for part in _comparable(empty, key)]
             judged = _after_the_first(rows, compared) if keep == "first" else _before_the_last(rows, compared, step)
+            if keys:
+                judged = ((batch, _with_a_key(repeated, batch, columns)) for batch, repeated in judged)
     yield _dealt_out(empty, pl.Series(dtype=pl.Boolean), duplicates, step)
     count = 0
     for batch, repeated in judged:
         count += int(repeated.sum())
         yield _dealt_out(batch, repeated, duplicates, step)
     step.report(duplicates=count)
+
+
+def _with_a_key(repeated: pl.Series, batch: pl.DataFrame, keys: list[str]) -> pl.Series:
+    """Two customers without an e-mail address are not thereby the same."""
+    keyless = repeated
+    for key in keys:
+        if not keyless.any():
+            return repeated
+        values = cells(batch, key)
+        keyless = keyless & (is_blank(text_of(values)) if values.dtype in (pl.String, JSON) else values.is_null())
+    return repeated & ~keyless
 
 
 def _dealt_out(batch: pl.DataFrame, repeated: pl.Series, duplicates: str, step: Step) -> Any:
