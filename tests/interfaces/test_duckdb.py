@@ -5,7 +5,11 @@ from decimal import Decimal
 
 import duckdb
 import polars as pl
+import pytest
 from site_under_test import READ, completed, failure
+
+from towpath.data.casting import text_of
+from towpath.data.values import JSON
 
 INTERFACES = ["duckdb"]
 ONE = pl.DataFrame({"id": ["a"]})
@@ -105,3 +109,18 @@ def test_a_huge_integer_is_not_rounded(site):
     site.remote.sql(site.place, f"CREATE TABLE {site.place} (n HUGEINT)")
     completed(site.write(pl.DataFrame({"n": [str(2**100)]})))
     assert "0 decimals" in failure(site.write(pl.DataFrame({"n": ["1.10"]})))
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_the_members_of_a_struct_or_map_are_neither_rounded_nor_dropped(site, as_text):
+    columns = 's struct(n int, "b, c" float[]), l struct(n int)[], m map(text, int)'
+    site.remote.sql(site.place, f"CREATE TABLE {site.place} ({columns})")
+    good = {"s": {"n": 1.0, "b, c": [0.1]}, "l": [{"n": 2.0}, None], "m": '{"k": 3}'}
+    changes = [{}, {"s": {"n": 1.5, "b, c": None}}, {"s": {"n": None, "b, c": [16777217.0]}}, {"l": [{"n": 2.5}]}]
+    rows = pl.DataFrame([good | each for each in [*changes, {"m": '{"k": 3.5}'}]])
+    if as_text:
+        rows = rows.with_columns(text_of(rows[name]).alias(name) for name in "sl")
+    source, write = site.writing(rows.with_columns(m=pl.col("m").ext.to(JSON)))
+    assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 4
+    assert site.remote.sql(site.place, f"SELECT s.n, l, m FROM {site.place}") == [(1, [{"n": 2}, None], {"k": 3})]
+    assert "lacks one of" in failure(site.write(pl.DataFrame({"s": [{"n": 1, "other": 2}]})))

@@ -3,7 +3,10 @@
 A database would refuse such a value only when the run publishes, or would round or cut it without a word.
 """
 
-from collections.abc import Mapping
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
@@ -17,7 +20,6 @@ from towpath.sdk import Step
 Kind = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "time", "bytes", "json", "other"]
 
 _CASTS: dict[Kind, TypeName] = {"float": "float", "boolean": "boolean", "date": "date", "timestamp": "timestamp"}
-_CHECKED_ITEMS = ("integer", "decimal", "time", "timestamp")
 _VALUE = pl.col("value")
 _NOT_A_NUMBER = "the table's column holds numbers, and this is none"
 _TOO_LONG_FOR_FOUR_BYTES = (
@@ -45,6 +47,8 @@ class Target:
     """Of a column of floats, whichever kind has its values converted."""
     item: "Target | None" = None
     """For a list, or lists within lists: what the innermost hold."""
+    members: "tuple[tuple[str | None, Target], ...]" = ()
+    """For a struct, its fields by their names in lower case. For a map, its values under None."""
 
 
 def fitted(rows: pl.DataFrame, targets: Mapping[str, Target], step: Step) -> pl.DataFrame:
@@ -87,8 +91,10 @@ def _fit(values: pl.Series, target: Target) -> Converted:
             return _unless(decoded, {"text for a column of bytes must be Base64": bad})
         case "json" if values.dtype != pl.String:
             return Converted(values.to_frame().select(value=as_json(_VALUE, values.dtype)).to_series())
-        case "other" if (item := target.item) and (item.float_bits or item.kind in _CHECKED_ITEMS):
-            return _items(values, item)
+        case "other" if (target.item or target).members:
+            return _members(values, target)
+        case "other" if target.item and _is_checked_inside(target.item):
+            return _items(values, target.item)
     return Converted(values)
 
 
@@ -107,7 +113,46 @@ def _items(values: pl.Series, target: Target) -> Converted:
         return Converted(values)
     if items.is_empty() or (reasons := _fit(items["value"], target).reasons) is None:
         return Converted(values)
-    bad = items.select("row", reason=reasons).drop_nulls().unique("row", keep="first")
+    return _with_faults(values, items.select("row", reason=reasons))
+
+
+def _members(values: pl.Series, target: Target) -> Converted:
+    """They are only checked. Text that is not JSON is left to the database."""
+    found: dict[Target | None, list[tuple[int, str]]] = defaultdict(list)
+    for row, text in enumerate(text_of(values)):
+        with suppress(ValueError):
+            for own, leaf in _leaves(json.loads(text or "null", parse_float=str, parse_int=str), target):
+                found[own].append((row, leaf))
+    faults = [pl.DataFrame(schema={"row": pl.UInt32, "reason": pl.String})]
+    for own, leaves in found.items():
+        items = pl.DataFrame(leaves, {"row": pl.UInt32, "value": pl.String}, orient="row")
+        if own is None:
+            faults.append(items.select("row", reason=pl.lit("the table's struct lacks one of the value's fields")))
+        elif _is_checked_inside(own) and (reasons := _fit(items["value"], own).reasons) is not None:
+            faults.append(items.select("row", reason=reasons))
+    return _with_faults(values, pl.concat(faults))
+
+
+def _leaves(value: object, target: Target | None) -> Iterator[tuple[Target | None, str]]:
+    """Each value inside, with its target, or with None if the table has no place for it."""
+    if target is None:
+        yield from [] if value is None else [(None, "")]
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, target.item or target)
+    elif isinstance(value, dict) and (members := dict(target.members)):
+        for name, member in value.items():
+            yield from _leaves(member, members.get(None) or members.get(name.lower()))
+    elif isinstance(value, str):
+        yield target, value
+
+
+def _is_checked_inside(target: Target) -> bool:
+    return bool(target.float_bits) or target.kind in ("integer", "decimal", "time", "timestamp")
+
+
+def _with_faults(values: pl.Series, faults: pl.DataFrame) -> Converted:
+    bad = faults.drop_nulls().unique("row", keep="first")
     return Converted(
         values, pl.repeat(None, len(values), dtype=pl.String, eager=True).scatter(bad["row"], bad["reason"])
     )

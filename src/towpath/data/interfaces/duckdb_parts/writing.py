@@ -31,7 +31,16 @@ class Table:
             " AND lower(schema_name) = lower(?) AND lower(table_name) = lower(?) ORDER BY column_index",
             self._names,
         )
-        return {name: _target(type_name, not nullable) for name, type_name, nullable in found.fetchall()}
+        return {name: self._target(type_name, not nullable) for name, type_name, nullable in found.fetchall()}
+
+    def _target(self, type_name: str, required: bool = False) -> Target:
+        if listed := re.fullmatch(r"(.+?)(\[\d*\])+", type_name):
+            return Target(item=self._target(listed[1]), required=required)
+        if not type_name.startswith(("STRUCT(", "MAP(")):
+            return _plain_target(type_name, required)
+        inner = {name.lower(): self._target(str(each)) for name, each in self._database.sqltype(type_name).children}
+        members = ((None, inner["value"]),) if type_name.startswith("MAP") else tuple(inner.items())
+        return Target(members=members, required=required)
 
     def publish(self, intent: Intent, mode: Mode, rows: Rows) -> None:
         run, columns = self._database.execute, list(map(quoted, intent.facts["columns"]))
@@ -99,9 +108,7 @@ class Table:
             )
 
 
-def _target(type_name: str, required: bool) -> Target:
-    if listed := re.fullmatch(r"(.+?)(\[\d*\])+", type_name):
-        return Target(item=_target(listed[1], False), required=required)
+def _plain_target(type_name: str, required: bool) -> Target:
     if bits := _BITS.get(type_name.removeprefix("U")):
         return Target("integer", bits, unsigned=type_name.startswith("U"), required=required)
     if type_name in ("HUGEINT", "UHUGEINT", "BIGNUM"):
