@@ -50,6 +50,8 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]
         ("a: &a [*a]", "no anchor"),
         ("a: !!python/object:os.system x", "tags are not supported"),
         ("a:\n\t- b", "spaces, not tabs"),
+        ("a:\xa0b\nc: d", "no-break space"),
+        ("```yaml\na: b\n```", "lines of ```"),
         ("a: {b: ${params.x}}", "put a look-up in quotes"),
         ("a: " + "x" * 2**24, "16 MB"),
     ],

@@ -81,6 +81,10 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
         hint = f"Definitions may nest {MAX_DEPTH} levels deep."
     elif "\t" in shown[: len(shown) - len(shown.lstrip())]:
         hint = "Indent with spaces, not tabs."
+    elif "\xa0" in "".join(text.split("\n")[max(line - 1, 0) : line + 1]):
+        hint = "This line or the one above has a no-break space, as text from a web page may. Type a plain one."
+    elif shown.startswith("```"):
+        hint = "Remove the lines of ``` that were copied along."
     elif "${" in shown:
         hint = 'Inside { } or [ ], put a look-up in quotes: "${params.x}".'
     else:

@@ -1,3 +1,5 @@
+"""Rows that are no data: totals below the table, and units below its header."""
+
 import csv
 import io
 
@@ -77,3 +79,17 @@ def test_the_label_counts_in_a_column_that_no_step_uses(tmp_path):
     source = formats.Source(path, path.name, lambda: tmp_path, float, print, unused=lambda names: names[:2])
     batches = formats.read(source, formats.ReadSettings(totals_row="skip"))
     assert [cell for batch in batches for cell in batch["n"]] == ["1", "2"]
+
+
+@pytest.mark.parametrize("units", [["", "", "$"], ["-", "[text]", "(in 1000)"], ["", "", "mg/dL"]])
+def test_units_fail_the_run_until_the_setting_decides(files, name, units):
+    content = saved(name, [TABLE[0], units, *TABLE[1:]])
+    assert "row 2: this looks like the units" in files.refusal(name, content)
+    assert files.read(name, content, units_row="keep").height == 4
+    assert files.read(name, saved(name, TABLE)).equals(files.read(name, content, units_row="skip"))
+    assert files.origins == [3, 4, 5]
+
+
+@pytest.mark.parametrize("first", [["", "", "n/a"], ["", "", "(12)"], ["Al", "", "kg"], ["", "m", ""], ["-", "", ""]])
+def test_rows_that_only_resemble_units_are_data(files, name, first):
+    assert files.read(name, saved(name, [TABLE[0], first, *TABLE[1:]])).height == 4

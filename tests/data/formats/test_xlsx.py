@@ -137,3 +137,8 @@ def test_refusals(files):
 def test_round_trip(files, rows):
     table = pl.DataFrame(rows, ["text", "whole"], orient="row")
     assert files.read("t.xlsx", files.write("t.xlsx", table)).rows() == rows
+
+
+def test_a_decimal_comma_applies_to_text_cells_only(files):
+    content = workbook(data=[["a"], ["1.234,5"], [1.234], ["12.000"]])
+    assert files.read("t.xlsx", content, decimal=",")["a"].to_list() == ["1234.5", "1.234", "12000"]

@@ -34,8 +34,8 @@ def bounded(batch: pl.DataFrame) -> Rows:
 
 def _written_size(batch: pl.DataFrame) -> float:
     """A category is held once, however many rows have it."""
-    labels = (batch.to_series(index) for index, dtype in enumerate(batch.dtypes) if dtype == pl.Categorical)
-    return batch.estimated_size() + sum(each.alias("label").cat.len_bytes().cast(pl.Int64).sum() for each in labels)
+    labels = (batch.to_series(at).alias("label") for at, dtype in enumerate(batch.dtypes) if dtype == pl.Categorical)
+    return batch.estimated_size() + sum(int(each.cat.len_bytes().cast(pl.Int64).sum()) for each in labels)
 
 
 def gathered(batches: Rows) -> Rows:

@@ -48,13 +48,19 @@ class FormatSettings(Settings):
         Annotated[str, AfterValidator(_one_character)] | None,
         Field(description="Between the cells of CSV: one character, or `tab`. Default on reading: detected."),
     ] = None
-    decimal: Annotated[Literal[".", ","] | None, Field(description="The decimal mark of CSV.")] = None
+    decimal: Annotated[Literal[".", ","] | None, Field(description="The decimal mark of CSV, and of text in xlsx.")] = (
+        None
+    )
     header: Annotated[bool | None, Field(description="Whether the first row names the columns. Default: true.")] = None
     sheet: Annotated[str | None, Field(description="The sheet of an xlsx file.")] = None
 
 
 class ReadSettings(FormatSettings):
     skip_rows: Annotated[int | None, Field(ge=0, description="Rows above the header, such as a title.")] = None
+    units_row: Annotated[
+        Literal["skip", "keep"] | None,
+        Field(description="What to do with a row of units below the header of CSV or xlsx. Default: it fails the run."),
+    ] = None
     totals_row: Annotated[
         Literal["skip", "keep"] | None,
         Field(description="What to do with a row of totals below the table of CSV or xlsx. Default: it fails the run."),

@@ -1,5 +1,6 @@
 """From the top rows of a CSV file or a sheet to the names of its columns."""
 
+import re
 from collections.abc import Sequence
 
 from towpath.data.formats.contract import ReadSettings
@@ -8,6 +9,11 @@ from towpath.errors import StepError
 from towpath.sdk import ORIGIN
 
 SAMPLE_ROWS = 200
+_UNIT = re.compile(
+    r"\[[^\]]{1,15}\]|\((?![0-9.,]+\))[^)]{1,15}\)|(?:in )?(?:[$€£¥%‰]|°[CF]?|EUR|USD|GBP|CHF|[kmµ]?g|[kcm]?m[²³23]?"
+    r"|[md]?[lL]|[kM]?Wh?|m?s|min|h|days|years|pcs|bpm|mmHg|[kh]?Pa|k?Hz|[kMG]B|(?:[kmµ]?(?:g|m|mol))/(?:[md]?[lL]|[hs]))"
+)
+_NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*")
 
 
 def no_rows(name: str, settings: ReadSettings) -> StepError:
@@ -21,6 +27,24 @@ def title_above_header(name: str, row: int, otherwise: str) -> StepError:
         f"{name}, row {row}: this looks like a title, since it names fewer columns than the rows below it fill."
         f" Set `skip_rows` to the number of rows above the header. {otherwise}"
     )
+
+
+def skips_units(below: Sequence[Sequence[str]], name: str, row: int, settings: ReadSettings) -> bool:
+    """Whether to leave out the first row below the header: it holds only units, and one stands above numbers."""
+    if settings.units_row == "keep" or len(below) < 3:
+        return False
+    units = {index: cell.strip() for index, cell in enumerate(below[0]) if cell.strip(" -")}
+    if not all(map(_UNIT.fullmatch, units.values())):
+        return False
+    columns = ([cell for cells in below[1:] if (cell := "".join(cells[at : at + 1]).strip())] for at in units)
+    if not any(len(cells) > 1 and all(map(_NUMBER.fullmatch, cells)) for cells in columns):
+        return False
+    if settings.units_row is None:
+        raise StepError(
+            f"{name}, row {row}: this looks like the units of the columns. Set `units_row: skip` to leave it out,"
+            " or `units_row: keep` if it is data."
+        )
+    return True
 
 
 def filled_width(cells: Sequence[str]) -> int:

@@ -13,6 +13,7 @@ from towpath.data.formats.header import (
     filled_width,
     no_rows,
     numbered_names,
+    skips_units,
     title_above_header,
 )
 from towpath.data.formats.limits import check_columns
@@ -98,7 +99,12 @@ def detect(head: bytes, name: str, usual_delimiter: str, settings: ReadSettings)
     # An empty cell too many may be a row that has shifted, unless it is the habit of the whole file.
     if width < len(names) or (width > header_width and (count < len(sample) * 0.9 or any(c[-1] for c in typical))):
         width = header_width
-    return Layout(delimiter, spaced, names, width, header_width, row + 1, offset + len(top.raw))
+    above = [top]
+    second = next(islice(records(lines, delimiter, spaced=spaced, errors="replace"), 1, None), None)
+    if second and second.cells and skips_units(sample, name, row + 1, settings):
+        above.append(second)
+    offset += sum(len(record.raw) for record in above)
+    return Layout(delimiter, spaced, names, width, header_width, row + len(above), offset)
 
 
 def _sample(lines: list[bytes], delimiter: str, spaced: bool) -> list[Record]:

@@ -23,6 +23,11 @@ _decode_objects = msgspec.json.Decoder(list[Object]).decode
 _decode_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _ONE_OBJECT_A_LINE = re.compile(rb"\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 _STRUCTURE = re.compile(rb"[,\[\]{}]")
+_CAUSES = {
+    (b"NaN", b"Infinity", b"-Infinity"): "it holds NaN or Infinity, for which JSON needs null",
+    (b"//", b"/*", b"#"): "it holds a comment",
+    (b"'",): "it has single quotes, where JSON needs double ones",
+}
 _LONG_RECORD_ADVICE = "Give the records as a top-level array, or as JSON Lines."
 
 
@@ -69,7 +74,10 @@ def from_document(chunks: Iterator[bytes], source: Source, settings: ReadSetting
         raise StepError(f"{source.name} is empty. A JSON file without records holds [].")
     if not text.startswith(b"{"):
         _check_utf8(head, 1, source, settings)
-        raise StepError(f"{source.name} holds neither a JSON array nor an object. If it is not JSON, set `format`.")
+        raise StepError(
+            f"{source.name} starts with neither a JSON array nor an object. Remove any comment or other text above"
+            " it. If it is not JSON, set `format`."
+        )
     return _from_array(iter([head + b"]"]), source, settings)
 
 
@@ -114,8 +122,17 @@ def _parse_array(piece: bytes, record: int, line: int, source: Source) -> tuple[
     except msgspec.DecodeError as error:
         offset = re.search(r"\(byte (\d+)\)", str(error))
         line += piece.count(b"\n", 0, int(offset[1]) if offset else len(piece.rstrip()))
-        raise _malformed(source, line, "is not valid" if offset else "is cut short") from None
+        raise _malformed(source, line, f"is not valid{_cause(piece, error)}" if offset else "is cut short") from None
     return _one_by_one(items, range(record, record + len(items)), source, "record"), len(items)
+
+
+def _cause(text: bytes, error: msgspec.DecodeError) -> str:
+    """What other programs and people write, though JSON does not allow it."""
+    if "trailing comma" in str(error):
+        return ": a comma follows the last item"
+    offset = re.search(r"\(byte (\d+)\)", str(error))
+    rest = text[int(offset[1]) :] if offset else b""
+    return next((f": {cause}" for starts, cause in _CAUSES.items() if rest.startswith(starts)), "")
 
 
 def _malformed(source: Source, line: int, fault: str) -> StepError:
@@ -132,10 +149,9 @@ def _one_by_one(texts: list[bytes], positions: range, source: Source, unit: str)
             raise too_deep(f"{source.name}, {unit} {position}") from None
         except msgspec.DecodeError as error:
             if text.strip():
-                reason = (
-                    "it is not a JSON object" if isinstance(error, msgspec.ValidationError) else "it is not valid JSON"
-                )
-                if unit == "line" and position == 1:
+                is_json, cause = isinstance(error, msgspec.ValidationError), _cause(text, error)
+                reason = "it is not a JSON object" if is_json else f"it is not valid JSON{cause}"
+                if unit == "line" and position == 1 and not cause:
                     reason += " (if the file is one array or one object, set `format: json`)"
                 source.bad_record(position, text.decode(), reason)
         else:

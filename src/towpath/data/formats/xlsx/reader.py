@@ -14,8 +14,9 @@ from towpath.data.formats import totals
 from towpath.data.formats.batches import Backlog, origins, rows_per_batch
 from towpath.data.formats.compression import uncompressed
 from towpath.data.formats.contract import ReadSettings, Source
+from towpath.data.formats.csv.decimal_comma import to_point
 from towpath.data.formats.csv.layout import Layout
-from towpath.data.formats.header import SAMPLE_ROWS, column_names, no_rows, numbered_names
+from towpath.data.formats.header import SAMPLE_ROWS, column_names, no_rows, numbered_names, skips_units
 from towpath.data.formats.xlsx import archive, formulas
 from towpath.data.formats.xlsx.cells import text_of, texts_and_kinds, typed
 from towpath.errors import StepError, suggest
@@ -83,6 +84,8 @@ def _convert(sheet: CalamineSheet, backlog: Backlog, source: Source, settings: R
         names = numbered_names(len(sample[0]), source.name)
     else:
         names = column_names(sample[0], sample[1:], source.name, top.pop(0)[0], settings)
+        if top and skips_units(sample[1:], source.name, top[0][0], settings):
+            del top[0]
     rows = chain(top, rows)
     if len(names) < margin + len(sample[0]):
         rows = _within(rows, margin, names, source)
@@ -96,10 +99,17 @@ def _convert(sheet: CalamineSheet, backlog: Backlog, source: Source, settings: R
         for index, name in enumerate(names, margin):
             columns[name], found = texts_and_kinds([cells[index] for _, cells in batch])
             kinds[name] |= found
+            if settings.decimal == "," and str in found:
+                columns[name] = _with_points(columns[name], [isinstance(cells[index], str) for _, cells in batch])
         backlog.add(pl.DataFrame(columns | {ORIGIN: origins([row for row, _ in batch])}))
         if batch:
             source.progress(min(batch[-1][0] / (sheet.total_height + 1), 1.0))
     return kinds
+
+
+def _with_points(texts: pl.Series, is_text: list[bool]) -> pl.Series:
+    """A cell that is a number has a decimal point already."""
+    return pl.select(pl.when(pl.Series(is_text)).then(to_point(pl.lit(texts))).otherwise(texts)).to_series()
 
 
 def _without_totals(rows: NumberedRows, remembered: int, name: str, settings: ReadSettings) -> NumberedRows:
