@@ -256,7 +256,7 @@ def revoke_and_account(admin, university):
     expect(button(university, "Consume")).to_have_count(0)
     go(admin, "Sharing", "Transfers")
     link(admin, "Who received what").click()
-    expect(admin.get_by_role("row", name="admissions")).to_contain_text("steward")
+    expect(admin.get_by_role("table", name="releases").get_by_role("row", name="admissions")).to_contain_text("steward")
     releases = rows_of(admin, "Download CSV")
     assert {(each["consumer"], each["rows"]) for each in releases} >= {("formatter", "100"), ("university", "200")}
     assert all("workflow/release 1" in str(each) and "steward at" in str(each) for each in releases)

@@ -143,7 +143,8 @@ def open_the_workflow(page):
 
 
 def make_forty_instances(page, server):
-    apply_files(page, EXAMPLES / "mediation/mediation.yaml", EXAMPLES / "mediation/switches.yaml")
+    text = (EXAMPLES / "mediation/mediation.yaml").read_text().replace("digits: 6", "digits: 6\n      settle: 100ms")
+    apply_files(page, server.write("mediation.yaml", text), EXAMPLES / "mediation/switches.yaml")
     go(page, "Library", "Groups")
     link(page, "switches").click()
     button(page, "Import CSV").click()

@@ -4,7 +4,7 @@ import { Link } from "react-router";
 import { useCan } from "../api/session";
 import { Facts } from "../monitor/run/Facts";
 import { isPrivacyReport, PrivacyReport } from "../monitor/run/PrivacyReport";
-import { count, When } from "../ui/format";
+import { plural, When } from "../ui/format";
 import { StateBadge } from "../ui/status";
 import { Decision } from "./Decision";
 import type { Approval } from "./queries";
@@ -37,7 +37,7 @@ export function ApprovalPanel({ approval }: { approval: Approval }) {
             <span>
               Started by {approval.started_by}, asked <When time={approval.requested_at} />
             </span>
-            {rows != null && <span>{`${count(rows)} ${rows === 1 ? "row" : "rows"}`}</span>}
+            {rows != null && <span>{plural(rows, "row")}</span>}
             {audience && <span>For {audience}</span>}
             {approvers && <span>Approvers: {approvers.join(", ")}</span>}
             <Anchor component={Link} to={`/runs/${approval.run}?tab=graph`} inherit underline="always">

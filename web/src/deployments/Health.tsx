@@ -8,7 +8,7 @@ import {
   IconRefresh,
   IconX,
 } from "@tabler/icons-react";
-import { count } from "../ui/format";
+import { plural } from "../ui/format";
 import { StateBadge } from "../ui/status";
 import type { Deployment } from "./queries";
 
@@ -21,10 +21,8 @@ const HEALTHS = {
   down: { color: "red", icon: IconX },
 } satisfies Record<Deployment["health"], unknown>;
 
-const restartsInWords = (restarts: number) => `${count(restarts)} ${restarts === 1 ? "restart" : "restarts"}`;
-
 export const stepsInWords = ({ steps }: Deployment) =>
-  steps.map(({ id, health, restarts }) => `${id}: ${health}, ${restartsInWords(restarts)}`).join(" · ");
+  steps.map(({ id, health, restarts }) => `${id}: ${health}, ${plural(restarts, "restart")}`).join(" · ");
 
 export function HealthOf({ deployment }: { deployment: Deployment }) {
   const { health, outdated, steps } = deployment;
@@ -39,7 +37,7 @@ export function HealthOf({ deployment }: { deployment: Deployment }) {
       )}
       {restarts > 0 && (
         <Text size="xs" c="dimmed">
-          {restartsInWords(restarts)}
+          {plural(restarts, "restart")}
         </Text>
       )}
     </Group>

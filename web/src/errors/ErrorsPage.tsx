@@ -5,11 +5,11 @@ import { useState } from "react";
 import { useCan } from "../api/session";
 import { useDialog } from "../ui/actions";
 import { TYPING_MS, useAddressText, useFilter } from "../ui/address";
-import { count } from "../ui/format";
+import { count, plural } from "../ui/format";
 import { Page } from "../ui/Page";
 import { Pager } from "../ui/Pager";
 import { Empty, Loaded } from "../ui/states";
-import { CorrectAllDialog, DiscardDialog, ReplayDialog, rejects } from "./dialogs";
+import { CorrectAllDialog, DiscardDialog, ReplayDialog } from "./dialogs";
 import { choiceOf, type Filter, openQuery, readsCells, reasonText, type Search, searchQuery } from "./queries";
 import { RejectDialog } from "./RejectDialog";
 import { RejectTable } from "./RejectTable";
@@ -133,7 +133,8 @@ function Matches({ filter, search, onlyWorkflow, onValues }: Props) {
             <>
               <Group gap="xs">
                 <Text size="sm" flex={1} miw={160} role="status">
-                  {rejects(total)}.{operates && !choice && " To act on them, select some, or a workflow's open ones."}
+                  {plural(total, "reject")}.
+                  {operates && !choice && " To act on them, select some, or a workflow's open ones."}
                 </Text>
                 {designs && (
                   <Switch

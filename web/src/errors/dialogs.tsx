@@ -5,12 +5,10 @@ import { ApiError, api, ask } from "../api/client";
 import { useCan } from "../api/session";
 import { runsOf } from "../monitor/address";
 import { FormDialog } from "../ui/FormDialog";
-import { count } from "../ui/format";
+import { plural } from "../ui/format";
 import type { Choice } from "./queries";
 
 type Props = { choice: Choice; onClose: () => void };
-
-export const rejects = (number: number) => `${count(number)} reject${number === 1 ? "" : "s"}`;
 
 export function ReplayDialog({ choice, onClose }: Props) {
   const navigate = useNavigate();
@@ -27,7 +25,7 @@ export function ReplayDialog({ choice, onClose }: Props) {
     );
   return (
     <FormDialog
-      title={`Replay ${rejects(choice.expect)}`}
+      title={`Replay ${plural(choice.expect, "reject")}`}
       verb="Replay"
       action={replay}
       onClose={onClose}
@@ -52,7 +50,7 @@ export function DiscardDialog({ choice, onClose }: Props) {
   const [comment, setComment] = useState("");
   return (
     <FormDialog
-      title={`Discard ${rejects(choice.expect)}`}
+      title={`Discard ${plural(choice.expect, "reject")}`}
       verb="Discard"
       danger
       action={() => ask(api.POST("/api/v1/errors/discard", { body: { ...choice, comment } }))}
@@ -76,7 +74,7 @@ export function CorrectAllDialog({ choice, onClose }: Props) {
   const [value, setValue] = useState("");
   return (
     <FormDialog
-      title={`Correct ${rejects(choice.expect)}`}
+      title={`Correct ${plural(choice.expect, "reject")}`}
       verb="Correct"
       disabled={!column}
       action={() =>

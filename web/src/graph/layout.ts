@@ -1,7 +1,7 @@
 import dagre from "@dagrejs/dagre";
 import { type Link, layers } from "./layers";
 
-export const NODE_WIDTH = 200;
+const NODE_WIDTH = 200;
 export const NODE_HEIGHT = 60;
 const ROW_GAP = 28;
 const COLUMN_GAP = 72;

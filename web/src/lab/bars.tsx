@@ -10,7 +10,7 @@ import { useDeploymentOf } from "../deployments/queries";
 import { Tag } from "../monitor/RunTable";
 import { isPrivacyReport, privacyInOneLine } from "../monitor/run/PrivacyReport";
 import { useDownload } from "../monitor/run/useDownload";
-import { duration, reasonOf } from "../ui/format";
+import { duration, plural, reasonOf } from "../ui/format";
 import { Prose } from "../ui/Prose";
 import { StatusBadge } from "../ui/status";
 import { useLab } from "./context";
@@ -68,10 +68,7 @@ export function MistakeList() {
   return (
     <details className="lab-mistakes">
       <summary>
-        <b>
-          {mistakes.length} {mistakes.length === 1 ? "mistake" : "mistakes"}:
-        </b>{" "}
-        {mistakes[0]?.message.replaceAll("`", "")}
+        <b>{plural(mistakes.length, "mistake")}:</b> {mistakes[0]?.message.replaceAll("`", "")}
       </summary>
       {mistakes.map(({ field, message }) => {
         const [, index, rest] = /^steps\[(\d+)\](?:\.with)?(.*)/.exec(field) ?? [];

@@ -3,7 +3,7 @@ import { isMapping, type Settings } from "../library/forms/schema";
 
 /** A workflow as it is written. It may have any mistake, so each part is checked where it is read. */
 export type Document = Settings;
-export type Outline = Schemas["Outline"];
+type Outline = Schemas["Outline"];
 export type OutlinedStep = Schemas["OutlinedStep"];
 export type Mistake = Schemas["DraftMistake"];
 /** A document with what the planner makes of it. */

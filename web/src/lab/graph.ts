@@ -2,7 +2,7 @@ import { type Edge, MarkerType, type Node } from "@xyflow/react";
 import type { Schemas } from "../api/client";
 import { layOut, type Position } from "../graph/layout";
 import { asText } from "../library/forms/schema";
-import { count } from "../ui/format";
+import { plural } from "../ui/format";
 import { DIRECTIONS, resourcesOf } from "./bindings";
 import { mappingOf, mistakesAt, type Outlined, type OutlinedStep, portsOf, stepOfPort, stepsOf } from "./document";
 
@@ -84,5 +84,5 @@ export function arrange({ nodes, edges }: Graph): Map<string, Position> {
 export function rowsAlong({ data, source }: LabEdge, run: Schemas["Run"] | undefined): string | undefined {
   const step = data?.port ? run?.steps?.find(({ id }) => id === source) : undefined;
   const rows = step?.ports?.[data?.port?.slice(source.length + 1) ?? ""] ?? step?.rows_out;
-  return rows == null ? undefined : `${count(rows)} ${rows === 1 ? "row" : "rows"}`;
+  return rows == null ? undefined : plural(rows, "row");
 }

@@ -12,6 +12,7 @@ export function showNote({ name, note }: Schemas["Change"]) {
   notifications.show({
     position: "bottom-left",
     id: note,
+    role: "log",
     color: "yellow",
     title: `Saved ${name}`,
     message,

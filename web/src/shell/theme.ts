@@ -14,7 +14,10 @@ export const theme = createTheme({
   components: {
     Modal: DIALOG,
     Drawer: DIALOG,
-    Notification: { defaultProps: { closeButtonProps: { "aria-label": "Dismiss" } } },
+    Notification: {
+      defaultProps: { closeButtonProps: { "aria-label": "Dismiss" } },
+      styles: { description: { color: "var(--mantine-color-text)" } },
+    },
   },
 });
 

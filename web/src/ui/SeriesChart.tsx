@@ -4,7 +4,7 @@ import { count } from "./format";
 import classes from "./SeriesChart.module.css";
 
 /** Null is a gap. */
-export type Series = { name: string; values: (number | null)[] };
+type Series = { name: string; values: (number | null)[] };
 type Props = {
   title: string;
   xTitle: string;

@@ -7,6 +7,9 @@ const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
 export const count = (value: number) => value.toLocaleString("en");
 
+export const plural = (number: number, one: string, many = `${one}s`) =>
+  `${count(number)} ${number === 1 ? one : many}`;
+
 export function duration(seconds: number | null | undefined): string {
   if (seconds == null) return "";
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;

@@ -22,7 +22,7 @@ export type Shape = { form: Form; schema: Schema };
 
 export const isMapping = (value: unknown): value is Settings =>
   typeof value === "object" && value !== null && !Array.isArray(value);
-export const isLookUp = (value: unknown) => typeof value === "string" && value.includes("${");
+const isLookUp = (value: unknown) => typeof value === "string" && value.includes("${");
 export const asText = (value: unknown) =>
   value == null ? "" : typeof value === "object" ? JSON.stringify(value) : String(value);
 export const secretLookUp = (name: string) => `\${secrets.${name}}`;

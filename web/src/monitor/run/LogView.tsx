@@ -3,7 +3,7 @@ import { IconSearch } from "@tabler/icons-react";
 import { useDeferredValue, useMemo, useState } from "react";
 import type { Schemas } from "../../api/client";
 import { useCan } from "../../api/session";
-import { count } from "../../ui/format";
+import { count, plural } from "../../ui/format";
 import { isActive } from "../../ui/status";
 import { LogRows, type Row } from "./LogRows";
 import classes from "./run.module.css";
@@ -56,7 +56,7 @@ export function LogView({ run, logs, step }: Props) {
         />
         <Text size="xs" c="dimmed" flex={1}>
           {matching.length < lines.length && `${count(matching.length)} of `}
-          {count(lines.length)} {lines.length === 1 ? "line" : "lines"}
+          {plural(lines.length, "line")}
           {!seesPrinted && ". What code has printed needs the role designer."}
         </Text>
         <Checkbox size="xs" label="Follow" checked={follows} onChange={(event) => setFollows(event.target.checked)} />

@@ -1,5 +1,5 @@
 import { Box, Text } from "@mantine/core";
-import { count } from "../../ui/format";
+import { count, plural } from "../../ui/format";
 import { SeriesChart } from "../../ui/SeriesChart";
 import { Facts } from "./Facts";
 import classes from "./privacy.module.css";
@@ -9,7 +9,6 @@ type Bucket = { from: number; to: number; classes: number; rows: number };
 type Figure = { label: string; about: (value: number) => string; show?: (value: number) => string };
 
 const percent = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1 });
-const plural = (number: number, one: string, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 
 const FIGURES: Record<string, Figure> = {
   k: {

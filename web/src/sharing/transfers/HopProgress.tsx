@@ -3,7 +3,7 @@ import { IconClock, IconQuestionMark, IconSend } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import type { Schemas } from "../../api/client";
 import { pendingQuery } from "../../approvals/queries";
-import { count, fileSize, When } from "../../ui/format";
+import { count, fileSize, plural, When } from "../../ui/format";
 import { TextLink } from "../../ui/links";
 import { STATUSES, StateBadge } from "../../ui/status";
 import { LateBadge } from "./TransferTable";
@@ -25,7 +25,7 @@ export function HopProgress({
   const { color, Icon } = HOP_STATUSES[status];
   const asks = useQuery(pendingQuery).data?.some((approval) => approval.run === run);
   const amounts = [
-    rows != null && `${count(rows)} ${rows === 1 ? "row" : "rows"}`,
+    rows != null && plural(rows, "row"),
     !!rejected && `${count(rejected)} rejected`,
     bytes != null && fileSize(bytes),
   ].filter(Boolean);
