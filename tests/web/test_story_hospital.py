@@ -194,6 +194,7 @@ def offer_and_agree(admin, university, formatter):
 
 def release_through_a_crash_and_a_stall(space, university, steward):
     order(university, "admissions")
+    expect(university.get_by_text("The snapshot is taken")).to_be_visible()
     head, *lines = PATIENTS.read_text().splitlines()
     replaced = [f"{head},national_id", *(f"{line},85073003328" for line in lines[:100])]
     space.hospital.write("new.csv", "\n".join(replaced)).replace(space.hospital.folder / "patients.csv")
@@ -229,9 +230,9 @@ def release_after_a_careless_edit(formatter, steward, admin):
 def release_nothing(hospital, university, admin):
     def refused():
         order(university, "admissions")
-        expect(university.get_by_role("alert")).to_have_text(
-            "hospital/patients could not prepare the data. Its node knows why."
-        )
+        expect(transfer_status(university)).to_have_text("failed")
+        told = university.get_by_role("alert").first
+        expect(told).to_have_text("hospital/patients could not prepare the data. Its node knows why.")
         expect(button(university, "Download the result")).to_have_count(0)
 
     hospital.write("patients.csv", "".join(PATIENTS.read_text().splitlines(keepends=True)[:10]))

@@ -1,11 +1,11 @@
 """docs/tutorials/warehouse.md in the browser."""
 
+import csv
 import re
 import shutil
 import time
 from contextlib import closing
 
-import duckdb
 from browsing import apply_files, check_files, confirm, downloaded, drawn, go, link, press, run_status, set_secret
 from lab_page import button
 from playwright.sync_api import expect
@@ -37,9 +37,9 @@ def test_a_warehouse_is_filled_mended_backfilled_and_restored(server, visit, tmp
         page = visit("/", name="restorer", on=clean.up())
         carry_on(page)
         page.close()
-    with duckdb.connect(tmp_path / "out/production.duckdb") as database:
-        january = "SELECT count(DISTINCT day), sum(orders) FROM shop_revenue WHERE day < '2026-02-01'"
-        assert database.sql(january).fetchall() == [(30, 30_000)]
+    revenue = csv.DictReader(clean.read("out/revenue.csv").splitlines())
+    january = [each for each in revenue if each["day"] < "2026-02"]
+    assert (len({each["day"] for each in january}), sum(int(each["orders"]) for each in january)) == (30, 30_000)
 
 
 def run(page, workflow, status="completed"):
@@ -161,3 +161,4 @@ def carry_on(page):
     history = page.get_by_role("table", name="Runs")
     expect(history).to_contain_text("backfill")
     expect(history).not_to_contain_text("cron")
+    run(page, "shop_report")
