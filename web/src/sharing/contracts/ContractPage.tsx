@@ -69,7 +69,7 @@ export function ContractPage() {
                     color: signed ? "teal" : undefined,
                     detail: (
                       <>
-                        <SignatureBadge signed={signed} />
+                        {status.state !== "revoked" && <SignatureBadge signed={signed} />}
                         <HopConfig config={config} />
                       </>
                     ),
