@@ -45,8 +45,6 @@ def test_files_are_taken_in_order_archived_and_never_replaced(site, project):
 
 
 def test_an_upload_that_is_swept_away_is_made_again(site, project):
-    if site.settings["interface"] == "s3":
-        pytest.skip("S3 stages no file that anyone could see.")
     remote, place = site.remote, site.place
     project.code("""
         def gate(rows: pl.DataFrame) -> pl.DataFrame:

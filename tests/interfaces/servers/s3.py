@@ -6,6 +6,7 @@ from obstore.store import S3Store
 class MinioServer(RealServer):
     secrets = {"server_user": "planted-key-id", "server_password": PASSWORD}
     keeps_empty_text = False
+    exempt = {"test_an_upload_that_is_swept_away_is_made_again": "S3 stages no file that anyone could see."}
     scheme, trusted = "http", {}
 
     def start(self):
