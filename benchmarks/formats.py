@@ -5,6 +5,7 @@ Arguments choose formats and shapes, and a number sets the rounds. The default i
 
 import sys
 from itertools import product
+from pathlib import Path
 
 import polars as pl
 from measure import HERE, TOWPATH, WORK, alternate
@@ -12,6 +13,12 @@ from prepare import convert
 from shapes import USUAL_ROWS, table
 
 READERS = {"jsonl": pl.read_ndjson, "parquet": pl.read_parquet, "arrow": pl.read_ipc}
+
+
+def values(path: Path) -> pl.DataFrame:
+    """With the columns by name, since Polars shuffles the keys of wide JSON."""
+    rows = READERS[path.suffix[1:]](path)
+    return rows.select(sorted(rows.columns))
 
 
 def main(arguments: list[str]) -> None:
@@ -25,7 +32,7 @@ def main(arguments: list[str]) -> None:
             "polars": [sys.executable, HERE / "peers" / "services_polars.py", "count", source, "", theirs],
         }
         times = alternate(commands, rounds, outputs)
-        if not READERS[name](ours).equals(READERS[name](theirs)):
+        if not values(ours).equals(values(theirs)):
             raise SystemExit(f"{shape} as {name}: the outputs differ.")
         for path in (source, *outputs):
             path.unlink()
