@@ -7,11 +7,13 @@ import sys
 from contextlib import suppress
 
 # Each batch should reuse the memory of the one before. By default, glibc and Polars' jemalloc hand it back to the
-# kernel, or keep it for one thread, and the page faults cost a tenth of a large run.
+# kernel, or keep it for one thread, and the page faults cost a tenth to a half of a large run.
+_REUSED_BYTES = 32 << 20
+"""Above the size of a chunk of text. A larger block is a whole table's, and keeping it would only raise the peak."""
 _ALLOCATOR = {
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(_REUSED_BYTES),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
-    "_RJEM_MALLOC_CONF": f"dirty_decay_ms:3000,narenas:{os.cpu_count() or 2}",
+    "_RJEM_MALLOC_CONF": f"dirty_decay_ms:3000,narenas:{os.cpu_count() or 2},oversize_threshold:{_REUSED_BYTES}",
 }
 _RESTING_BLAS = {"OPENBLAS_THREAD_TIMEOUT": "4"}
 """Its threads would spin for a tenth of a second once NumPy is imported."""
