@@ -55,6 +55,8 @@ def peak_megabytes(command: Command) -> float:
         with suppress(psutil.Error):
             peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
         time.sleep(0.01)
+    if process.returncode:
+        raise SystemExit(f"{command} failed.")
     return peak / 1e6
 
 

@@ -49,3 +49,28 @@ def test_a_module_may_wait_for_a_thread_that_imports(project):
         " imports.take_turns(); import waiter; print(sys.modules['knot'].VALUE)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=project.folder, timeout=60) == b"1\n"
+
+
+BOTH_MEET_NUMPY = """
+import importlib, threading
+from concurrent.futures import ThreadPoolExecutor
+import polars as pl
+from towpath.runner import lazy_numpy
+
+lazy_numpy.mend()
+import numpy
+
+together = threading.Barrier(2, timeout=30)
+
+def import_together(name):
+    together.wait()
+    return importlib.import_module(name)
+
+pl._dependencies.import_module = import_together
+with ThreadPoolExecutor(2) as threads:
+    print(*threads.map(lambda _: pl.Series(numpy.arange(4)).sum(), "ab"))
+"""
+
+
+def test_two_threads_may_hand_polars_their_first_array_at_once():
+    assert subprocess.check_output([sys.executable, "-c", BOTH_MEET_NUMPY], timeout=60) == b"6 6\n"

@@ -36,7 +36,7 @@ from towpath.jobs import (
     WantsPort,
 )
 from towpath.processes import signal_others
-from towpath.runner import functions, resources, staging, watching
+from towpath.runner import functions, lazy_numpy, resources, staging, watching
 from towpath.runner.context import Workplace
 from towpath.runner.failures import explain
 from towpath.runner.stage import run_stage
@@ -52,6 +52,7 @@ def encode(message: Message) -> bytes:
 def main(jobs: socket.socket, output: int, setup: bytes) -> NoReturn:
     os.setsid()
     imports.take_turns()
+    lazy_numpy.mend()
     _give_way(True)
     jobs.set_inheritable(False)
     os.dup2(output, 1)
