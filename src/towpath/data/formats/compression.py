@@ -12,7 +12,7 @@ from typing import BinaryIO, cast
 from towpath.data.formats.contract import FormatSettings, Source
 from towpath.errors import StepError
 
-CHUNK_BYTES = 14 << 20
+CHUNK_BYTES = 10 << 20
 _BY_EXTENSION = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 
 
