@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 
 from serving import Server
+from support import files_in
 
 PEOPLE = (
     "id,name,email,createdAt\n"
@@ -104,7 +105,7 @@ def held(name):
 
 
 def spooled(node, transfer):
-    return [path for path in (node.folder / ".towpath/spool/runs").glob(f"{transfer.id}-*/**/*") if path.is_file()]
+    return files_in(node.folder / ".towpath/spool/runs", f"{transfer.id}-*/**")
 
 
 @contextmanager

@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 
-import psutil
 from harness import free_port
-from support import eventually
+from support import descendants, eventually
 
 TOKEN = "planted-token-3Zr"
 AUTHORISED = {"Authorization": f"Bearer {TOKEN}"}
@@ -57,12 +56,10 @@ class Endpoint:
         return "\n".join(line.text for line in self.server.client.logs(self.deployment.run))
 
     def worker(self):
-        def holders():
-            children = psutil.Process(self.server.process.pid).children(recursive=True)
-            alive = (each for each in children if each.status() != psutil.STATUS_ZOMBIE)
-            return [each for each in alive if any(c.laddr.port == self.port for c in each.net_connections("tcp"))]
+        def listens(process):
+            return any(each.laddr.port == self.port for each in process.net_connections("tcp"))
 
-        return eventually(holders)[0]
+        return eventually(lambda: descendants(self.server.process.pid, listens))[0]
 
     def connection(self):
         return closing(HTTPConnection("127.0.0.1", self.port, timeout=30))

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 from serving import Server
-from support import eventually, is_gone, own
+from support import eventually, is_gone, own, paths_in
 
 from towpath.errors import Unavailable
 from towpath.views.runs import ACTIVE
@@ -148,7 +148,7 @@ class Soak:
         assert all(self.server.read(f"out/{number}.csv") == self.data for number in self.acknowledged)
         left = [
             (path.name, self.server.log(self.server.client.status(path.name.split("-")[1])))
-            for path in self.server.folder.rglob(".towpath-*")
+            for path in paths_in(self.server.folder, "**/.towpath-*")
         ]
         assert not left, left
         starts = defaultdict(list)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from serving import Server
 from soak import Killer
-from support import eventually
+from support import eventually, paths_in
 
 QUEUES = ("files", "table")
 
@@ -106,7 +106,7 @@ class Switch:
         assert self.received == expected | dict(self._sessions())
         for folder, files in (("done", self.sent), ("bad", self.bad)):
             assert {path.name: path.read_text() for path in self.folder.glob(f"{folder}/*")} == files
-        assert not list(self.folder.rglob(".towpath-*"))
+        assert not paths_in(self.folder, "**/.towpath-*")
 
 
 class BatchSoak:

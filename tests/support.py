@@ -1,11 +1,13 @@
 """Helpers for tests that run real workflows."""
 
+import glob
 import io
 import json
 import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from textwrap import dedent
 
@@ -26,6 +28,23 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "It never came true."
         time.sleep(0.01)
     return result
+
+
+def paths_in(folder, pattern):
+    """For a folder that is in use: Python 3.11's `Path.glob` fails if a part of it goes during the search."""
+    return [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True)]
+
+
+def files_in(folder, pattern="**"):
+    return [path for path in paths_in(folder, pattern) if path.is_file()]
+
+
+def contents_in(folder, pattern="**"):
+    contents = {}
+    for path in files_in(folder, pattern):
+        with suppress(FileNotFoundError):
+            contents[path] = path.read_bytes()
+    return contents
 
 
 def statuses(run):
@@ -120,6 +139,16 @@ def is_gone(pid):
         return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def descendants(pid, is_wanted):
+    """Others may end while they are being looked at."""
+    found = []
+    for process in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if is_wanted(process):
+                found.append(process)
+    return found
 
 
 def hanging(project):

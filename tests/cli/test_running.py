@@ -9,7 +9,7 @@ import subprocess
 
 import jsonschema_rs
 import pytest
-from support import ROOT, eventually, hanging, is_gone
+from support import ROOT, contents_in, eventually, hanging, is_gone
 
 from towpath.definitions import yaml_text
 
@@ -31,7 +31,7 @@ def test_prepare(project):
     assert project.read("shared.csv") == f"id,email,amount,createdAt\n007,{pseudonym},1.10,29/02/2024\n"
     assert result.stdout == ""
     assert ["paid", "completed", "2", "1", "0"] in [line.split()[:5] for line in result.stderr.splitlines()]
-    kept = b"".join(path.read_bytes() for path in (project.folder / ".towpath").rglob("*") if path.is_file())
+    kept = b"".join(contents_in(project.folder / ".towpath").values())
     assert b"example.org" not in kept.lower()
     assert key.encode() not in kept
 

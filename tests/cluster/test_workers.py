@@ -13,7 +13,7 @@ import psutil
 import pytest
 from clusters import Cluster
 from deploying import OUTPUT, Endpoint, derive
-from support import eventually, is_gone, own, step_of
+from support import eventually, is_gone, own, paths_in, step_of
 
 from towpath.errors import Conflict, Forbidden, NotFound
 from towpath.executors.cluster.certificates import make_certificates
@@ -199,7 +199,7 @@ def test_the_late_result_of_a_frozen_machine_is_refused(cluster, server):
     # The stage wakes first, so that it gets to finish before its lease is looked at.
     (stage := psutil.Process(pid)).resume()
     eventually(
-        lambda: any("-1-" in path.name for path in server.folder.glob(f".towpath/spool/runs/*/work/**/{run.id}-*"))
+        lambda: any("-1-" in path.name for path in paths_in(server.folder, f".towpath/spool/runs/*/work/**/{run.id}-*"))
     )
     for process in (each for each in machine if each != stage and not is_gone(each.pid)):
         process.resume()

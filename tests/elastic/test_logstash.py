@@ -5,9 +5,8 @@ import runpy
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
-from support import ROOT, eventually
+from support import ROOT, descendants, eventually, paths_in
 
 from towpath.data.logstash.pipeline import pipeline_of
 from towpath.data.logstash.process import settings_for
@@ -170,7 +169,7 @@ def test_it_is_deployed_with_no_secret_in_files_or_arguments(node):
     node.apply(workflow("shipping", program=str(node.folder / "logstash"), logstash_filter=filters))
     deployment = node.client.deploy("shipping", wait=True)
     assert deployment.health == "healthy", deployment.error
-    [program] = [each for each in psutil.Process(node.process.pid).children(True) if str(STAND_IN) in each.cmdline()]
+    [program] = descendants(node.process.pid, lambda each: str(STAND_IN) in each.cmdline())
     assert program.environ()["ELASTICSEARCH_PASSWORD_OUTPUT"] == "hush-hush"
     visible = [*program.cmdline(), *(file.read_text() for file in Path(program.cwd()).iterdir())]
     assert "hush-hush" not in "".join(visible)
@@ -184,14 +183,14 @@ def test_it_is_deployed_with_no_secret_in_files_or_arguments(node):
 
 def test_events_from_kafka_outlast_a_crash_and_not_a_stop(node):
     def pages():
-        return list(node.folder.glob(".towpath/lasting/logstash/*/*/page.0"))
+        return paths_in(node.folder, ".towpath/lasting/logstash/*/*/page.0")
 
     before = set(pages())
     node.apply(resource("queued", TOPIC | {"group": "queued"}))
     node.apply(workflow("crashing", source="queued", program=str(node.folder / "logstash")))
     deployment = node.client.deploy("crashing", wait=True)
     [page] = set(pages()) - before
-    [program] = [each for each in psutil.Process(node.process.pid).children(True) if str(STAND_IN) in each.cmdline()]
+    [program] = descendants(node.process.pid, lambda each: str(STAND_IN) in each.cmdline())
     assert "queue.checkpoint.writes: 1\n" in Path(program.cwd(), "logstash.yml").read_text()
     program.kill()
     eventually(lambda: "Queue recovered" in node.log(node.client.status(deployment.run)))

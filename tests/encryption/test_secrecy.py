@@ -5,6 +5,7 @@ import re
 
 import pytest
 from serving import Server
+from support import contents_in
 
 from towpath.client import Client
 from towpath.definitions.kinds import KINDS
@@ -221,10 +222,10 @@ def test_no_route_shows_the_marker(server):
 
 def test_no_file_of_the_home_holds_the_marker(server):
     """But for rejected rows, which are data, and name the file that they came from."""
-    files = [path for path in (server.folder / ".towpath").rglob("*") if path.is_file() and "rejects" not in path.parts]
-    assert {"store.db", "store.db-wal"} <= {path.name for path in files}
+    files = contents_in(server.folder / ".towpath") | contents_in(server.folder, "server.log")
+    assert {"store.db", "store.db-wal", "server.log"} <= {path.name for path in files}
     for secret in (MARKER, PASSWORD):
-        assert [path for path in (*files, server.folder / "server.log") if secret.encode() in path.read_bytes()] == []
+        assert [path for path in files if secret.encode() in files[path] and "rejects" not in path.parts] == []
 
 
 def test_they_run_without_the_password_and_show_their_details_with_it(server):

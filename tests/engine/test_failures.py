@@ -1,5 +1,5 @@
 import pytest
-from support import eventually, hanging, is_gone, own, statuses, step_of
+from support import eventually, hanging, is_gone, own, paths_in, statuses, step_of
 
 from towpath.errors import Conflict
 
@@ -12,7 +12,7 @@ def attempts(project):
 
 
 def leftovers(project):
-    return list(project.folder.rglob(".towpath-*"))
+    return paths_in(project.folder, "**/.towpath-*")
 
 
 def test_retries_back_off_and_keep_their_key(project):

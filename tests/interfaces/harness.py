@@ -13,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 
 import polars as pl
+from support import paths_in
 
 NAMES = sorted(path.stem for path in Path(__file__).with_name("servers").glob("*.py"))
 PASSWORD = "planted-Secret-7Qx"
@@ -143,7 +144,7 @@ class FolderServer(RealServer):
         return pl.read_csv(file, infer_schema=False) if file.exists() else None
 
     def leftovers(self):
-        return [path.name for path in self.files.rglob(".towpath*")]
+        return [path.name for path in paths_in(self.files, "**/.towpath*")]
 
 
 def authority(folder):

@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 from site_under_test import completed, failure
-from support import eventually, own, step_of
+from support import eventually, own, paths_in, step_of
 
 from towpath.errors import StepError
 from towpath.sdk import ORIGIN
@@ -62,7 +62,7 @@ def test_an_upload_that_is_swept_away_is_made_again(site, project):
     run = project.run("\n---\n".join(map(json.dumps, (workflow, site.resource()))), wait=False)
     [file] = eventually(lambda: project.client.runs(parent=run.id))
     eventually(lambda: step_of(project.client.status(file.id), "write").status == "completed")
-    [hidden] = remote.files.rglob(f".towpath-{file.id}*")
+    [hidden] = paths_in(remote.files, f"**/.towpath-{file.id}*")
     hidden.unlink()
     project.write("go", "")
     completed(project.client.status(run.id, wait=True))

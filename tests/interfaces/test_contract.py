@@ -5,14 +5,13 @@ import signal
 import sys
 import time
 from contextlib import closing
-from pathlib import Path
 
 import polars as pl
 import pytest
 from harness import NAMES, free_port
 from serving import Server
 from site_under_test import READ, completed, failure, has_looked
-from support import eventually, own
+from support import contents_in, eventually, own, paths_in
 
 from towpath.data import interfaces
 from towpath.errors import Conflict, Invalid, StepError
@@ -116,7 +115,7 @@ def test_a_failed_run_publishes_nothing_and_leaves_nothing(site, tmp_path_factor
     assert "on purpose" in failure(run)
     assert nothing(site.get())
     assert site.remote.leftovers() == []
-    assert list(tmp_path_factory.getbasetemp().glob(f"home*/spool/runs/*/work/outbox/{run.id}")) == []
+    assert paths_in(tmp_path_factory.getbasetemp(), f"home*/spool/runs/*/work/outbox/{run.id}") == []
 
 
 def test_a_killed_attempt_is_published_once(site):
@@ -187,8 +186,7 @@ def test_a_cut_while_writing_publishes_nothing_and_a_retry_delivers_all(site, pr
 
 def test_no_secret_is_stored(site, tmp_path_factory):
     completed(site.write(FEW))
-    home = [path for path in tmp_path_factory.getbasetemp().glob("home*/*") if path.is_file()]
-    stored = b"".join(map(Path.read_bytes, home))
+    stored = b"".join(contents_in(tmp_path_factory.getbasetemp(), "home*/*").values())
     assert site.place.encode() in stored
     assert not any(secret.encode() in stored for secret in site.remote.secrets.values())
 

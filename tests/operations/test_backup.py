@@ -11,7 +11,7 @@ from postgres_store import shared_server
 from prometheus_connector import KEY, Connector
 from servers.s3 import MinioServer
 from serving import Server
-from support import Project, eventually, own
+from support import Project, eventually, files_in, own
 
 from towpath.client import Client
 from towpath.errors import Conflict, Forbidden, Locked, TowpathError, Unauthenticated
@@ -87,7 +87,7 @@ def repacked(file, folder, change):
     with closing(sqlite3.connect(folder / "store.db", isolation_level=None)) as store:
         change(store)
     with archive.packing(packed := io.BytesIO(), PASSPHRASE) as packer:
-        for path in (path for path in folder.rglob("*") if path.is_file()):
+        for path in files_in(folder):
             packer.add_file(str(path.relative_to(folder)), path)
     return packed.getvalue()
 

@@ -1,7 +1,7 @@
 import signal
 
 import pytest
-from support import eventually, statuses, step_of
+from support import eventually, files_in, statuses, step_of
 
 from towpath.errors import Conflict, Forbidden, NotFound
 
@@ -47,7 +47,7 @@ def test_a_second_person_approves_after_a_restart(own_server):
     [entry] = server.client.audit(action="approve")
     assert (entry.actor, entry.detail) == ("designer", f"{run.id} approve Looks right")
     assert steward.approvals() == []
-    assert not [path for path in (server.folder / ".towpath/spool").glob("*/**/*") if path.is_file()]
+    assert not files_in(server.folder / ".towpath/spool", "*/**")
     with pytest.raises(Conflict, match="designer has approved it"):
         steward.decline(run.id)
 

@@ -12,7 +12,7 @@ from itertools import count
 import pytest
 from deploying import OUTPUT, TOKEN, Endpoint, derive, http_request, read_answer, write
 from fronts import authority
-from support import eventually, own
+from support import eventually, own, paths_in
 
 
 @contextmanager
@@ -108,7 +108,7 @@ def test_without_an_example_a_version_is_tried_on_recent_requests(server, endpoi
     assert [endpoint.post({"n": n})[0] for n in (1, 4711)] == [204, 422]
     assert server.read("tried.csv") == "n,charge\n4711,9422\n1,3\n"
     assert server.read("noted").split().count("4711") == 1
-    assert not list(server.folder.rglob("work/sample*"))
+    assert not paths_in(server.folder, "**/work/sample*")
     (server.folder / "noted").unlink()
 
 

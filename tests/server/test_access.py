@@ -11,7 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from serving import Server
-from support import own
+from support import contents_in, own
 
 from towpath.client import Client
 from towpath.errors import Forbidden, Unauthenticated
@@ -194,7 +194,8 @@ def test_a_viewer_sees_no_cell_and_nobody_a_secret(server):
     )
     assert "*** ('PLANTED-CELL',)" in server.log(run)
     assert "PLANTED" not in server.request("GET", "/audit").text + server.request("GET", "/secrets").text
-    stored = b"".join(path.read_bytes() for path in (server.folder / ".towpath").rglob("*") if path.is_file())
+    stored = b"".join(contents_in(server.folder / ".towpath").values())
+    assert b"shows" in stored
     assert b"PLANTED-SECRET" not in stored
     assert server.token("viewer").encode() not in stored
 

@@ -12,6 +12,7 @@ import duckdb
 import pytest
 from deploying import TOKEN, Endpoint, derive, write
 from serving import Server
+from support import contents_in
 
 from towpath.node.backups import archive
 from towpath.node.operation import all_operations
@@ -189,10 +190,6 @@ def holders(places, value):
     return [name for name, content in places.items() if any(each in content for each in spellings)]
 
 
-def files_in(folder):
-    return {str(path): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 @pytest.mark.parametrize("log_format", ["text", "json"])
 def test_a_secret_is_nowhere_and_a_cell_only_among_rows(tmp_path, log_format):
     with echoing() as url, closing(Server(tmp_path / "node", "--log-format", log_format)) as server:
@@ -203,7 +200,8 @@ def test_a_secret_is_nowhere_and_a_cell_only_among_rows(tmp_path, log_format):
         archive.unpack(io.BytesIO(backup.getvalue()), PASSPHRASE, tmp_path / "backup")
         server.cli("export", "--to", tmp_path / "export")
         server.down()
-        kept = files_in(server.folder / ".towpath") | files_in(tmp_path / "backup") | files_in(tmp_path / "export")
+        folders = (server.folder / ".towpath", tmp_path / "backup", tmp_path / "export")
+        kept = {str(path): content for folder in folders for path, content in contents_in(folder).items()}
         kept["log"] = server.read("server.log").encode()
 
     for secret in (SECRET, TOKEN, PASSPHRASE, server.token("admin")):

@@ -14,7 +14,7 @@ import pytest
 from dataspaces import DATES, HELD, PEOPLE, REFORMAT, held
 from prometheus_connector import CONTRACT, KEY, LIMIT, SERVICE, Chain, Connector
 from serving import Server
-from support import ROOT, eventually
+from support import ROOT, contents_in, eventually
 
 from towpath.errors import Invalid
 
@@ -74,13 +74,7 @@ def audited(node, action, name):
 
 
 def copies(node, text):
-    def holds(path):
-        try:
-            return text in path.read_bytes()
-        except OSError:
-            return False
-
-    return [path for path in (node.folder / ".towpath/spool").glob("**/*") if holds(path)]
+    return [path for path, content in contents_in(node.folder / ".towpath/spool").items() if text in content]
 
 
 def test_a_source_releases_its_pinned_columns_with_pseudonyms_for_each_contract(node, connector):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from proxy import Proxy
 from s3_spool import shared_minio
-from support import eventually
+from support import eventually, files_in
 
 from towpath.errors import Invalid
 from towpath.jobs import Deliver, Staged
@@ -51,10 +51,6 @@ def proxied(tmp_path):
         closing(open_spool(shared_minio().place(tmp_path, proxy.port), tmp_path / "here")) as spool,
     ):
         yield spool, proxy
-
-
-def files_in(folder):
-    return [path for path in folder.rglob("*") if path.is_file()]
 
 
 def test_what_one_machine_writes_another_reads(spool, elsewhere):

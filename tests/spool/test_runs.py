@@ -10,7 +10,7 @@ from deploying import Endpoint, write
 from proxy import Proxy
 from s3_spool import shared_minio
 from serving import Server
-from support import Project, eventually, own
+from support import Project, eventually, files_in, own
 
 from towpath.home import Home
 from towpath.node.node import Node
@@ -53,7 +53,7 @@ def server(tmp_path_factory):
 
 
 def copies(server):
-    return [path for path in (server.folder / ".towpath/local").rglob("*") if path.is_file()]
+    return files_in(server.folder / ".towpath/local")
 
 
 def result(server, run):

@@ -5,7 +5,7 @@ import time
 from itertools import count
 
 import pytest
-from support import eventually, step_of
+from support import contents_in, eventually, paths_in, step_of
 
 from towpath.errors import Invalid
 
@@ -52,9 +52,7 @@ class Queue:
         return found
 
     def state(self):
-        return [
-            path.read_bytes() for path in self.project.folder.parent.glob(f"home[0-9]*/spool/state/{self.name}/*/*")
-        ]
+        return list(contents_in(self.project.folder.parent, f"home[0-9]*/spool/state/{self.name}/*/*").values())
 
 
 @pytest.fixture
@@ -231,4 +229,4 @@ def test_a_removed_step_s_keys_go_once_they_have_expired(project, within, stays)
     [folder] = project.folder.parent.glob(f"home[0-9]*/spool/state/{queue.name}")
     assert list(folder.glob("once/*"))
     queue.run([write()], "id b")
-    eventually(lambda: bool(list(folder.glob("once/*"))) == stays)
+    eventually(lambda: bool(paths_in(folder, "once/*")) == stays)

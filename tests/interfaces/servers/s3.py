@@ -1,6 +1,7 @@
 import polars as pl
 from harness import INSTALLED, PASSWORD, RealServer, program
 from obstore.store import S3Store
+from support import paths_in
 
 
 class MinioServer(RealServer):
@@ -46,7 +47,7 @@ class MinioServer(RealServer):
 
     def uploads(self):
         """The folders in which MinIO keeps those that are unfinished."""
-        return list(self.folder.glob("data/.minio.sys/multipart/*/*"))
+        return paths_in(self.folder, "data/.minio.sys/multipart/*/*")
 
 
 SERVER = MinioServer
