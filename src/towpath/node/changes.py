@@ -198,7 +198,8 @@ def _pin_note(call: Call, change: Change) -> str:
     users = call.node.store.definitions.dependants(change.kind, change.name)
     offerings = [name for kind, name in users if kind == "offering"]
     return " ".join(
-        f"The offering '{name}' keeps its pinned version until an admin runs `towpath pin {name}`."
+        f"The offering '{name}' keeps its pinned version until an admin moves the pin:"
+        f" on its page, or with `towpath pin {name}`."
         for name in offerings
     )
 
