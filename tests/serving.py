@@ -11,6 +11,7 @@ from towpath.client import Client
 
 ADMIN_TOKEN = "a first admin token for the tests"
 _AUTHORITIES = httpx2.create_ssl_context()  # Slow to load for each client.
+_LIMITS = httpx2.Limits(keepalive_expiry=2)  # At the usual 5 s, the server closes a connection just as it is reused.
 CODE = """
 from pathlib import Path
 
@@ -50,7 +51,7 @@ class Server(Project):
         self._port = self.url.rpartition(":")[2]
         self.client = self.client or Client(self.url, ADMIN_TOKEN)
         if not hasattr(self, "http"):
-            self.http = httpx2.Client(base_url=self.url + "/api/v1", timeout=60, verify=_AUTHORITIES)
+            self.http = httpx2.Client(base_url=self.url + "/api/v1", timeout=60, verify=_AUTHORITIES, limits=_LIMITS)
         return self
 
     def down(self, how=signal.SIGTERM):
