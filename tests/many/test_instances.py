@@ -1,7 +1,6 @@
-import socket
-
 import httpx2
 import pytest
+from harness import free_port
 from hypothesis import given
 from hypothesis import strategies as st
 from support import eventually, own, statuses
@@ -152,8 +151,7 @@ def test_any_cell_survives_csv_and_none_is_a_formula(values):
 
 
 def test_real_time_instances_can_be_deployed_one_by_one(server):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        server.write(".towpath/refs.properties", f"port = {(port := free.getsockname()[1])}")
+    server.write(".towpath/refs.properties", f"port = {(port := free_port())}")
     server.client.set_secret("token", token := "a token that is long enough")
     steps = [
         {"uses": "listen", "with": {"port": "${refs.port}", "token": "${secrets.token}"}},

@@ -1,12 +1,12 @@
 import json
 import signal
-import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from aiosmtpd.controller import Controller
+from harness import free_port
 from support import eventually, own
 
 from towpath.errors import Conflict, Invalid
@@ -49,8 +49,7 @@ def mailbox():
             self.append(envelope)
             return "250 OK"
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     smtp = Controller(inbox := Inbox(), hostname="127.0.0.1", port=port, server_hostname="localhost")
     inbox.settings = {"to": "ops@example.org", "from": "node@example.org", "host": "127.0.0.1", "port": port}
     smtp.start()

@@ -1,6 +1,8 @@
 import os
 import signal
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from support import eventually, own
@@ -42,8 +44,11 @@ def test_changes_during_a_run_cause_one_more(server):
     server.reached("busy")
     server.write("busy.csv", "a\n1\n2\n")
     eventually(lambda: server.client.runs("busy", status="queued"))
-    server.write("busy.csv", "a\n1\n2\n3\n")
-    time.sleep(1.7)
+    with closing(sqlite3.connect(server.folder / ".towpath/store.db")) as store:
+        query = "SELECT content FROM cursors WHERE workflow = 'busy'"
+        seen = store.execute(query).fetchall()
+        server.write("busy.csv", "a\n1\n2\n3\n")
+        eventually(lambda: store.execute(query).fetchall() != seen)
     server.write("busy", "")
     assert rows_read(server.ended("busy", 2)) == [1, 3] == rows_read(server.client.runs("busy")[::-1])
 

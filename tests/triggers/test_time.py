@@ -1,5 +1,6 @@
 import signal
 import time
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
@@ -47,7 +48,8 @@ def test_resuming_starts_nothing_old(server):
 def test_overlap_policies(server):
     policies = ("skip", "queue", "allow", "replace")
     server.apply(*(ticking(each, [own("gate", settings={"name": "never"})], overlap=each) for each in policies))
-    eventually(lambda: len(server.client.runs("replace", status="cancelled")) and len(server.client.runs("allow")) > 1)
+    eventually(lambda: all(len(server.client.runs(each)) > 1 for each in policies))
+    eventually(lambda: server.client.runs("replace", status="cancelled"))
     for each in policies:
         server.client.pause(each)
     found = {each: server.client.runs(each)[::-1] for each in policies}
@@ -62,7 +64,7 @@ def test_overlap_policies(server):
 
 
 def test_a_one_off_time_fires_once(server):
-    server.apply({"name": "once", "triggers": [{"at": soon(1)}], "steps": [own("note")]})
+    server.apply({"name": "once", "triggers": [{"at": soon(3)}], "steps": [own("note")]})  # Time to apply.
     assert server.ended("once")[0].trigger == "at"
     assert server.client.triggers("once")[0].note == "Its time has passed."
 
@@ -93,16 +95,18 @@ def test_backfill(server):
 def test_downtime(own_server):
     server = own_server.up()
     server.apply(*(ticking(each, missed=each) for each in ("latest", "none", "all")))
+    applied_at = datetime.now(UTC)  # A tick during the apply may be for only some of them.
     server.ended("all")
     server.down(signal.SIGKILL)
     time.sleep(3)
     up_since = datetime.now(UTC)
     server.up()
     eventually(lambda: any(run.scheduled_at > up_since + timedelta(seconds=1) for run in server.ended("none")))
-    runs = {each: server.client.runs(each) for each in ("latest", "none", "all")}
+    listed = server.client.runs(limit=1000)  # In one call, since they go on ticking.
+    runs = {each: [run for run in listed if run.workflow == each] for each in ("latest", "none", "all")}
     assert gaps(runs["all"]) == {1}
-    started = {each: [run for run in found if run.status != "skipped"] for each, found in runs.items()}
-    assert len(started["latest"]) == len(started["none"]) + 1 < len(started["all"])
+    started = Counter(run.workflow for run in listed if run.status != "skipped" and run.scheduled_at > applied_at)
+    assert started["latest"] == started["none"] + 1 < started["all"]
     assert "while the server was down" in server.client.runs("none", status="skipped")[0].reason
 
 
