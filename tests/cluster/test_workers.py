@@ -6,7 +6,7 @@ import ssl
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -193,7 +193,8 @@ def test_the_late_result_of_a_frozen_machine_is_refused(cluster, server):
     main = psutil.Process(cluster.processes[worker].pid)
     machine = [main, *main.children(recursive=True)]
     for process in machine:
-        process.suspend()
+        with suppress(psutil.NoSuchProcess):  # Idle ones retire.
+            process.suspend()
     eventually((server.folder / "late.2").exists)
     server.write("late.1.go", "")
     # The stage wakes first, so that it gets to finish before its lease is looked at.
@@ -201,8 +202,9 @@ def test_the_late_result_of_a_frozen_machine_is_refused(cluster, server):
     eventually(
         lambda: any("-1-" in path.name for path in paths_in(server.folder, f".towpath/spool/runs/*/work/**/{run.id}-*"))
     )
-    for process in (each for each in machine if each != stage and not is_gone(each.pid)):
-        process.resume()
+    for process in (each for each in machine if each != stage):
+        with suppress(psutil.NoSuchProcess):  # Their forker ends them as soon as it wakes.
+            process.resume()
     eventually(lambda: is_gone(pid))
     server.write("late.2.go", "")
     assert step_of(server.client.status(run.id, wait=True), "hold").attempts == 2

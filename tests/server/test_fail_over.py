@@ -59,7 +59,7 @@ class Pair(Project):
         (keys := self.folder / f".{name}" / "keys").mkdir(parents=True)
         shutil.copy(self.folder / ".a/keys/node.key", keys)
 
-    def up(self, name, status, lease=2):
+    def up(self, name, status, lease=3):
         with (self.folder / f"{name}.log").open("a") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             options = ("--port", self.ports[name], "--lease", lease)
@@ -74,6 +74,10 @@ class Pair(Project):
     def health(self, name):
         with suppress(httpx2.TransportError):
             return _http.get(f"{self.url(name)}/healthz", timeout=2).status_code
+
+    def stands_by(self, name):
+        with suppress(httpx2.TransportError):  # It closes its connections as it changes roles.
+            return "standby" in _http.get(self.url(name)).text
 
     def roles(self):
         """The active server and the standby."""
@@ -188,7 +192,7 @@ def test_a_server_that_froze_in_a_write_is_fenced_and_becomes_the_standby(pair):
 def test_a_crash_of_the_database_loses_nothing(pair):
     run, pid = pair.holding_run("crash")
     with shared_server().crashed():
-        eventually(lambda: is_gone(pid) and all("standby" in _http.get(pair.url(each)).text for each in "ab"))
+        eventually(lambda: is_gone(pid) and all(map(pair.stands_by, "ab")))
     pair.roles()
     pair.finish(run)
 
@@ -259,6 +263,7 @@ def test_a_death_a_restart_and_a_clean_shutdown(pair):
     pair.up(first, 200, NEVER)  # In the same home, it need not wait for its own lease.
     pair.up(second, 503)
     assert pair.down(first, signal.SIGTERM) == 0
+    eventually(lambda: pair.health(second) == 200)  # Or the first could take the lease back.
     pair.up(first, 503)
     assert pair.roles() == second + first
 
@@ -272,14 +277,14 @@ def test_the_lease_outlasts_a_busy_loop_but_not_a_stuck_one(tmp_path, monkeypatc
     url = shared_server().url(tmp_path)
 
     async def block():
-        async with terms.Term(url, 1) as term, terms.Term(url, NEVER) as rival:
+        async with terms.Term(url, 2) as term, terms.Term(url, NEVER) as rival:
             with closing((store := Store(url)).database):
                 assert term.begin(somewhere("a"))
                 began, leases = time.monotonic(), []
                 term.govern(store, lambda seconds: leases.append(time.monotonic() + seconds))
                 await store.durable()
                 eventually(lambda: rival.begin(somewhere("b")))
-                assert began + 1 < max(leases) < time.monotonic()
+                assert began + 2 < max(leases) < time.monotonic()
                 assert not term.lasts()
                 store.database.may_write = lambda: True  # As with a clock that has stood still.
                 with pytest.raises(Fenced):
