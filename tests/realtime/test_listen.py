@@ -3,6 +3,7 @@
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from deploying import AUTHORISED, OUTPUT, TOKEN, derive, http_request, read_answer, write
@@ -134,16 +135,16 @@ def test_slow_requests_hold_up_no_others_and_overload_is_refused(server, endpoin
         assert [each.result()[0] for each in slow] == [200] * 3
 
 
+def status_of(endpoint, *pieces):
+    with endpoint.raw() as (client, answers):
+        for piece in pieces:
+            client.sendall(piece)
+        return read_answer(answers)[0]
+
+
 def test_limits_and_manners_of_http(endpoint):
-    endpoint.deploy([own("moody"), OUTPUT], max_bytes=100, send_within="300ms", answer_within="1s")
-    body = b'{"do":""}'
-
-    def answer(*pieces):
-        with endpoint.raw() as (client, answers):
-            for piece in pieces:
-                client.sendall(piece)
-            return read_answer(answers)[0]
-
+    endpoint.deploy([own("moody"), OUTPUT], max_bytes=100)
+    body, answer = b'{"do":""}', partial(status_of, endpoint)
     chunked = http_request(b"").replace(b"Content-Length: 0", b"Transfer-Encoding: chunked")
     assert answer(chunked, b'4\r\n{"do\r\n5\r\n":""}\r\n0\r\n\r\n') == 200
     assert answer(chunked, b"65\r\n" + b" " * 101 + b"\r\n") == 413
@@ -157,13 +158,19 @@ def test_limits_and_manners_of_http(endpoint):
     assert answer(b"GET /healthz HTTP/1.1\r\n\r\n") == 204
     assert answer(b"hello\r\n") == 400
     assert answer(b"POST / HTTP/1.1\r\nLong: ", b"x" * 2_000_000) == 431
-    assert answer(http_request(body)[:-1]) == 408
-    assert answer(http_request(b'{"do":"wait for ever"}')) == 503
-    eventually(lambda: endpoint.state.health == "unhealthy")
-    eventually(lambda: answer(http_request(body)) == 200 and endpoint.state.health == "healthy")
     with endpoint.raw() as (client, answers):
         client.sendall(http_request(body, "Connection: close"))
         assert answers.read().endswith(b"connection: close\r\ncontent-length: 9\r\n\r\n" + body)
+
+
+def test_time_limits_of_http(endpoint):
+    """On their own, since on a busy machine any request may miss limits as short as these."""
+    endpoint.deploy([own("moody"), OUTPUT], send_within="300ms", answer_within="1s")
+    request = http_request(b'{"do":""}')
+    assert status_of(endpoint, request[:-1]) == 408
+    assert status_of(endpoint, http_request(b'{"do":"wait for ever"}')) == 503
+    eventually(lambda: endpoint.state.health == "unhealthy")
+    eventually(lambda: status_of(endpoint, request) == 200 and endpoint.state.health == "healthy")
 
 
 def test_lines_over_tcp(endpoint):
