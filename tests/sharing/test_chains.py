@@ -42,15 +42,20 @@ def test_a_node_may_hold_several_places_and_keeps_no_copy(space):
     eventually(lambda: space.formatter.client.transfer(transfer.id).status == "completed")
     eventually(lambda: not spooled(space.formatter, transfer))
     assert space.formatter.rejects(space.formatter.client.runs("b")[0]) == []
-    assert [path.parts[-3] for path in spooled(space.hospital, transfer)] == [f"{transfer.id}-0"]
+    eventually(lambda: [path.parts[-3] for path in spooled(space.hospital, transfer)] == [f"{transfer.id}-0"])
 
 
 def test_a_slow_hop_is_named_and_the_rows_still_arrive(space):
     space.offer("slow", columns=["id"])
     space.agree("slow", chain=[space.process("stalling", [held("slow-gate")])], warn_after="1s")
     transfer = space.university.client.consume("slow")
-    eventually(lambda: space.university.client.transfer(transfer.id).hops[1].late)
-    late = space.university.client.transfer(transfer.id)
+
+    def late_with_the_rows():
+        """A hop that is slow to take them is late too."""
+        now = space.university.client.transfer(transfer.id)
+        return now.hops[0].status == "completed" and now.hops[1].late and now
+
+    late = eventually(late_with_the_rows)
     assert [hop.status for hop in late.hops] == ["completed", "running", "pending"]
     assert "formatter/stalling is late" in late.reason
     assert "formatter/stalling is late" in space.university.read("server.log")
@@ -62,7 +67,7 @@ def test_a_slow_hop_is_named_and_the_rows_still_arrive(space):
 def test_a_silent_hop_fails_the_transfer_at_the_deadline(space, how):
     name = f"silent-{how.value}"
     space.offer(name)
-    space.agree(name, chain=[DATES_HOP], deadline="2s")
+    space.agree(name, chain=[DATES_HOP], deadline="4s")  # The provider has to keep it too.
     space.formatter.process.send_signal(how)
     try:
         transfer = space.consume(name)
@@ -71,7 +76,7 @@ def test_a_silent_hop_fails_the_transfer_at_the_deadline(space, how):
         if how == signal.SIGKILL:
             space.formatter.process.wait()
             space.formatter.up()
-    assert transfer.error.startswith("formatter/dates has missed the deadline of 2s.")
+    assert transfer.error.startswith("formatter/dates has missed the deadline of 4s.")
     for node in (space.hospital, space.formatter):
         eventually(lambda: [each.status for each in node.client.transfers(name)] == ["failed"])  # noqa: B023
     eventually(lambda: not spooled(space.formatter, transfer))

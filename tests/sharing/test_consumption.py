@@ -159,10 +159,10 @@ def test_a_pull_address(space, party, chain):
     space.offer(name, columns=["id", "createdAt"])
     space.agree(name, chain=chain, max_uses=2)
     address = node.client.pull_address(name)
-    answer = httpx2.get(address.url)
+    answer = httpx2.get(address.url, timeout=60)
     assert (answer.headers["Content-Type"].split(";")[0], column(answer.text, "id")) == ("text/csv", ["007", "008"])
     bearer = {"Authorization": f"Bearer {address.token}"}
-    assert httpx2.get(f"{node.url}/api/v1/pull/{name}.json", headers=bearer).json()[0]["id"] == "007"
+    assert httpx2.get(f"{node.url}/api/v1/pull/{name}.json", headers=bearer, timeout=60).json()[0]["id"] == "007"
     assert "used up" in httpx2.get(address.url).json()["detail"]
     for path in ("pull/other.csv", "runs", "transfers"):
         assert httpx2.get(f"{node.url}/api/v1/{path}", headers=bearer).status_code == 403

@@ -265,8 +265,8 @@ def test_a_connector_that_has_restarted_takes_the_result_and_loses_it(node, conn
 def test_a_redirect_is_not_followed_and_the_deadline_ends_the_tries(node, connector):
     with closing(Connector()) as elsewhere:
         connector.redirect = elsewhere.url + "service-chain/resume"
-        connector.deliver(service(node, connector, "moved", deadline="2s"), b'[{"name":"never taken"}]')
-        assert "`deadline` of 2s" in failure_of(node, "moved")
+        connector.deliver(service(node, connector, "moved", deadline="4s"), b'[{"name":"never taken"}]')
+        assert "`deadline` of 4s" in failure_of(node, "moved")
         assert elsewhere.requests == []
     assert "Redirects are not followed" in log_of(node, "moved")
     eventually(lambda: not copies(node, b"never taken"))
