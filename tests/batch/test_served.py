@@ -54,6 +54,7 @@ def test_a_bad_file_raises_one_alarm_and_the_queue_goes_on_once_the_rule_is_fixe
     server.apply(*mediation("stops", double | {"on_error": "reject"}))
     eventually(lambda: len(names(server, "stops/done")) == 4)
     assert names(server, "stops/out") == ["1_a.csv", "2_b.csv", "3_c.csv", "4_d.csv"]
+    server.ended("stops_listener")
     assert server.read("stops.told").count("The queue stops at b.csv") == 1
     assert [run.status for run in server.ended("stops", 7) if not run.parent] == ["failed", "completed"]
     assert not server.client.batches("stops").stopped
@@ -82,6 +83,7 @@ def test_an_outage_is_told_once_and_outlasted(server):
     assert names(server, "waits/in") == ["a.csv"]
     blocker.unlink()
     assert server.client.status(waiting.id, wait=True).status == "completed"
+    server.ended("waits_listener")
     assert (server.read("waits/out/1_a.csv"), server.read("waits.told").count("keeps trying")) == ("n\n1\n", 1)
 
 

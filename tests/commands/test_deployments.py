@@ -1,5 +1,6 @@
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import eventually, is_gone, statuses
@@ -106,6 +107,7 @@ def test_a_program_that_ignores_the_signal_is_killed(server):
     service = {"kind": "service", "name": "stubborn", "command": ["sh", "-c", script], "keep_running": True}
     server.apply(service | {"stop_within": "200ms"}, {"name": "stubborn", "steps": [{"uses": "stubborn"}]})
     server.client.deploy("stubborn", wait=True)
+    eventually(lambda: (server.folder / "stubborn.pid").exists() and server.read("stubborn.pid"))
     assert server.client.stop("stubborn").error is None
     assert is_gone(server.read("stubborn.pid"))
 
@@ -141,13 +143,19 @@ def test_what_cannot_be_deployed(server):
 
 
 def test_nothing_but_its_owner_s_insistence_cuts_a_teardown_short(server):
-    slow = SERVICE | {"name": "slow", "teardown": ["sh", "-c", "touch undoing; sleep 1; echo undone >> slow"]}
+    script = "touch undoing; until test -e cancelled; do sleep 0.05; done; sleep 0.5; echo undone >> slow"
+    slow = SERVICE | {"name": "slow", "teardown": ["sh", "-c", script]}
     server.apply(slow, {"name": "slow", "steps": [daemon("slow", "slow") | {"uses": "slow"}]})
     run = server.client.deploy("slow", wait=True).run
     assert server.request("POST", "/runs", "designer", json={"workflow": "slow"}).status_code == 409
-    with server.start("stop", "slow"):
-        eventually((server.folder / "undoing").exists)
-        assert server.as_role("operator").cancel(run).status == "completed"
+    with server.start("stop", "slow"), ThreadPoolExecutor() as pool:
+        try:
+            eventually((server.folder / "undoing").exists)
+            cancelling = pool.submit(server.as_role("operator").cancel, run)
+            eventually(lambda: server.client.audit(action="cancel", subject="workflow/slow"))
+        finally:
+            server.write("cancelled", "")
+        assert cancelling.result().status == "completed"
     assert server.read("slow").splitlines()[-1] == "undone"
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from serving import Server
-from support import contents_in
+from support import contents_in, eventually
 
 from towpath.client import Client
 from towpath.definitions.kinds import KINDS
@@ -153,7 +153,9 @@ NAMES = [*re.findall(r"^name: (\w+)", DEFINITIONS, re.MULTILINE), "branches-nort
 
 def run_everything(client):
     names = ("payroll", "plain", "nightly", "branches", "monthly", "collecting", "gated")
-    return [client.run(name, wait=name != "gated") for name in names]
+    runs = [client.run(name, wait=name != "gated") for name in names]
+    eventually(lambda: client.status(runs[-1].id).status == "waiting")
+    return runs
 
 
 @pytest.fixture(scope="module")

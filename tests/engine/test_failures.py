@@ -42,7 +42,7 @@ def test_a_bad_row_is_not_tried_again(project):
 
 
 def test_a_time_out_ends_the_step_and_its_children(project):
-    run = project.run([own("hang", timeout="1s"), own("mark", when="always")])
+    run = project.run([own("hang", timeout="3s"), own("mark", when="always")])  # Time to start its child.
     assert statuses(run) == {"hang": "failed", "mark": "completed"}
     assert "longer than its `timeout`" in run.error
     eventually(lambda: all(map(is_gone, hanging(project))))

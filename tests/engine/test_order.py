@@ -61,9 +61,14 @@ def test_when_can_look_at_an_earlier_count(project):
 
 def test_a_pool_limits_steps_and_says_so(project):
     steps = "".join("  - {uses: 'steps.py:alone', after: [], pool: one}\n" for _ in range(4))
-    text = f"kind: workflow\nname: test\nsteps:\n{steps}---\nkind: pool\nname: one\nslots: 1"
+    holder = "  - {uses: 'steps.py:meet', with: {parties: 2}, pool: one}\n"
+    text = f"kind: workflow\nname: test\nsteps:\n{holder}{steps}---\nkind: pool\nname: one\nslots: 1"
     run = project.run(text, wait=False)
-    reasons = {step.reason for update in project.client.follow(run.id) for step in update.run.steps}
+    reasons = set()
+    for update in project.client.follow(run.id):
+        reasons |= {step.reason for step in update.run.steps}
+        if update.run.steps[0].status == "running":
+            project.write("arrived-test", "")
     assert "All 1 slots of the pool 'one' are taken." in reasons
     assert project.client.status(run.id).status == "completed"
 

@@ -59,11 +59,12 @@ def old(server):
         {"uses": "pseudonymise", "with": {"columns": ["email"], "key": "${secrets.key}"}},
         {"uses": "pseudonymise", "with": {"columns": ["phone"]}},
     ]
+    minute = (time.gmtime().tm_min + 30) % 60  # Far off, since a tick during the backup would be a run under way.
     server.apply(
         {"name": "mask", "steps": [READ, *masks, write("masked.csv")]},
         {"name": "ask", "steps": [READ, {"uses": "approve"}, write("approved.csv")]},
         {"name": "busy", "steps": [own("gate"), own("note", settings={"text": "done"})]},
-        {"name": "tick", "triggers": [{"cron": "* * * * *", "missed": "all"}], "steps": [READ]},
+        {"name": "tick", "triggers": [{"cron": f"{minute} * * * *", "missed": "all"}], "steps": [READ]},
         *collecting("inbox"),
         {"kind": "resource", "name": "people", "interface": "file", "path": "people.csv"},
         {"name": "open", "steps": [{"uses": "input"}, {"uses": "output"}]},
