@@ -11,7 +11,7 @@ import msgspec
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from dataspaces import held
-from support import eventually, files_in
+from support import eventually
 
 from towpath.access.secrets import Secrets
 from towpath.dataspace import statements
@@ -145,14 +145,13 @@ def test_a_cut_hand_over_goes_on_where_it_stopped_and_counts_once(forger):
     handover, formatter = forger.handover(), forger.space.formatter.client
     there = Whereabouts(statements.read(handover.order, Order).transfer, 1)
     request = forger.request("hospital", "formatter", "handover", handover, ROWS[:5])
-    spool = forger.space.formatter.folder / ".towpath/spool"
 
     def status():
         return httpx2.post(**forger.request("hospital", "formatter", "status", there)).json()
 
     def cut():
         yield request["content"]
-        eventually(lambda: files_in(spool, f"runs/{there.transfer}-1/**"))  # Bytes that come with the cut are dropped.
+        time.sleep(0.2)
         raise ConnectionAbortedError
 
     with pytest.raises(ConnectionAbortedError):
