@@ -9,7 +9,8 @@ from support import ROOT, TOWPATH
 
 
 def three_free_ports():
-    for first in range(20_000 + os.getpid() % 9000, 30_000, 3):
+    """Below those of `free_port`, which another process may be about to bind."""
+    for first in range(10_000 + os.getpid() % 9000, 19_990, 3):
         try:
             for port in range(first, first + 3):
                 socket.create_server(("127.0.0.1", port)).close()
