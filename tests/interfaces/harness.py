@@ -1,5 +1,6 @@
 """Real servers on loopback. To put an interface under the contract, add servers/NAME.py with a `SERVER` class."""
 
+import atexit
 import os
 import shutil
 import signal
@@ -9,7 +10,9 @@ import tempfile
 import time
 from abc import ABC, abstractmethod
 from contextlib import ExitStack, suppress
+from functools import cache
 from importlib import import_module
+from itertools import cycle, islice
 from pathlib import Path
 
 import polars as pl
@@ -20,6 +23,8 @@ PASSWORD = "planted-Secret-7Qx"
 _IS_ROOT = os.geteuid() == 0
 INSTALLED = Path("/var/cache" if _IS_ROOT else Path.home() / ".cache") / "towpath" / "servers"
 """Where tools/servers.sh puts what comes from conda-forge."""
+_PORT_BLOCKS = range(20_000, 32_000, 500)
+"""Below the ports that the system hands out, which any process could be given before a test's server binds one."""
 
 
 class NotInstalled(Exception):
@@ -33,8 +38,20 @@ def program(name, *folders):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for port in islice(_own_ports(), _PORT_BLOCKS.step):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("All ports of this process are taken.")
+
+
+@cache
+def _own_ports():
+    """A process claims a block by holding its first port."""
+    for first in _PORT_BLOCKS:
+        with suppress(OSError):
+            atexit.register(socket.create_server(("127.0.0.1", first)).close)
+            return cycle(range(first + 1, first + _PORT_BLOCKS.step))
+    raise OSError("All blocks of ports are taken.")
 
 
 def server_for(name):
