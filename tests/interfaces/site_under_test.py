@@ -89,7 +89,8 @@ def failure(run):
     return run.error
 
 
-def has_looked(server, workflow):
+def has_looked(server, workflow, *, at_nothing=False):
     """Whether its `change` trigger has dealt with a first look. Any run for that was recorded in the same commit."""
     with closing(sqlite3.connect(f"file:{server.folder}/.towpath/store.db?mode=ro", uri=True)) as store:
-        return bool(store.execute("SELECT 1 FROM cursors WHERE workflow = ? AND content <> ''", [workflow]).fetchall())
+        seen = store.execute("SELECT content = '' FROM cursors WHERE workflow = ?", [workflow]).fetchall()
+    return (at_nothing,) in seen

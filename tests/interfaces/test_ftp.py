@@ -2,6 +2,7 @@ import ftplib
 import io
 import os
 import socket
+import threading
 from contextlib import closing
 
 import polars as pl
@@ -9,7 +10,6 @@ import pytest
 from pyftpdlib.filesystems import AbstractedFS
 from servers.ftp import Handler, PyftpdlibServer
 from site_under_test import READ, Site, completed, failure
-from support import eventually
 
 from towpath.data.interfaces.ftp_parts import connection
 from towpath.errors import StepError
@@ -190,11 +190,19 @@ def test_a_listing_that_the_server_has_cut_short_fails(site_with):
 
 
 def test_a_session_that_the_server_ended_as_idle_is_opened_anew(site_with, monkeypatch):
-    ended = []
-    site = site_with(timeout=0.5, on_disconnect=lambda self: ended.append(self))
+    idle, ended = threading.Event(), threading.Event()
+
+    def on_connect(self):
+        """A short `timeout` could also end a slow login."""
+        if not idle.is_set():
+            self.call_later(0.01, on_connect, self)
+        elif not ended.is_set():
+            self.handle_timeout()
+
+    site = site_with(on_connect=on_connect, on_disconnect=lambda self: ended.set())
     site.put(ROWS)
     with closing(site.reach().connect()) as store:
-        eventually(lambda: ended)
-        monkeypatch.setattr(connection, "_IDLE_SECONDS", 0.4)
-        type(ended[0]).timeout = 60
+        idle.set()
+        assert ended.wait(30)
+        monkeypatch.setattr(connection, "_IDLE_SECONDS", 0)
         assert store.stat(f"{site.place}.csv")

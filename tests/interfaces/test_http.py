@@ -360,6 +360,7 @@ def test_a_cut_right_after_the_headers_is_neither_an_empty_file_nor_the_last_pag
 
 
 def test_a_secret_in_the_path_stays_out_of_sight(site):
+    site.place += "-planted"  # A run's id may contain a plain one.
     requests = script(site, (500, b""), retries=0, secret_url_values={"key": "${secrets.hook}"})
     origin, _, path = site.settings["url"].removeprefix("http://").partition("/")
     site.project.client.set_secret("hook", path)

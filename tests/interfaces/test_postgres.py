@@ -1,11 +1,10 @@
 import signal
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from time import sleep
 
 import polars as pl
 import pytest
-from site_under_test import READ, completed, failure
+from site_under_test import READ, completed, failure, has_looked
 from support import eventually
 
 from towpath.errors import Conflict, Forbidden, Invalid
@@ -163,7 +162,7 @@ def test_a_workflow_does_not_trigger_itself_through_its_table(site, server):
         site.resource(site.place) | {"poll": "1s"},
         {"name": site.place, "triggers": [{"change": site.place}], "steps": steps},
     )
-    sleep(1.5)
+    eventually(lambda: has_looked(server, site.place, at_nothing=True))
     site.put(people(a="x"))
     assert [run.status for run in server.ended(site.place, 2)] == ["completed", "skipped"]
     assert site.get().height == 2
@@ -177,16 +176,17 @@ def test_a_server_that_is_killed_while_it_publishes_appends_once(site, own_serve
     steps = [{"uses": "read", "with": {"path": "in.csv"}}, {"uses": "write", "with": {"resource": "it"}}]
     own_server.apply(site.resource(), {"name": "load", "steps": steps})
     # A commit that takes a while goes through although its client is gone.
-    sql(
-        site, "CREATE FUNCTION $t_f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1); RETURN NULL; END'"
-    )
+    slowly = "PERFORM pg_advisory_xact_lock(7); PERFORM pg_sleep(1);"
+    sql(site, f"CREATE FUNCTION $t_f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {slowly} RETURN NULL; END'")
     sql(
         site,
         "CREATE CONSTRAINT TRIGGER slow AFTER INSERT ON $t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION $t_f()",
     )
-    own_server.client.run("load", wait=False)
-    eventually(lambda: sql(site, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
-    own_server.down(signal.SIGKILL)
+    with site.remote.connect() as gate:
+        gate.execute("SELECT pg_advisory_lock(7)")
+        own_server.client.run("load", wait=False)
+        eventually(lambda: sql(site, "SELECT 1 FROM pg_locks WHERE objid = 7 AND NOT granted"))
+        own_server.down(signal.SIGKILL)
     completed(own_server.up().ended("load")[0])
     assert site.get().height == 1
 

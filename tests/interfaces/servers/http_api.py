@@ -11,7 +11,7 @@ class ApiServer(WebServer):
     exempt = {"test_an_empty_table_keeps_its_columns": "JSON without records names no columns."}
 
     def start(self):
-        self.records, self.keys = {}, set()
+        self.records, self.listed, self.keys = {}, {}, set()
         super().start()
 
     def answer(self, place, request):
@@ -24,7 +24,9 @@ class ApiServer(WebServer):
         if place not in self.records:
             return (404,)
         start, size = int(request.query["offset"]), int(request.query["limit"])
-        return 200, msgspec.json.encode({"data": self.records[place][start : start + size]})
+        if not start:  # A look whose pages straddled a `put` would count as a change of its own.
+            self.listed[place] = self.records[place]
+        return 200, msgspec.json.encode({"data": self.listed[place][start : start + size]})
 
     def resource(self, place, port):
         paging = {"records": "data", "paging": "offset", "query": {"limit": "5000"}, "batch_rows": 2000}
