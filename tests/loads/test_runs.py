@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from contextlib import closing
 
 import duckdb
@@ -135,14 +136,27 @@ def test_a_long_load_holds_up_no_other_and_its_cancelling_frees_the_file(in_duck
 def test_killed_processes_lose_no_row_and_append_none_twice(in_duckdb):
     client = in_duckdb.project.client
     loads = [{"name": f"l{n}", "table": "t", "sql": f"select {n} as n", "mode": "append"} for n in range(60)]
-    run = in_duckdb.run(in_duckdb.step(*loads), wait=False)
-    eventually(lambda: "'l3' has written" in in_duckdb.project.log(run))
-    keeper = keeper_of(in_duckdb)
-    worker = keeper.ppid()
-    os.kill(keeper.pid, signal.SIGKILL)
-    eventually(lambda: "'l20' has written" in in_duckdb.project.log(run))
-    os.kill(worker, signal.SIGKILL)
-    assert client.status(run.id, wait=True).status == "completed"
+    with server_for("http") as web:
+
+        def gate(name, position):
+            """A load that waits for its source, so that the others cannot all be done before a kill."""
+            opened, url = threading.Event(), f"http://127.0.0.1:{web.port}/{name}.csv"
+            web.scripts[f"{name}.csv"] = lambda _: (200, b"n\n1\n") if opened.wait(60) else (500,)
+            in_duckdb.resources[name] = {"interface": "http", "url": url}
+            loads.insert(position, {"table": name, "resource": name})
+            return opened
+
+        last, early = gate("last", 60), gate("early", 20)
+        run = in_duckdb.run(in_duckdb.step(*loads), wait=False)
+        eventually(lambda: "'l3' has written" in in_duckdb.project.log(run))
+        keeper = keeper_of(in_duckdb)
+        worker = keeper.ppid()
+        os.kill(keeper.pid, signal.SIGKILL)
+        early.set()
+        eventually(lambda: "'l20' has written" in in_duckdb.project.log(run))
+        os.kill(worker, signal.SIGKILL)
+        last.set()
+        assert client.status(run.id, wait=True).status == "completed"
     assert "an earlier attempt has committed it" in in_duckdb.project.log(run)
     assert in_duckdb.sql("SELECT n FROM t ORDER BY n") == [(n,) for n in range(60)]
 
