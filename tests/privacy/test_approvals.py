@@ -103,8 +103,8 @@ def test_an_approver_must_be_allowed_the_resource(server):
 
 def test_it_lapses_after_its_timeout(project):
     project.write("people.csv", ROWS)
-    run = project.run(released("late", timeout="300ms"))
-    assert run.error == "Step 'approve' failed. Nobody decided within its `timeout` of 0.3 s."
+    run = project.run(released("late", timeout="3s"))  # It also limits the job that takes the sample.
+    assert run.error == "Step 'approve' failed. Nobody decided within its `timeout` of 3 s."
     assert not (project.folder / "late.csv").exists()
 
 

@@ -60,6 +60,7 @@ async def test_a_commit_whose_answer_is_lost_fails_and_is_then_seen(tmp_path, op
 
 
 async def test_a_frozen_server_is_given_up_and_a_slow_one_is_waited_for(url, open_store, monkeypatch):
+    connect(url).close()  # Making the tables takes many round trips, and any could outlast so little patience.
     monkeypatch.setattr(connection, "_QUIET_SECONDS", 0.1)
     monkeypatch.setattr(connection, "_SECONDS_BETWEEN_LOGINS", 0)
     store = open_store(url + "&connect_timeout=2")
