@@ -3,12 +3,13 @@ import re
 import pytest
 from accessibility import serious_findings
 from playwright.sync_api import expect
+from support import eventually
 
 PASSWORD = "a password that is long enough"
 
 
 def test_the_first_link_logging_out_and_coming_back_to_an_address(server, visit):
-    page = visit(re.search(r"/login#\S+", server.read("server.log"))[0], None)
+    page = visit(eventually(lambda: re.search(r"/login#\S+", server.read("server.log")))[0], None)
     page.get_by_label("Choose a password").fill(PASSWORD)
     page.get_by_label("Repeat it").fill("another")
     expect(page.get_by_role("button", name="Log in")).to_be_disabled()

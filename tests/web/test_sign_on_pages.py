@@ -81,7 +81,8 @@ def test_a_provider_is_set_up_logged_in_through_and_deleted(server, browser, vis
         expect(row(admin, STEWARD)).to_have_count(0)
         set_groups(server, "staff")
         page.evaluate("window.unsaved = 'work'")
-        page.get_by_role("link", name="Workflows").first.click()
+        # One of the page's own refreshes may have opened the dialog over the link already.
+        page.get_by_role("link", name="Workflows").first.dispatch_event("click")
         page.get_by_role("dialog").get_by_role("link", name="Log in with Example").click()
         expect(page.get_by_role("dialog")).to_have_count(0)
         expect(page.get_by_role("button", name=STEWARD)).to_contain_text("viewer")

@@ -99,7 +99,8 @@ def backfill(page, server):
     dialog.get_by_label("At a time").fill("2")
     expect(dialog.get_by_role("status")).to_contain_text("30 of 30 ticks would run")
     confirm(page, "Start the backfill")
-    server.ended("shop_nightly", 33)
+    for count in range(4, 34):  # One wait's patience may not do for all thirty.
+        server.ended("shop_nightly", count)
     last = page.get_by_role("table", name="Runs").get_by_role("row").filter(has_text=re.compile("Jan 30|1/30/2026"))
     expect(last).to_contain_text("completed")
 

@@ -27,6 +27,7 @@ def test_a_worker_is_watched_drained_and_resumed(cluster, server, visit):
     server.apply({"name": "held", "worker": "label:eu", "steps": [own("gate")]})
     server.client.run("held", wait=False)
     page = visit("/workflows/held", "designer")
+    cluster.await_ready("paris")
     button(page, "Execution").click()
     field(page, "worker").click()
     expect(page.get_by_role("listbox").get_by_role("option")).to_have_text(
