@@ -142,6 +142,7 @@ def test_decimal_comma(files):
         ("a;b\n3,5;12.000\n", 2),
         ('a,b\n"3,5",12.000\n', 2),
         ("a;b\nSECRET;950\nx;12.000\n", 3),
+        pytest.param("a;b\n" + "x;950\n" * 300 + "x;12.000\n", 302, id="late, without commas"),
         pytest.param("a;b\n" + "3,5;950\n" * 300 + "1;12.000\n", 302, id="late"),
     ],
 )
@@ -150,8 +151,12 @@ def test_a_point_that_may_separate_thousands_asks_for_decimal(files, content, ro
     assert [files.read("t.csv", content, decimal=mark)["b"][-1] for mark in ",."] == ["12000", "12.000"]
 
 
+def test_thousands_need_not_be_round(files):
+    assert "row 3, column 2: the point" in files.refusal("t.csv", "a;b\nx;950\nx;1.234\n")
+
+
 @pytest.mark.parametrize(
-    "content", ["a;b\nx;0.5\nx;1.234\n", "a;b\n3,5;1.25\n1;1.234\n", 'a,b\n"1,500",1.234\n', "a;b\nx;2\nx;1.234\n"]
+    "content", ["a;b\nx;0.5\nx;1.234\n", "a;b\n3,5;1.25\n1;1.234\n", 'a,b\n"1,500",1.234\n', "a,b\nx,2\nx,1.234\n"]
 )
 def test_a_decimal_point_raises_no_doubt(files, content):
     assert files.read("t.csv", content)["b"][-1] == "1.234"

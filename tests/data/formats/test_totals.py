@@ -63,6 +63,52 @@ def test_rows_that_only_resemble_totals_are_data(files, name, below):
         assert files.read(name, saved(name, TABLE + below), **settings).height == 3 + len(below)
 
 
+def split(text):
+    return [row.split(",") for row in text.split("/")]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "id,name,amount/1,A,5/Total,,5",
+        "name,amount/A,5/B,0/C,0/Total,5",
+        "name,amount/A,0/Total,0",
+        "name,amount/Total,0",
+        "name,amount/A,10.33/B,10.33/C,10.33/Total,31.00",
+        "name,city,amount/A,Gent,5/Total (EUR),,5",
+        "id,name,amount/1,A,5/2,B,6/3,Total,11",
+    ],
+)
+def test_the_totals_of_a_quiet_day(files, name, rows):
+    content = saved(name, split(rows))
+    assert "looks like the totals" in files.refusal(name, content)
+    assert files.read(name, content, totals_row="skip").height == rows.count("/") - 1
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "id,name,mail,amount/1,Ann,a@x,10/2,Bob,b@x,25/3,Suma Rao,s@x,12",
+        "id,name,note/1,Ann,a/2,Bob,b/3,Sum,",
+        "name,amount/Shell,5/Total Energies,5",
+        "name,debts,amount/Ann,0,5/Sum,0,7",
+        "name,city,amount/Total,,7",
+    ],
+)
+def test_a_short_table_keeps_a_last_row_whose_name_starts_like_a_total(files, name, rows):
+    for settings in ({}, {"totals_row": "skip"}):
+        assert files.read(name, saved(name, split(rows)), **settings).height == rows.count("/")
+
+
+def test_a_note_of_one_cell_is_a_bad_row_unless_it_stands_below_skipped_totals(files, any_block_size):
+    table = "name,amount\nA,5\nB,6\n"
+    assert files.read("t.csv", table + "Total,11\n" + "Source: ERP\n" * 5, totals_row="skip").height == 2
+    assert files.rejects == []
+    for below, count in {"Source: ERP\n": 1, "C\nTotal,11\n": 1, "C\nD,1,2\n": 2, "C\n" * 7: 7}.items():
+        assert files.read("t.csv", table + below, totals_row="skip").height == 2
+        assert [row for row, _ in files.rejects] == list(range(4, 4 + count))
+
+
 def test_a_skipped_label_does_not_turn_a_column_into_text(files):
     content = saved("t.xlsx", [["id", "n"], *[[row, 2] for row in range(20)], ["Total", 40]])
     assert files.read("t.xlsx", content, totals_row="skip").rows() == [(row, 2) for row in range(20)]
@@ -72,6 +118,21 @@ def test_the_end_of_a_long_file(files):
     content = "name,n\n" + "somebody,1\n" * 200_000 + "Total,200000"
     assert "row 200002" in files.refusal("t.csv", content)
     assert files.read("t.csv", content, totals_row="skip").height == 200_000
+
+
+@pytest.mark.parametrize(
+    ("last", "is_totals"),
+    [
+        (",Total (EUR),200000", True),
+        (",,200000", True),
+        ("200000,Sum,1", False),
+        (",,9", False),
+        (",Total SA,9", False),
+    ],
+)
+def test_in_a_long_file_totals_outweigh_the_rows_at_hand(files, last, is_totals):
+    content = "id,name,n\n" + "".join(f"{row},somebody,1\n" for row in range(200_000)) + last
+    assert files.read("t.csv", content, totals_row="skip").height == 200_001 - is_totals
 
 
 def test_the_label_counts_in_a_column_that_no_step_uses(tmp_path):
@@ -93,3 +154,19 @@ def test_units_fail_the_run_until_the_setting_decides(files, name, units):
 @pytest.mark.parametrize("first", [["", "", "n/a"], ["", "", "(12)"], ["Al", "", "kg"], ["", "m", ""], ["-", "", ""]])
 def test_rows_that_only_resemble_units_are_data(files, name, first):
     assert files.read(name, saved(name, [TABLE[0], first, *TABLE[1:]])).height == 4
+
+
+@pytest.mark.parametrize(
+    ("rows", "left"),
+    [
+        ("name,n/,kg", 0),
+        ("name,n/,kg/A,5", 1),
+        ("name,n,m/unit,kg,kN per m2/A,5,6/B,NA,7", 2),
+        ("name,n/,/,kg/A,5", 1),
+        ("name,sex/Al,m", 1),
+        ("name,sex,n/Al,m,/Bo,f,5", 2),
+        ("size,n/L,1/42,2", 2),
+    ],
+)
+def test_units_that_are_announced_are_skipped_in_any_table(files, name, rows, left):
+    assert files.read(name, saved(name, split(rows)), units_row="skip").height == left

@@ -142,3 +142,11 @@ def test_round_trip(files, rows):
 def test_a_decimal_comma_applies_to_text_cells_only(files):
     content = workbook(data=[["a"], ["1.234,5"], [1.234], ["12.000"]])
     assert files.read("t.xlsx", content, decimal=",")["a"].to_list() == ["1234.5", "1.234", "12000"]
+
+
+def test_a_point_in_a_text_cell_that_may_separate_thousands_asks_for_decimal(files):
+    rows = [["price", "n"], ["1,5", 1.234], ["2,5", "950"]]
+    assert files.read("t.xlsx", workbook(data=rows))["n"].to_list() == ["1.234", "950"]
+    content = workbook(data=[*rows, ["3,5", "12.000"]])
+    assert "row 4, column 2: the point" in files.refusal("t.xlsx", content)
+    assert [files.read("t.xlsx", content, decimal=mark)["n"][-1] for mark in ",."] == ["12000", "12.000"]

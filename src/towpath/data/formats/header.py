@@ -30,21 +30,28 @@ def title_above_header(name: str, row: int, otherwise: str) -> StepError:
 
 
 def skips_units(below: Sequence[Sequence[str]], name: str, row: int, settings: ReadSettings) -> bool:
-    """Whether to leave out the first row below the header: it holds only units, and one stands above numbers."""
-    if settings.units_row == "keep" or len(below) < 3:
+    """Whether to leave out the first row below the header. It takes less to confirm `skip` than to stop a run."""
+    if settings.units_row == "keep" or not below:
         return False
-    units = {index: cell.strip() for index, cell in enumerate(below[0]) if cell.strip(" -")}
-    if not all(map(_UNIT.fullmatch, units.values())):
-        return False
-    columns = ([cell for cells in below[1:] if (cell := "".join(cells[at : at + 1]).strip())] for at in units)
-    if not any(len(cells) > 1 and all(map(_NUMBER.fullmatch, cells)) for cells in columns):
-        return False
-    if settings.units_row is None:
+    filled = {index: cell.strip() for index, cell in enumerate(below[0]) if cell.strip(" -")}
+    units = [index for index, cell in filled.items() if _UNIT.fullmatch(cell)]
+    only_units = bool(units) and len(units) == len(filled)
+    are_numbers = [
+        [bool(_NUMBER.fullmatch(cell)) for cells in below[1:] if (cell := "".join(cells[at : at + 1]).strip())]
+        for at in units
+    ]
+    if settings.units_row == "skip":
+        if only_units and not any(are_numbers):
+            return True
+        return not any(map(_NUMBER.fullmatch, filled.values())) and any(
+            any(column) and sum(column) * 2 >= len(column) for column in are_numbers
+        )
+    if only_units and any(len(column) > 1 and all(column) for column in are_numbers):
         raise StepError(
             f"{name}, row {row}: this looks like the units of the columns. Set `units_row: skip` to leave it out,"
             " or `units_row: keep` if it is data."
         )
-    return True
+    return False
 
 
 def filled_width(cells: Sequence[str]) -> int:

@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from decimal import Decimal
+from itertools import islice, pairwise
 
 from towpath.data.formats.contract import ReadSettings
 from towpath.errors import StepError
@@ -19,6 +20,7 @@ _LABEL = re.compile(
 )
 _AMOUNT = re.compile(r"(?:[A-Z]{3} |[^\w.,-]*)(-?[0-9][0-9.,' \xa0\u202f]*)(?:[A-Z]{3}|\W*)")
 _ROUNDING = 1e-4
+_MANY = 20
 
 Cells = Sequence[str]
 
@@ -48,29 +50,58 @@ def _are_totals(cells: Cells, rows_above: Iterator[Cells], whole: bool) -> bool:
     if not amounts or not (_LABEL.match(cells[words[0]]) if words else "" in cells):
         return False
     above = [row for row in rows_above if len(row) >= len(cells)]
-    if len(above) < 2:
-        return False
     columns = [[row[index].strip() for row in above] for index in range(len(cells))]
-    has_gap = any(not cell and all(column) for cell, column in zip(cells, columns, strict=True))
-    sums = (whole and _is_sum(cells[index], columns[index]) for index in amounts)
+    has_gap = bool(above) and any(not cell and all(column) for cell, column in zip(cells, columns, strict=True))
     if not words:
+        sums = ((_parts_added(cells[index], columns[index], whole) or 0) > 1 for index in amounts)
         return has_gap and len(above) > 2 and all(sums)
     label = cells[words[0]]
     if label in columns[words[0]]:  # It is one of the column's categories, as in statistics by sex.
         return False
+    ids = {at for at in amounts if (at < words[0] or len(amounts) > 1) and _counts_on(cells[at], columns[at])}
+    counts = [_parts_added(cells[index], columns[index], whole) for index in amounts if index not in ids]
+    if any((parts or 0) > 1 for parts in counts):
+        return True
     # Total is also a company, and Sum a surname, so the word alone is not enough where more can be known.
-    return any(sums) or (len(words) == 1 and bool(_LABEL.fullmatch(label)) and (has_gap or not whole))
+    if ids or len(words) > 1:
+        return False
+    is_bare = bool(_LABEL.fullmatch(label))
+    return (is_bare or has_gap) if None not in counts else is_bare and (has_gap or not whole)
 
 
-def _is_sum(total: str, column: Cells) -> bool:
+def _counts_on(cell: str, upwards: Cells) -> bool:
+    """Row 3 does not hold the sum of the ids 1 and 2."""
+    ids = [cell, *upwards[:_MANY]]
+    if len(ids) < 2 or not all(re.fullmatch("[0-9]{1,18}", each) for each in ids):
+        return False
+    return all(int(later) == int(earlier) + 1 for later, earlier in pairwise(ids))
+
+
+def _parts_added(cell: str, column: Cells, whole: bool) -> int | None:
+    """How many numbers besides 0 the cell is the sum of, or None if it is not their sum."""
     for decimal_mark in ".,":
-        with suppress(ValueError):
-            parts = [part for cell in column if cell and (part := _amount(cell, decimal_mark))]
-            if len(parts) > 1 and math.isclose(sum(parts), _amount(total, decimal_mark), rel_tol=_ROUNDING):
-                return True
-    return False
+        with suppress(ArithmeticError):
+            total = _amount(cell, decimal_mark)
+            parts = [part for each in column if each and (part := _amount(each, decimal_mark))]
+            if _is_sum(total, parts) if whole else _outweighs(total, parts):
+                return len(parts)
+    return None
 
 
-def _amount(cell: str, decimal_mark: str) -> float:
+def _is_sum(total: Decimal, parts: list[Decimal]) -> bool:
+    # A sheet adds its numbers before it rounds them to the decimals that it shows.
+    exponent = min((int(part.as_tuple().exponent) for part in parts), default=0)
+    rounded_off = len(parts) * 10**exponent / 2 if exponent < 0 else 0
+    return math.isclose(sum(parts), total, rel_tol=_ROUNDING, abs_tol=rounded_off)
+
+
+def _outweighs(total: Decimal, last_parts: list[Decimal]) -> bool:
+    """Only the end of a long table is at hand. No ordinary row holds more than all of that."""
+    return len(last_parts) >= _MANY and all(
+        abs(total) > abs(each) for each in (sum(last_parts, Decimal()), *last_parts)
+    )
+
+
+def _amount(cell: str, decimal_mark: str) -> Decimal:
     found = _AMOUNT.fullmatch(cell)
-    return float(re.sub(f"[^0-9{decimal_mark}-]", "", found[1]).replace(",", ".")) if found else 0
+    return Decimal(re.sub(f"[^0-9{decimal_mark}-]", "", found[1]).replace(",", ".") if found else 0)

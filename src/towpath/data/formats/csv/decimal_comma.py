@@ -1,7 +1,7 @@
 """Between numbers as much of Europe writes them (1.234,50) and as Towpath computes with them (1234.50)."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import islice
 
 import polars as pl
@@ -21,6 +21,7 @@ _IP_ADDRESS = rf"^{_OCTET}(?:\.{_OCTET}){{3}}$"
 _WITH_POINT = r"^[+-]?[0-9]+\.[0-9]+(?:[eE][+-]?[0-9]+)?$"
 _EITHER_WAY = r"^ *[+-]?[1-9][0-9]{0,2}\.[0-9]{3} *$"
 _ENGLISH_THOUSANDS = r"^ *[+-]?[1-9][0-9]{0,2},[0-9]{3} *$"
+_BELOW_A_THOUSAND = "-?[1-9][0-9]{0,2}"
 _SAMPLE_BYTES = 1 << 18
 
 
@@ -32,21 +33,20 @@ def columns_in_doubt(head: bytes, layout: Layout, unused: Collection[str]) -> li
     sample = records(text.splitlines(keepends=True), layout.delimiter, spaced=layout.spaced, errors="replace")
     rows = [cells for cells, _ in islice(sample, SAMPLE_ROWS) if cells and layout.fits(cells)]
     columns = {name: {cells[index] for cells in rows} - {""} for index, name in enumerate(layout.names)}
+    return [name for name in doubted(columns, layout.delimiter) if name not in unused]
+
+
+def doubted(columns: Mapping[str, set[str]], delimiter: str | None) -> list[str]:
+    """By the texts in each column's first rows. A sheet has no delimiter."""
     with_comma = filter(re.compile(_WITH_COMMA).match, (cell for cells in columns.values() for cell in cells))
-    has_commas = any(layout.delimiter == ";" or not re.match(_ENGLISH_THOUSANDS, cell) for cell in with_comma)
-    if not has_commas and layout.delimiter != ";":
+    has_commas = any(delimiter == ";" or not re.match(_ENGLISH_THOUSANDS, cell) for cell in with_comma)
+    if not has_commas and delimiter not in (";", None):
         return []
     return [
         name
         for name, cells in columns.items()
-        if name not in unused and (has_commas or _groups_thousands(cells)) and _may_be_grouped(cells)
+        if (has_commas or any(re.fullmatch(_BELOW_A_THOUSAND, cell) for cell in cells)) and _may_be_grouped(cells)
     ]
-
-
-def _groups_thousands(cells: set[str]) -> bool:
-    """No program that writes 12.500 for twelve and a half writes 950 without a point."""
-    grouped = any(cell.endswith("0") and re.match(_EITHER_WAY, cell) for cell in cells)
-    return grouped and any(re.fullmatch("-?[1-9][0-9]{0,2}", cell) for cell in cells)
 
 
 def _may_be_grouped(cells: set[str]) -> bool:

@@ -99,10 +99,13 @@ def detect(head: bytes, name: str, usual_delimiter: str, settings: ReadSettings)
     # An empty cell too many may be a row that has shifted, unless it is the habit of the whole file.
     if width < len(names) or (width > header_width and (count < len(sample) * 0.9 or any(c[-1] for c in typical))):
         width = header_width
-    above = [top]
-    second = next(islice(records(lines, delimiter, spaced=spaced, errors="replace"), 1, None), None)
-    if second and second.cells and skips_units(sample, name, row + 1, settings):
-        above.append(second)
+    above, blanks = [top], list[Record]()
+    for record in islice(records(lines, delimiter, spaced=spaced, errors="replace"), 1, SAMPLE_ROWS):
+        if record.cells != []:
+            if record.cells and skips_units(sample, name, row + 1 + len(blanks), settings):
+                above += [*blanks, record]
+            break
+        blanks.append(record)
     offset += sum(len(record.raw) for record in above)
     return Layout(delimiter, spaced, names, width, header_width, row + len(above), offset)
 

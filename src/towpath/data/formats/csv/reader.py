@@ -1,5 +1,6 @@
 """Reads each block with Polars as far as it is regular, and the rest of it record by record."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
@@ -13,7 +14,7 @@ from towpath.data.formats.csv import decimal_comma
 from towpath.data.formats.csv.blocks import Block, BlockParser
 from towpath.data.formats.csv.ending import Ending
 from towpath.data.formats.csv.layout import Layout, detect, unclosed_quote
-from towpath.data.formats.csv.records import records
+from towpath.data.formats.csv.records import Record, records
 from towpath.data.formats.limits import check_record_size
 from towpath.data.formats.overlap import ahead
 from towpath.data.formats.text import line_blocks, undecodable, utf8_chunks
@@ -49,6 +50,7 @@ def read(usual_delimiter: str, source: Source, settings: ReadSettings) -> Rows:
     if reader.unfinished:
         raise unclosed_quote(source.name, reader.row)
     skipped = totals.row_to_skip(ending.upwards(reader.row), ending.is_whole_file, source.name, settings)
+    reader.refuse_notes(above=skipped or reader.row)
     if held is not None:
         yield held.filter(pl.col(ORIGIN) < (skipped or reader.row))
     elif empty:
@@ -76,6 +78,17 @@ class _Reader:
         self.row = layout.first_row
         self.unfinished = b""
         """The start of a record whose quoted cell goes on in the next block."""
+        self._notes: deque[tuple[int, Record]] = deque()
+        """Rows of one cell, which are no bad rows if they turn out to stand below skipped totals."""
+
+    def refuse_notes(self, above: int) -> None:
+        while self._notes and self._notes[0][0] < above:
+            self._refuse(*self._notes.popleft())
+
+    def _refuse(self, row: int, record: Record) -> None:
+        self._source.bad_record(
+            row, record.raw.decode().rstrip("\r\n"), self._fault(row, record.cells), vars(self._layout)
+        )
 
     def take(self, block: Block) -> pl.DataFrame:
         if self.unfinished and not block.quoted:  # After a stray quote, the parser would hold each of these lines.
@@ -99,12 +112,18 @@ class _Reader:
         positions: list[int] = []
         size = 0
         try:
-            for cells, raw in records(block.splitlines(keepends=True), layout.delimiter, spaced=layout.spaced):
+            for record in records(block.splitlines(keepends=True), layout.delimiter, spaced=layout.spaced):
+                cells, raw = record
                 if cells and layout.fits(cells):
                     good.append(cells)
                     positions.append(self.row)
+                elif cells and len(cells) == 1 and self._settings.totals_row == "skip":
+                    self._notes.append((self.row, record))
+                    if len(self._notes) == totals.LAST_ROWS:
+                        self._refuse(*self._notes.popleft())
                 elif cells != []:
-                    self._source.bad_record(self.row, raw.decode().rstrip("\r\n"), self._fault(cells), vars(layout))
+                    self.refuse_notes(above=self.row)
+                    self._refuse(self.row, record)
                 self.row += 1
                 size += len(raw)
         except UnicodeDecodeError:
@@ -122,7 +141,7 @@ class _Reader:
     def _check_size(self, record: bytes) -> None:
         check_record_size(len(record), f"{self._source.name}, row {self.row}", _LONG_RECORD_ADVICE)
 
-    def _fault(self, cells: list[str] | None) -> str:
+    def _fault(self, row: int, cells: list[str] | None) -> str:
         if cells is None:
             return (
                 "a quoted cell is not closed, or goes on after its closing quote (a quote inside it is written twice)"
@@ -131,6 +150,6 @@ class _Reader:
         fault = f"it has {len(cells)} cell{'s' * (len(cells) != 1)} instead of {columns}"
         if len(cells) == columns:
             fault = "it has one cell fewer than the other rows"
-        if self.row < self._layout.first_row + 5:
+        if row < self._layout.first_row + 5:
             fault += " (if the header was misread, set `skip_rows` or `delimiter`)"
         return fault

@@ -14,7 +14,7 @@ from towpath.data.formats import totals
 from towpath.data.formats.batches import Backlog, origins, rows_per_batch
 from towpath.data.formats.compression import uncompressed
 from towpath.data.formats.contract import ReadSettings, Source
-from towpath.data.formats.csv.decimal_comma import to_point
+from towpath.data.formats.csv.decimal_comma import doubted, refuse_grouped, to_point
 from towpath.data.formats.csv.layout import Layout
 from towpath.data.formats.header import SAMPLE_ROWS, column_names, no_rows, numbered_names, skips_units
 from towpath.data.formats.xlsx import archive, formulas
@@ -86,6 +86,7 @@ def _convert(sheet: CalamineSheet, backlog: Backlog, source: Source, settings: R
         names = column_names(sample[0], sample[1:], source.name, top.pop(0)[0], settings)
         if top and skips_units(sample[1:], source.name, top[0][0], settings):
             del top[0]
+    in_doubt = [] if settings.decimal else doubted(_texts(top, names, margin), None)
     rows = chain(top, rows)
     if len(names) < margin + len(sample[0]):
         rows = _within(rows, margin, names, source)
@@ -95,16 +96,29 @@ def _convert(sheet: CalamineSheet, backlog: Backlog, source: Source, settings: R
     size = rows_per_batch(sheet.width, row_bytes) // 4 + 1  # Python's objects are several times Polars' cells.
     rows = _without_totals(rows, max(size, SAMPLE_ROWS), source.name, settings)
     while (batch := list(islice(rows, size))) or not len(backlog):
-        columns = {}
+        columns, doubtful = {}, {}
         for index, name in enumerate(names, margin):
             columns[name], found = texts_and_kinds([cells[index] for _, cells in batch])
             kinds[name] |= found
             if settings.decimal == "," and str in found:
                 columns[name] = _with_points(columns[name], [isinstance(cells[index], str) for _, cells in batch])
-        backlog.add(pl.DataFrame(columns | {ORIGIN: origins([row for row, _ in batch])}))
+            if name in in_doubt and str in found:
+                doubtful[name] = columns[name].set(
+                    pl.Series([type(cells[index]) is not str for _, cells in batch]), None
+                )
+        columns[ORIGIN] = origins([row for row, _ in batch])
+        refuse_grouped(pl.DataFrame(columns | doubtful), list(doubtful), source.name)
+        backlog.add(pl.DataFrame(columns))
         if batch:
             source.progress(min(batch[-1][0] / (sheet.total_height + 1), 1.0))
     return kinds
+
+
+def _texts(rows: Sequence[tuple[int, Sequence[object]]], names: list[str], margin: int) -> dict[str, set[str]]:
+    return {
+        name: {cell for _, cells in rows if isinstance(cell := cells[index], str) and cell}
+        for index, name in enumerate(names, margin)
+    }
 
 
 def _with_points(texts: pl.Series, is_text: list[bool]) -> pl.Series:
