@@ -71,3 +71,7 @@ class Definition(Model):
     kind: str
     name: Name
     description: Text = Field("", description="What it is for.")
+
+
+AS_WRITTEN = {"units_row": "keep", "totals_row": "keep", "decimal": "."}
+"""How to read a table that has no settings of its own, with which a doubt about it could be settled."""

@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
+from towpath.definitions.fields import AS_WRITTEN
 from towpath.definitions.testing import Table, Test, TestDocument
 from towpath.definitions.yaml_text import Location
 from towpath.errors import Invalid, suggest
@@ -104,6 +105,7 @@ def _add_comparison(result: TestPlan, port: str, table: Table, *, ordered: bool,
     giver.unconnected = [] if is_taken else giver.unconnected
     source.exports = sorted({*source.exports, port})
     expected = _input(f"expected:{label}", giver.base)
+    expected.settings.values = dict(AS_WRITTEN)
     compare = PlannedStep(f"compare:{label}", "compare", _COMPARE, giver.base, Settings({"ordered": ordered}))
     compare.inputs = [port, expected.id]
     plan.stages.append(Stage(compare.id, [expected, compare], after=[source.id], imports={port: source.id}))

@@ -12,7 +12,7 @@ from towpath.data.interfaces import reach
 from towpath.data.interfaces.file import LocalFiles
 from towpath.data.programs import Check, Program, port_is_open, url_answers
 from towpath.definitions.command import SETTING_IN_ARGUMENT, CommandKeys, as_text, variables
-from towpath.definitions.fields import seconds
+from towpath.definitions.fields import AS_WRITTEN, seconds
 from towpath.sdk import Rows, Step, StepError
 
 _DELIMITERS = {"csv": ",", "tsv": "\t"}
@@ -44,6 +44,7 @@ def run_command(
         return iter([pl.DataFrame()])
     output = reach(
         {"path": str(taken), "resource": None, "format": keys.stdout, "delimiter": _DELIMITERS.get(keys.stdout)}
+        | AS_WRITTEN
     )
     assert isinstance(output, LocalFiles)
     output.name = f"the output of '{step.id}'"
