@@ -25,6 +25,11 @@ def test_rows_without_a_key_are_not_the_same() -> None:
     assert call(deduplicate, table).origins == [0, 2, 4, 6]
 
 
+def test_a_blank_category_is_no_key() -> None:
+    for dtype in (pl.Categorical, pl.Enum(["", "a"])):
+        assert call(deduplicate, {"k": pl.Series(["", "", "a", "a"], dtype=dtype)}, keys=["k"]).origins == [0, 1, 2]
+
+
 def test_json_values_are_compared_by_what_they_say() -> None:
     assert call(deduplicate, {"k": json_values('"1"', '"\\u0031"', "1", "null", None)}).origins == [0, 2, 3]
 

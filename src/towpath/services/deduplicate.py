@@ -92,7 +92,8 @@ def _with_a_key(repeated: pl.Series, batch: pl.DataFrame, keys: list[str]) -> pl
         if not keyless.any():
             return repeated
         values = cells(batch, key)
-        keyless = keyless & (is_blank(text_of(values)) if values.dtype in (pl.String, JSON) else values.is_null())
+        is_text = values.dtype in (pl.String, pl.Categorical, pl.Enum, JSON)
+        keyless = keyless & (is_blank(text_of(values)) if is_text else values.is_null())
     return repeated & ~keyless
 
 

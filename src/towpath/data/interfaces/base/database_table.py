@@ -146,7 +146,10 @@ def check_distinct(columns: Sequence[str], source: str) -> None:
 
 
 def same_keys(table: str) -> StepError:
-    return StepError(f"Several rows for '{table}' have the same `keys`. Put `deduplicate` before the step.")
+    return StepError(
+        f"Several rows for '{table}' have the same `keys`. Put `deduplicate` before the step,"
+        " and a `filter` if the keys may be blank."
+    )
 
 
 def cascades(table: str) -> StepError:
