@@ -104,6 +104,15 @@ def test_a_four_byte_float_takes_only_what_it_gives_back(site, dtype):
     assert back.to_list() == (kept + changed if is_sqlite else kept)
 
 
+def test_a_four_byte_float_takes_no_integer_that_only_prints_alike(site):
+    sql(site, "CREATE TABLE $t (x float4)")
+    run = site.write(pl.DataFrame({"x": [123456792, 123456790]}))
+    if site.settings["interface"] == "sql" and "path" in site.settings:  # All of SQLite's floats have eight bytes.
+        completed(run)
+    else:
+        assert "2 of in.parquet, column 'x': the table's column is a 4-byte float" in failure(run)
+
+
 def test_a_float_takes_no_integer_that_would_become_another(site):
     sql(site, "CREATE TABLE $t (x double precision)")
     assert "2 of in.parquet, column 'x': a float cannot" in failure(site.write(pl.DataFrame({"x": [2**53, 2**53 + 1]})))

@@ -124,3 +124,12 @@ def test_the_members_of_a_struct_or_map_are_neither_rounded_nor_dropped(site, as
     assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 4
     assert site.remote.sql(site.place, f"SELECT s.n, l, m FROM {site.place}") == [(1, [{"n": 2}, None], {"k": 3})]
     assert "lacks one of" in failure(site.write(pl.DataFrame({"s": [{"n": 1, "other": 2}]})))
+
+
+def test_nested_doubles_keep_their_integers_and_nested_times_their_nanoseconds(site):
+    site.remote.sql(site.place, f"CREATE TABLE {site.place} (l double[], s struct(n double, t timestamp_ns))")
+    good = {"l": [2**53], "s": {"n": 1, "t": "2020-01-01 10:00:00.123456789"}}
+    changes = [{}, {"l": [2**53 + 1]}, {"s": good["s"] | {"n": 2**53 + 1}}]
+    source, write = site.writing(pl.DataFrame([good | each for each in changes]))
+    assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 2
+    assert site.remote.sql(site.place, f"SELECT l, s.t::text FROM {site.place}") == [([2**53], good["s"]["t"])]

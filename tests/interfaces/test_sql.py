@@ -66,6 +66,12 @@ def test_a_database_without_code_of_its_own(started, project):
     assert back.drop("j").equals(TYPED.cast({"amount": pl.String}))
     assert sql(site, "SELECT 1 FROM pg_tables WHERE tablename LIKE 'towpath_new%'") == []
 
+    sql(site, "ALTER TABLE $t.$t ADD n numeric[] DEFAULT '{1.5,NaN}', ADD f float8[] DEFAULT '{-Infinity,NULL}'")
+    arrays = site.result(site.read()).select(pl.col("n", "f").ext.storage())
+    assert arrays.row(0) == ('[1.5,"NaN"]', '["-Infinity",null]')
+    assert "'n' is an array. Write it with `interface: postgres`" in failure(site.write(arrays))
+    completed(site.write(IN_BRUSSELS))
+
 
 def test_the_servers_own_types_survive_a_file(site):
     sql(site, "CREATE TABLE $t (z timestamp(3) NULL, u bigint unsigned, w decimal(60, 2), t time, y year, b bit(9))")

@@ -93,7 +93,7 @@ class Sql(DatabaseTable[SqlSettings]):
         "Outside MySQL and MariaDB, values decide a column's type: all rows are fetched before the first is handed on,"
         " though a preview takes only the first. Decimals are read as text there.",
         "In MySQL and MariaDB, a `query` with ORDER BY has to cast each `FLOAT` to `DOUBLE`, or it is refused.",
-        "SQLite stores decimals and times as text.",
+        "SQLite stores decimals and times as text. An array is read as JSON, and only `postgres` writes one.",
         "`replace` deletes the rows, and refuses a table whose deletes cascade to others. MySQL and MariaDB"
         " hide the foreign keys of tables on which the user has no rights. In databases other than those, PostgreSQL"
         " and SQLite, only the table's own schema is searched.",

@@ -56,6 +56,9 @@ def fitted(rows: pl.DataFrame, targets: Mapping[str, Target], step: Step) -> pl.
     cast = {
         name: each for name, each in targets.items() if not (each.keeps_spelling and rows.schema[name] == pl.String)
     }
+    # Once cast, an integer can no longer be told from a float that was rounded anyway.
+    narrowed = [name for name, each in cast.items() if each.kind == "float" and each.float_bits == 32]
+    rows = replace_columns(rows, {name: _fit(cells(rows, name), targets[name]) for name in narrowed}, step)
     rows = cast_columns(rows, {name: _CASTS[each.kind] for name, each in cast.items() if each.kind in _CASTS}, step)
     rows = replace_columns(rows, {name: _fit(cells(rows, name), each) for name, each in targets.items()}, step)
     for name in (name for name, each in targets.items() if each.required):
@@ -195,8 +198,10 @@ def _why_no_float(values: pl.Series, target: Target) -> pl.Series | None:
         faults[rounded] = pl.lit(_plain_number(wide).str.contains(rf"\.[0-9]{{{target.scale}}}0*[1-9]"))
     if target.float_bits == 32:
         narrow = _VALUE.cast(pl.Float32)
-        changed = (narrow.cast(pl.Float64) != _VALUE) & (narrow.cast(pl.String).cast(pl.Float64) != _VALUE)
-        faults[_TOO_LONG_FOR_FOUR_BYTES] = changed
+        reads_back = narrow.cast(pl.String).cast(pl.Float64) == _VALUE
+        if not values.dtype.is_float():  # 123456790 reads back as 1.2345679e8, and is stored as 123456792.
+            reads_back &= pl.lit(~text_of(values).str.contains(r"^\s*[+-]?[0-9]+\s*$"))
+        faults[_TOO_LONG_FOR_FOUR_BYTES] = (narrow.cast(pl.Float64) != _VALUE) & ~reads_back
     else:
         lost = cast_values(values, "float").values.is_null() & wide.is_finite()
         faults["a float cannot hold this number. Make the table's column a decimal, or text"] = pl.lit(lost)
@@ -221,7 +226,9 @@ def _timestamp(values: pl.Series, target: Target) -> Converted:
 
 
 def _spelled_timestamp(text: pl.Series, target: Target) -> Converted:
-    moments = cast_values(text, "timestamp")
+    # The cast stops at microseconds.
+    to_cast = text.str.replace(r"(\.[0-9]{6})[0-9]{1,3}", "$1") if target.scale == 9 else text
+    moments = cast_values(to_cast, "timestamp")
     reasons = _timestamp(moments.values, target).reasons
     if moments.reasons is not None:
         reasons = moments.reasons.fill_null(reasons)

@@ -119,6 +119,8 @@ def _plain_target(type_name: str, required: bool) -> Target:
         return Target("timestamp", scale=decimals, required=required)
     if type_name == "FLOAT":
         return Target(float_bits=32, required=required)
+    if type_name == "DOUBLE":
+        return Target("float", float_bits=64, required=required)
     if type_name == "TIME":
         return Target("time", scale=6, required=required)
-    return Target(cast(Kind, "float" if type_name == "DOUBLE" else _KINDS.get(type_name, "other")), required=required)
+    return Target(cast(Kind, _KINDS.get(type_name, "other")), required=required)

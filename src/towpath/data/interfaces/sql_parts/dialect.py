@@ -1,5 +1,6 @@
 """What differs between databases. This class serves those that have none of their own, through SQLAlchemy alone."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -17,7 +18,7 @@ from towpath.data.interfaces.base.sampling import enough_for
 from towpath.data.interfaces.base.target_columns import Kind, Target
 from towpath.data.several_files import one_schema
 from towpath.data.values import JSON
-from towpath.sdk import Rows, Step
+from towpath.sdk import Rows, Step, StepError
 
 if TYPE_CHECKING:
     from sqlalchemy.engine.interfaces import ReflectedColumn
@@ -28,6 +29,7 @@ FETCHED_ROWS = 10_000
 Write = TypeVar("Write", bound=sa.Insert | sa.Update)
 SqlType = sa.types.TypeEngine[Any]
 
+_ARRAY = Target("text", type_name="ARRAY")
 _KINDS: dict[type[SqlType], Kind] = {
     sa.Boolean: "boolean",
     sa.Float: "float",
@@ -91,6 +93,8 @@ class Dialect:
     def target(self, sql_type: SqlType) -> Target:
         if isinstance(sql_type, sa.String):
             return Target("text", None if isinstance(sql_type, sa.Enum) else sql_type.length)
+        if isinstance(sql_type, sa.ARRAY):
+            return _ARRAY
         if isinstance(sql_type, sa.Integer):
             return Target("integer", 64)
         if isinstance(sql_type, sa.Numeric) and not isinstance(sql_type, sa.Float):
@@ -110,6 +114,8 @@ class Dialect:
         return _NEW_TYPES.get(dtype.base_type(), sa.Unicode(255) if keys else sa.UnicodeText())
 
     def for_driver(self, rows: pl.DataFrame, targets: dict[str, Target], step: Step) -> pl.DataFrame:
+        if arrays := [name for name, each in targets.items() if each.type_name == _ARRAY.type_name]:
+            raise StepError(f"The table's column '{arrays[0]}' is an array. Write it with `interface: postgres`.")
         for name in (name for name, each in targets.items() if each.kind == "float"):
             rows = step.reject(rows, ~rows[name].is_finite(), column=name, reason="it is infinite or NaN")
         return rows
@@ -183,11 +189,20 @@ def _series(values: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if kinds & {dict, list}:
         encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
-        return pl.Series([None if each is None else encode(each).decode() for each in values]).ext.to(JSON)
+        return pl.Series(
+            [None if each is None else encode(_with_nan_spelled(each)).decode() for each in values]
+        ).ext.to(JSON)
     if len(kinds) <= 1 and all(kind.__module__ in ("builtins", "datetime") for kind in kinds):
         series = pl.Series(values)
         return series.dt.convert_time_zone("UTC") if getattr(series.dtype, "time_zone", None) else series
     return pl.Series([None if each is None else _text(each) for each in values], dtype=pl.String)
+
+
+def _with_nan_spelled(value: object) -> object:
+    """An array may hold NaN or infinity, for which JSON has no number."""
+    if isinstance(value, list):
+        return list(map(_with_nan_spelled, value))
+    return str(Decimal(value)) if isinstance(value, float | Decimal) and not math.isfinite(value) else value
 
 
 def _text(value: object) -> str:
