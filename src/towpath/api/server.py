@@ -194,6 +194,8 @@ def _configuration(app: ASGIApp, exposure: Exposure) -> uvicorn.Config:
         ssl_certfile=exposure.tls_cert,
         ssl_keyfile=exposure.tls_key,
         timeout_graceful_shutdown=5,
+        # Longer than clients and proxies keep an idle connection, or it could close just as they use it again.
+        timeout_keep_alive=65,
     )
     try:
         configuration.load()

@@ -106,8 +106,7 @@ class Wire:
                 verify=True if secure and not partner.certificate else trust,
                 trust_env=secure,  # A proxy would see what goes to this machine in the clear.
                 timeout=httpx2.Timeout(SILENCE_SECONDS, connect=10, pool=None),
-                # The partner closes an idle connection after 5 s.
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=8, keepalive_expiry=3),
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=8),
                 headers={"Accept-Encoding": "identity"},
             )
         return self._clients[key]
