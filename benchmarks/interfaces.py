@@ -14,7 +14,7 @@ import polars as pl
 from customers import customers
 from measure import ENVIRONMENT, HERE, TOWPATH, WORK, Command, alternate, peak_megabytes, seconds, verdict
 
-sys.path.append(str(HERE.parent / "tests" / "interfaces"))
+sys.path += [str(HERE.parent / "tests"), str(HERE.parent / "tests" / "interfaces")]
 from harness import RealServer, server_for
 
 SCRIPTS = {path.stem: path for path in sorted((HERE / "peers" / "interfaces").glob("*.py"))}

@@ -4,7 +4,7 @@ import re
 import signal
 import subprocess
 
-from harness import free_port
+from ports import free_port
 from serving import Server
 from support import Project, eventually
 

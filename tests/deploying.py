@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 
-from harness import free_port
+from ports import free_port
 from support import descendants, eventually
 
 TOKEN = "planted-token-3Zr"

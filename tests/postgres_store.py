@@ -2,7 +2,7 @@
 
 import atexit
 import signal
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -46,8 +46,10 @@ class StoreServer(PostgresServer):
         with ExitStack() as thaw:
             thaw.callback(main.resume)
             for child in main.children():
-                child.suspend()
-                thaw.callback(child.resume)
+                with suppress(psutil.NoSuchProcess):
+                    child.suspend()
+                    thaw.enter_context(suppress(psutil.NoSuchProcess))
+                    thaw.callback(child.resume)
             yield
 
 

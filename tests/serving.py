@@ -5,13 +5,13 @@ import signal
 import subprocess
 
 import httpx2
+from ports import free_port
 from support import Project, eventually
 
 from towpath.client import Client
 
 ADMIN_TOKEN = "a first admin token for the tests"
 _AUTHORITIES = httpx2.create_ssl_context()  # Slow to load for each client.
-_LIMITS = httpx2.Limits(keepalive_expiry=2)  # At the usual 5 s, the server closes a connection just as it is reused.
 CODE = """
 from pathlib import Path
 
@@ -34,7 +34,8 @@ class Server(Project):
 
     def __init__(self, folder, *options, env=None):
         super().__init__(folder, None)
-        self._options, self._env, self._port = options, {"TOWPATH_ADMIN_TOKEN": ADMIN_TOKEN} | (env or {}), 0
+        self._options, self._env = options, {"TOWPATH_ADMIN_TOKEN": ADMIN_TOKEN} | (env or {})
+        self._port = free_port()  # It keeps it through a restart.
         self._tokens = {}
         self.process = None
         self.code(CODE)
@@ -48,10 +49,9 @@ class Server(Project):
         eventually(lambda: note.exists() or self.process.poll() is not None)
         assert note.exists(), self.read("server.log")
         self.url = json.loads(note.read_text())["url"]
-        self._port = self.url.rpartition(":")[2]
         self.client = self.client or Client(self.url, ADMIN_TOKEN)
         if not hasattr(self, "http"):
-            self.http = httpx2.Client(base_url=self.url + "/api/v1", timeout=60, verify=_AUTHORITIES, limits=_LIMITS)
+            self.http = httpx2.Client(base_url=self.url + "/api/v1", timeout=60, verify=_AUTHORITIES)
         return self
 
     def down(self, how=signal.SIGTERM):

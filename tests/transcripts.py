@@ -20,6 +20,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import warm_start
+from ports import free_port
 from support import TOWPATH
 
 PATIENCE = 60
@@ -35,17 +36,12 @@ sys.exit(int(line.recv(16)))
 """
 
 
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return str(listener.getsockname()[1])
-
-
 class Shell:
     """Variables, the folder and background jobs last from command to command. Closing it ends the jobs."""
 
     def __init__(self, folder, env=None):
         self._own = tempfile.TemporaryDirectory()
-        self._ports, self._started = defaultdict(_free_port), []
+        self._ports, self._started = defaultdict(lambda: str(free_port())), []
         relay = Path(self._own.name, "towpath")
         relay.write_text(f"#!{sys.executable} -IS{_RELAY}")
         relay.chmod(0o700)

@@ -7,8 +7,9 @@ from contextlib import closing
 
 import polars as pl
 import pytest
-from harness import PASSWORD, free_port
+from harness import PASSWORD
 from manual import PAGES, Reader, blocks, commands, fenced, is_run
+from ports import free_port
 from postgres_store import ON_POSTGRES, shared_server
 from s3_spool import shared_minio
 from support import ROOT, eventually

@@ -1,21 +1,18 @@
 """Real servers on loopback. To put an interface under the contract, add servers/NAME.py with a `SERVER` class."""
 
-import atexit
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 from abc import ABC, abstractmethod
 from contextlib import ExitStack, suppress
-from functools import cache
 from importlib import import_module
-from itertools import cycle, islice
 from pathlib import Path
 
 import polars as pl
+from ports import free_port
 from support import paths_in
 
 NAMES = sorted(path.stem for path in Path(__file__).with_name("servers").glob("*.py"))
@@ -23,8 +20,6 @@ PASSWORD = "planted-Secret-7Qx"
 _IS_ROOT = os.geteuid() == 0
 INSTALLED = Path("/var/cache" if _IS_ROOT else Path.home() / ".cache") / "towpath" / "servers"
 """Where tools/servers.sh puts what comes from conda-forge."""
-_PORT_BLOCKS = range(20_000, 32_000, 500)
-"""Below the ports that the system hands out, which any process could be given before a test's server binds one."""
 
 
 class NotInstalled(Exception):
@@ -35,23 +30,6 @@ def program(name, *folders):
     if not (found := shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"], "/usr/sbin"]))):
         raise NotInstalled(f"{name} is not installed. Run tools/servers.sh.")
     return found
-
-
-def free_port():
-    for port in islice(_own_ports(), _PORT_BLOCKS.step):
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
-    raise OSError("All ports of this process are taken.")
-
-
-@cache
-def _own_ports():
-    """A process claims a block by holding its first port."""
-    for first in _PORT_BLOCKS:
-        with suppress(OSError):
-            atexit.register(socket.create_server(("127.0.0.1", first)).close)
-            return cycle(range(first + 1, first + _PORT_BLOCKS.step))
-    raise OSError("All blocks of ports are taken.")
 
 
 def server_for(name):

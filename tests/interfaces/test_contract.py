@@ -8,7 +8,8 @@ from contextlib import closing
 
 import polars as pl
 import pytest
-from harness import NAMES, free_port
+from harness import NAMES
+from ports import free_port
 from serving import Server
 from site_under_test import READ, completed, failure, has_looked
 from support import contents_in, eventually, own, paths_in

@@ -1,8 +1,8 @@
 import httpx2
 import pytest
-from harness import free_port
 from hypothesis import given
 from hypothesis import strategies as st
+from ports import free_port
 from support import eventually, own, statuses
 
 from towpath.definitions import instance_csv

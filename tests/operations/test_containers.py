@@ -13,7 +13,7 @@ import yaml
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from harness import free_port
+from ports import free_port
 from postgres_store import shared_server
 from support import ROOT, Project, eventually
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 from deploying import AUTHORISED, OUTPUT, TOKEN, derive, http_request, read_answer, write
-from harness import free_port
+from ports import free_port
 from servers.http import WebServer
 from support import eventually, own, step_of
 

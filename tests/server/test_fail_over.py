@@ -14,7 +14,7 @@ from itertools import product
 import httpx2
 import pytest
 from dataspaces import HELD, PEOPLE, held
-from harness import free_port
+from ports import free_port
 from postgres_store import shared_server
 from proxy import Proxy
 from serving import ADMIN_TOKEN, CODE, Server

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from aiosmtpd.controller import Controller
-from harness import free_port
+from ports import free_port
 from support import eventually, own
 
 from towpath.errors import Conflict, Invalid

@@ -17,6 +17,11 @@ def watching(name, *steps, **trigger):
     return resource, {"name": name, "triggers": triggers, "steps": [{"uses": "input"}, *steps]}
 
 
+def apply_first(server, *documents):
+    server.apply(*documents)
+    time.sleep(0.02)  # Files are stamped from a coarse clock, by which one written at once could be the older.
+
+
 def rows_read(runs):
     return [run.steps[0].rows_out for run in runs]
 
@@ -39,7 +44,7 @@ def test_a_change_is_new_content_that_has_settled(server):
 
 
 def test_changes_during_a_run_cause_one_more(server):
-    server.apply(*watching("busy", own("gate", settings={"name": "busy"})))
+    apply_first(server, *watching("busy", own("gate", settings={"name": "busy"})))
     server.write("busy.csv", "a\n1\n")
     server.reached("busy")
     server.write("busy.csv", "a\n1\n2\n")
@@ -55,7 +60,7 @@ def test_changes_during_a_run_cause_one_more(server):
 
 def test_a_change_while_the_server_is_down_causes_one_run(own_server):
     server = own_server.up()
-    server.apply(*watching("down"))
+    apply_first(server, *watching("down"))
     server.write("down.csv", "a\n1\n")
     server.ended("down")
     server.down(signal.SIGKILL)
@@ -65,7 +70,7 @@ def test_a_change_while_the_server_is_down_causes_one_run(own_server):
 
 def test_a_loop_through_a_watched_file_stops(server):
     grow = {"uses": "derive", "with": {"columns": {"a": "a + 1"}}}
-    server.apply(*watching("circle", grow, {"uses": "write", "with": {"resource": "circle"}}))
+    apply_first(server, *watching("circle", grow, {"uses": "write", "with": {"resource": "circle"}}))
     server.write("circle.csv", "a\n1\n")
     first, second = server.ended("circle", 2)
     assert (first.status, second.status, server.read("circle.csv")) == ("completed", "skipped", "a\n2\n")
@@ -182,6 +187,6 @@ def test_listeners_to_the_system_neither_multiply_nor_spin(own_server):
 
 def test_a_watched_pipe_blocks_no_other_trigger(server):
     os.mkfifo(server.folder / "a_pipe.csv")
-    server.apply(*watching("a_pipe"), *watching("beside"))
+    apply_first(server, *watching("a_pipe"), *watching("beside"))
     server.write("beside.csv", "a\n1\n")
     assert rows_read(server.ended("beside")) == [1]
