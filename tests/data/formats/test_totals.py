@@ -77,6 +77,7 @@ def split(text):
         "name,amount/A,10.33/B,10.33/C,10.33/Total,31.00",
         "name,city,amount/A,Gent,5/Total (EUR),,5",
         "id,name,amount/1,A,5/2,B,6/3,Total,11",
+        "no,item,unit,amount/1,A,pc,100/2,Subtotal,pc,100/3,VAT,pc,21/4,Total,,121",
     ],
 )
 def test_the_totals_of_a_quiet_day(files, name, rows):
@@ -93,6 +94,8 @@ def test_the_totals_of_a_quiet_day(files, name, rows):
         "name,amount/Shell,5/Total Energies,5",
         "name,debts,amount/Ann,0,5/Sum,0,7",
         "name,city,amount/Total,,7",
+        "name,city,amount/Shell,Delft,9/Total,,7",
+        "name,city,orders/Acme,Oslo,0/Beta,Rome,0/Total Care Ltd,,0",
     ],
 )
 def test_a_short_table_keeps_a_last_row_whose_name_starts_like_a_total(files, name, rows):
@@ -107,6 +110,11 @@ def test_a_note_of_one_cell_is_a_bad_row_unless_it_stands_below_skipped_totals(f
     for below, count in {"Source: ERP\n": 1, "C\nTotal,11\n": 1, "C\nD,1,2\n": 2, "C\n" * 7: 7}.items():
         assert files.read("t.csv", table + below, totals_row="skip").height == 2
         assert [row for row, _ in files.rejects] == list(range(4, 4 + count))
+
+
+def test_skipped_totals_raise_no_doubt_about_their_point(files):
+    assert files.read("t.csv", "name;n\nA;950\nB;284\nTotal;1.234\n", totals_row="skip").height == 2
+    assert "row 3, column 2" in files.refusal("t.csv", "name;n\nA;950\nB;1.284\nTotal;2.234\n", totals_row="skip")
 
 
 def test_a_skipped_label_does_not_turn_a_column_into_text(files):
@@ -163,6 +171,9 @@ def test_rows_that_only_resemble_units_are_data(files, name, first):
         ("name,n/,kg/A,5", 1),
         ("name,n,m/unit,kg,kN per m2/A,5,6/B,NA,7", 2),
         ("name,n/,/,kg/A,5", 1),
+        ("name,n/unit,[kg]/A,5", 1),
+        ("name,n/Rutland,[c]/Kent,120/Essex,98", 3),
+        ("name,n/Ann,($45.00)/Bo,5", 2),
         ("name,sex/Al,m", 1),
         ("name,sex,n/Al,m,/Bo,f,5", 2),
         ("size,n/L,1/42,2", 2),

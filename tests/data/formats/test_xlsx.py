@@ -150,3 +150,8 @@ def test_a_point_in_a_text_cell_that_may_separate_thousands_asks_for_decimal(fil
     content = workbook(data=[*rows, ["3,5", "12.000"]])
     assert "row 4, column 2: the point" in files.refusal("t.xlsx", content)
     assert [files.read("t.xlsx", content, decimal=mark)["n"][-1] for mark in ",."] == ["12000", "12.000"]
+
+
+def test_without_decimal_commas_only_round_thousands_raise_that_doubt(files):
+    assert files.read("t.xlsx", workbook(data=[["n"], ["2"], ["1.234"]]))["n"].to_list() == ["2", "1.234"]
+    assert "row 3, column 1: the point" in files.refusal("t.xlsx", workbook(data=[["n"], ["950"], ["12.000"]]))

@@ -9,10 +9,11 @@ from towpath.errors import StepError
 from towpath.sdk import ORIGIN
 
 SAMPLE_ROWS = 200
-_UNIT = re.compile(
-    r"\[[^\]]{1,15}\]|\((?![0-9.,]+\))[^)]{1,15}\)|(?:in )?(?:[$€£¥%‰]|°[CF]?|EUR|USD|GBP|CHF|[kmµ]?g|[kcm]?m[²³23]?"
-    r"|[md]?[lL]|[kM]?Wh?|m?s|min|h|days|years|pcs|bpm|mmHg|[kh]?Pa|k?Hz|[kMG]B|(?:[kmµ]?(?:g|m|mol))/(?:[md]?[lL]|[hs]))"
+_KNOWN_UNIT = re.compile(
+    r"(?:in )?(?:[$€£¥%‰]|°[CF]?|EUR|USD|GBP|CHF|[kmµ]?g|[kcm]?m[²³23]?|[md]?[lL]|[kM]?Wh?|m?s|min|h|days|years|pcs|bpm"
+    r"|mmHg|[kh]?Pa|k?Hz|[kMG]B|(?:[kmµ]?(?:g|m|mol))/(?:[md]?[lL]|[hs]))"
 )
+_UNIT = re.compile(r"\[[^\]]{1,15}\]|\((?![0-9.,]+\))[^)]{1,15}\)|" + _KNOWN_UNIT.pattern)
 _NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*")
 
 
@@ -34,8 +35,9 @@ def skips_units(below: Sequence[Sequence[str]], name: str, row: int, settings: R
     if settings.units_row == "keep" or not below:
         return False
     filled = {index: cell.strip() for index, cell in enumerate(below[0]) if cell.strip(" -")}
-    units = [index for index, cell in filled.items() if _UNIT.fullmatch(cell)]
-    only_units = bool(units) and len(units) == len(filled)
+    only_units = bool(filled) and all(map(_UNIT.fullmatch, filled.values()))
+    # Beside a name, [c] or (none) stands for a missing number.
+    units = [index for index, cell in filled.items() if only_units or _KNOWN_UNIT.fullmatch(cell.strip("[]()"))]
     are_numbers = [
         [bool(_NUMBER.fullmatch(cell)) for cells in below[1:] if (cell := "".join(cells[at : at + 1]).strip())]
         for at in units

@@ -63,10 +63,12 @@ def _are_totals(cells: Cells, rows_above: Iterator[Cells], whole: bool) -> bool:
     if any((parts or 0) > 1 for parts in counts):
         return True
     # Total is also a company, and Sum a surname, so the word alone is not enough where more can be known.
-    if ids or len(words) > 1:
+    if not counts or len(words) > 1:
         return False
-    is_bare = bool(_LABEL.fullmatch(label))
-    return (is_bare or has_gap) if None not in counts else is_bare and (has_gap or not whole)
+    are_sums = None not in counts
+    if not _LABEL.fullmatch(label):
+        return not ids and has_gap and are_sums and any(counts)
+    return (has_gap and (are_sums or len(above) > 1)) or (not ids and (are_sums or not whole))
 
 
 def _counts_on(cell: str, upwards: Cells) -> bool:

@@ -21,7 +21,6 @@ _IP_ADDRESS = rf"^{_OCTET}(?:\.{_OCTET}){{3}}$"
 _WITH_POINT = r"^[+-]?[0-9]+\.[0-9]+(?:[eE][+-]?[0-9]+)?$"
 _EITHER_WAY = r"^ *[+-]?[1-9][0-9]{0,2}\.[0-9]{3} *$"
 _ENGLISH_THOUSANDS = r"^ *[+-]?[1-9][0-9]{0,2},[0-9]{3} *$"
-_BELOW_A_THOUSAND = "-?[1-9][0-9]{0,2}"
 _SAMPLE_BYTES = 1 << 18
 
 
@@ -33,20 +32,24 @@ def columns_in_doubt(head: bytes, layout: Layout, unused: Collection[str]) -> li
     sample = records(text.splitlines(keepends=True), layout.delimiter, spaced=layout.spaced, errors="replace")
     rows = [cells for cells, _ in islice(sample, SAMPLE_ROWS) if cells and layout.fits(cells)]
     columns = {name: {cells[index] for cells in rows} - {""} for index, name in enumerate(layout.names)}
-    return [name for name in doubted(columns, layout.delimiter) if name not in unused]
+    return doubted(columns, layout.delimiter, unused)
 
 
-def doubted(columns: Mapping[str, set[str]], delimiter: str | None) -> list[str]:
+def doubted(columns: Mapping[str, set[str]], delimiter: str | None, unused: Collection[str]) -> list[str]:
     """By the texts in each column's first rows. A sheet has no delimiter."""
     with_comma = filter(re.compile(_WITH_COMMA).match, (cell for cells in columns.values() for cell in cells))
     has_commas = any(delimiter == ";" or not re.match(_ENGLISH_THOUSANDS, cell) for cell in with_comma)
-    if not has_commas and delimiter not in (";", None):
-        return []
     return [
         name
         for name, cells in columns.items()
-        if (has_commas or any(re.fullmatch(_BELOW_A_THOUSAND, cell) for cell in cells)) and _may_be_grouped(cells)
+        if name not in unused and (has_commas or _suggests_thousands(cells, delimiter)) and _may_be_grouped(cells)
     ]
+
+
+def _suggests_thousands(cells: set[str], delimiter: str | None) -> bool:
+    """Semicolons hint at a decimal comma. In a sheet, only 12.000 does: what writes 950 would write 12."""
+    is_hinted = delimiter == ";" or (delimiter is None and any(cell.endswith(".000") for cell in cells))
+    return is_hinted and any(re.fullmatch("-?[1-9][0-9]{0,2}", cell) for cell in cells)
 
 
 def _may_be_grouped(cells: set[str]) -> bool:

@@ -38,12 +38,12 @@ def read(usual_delimiter: str, source: Source, settings: ReadSettings) -> Rows:
         for block in pieces:
             batch = reader.take(block)
             ending.add(block.text)
-            decimal_comma.refuse_grouped(batch, in_doubt, source.name)
             if settings.decimal == ",":
                 batch = batch.with_columns(decimal_comma.to_point(pl.col(pl.String)))
             if settings.totals_row == "skip":
                 batch = batch if held is None else held.vstack(batch)
                 batch, held = batch.head(-totals.LAST_ROWS), batch.tail(totals.LAST_ROWS)
+            decimal_comma.refuse_grouped(batch, in_doubt, source.name)
             if batch.height:
                 empty = False
                 yield batch
@@ -52,7 +52,9 @@ def read(usual_delimiter: str, source: Source, settings: ReadSettings) -> Rows:
     skipped = totals.row_to_skip(ending.upwards(reader.row), ending.is_whole_file, source.name, settings)
     reader.refuse_notes(above=skipped or reader.row)
     if held is not None:
-        yield held.filter(pl.col(ORIGIN) < (skipped or reader.row))
+        held = held.filter(pl.col(ORIGIN) < (skipped or reader.row))
+        decimal_comma.refuse_grouped(held, in_doubt, source.name)
+        yield held
     elif empty:
         yield batch
 

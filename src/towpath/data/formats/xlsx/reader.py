@@ -86,7 +86,7 @@ def _convert(sheet: CalamineSheet, backlog: Backlog, source: Source, settings: R
         names = column_names(sample[0], sample[1:], source.name, top.pop(0)[0], settings)
         if top and skips_units(sample[1:], source.name, top[0][0], settings):
             del top[0]
-    in_doubt = [] if settings.decimal else doubted(_texts(top, names, margin), None)
+    in_doubt = [] if settings.decimal else doubted(_texts(top, names, margin), None, source.unused(names))
     rows = chain(top, rows)
     if len(names) < margin + len(sample[0]):
         rows = _within(rows, margin, names, source)
