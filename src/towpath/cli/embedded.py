@@ -6,6 +6,7 @@ import shutil
 import threading
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from dataclasses import replace
+from queue import SimpleQueue
 from typing import Annotated, Any, BinaryIO, TypeVar, get_origin
 
 from pydantic import TypeAdapter, ValidationError
@@ -40,11 +41,23 @@ class EmbeddedTransport:
         return node
 
     def _await(self, work: Coroutine[Any, Any, Result]) -> Result:
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        # Not `run_coroutine_threadsafe`: Ctrl-C can strike inside its future's locking, and break or hang it.
+        started: list[asyncio.Task[Result]] = []
+        ended: SimpleQueue[asyncio.Task[Result]] = SimpleQueue()
+
+        def start() -> None:
+            started.append(task := asyncio.create_task(work))
+            task.add_done_callback(ended.put)
+
+        def cancel() -> None:
+            for task in started:
+                task.cancel()
+
         try:
-            return future.result()
+            self._loop.call_soon_threadsafe(start)
+            return ended.get().result()
         except KeyboardInterrupt:
-            future.cancel()
+            self._loop.call_soon_threadsafe(cancel)
             raise
 
     def call(self, route: str, result: type[Result], **arguments: Any) -> Result:
