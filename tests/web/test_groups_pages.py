@@ -65,6 +65,8 @@ def test_a_designer_fills_a_table_puts_it_in_a_group_and_runs_that(server, visit
     page.keyboard.press("Enter")
     page.get_by_role("dialog").get_by_label("limit", exact=True).first.fill("3")
     press(page, "Save")
+    # The list of groups has the same row and button.
+    expect(page.get_by_role("heading", name="nightly", level=1)).to_be_visible()
     expect(row(page, "sites")).to_contain_text("Instance table")
     stored = server.client.get("group", "nightly")
     assert (stored["members"], stored["limit"]) == (["first", {"name": "sites", "after": ["first"]}], 3)
