@@ -100,6 +100,7 @@ def test_the_keyboard_deletes_undoes_copies_and_adds(server, visit):
     page.get_by_role("option", name="input").click()
     expect(edge(page, "rows input filter")).to_be_attached()
     page.get_by_label("Search the palette").fill("cou")
+    expect(button(page.get_by_role("region", name="Palette"), "count")).to_be_visible()
     page.keyboard.press("Enter")
     expect(edge(page, "rows filter count")).to_be_attached()
     page.get_by_role("link", name="Templates").click()

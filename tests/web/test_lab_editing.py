@@ -87,6 +87,20 @@ def test_resources_are_dragged_in_and_linked(server, visit):
     ]
 
 
+def test_the_palette_shows_no_entry_that_a_late_list_would_move(server, visit):
+    server.apply(resource("early"), {"name": "late", "steps": CHAIN})
+    page = visit("/", "designer")
+    page.route("**/api/v1/services", lambda route: None)  # Unanswered until the route is removed.
+    with page.expect_response("**/api/v1/definitions/resource*"), page.expect_request("**/api/v1/services"):
+        page.goto("/workflows/late")
+    expect(node(page, "filter")).to_be_visible()
+    palette = page.get_by_role("region", name="Palette")
+    expect(palette.get_by_role("button")).to_have_count(0)
+    page.unroute_all()
+    expect(button(palette, "early")).to_be_visible()
+    expect(button(palette, "filter")).to_be_visible()
+
+
 def test_a_link_through_the_source_s_output_the_target_s_input_or_no_data(server, visit):
     def using(uses, name):
         return {"uses": uses, "with": {"resource": name}}

@@ -1,7 +1,7 @@
 import { Button, CloseButton, Text, TextInput, ThemeIcon, Tooltip, UnstyledButton } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { IconBookmark, IconDatabase, IconPlus, IconSearch } from "@tabler/icons-react";
-import { useQuery } from "@tanstack/react-query";
+import { useQueries } from "@tanstack/react-query";
 import { type ReactNode, useRef, useState } from "react";
 import { api, ask } from "../api/client";
 import { useCan, useSession } from "../api/session";
@@ -10,6 +10,7 @@ import { asText } from "../library/forms/schema";
 import { FormDialog } from "../ui/FormDialog";
 import { useLab } from "./context";
 import { mappingOf } from "./document";
+import { servicesQuery } from "./queries";
 import { GROUPS, groupOf, ServiceIcon } from "./ServiceIcon";
 import type { Item } from "./useActions";
 
@@ -33,8 +34,12 @@ export function Palette() {
   const field = useRef<HTMLInputElement>(null);
   const isAdmin = useCan("admin");
   const me = useSession().data?.name;
-  const presets = useQuery({ queryKey: ["lab", "presets"], queryFn: fetchPresets }).data ?? [];
-  const resources = useQuery(listQuery("resource")).data ?? [];
+  const lists = useQueries({
+    queries: [{ queryKey: ["lab", "presets"], queryFn: fetchPresets }, listQuery("resource"), servicesQuery],
+  });
+  const [{ data: presets = [] }, { data: resources = [] }] = lists;
+  // A list that came late would push another entry under the pointer.
+  const isComplete = !lists.some(({ isPending }) => isPending);
   useHotkeys([["/", () => field.current?.focus(), { usePhysicalKeys: false }]]);
 
   const all: [string, Entry[]][] = [
@@ -110,17 +115,18 @@ export function Palette() {
         onKeyDown={(event) => event.key === "Enter" && addBestMatch()}
       />
       <div className="lab-palette-list">
-        {sections.map(({ title, entries }) => (
-          <div key={title}>
-            <Text size="xs" c="dimmed" fw={600} tt="uppercase" px={6} mt="xs" mb={2}>
-              {title}
-            </Text>
-            {entries.map((entry) => (
-              <PaletteEntry key={entry.name} {...entry} />
-            ))}
-          </div>
-        ))}
-        {!sections.length && wanted && (
+        {isComplete &&
+          sections.map(({ title, entries }) => (
+            <div key={title}>
+              <Text size="xs" c="dimmed" fw={600} tt="uppercase" px={6} mt="xs" mb={2}>
+                {title}
+              </Text>
+              {entries.map((entry) => (
+                <PaletteEntry key={entry.name} {...entry} />
+              ))}
+            </div>
+          ))}
+        {isComplete && !sections.length && wanted && (
           <Text size="sm" c="dimmed" p="xs">
             Nothing matches.
           </Text>
