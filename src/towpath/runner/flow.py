@@ -137,6 +137,7 @@ class Flow:
             self._guarded(self._threads[0])
         for thread in others:
             thread.join()
+        self._threads.clear()  # They refer back to this, which would keep the stage's memory until a collection.
         for step, channels in self._inputs.items():
             result, inputs = step.result, zip(step.job.inputs, channels, strict=True)
             counts = [self._records_in_bytes.get(port, channel.rows) for port, channel in inputs]

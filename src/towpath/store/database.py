@@ -157,6 +157,7 @@ class Database:
             loop = asyncio.get_running_loop()
             self._timer = self._timer or loop.call_later(_LONGEST_OPEN_SECONDS, self._commit_later)
             if self._fence:  # PostgreSQL works on a stage's result while the engine prepares the next stage.
+                self._connection.flush()  # It takes a moment to wake.
                 loop.call_soon(self._flush)
         self._writers.add(asyncio.current_task())
 
