@@ -1,5 +1,7 @@
 """The Lab's parts, and the gestures that its tests share."""
 
+import re
+
 from playwright.sync_api import expect
 
 CHAIN = [{"uses": "input"}, {"uses": "filter", "with": {"where": "amount > 100"}}, {"uses": "output"}]
@@ -34,6 +36,8 @@ def link(page, source, target):
 def save(page, version):
     button(page, "Save").click()
     expect(page.get_by_text(f"Saved as version {version}")).to_be_visible()
+    # After a first save the address follows a moment later, and a reload before that opens an empty Lab.
+    expect(page).to_have_url(re.compile("/(workflows|templates)/"))
 
 
 def stored(server, name, kind="workflow"):
