@@ -50,3 +50,18 @@ def test_the_menu_fits_a_low_screen_and_makes_way_on_a_narrow_one(visit):
     menu.get_by_role("link", name="Partners").click()
     expect(menu).to_be_hidden()
     assert page.get_by_role("heading", name="Partners", exact=True).bounding_box()["x"] < 40
+
+
+def test_the_menu_folds_together_with_the_change_of_page(visit):
+    page = visit("/")
+    page.get_by_role("button", name="Admin", exact=True).click()
+    page.evaluate("""() => {
+      const library = [...document.querySelectorAll("nav button")].find(each => each.textContent === "Library");
+      new MutationObserver(() => {
+        const current = document.querySelector("nav [aria-current=page]");
+        if (current?.textContent === "Secrets") window.wasOpen ??= library.ariaExpanded;
+      }).observe(document.body, {subtree: true, attributes: true});
+    }""")
+    page.get_by_role("link", name="Secrets").click()
+    expect(page.get_by_role("heading", name="Secrets", exact=True)).to_be_visible()
+    assert page.evaluate("window.wasOpen") == "false"

@@ -34,7 +34,7 @@ import {
   IconVariable,
 } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
-import { Fragment, type ReactNode, useEffect, useState } from "react";
+import { Fragment, type ReactNode, useState } from "react";
 import { Link, useLocation } from "react-router";
 import { useCan } from "../api/session";
 import { PendingCount } from "../approvals/PendingCount";
@@ -109,7 +109,12 @@ function Section({ title, entries, staysOpen = false }: { title: string; entries
   const current = entries.find(([path]) => pathname === path || pathname.startsWith(`${path}/`))?.[0];
   const opensByItself = staysOpen || !!current;
   const [isOpen, setOpen] = useState(opensByItself);
-  useEffect(() => setOpen(opensByItself), [opensByItself]);
+  // Not in an effect, or the entries would move a moment after the new page shows.
+  const [seen, setSeen] = useState(opensByItself);
+  if (seen !== opensByItself) {
+    setSeen(opensByItself);
+    setOpen(opensByItself);
+  }
   const Chevron = isOpen ? IconChevronDown : IconChevronRight;
   return (
     <>
