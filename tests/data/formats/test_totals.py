@@ -77,6 +77,9 @@ def split(text):
         "name,amount/A,10.33/B,10.33/C,10.33/Total,31.00",
         "name,city,amount/A,Gent,5/Total (EUR),,5",
         "id,name,amount/1,A,5/2,B,6/3,Total,11",
+        "status,tickets,days/open,1,4.5/closed,2,3.0/Total,3,3.5",
+        "name,share/A,0.3/B,0.3/C,0.3/Total,1.0",
+        "name,balance/A,10.33/B,10.33/C,-10.67/Total,10.00",
         "no,item,unit,amount/1,A,pc,100/2,Subtotal,pc,100/3,VAT,pc,21/4,Total,,121",
     ],
 )
@@ -92,6 +95,9 @@ def test_the_totals_of_a_quiet_day(files, name, rows):
         "id,name,mail,amount/1,Ann,a@x,10/2,Bob,b@x,25/3,Suma Rao,s@x,12",
         "id,name,note/1,Ann,a/2,Bob,b/3,Sum,",
         "name,amount/Shell,5/Total Energies,5",
+        "name,id,amount/Ann,1,10/Bob,2,25/Suma Rao,3,12",
+        pytest.param("dx,dy/" + "0.5,0.1/-0.5,0.2/" * 20 + "1.5,", id="readings that cancel out"),
+        pytest.param("name,change/" + "A,1.2/B,-1.2/" * 20 + "Total Energies,1.7", id="changes that cancel out"),
         "name,debts,amount/Ann,0,5/Sum,0,7",
         "name,city,amount/Total,,7",
         "name,city,amount/Shell,Delft,9/Total,,7",
@@ -177,6 +183,9 @@ def test_rows_that_only_resemble_units_are_data(files, name, first):
         ("name,sex/Al,m", 1),
         ("name,sex,n/Al,m,/Bo,f,5", 2),
         ("size,n/L,1/42,2", 2),
+        ("name,size/Shirt,L/Shoe,42/Boot,43", 3),
+        ("name,length/Unit,m/A,5", 1),
+        ("time,voltage,current/hh:mm:ss,[V],[A]/10:00:00,5,6", 1),
     ],
 )
 def test_units_that_are_announced_are_skipped_in_any_table(files, name, rows, left):

@@ -11,8 +11,10 @@ from towpath.sdk import ORIGIN
 SAMPLE_ROWS = 200
 _KNOWN_UNIT = re.compile(
     r"(?:in )?(?:[$€£¥%‰]|°[CF]?|EUR|USD|GBP|CHF|[kmµ]?g|[kcm]?m[²³23]?|[md]?[lL]|[kM]?Wh?|m?s|min|h|days|years|pcs|bpm"
-    r"|mmHg|[kh]?Pa|k?Hz|[kMG]B|(?:[kmµ]?(?:g|m|mol))/(?:[md]?[lL]|[hs]))"
+    r"|mmHg|[kh]?Pa|k?Hz|[kMG]B|rpm|(?:[kmµ]?(?:g|m|mol))/(?:[md]?[lL]|[hs]))"
+    r"|(?i:(?:yyyy|mm|dd|hh)(?:[-/.: ](?:yyyy|mm|dd|hh|ss))+)"
 )
+_UNITS_LABEL = re.compile(r"(?:units?|einheit(?:en)?|eenhe(?:id|den)|unités?|unidad(?:es)?|unità):?", re.IGNORECASE)
 _UNIT = re.compile(r"\[[^\]]{1,15}\]|\((?![0-9.,]+\))[^)]{1,15}\)|" + _KNOWN_UNIT.pattern)
 _NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*")
 
@@ -45,8 +47,13 @@ def skips_units(below: Sequence[Sequence[str]], name: str, row: int, settings: R
     if settings.units_row == "skip":
         if only_units and not any(are_numbers):
             return True
+        above_numbers = [
+            filled[at] for at, column in zip(units, are_numbers, strict=True) if sum(column) * 2 >= max(len(column), 1)
+        ]
+        # One letter beside a name is as likely a size or a sex.
+        may_be_letter = only_units or any(map(_UNITS_LABEL.fullmatch, filled.values()))
         return not any(map(_NUMBER.fullmatch, filled.values())) and any(
-            any(column) and sum(column) * 2 >= len(column) for column in are_numbers
+            may_be_letter or len(unit) > 1 or not unit.isalpha() for unit in above_numbers
         )
     if only_units and any(len(column) > 1 and all(column) for column in are_numbers):
         raise StepError(

@@ -1,6 +1,5 @@
 """Recognises a row of totals below the table of a CSV file or a sheet. Taken for data, it would double every sum."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,7 +18,8 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _AMOUNT = re.compile(r"(?:[A-Z]{3} |[^\w.,-]*)(-?[0-9][0-9.,' \xa0\u202f]*)(?:[A-Z]{3}|\W*)")
-_ROUNDING = 1e-4
+_ROUNDING = Decimal("0.0001")
+_MOST_ROUNDED_OFF = Decimal("0.1")
 _MANY = 20
 
 Cells = Sequence[str]
@@ -59,8 +59,11 @@ def _are_totals(cells: Cells, rows_above: Iterator[Cells], whole: bool) -> bool:
     if label in columns[words[0]]:  # It is one of the column's categories, as in statistics by sex.
         return False
     ids = {at for at in amounts if (at < words[0] or len(amounts) > 1) and _counts_on(cells[at], columns[at])}
-    counts = [_parts_added(cells[index], columns[index], whole) for index in amounts if index not in ids]
-    if any((parts or 0) > 1 for parts in counts):
+    added = {at: _parts_added(cells[at], columns[at], whole) for at in amounts}
+    counts = [parts for at, parts in added.items() if at not in ids]
+    # Behind the bare word, 1, 2, 3 is more likely a sum than a column of ids.
+    behind = [added[at] for at in ids if at > words[0]] if len(words) == 1 and _LABEL.fullmatch(label) else []
+    if any((parts or 0) > 1 for parts in counts + behind):
         return True
     # Total is also a company, and Sum a surname, so the word alone is not enough where more can be known.
     if not counts or len(words) > 1:
@@ -93,8 +96,9 @@ def _parts_added(cell: str, column: Cells, whole: bool) -> int | None:
 def _is_sum(total: Decimal, parts: list[Decimal]) -> bool:
     # A sheet adds its numbers before it rounds them to the decimals that it shows.
     exponent = min((int(part.as_tuple().exponent) for part in parts), default=0)
-    rounded_off = len(parts) * 10**exponent / 2 if exponent < 0 else 0
-    return math.isclose(sum(parts), total, rel_tol=_ROUNDING, abs_tol=rounded_off)
+    rounded_off = Decimal(len(parts)).scaleb(exponent) / 2 if exponent < 0 else Decimal()
+    # Without a cap, any number would be the sum of a long column that cancels out.
+    return abs(sum(parts) - total) <= max(abs(total) * _ROUNDING, min(rounded_off, abs(total) * _MOST_ROUNDED_OFF))
 
 
 def _outweighs(total: Decimal, last_parts: list[Decimal]) -> bool:
