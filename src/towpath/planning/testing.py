@@ -28,7 +28,7 @@ def workflow_around(test: Test) -> dict[str, Any]:
     """For the test of one service: an `input` for each table, in the order written, and then the service."""
     sources = [*(["input"] if test.input is not None else []), *test.given]
     step = {"uses": test.service, "with": test.settings, "from": sources}
-    steps = [*({"uses": "input", "id": name} for name in sources), step]
+    steps = [*({"uses": "input", "id": name, "with": dict(AS_WRITTEN)} for name in sources), step]
     if test.expect.rejects:
         step["on_error"] = "reject"
     return {"kind": "workflow", "name": test.name, "steps": steps}
@@ -92,6 +92,8 @@ def _stand_in(result: TestPlan, step: PlannedStep, table: Table) -> None:
         stand_in.settings.values = {key: values[key] for key in kept if key in values} | {"types": types}
         stand_in.settings.bindings = [each for each in step.settings.bindings if each.location[0] in kept]
         stand_in.reject = step.reject
+    elif isinstance(table, str):
+        stand_in.settings.values = dict(AS_WRITTEN)
     stage = _stage_of(plan, step.id)
     stage.steps[stage.steps.index(step)] = stand_in
     plan.outputs.pop(step.id, None)
