@@ -133,3 +133,13 @@ def test_nested_doubles_keep_their_integers_and_nested_times_their_nanoseconds(s
     source, write = site.writing(pl.DataFrame([good | each for each in changes]))
     assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 2
     assert site.remote.sql(site.place, f"SELECT l, s.t::text FROM {site.place}") == [([2**53], good["s"]["t"])]
+
+
+def test_a_nested_time_does_not_lose_its_offset(site):
+    site.remote.sql(site.place, f"CREATE TABLE {site.place} (l timestamp[], s struct(t timestamp), z timestamptz[])")
+    shifted = "2020-01-01T10:00:00+02:00"
+    good = {"l": ["2020-01-01T10:00:00+00:00", "2020-01-01"], "s": {"t": "2020-01-01T10:00:00Z"}, "z": [shifted]}
+    source, write = site.writing(pl.DataFrame([good, good | {"l": [shifted]}, good | {"s": {"t": shifted}}]))
+    assert "would drop this time's offset" in failure(site.run([source, write]))
+    assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 2
+    assert site.remote.sql(site.place, f"SELECT hour(l[1]), hour(timezone('UTC', z[1])) FROM {site.place}") == [(10, 8)]

@@ -1,3 +1,4 @@
+import json
 import signal
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -251,3 +252,36 @@ def test_the_items_of_an_array_are_not_rounded(site):
     source, write = site.writing(pl.DataFrame([good, good | {"a": "{1,16777217}"}, good | {"b": "{0.25}"}]))
     assert completed(site.run([source, write | {"on_error": "reject"}])).steps[1].rejected == 2
     assert site.result(site.read()).rows() == [("[0:2]={0.1,NULL,NaN}", "{{0.5},{1.0}}")]
+
+
+def test_lists_and_json_arrays_fill_arrays(site):
+    sql(site, "CREATE TABLE $t (n int[], f float8[], t text[], j text[], d numeric[], b bool[])")
+    texts = ['a,"b"', "\\n\n{é}", "NULL", None, ""]
+    row = {"n": [[1, None], [3, 4]], "f": [0.1, float("-inf")], "t": texts, "j": json.dumps(texts)}
+    completed(site.write(pl.DataFrame([row | {"d": "[1.10]", "b": "[true]"}, {"n": [], "d": "{2}"}])))
+    assert sql(site, "SELECT n, f, t, j, d::text, b FROM $t") == [
+        (row["n"], row["f"], texts, texts, "{1.10}", [True]),
+        ([], None, None, None, "{2}", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "reason"),
+    [
+        ("text[]", "a", "as in {1,2}"),
+        ("text[]", '[{"a": 1}]', "as in {1,2}"),
+        ("bytea[]", [b"a"], "as in {1,2}"),
+        ("timestamp[]", '{"2020-01-01 10:00:00+02:00"}', "would drop this time's offset"),
+    ],
+)
+def test_what_an_array_would_refuse_or_change_is_a_row_error(site, column, value, reason):
+    sql(site, f"CREATE TABLE $t (a {column})")
+    assert reason in failure(site.write(pl.DataFrame({"a": [value]})))
+
+
+def test_arrays_of_times_are_copied_as_they_are(site):
+    sql(site, "CREATE TABLE $t (a timestamp[], z timestamptz[], t time[])")
+    sql(site, "INSERT INTO $t VALUES (array[now(), null], array[now()], array[localtime])")
+    before = sql(site, "SELECT t::text FROM $t t")
+    completed(site.run([READ, {"uses": "write", "with": READ["with"] | {"mode": "replace"}}]))
+    assert sql(site, "SELECT t::text FROM $t t") == before

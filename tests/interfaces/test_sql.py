@@ -70,7 +70,7 @@ def test_a_database_without_code_of_its_own(started, project):
     arrays = site.result(site.read()).select(pl.col("n", "f").ext.storage())
     assert arrays.row(0) == ('[1.5,"NaN"]', '["-Infinity",null]')
     assert "'n' is an array. Write it with `interface: postgres`" in failure(site.write(arrays))
-    completed(site.write(IN_BRUSSELS))
+    completed(site.write(IN_BRUSSELS.with_columns(n=pl.lit(None, pl.String))))
 
 
 def test_the_servers_own_types_survive_a_file(site):

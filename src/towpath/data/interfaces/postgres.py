@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Self
 import polars as pl
 from pydantic import model_validator
 
+from towpath.data import casting
 from towpath.data.interfaces.base import database_table as shared
 from towpath.data.interfaces.base.database_table import (
     RECEIPTS,
@@ -22,6 +23,7 @@ from towpath.data.interfaces.base.network import authorities
 from towpath.data.interfaces.base.remote import CaFile, State, digest
 from towpath.data.interfaces.base.remote_table import TableSettings
 from towpath.data.interfaces.base.target_columns import Target
+from towpath.data.interfaces.postgres_parts.arrays import as_array, is_array
 from towpath.data.interfaces.postgres_parts.cells import column_type, existing_column, spelled
 from towpath.definitions.fields import seconds
 from towpath.definitions.load import PARALLEL
@@ -217,6 +219,8 @@ class Postgres(DatabaseTable[PostgresSettings]):
         return name
 
     def for_client(self, rows: pl.DataFrame, targets: dict[str, Target], step: Step) -> pl.DataFrame:
+        arrays = {name: as_array(casting.cells(rows, name), each) for name, each in targets.items() if is_array(each)}
+        rows = casting.replace_columns(rows, arrays, step)
         for name in (name for name in targets if rows.schema[name] == pl.String):
             nul = rows[name].str.contains("\0", literal=True)
             rows = step.reject(rows, nul, column=name, reason="PostgreSQL's text cannot hold the character NUL")

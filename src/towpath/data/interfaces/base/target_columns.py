@@ -22,6 +22,7 @@ Kind = Literal["text", "integer", "decimal", "float", "boolean", "date", "timest
 _CASTS: dict[Kind, TypeName] = {"float": "float", "boolean": "boolean", "date": "date", "timestamp": "timestamp"}
 _VALUE = pl.col("value")
 _NOT_A_NUMBER = "the table's column holds numbers, and this is none"
+_OFFSET_INSIDE = "the table would drop this time's offset. Give it in UTC, or use a type with a time zone there"
 _TOO_LONG_FOR_FOUR_BYTES = (
     "the table's column is a 4-byte float, which holds 6 or 7 digits. Round the number first, with `derive`,"
     " or make the column a double"
@@ -43,6 +44,8 @@ class Target:
     """As the database spells it."""
     keeps_spelling: bool = False
     """A timestamp that comes as text is checked, and stays as it is. Digits, as in 007, may be a code."""
+    zoned: bool = False
+    """A timestamp with a time zone."""
     float_bits: int | None = None
     """Of a column of floats, whichever kind has its values converted."""
     item: "Target | None" = None
@@ -114,7 +117,7 @@ def _items(values: pl.Series, target: Target) -> Converted:
         items = items.filter(_VALUE.str.strip_chars().str.to_lowercase() != "null")
     elif target.kind == "timestamp" and items.schema["value"] != pl.Datetime:
         return Converted(values)
-    if items.is_empty() or (reasons := _fit(items["value"], target).reasons) is None:
+    if items.is_empty() or (reasons := _faults_inside(items["value"], target)) is None:
         return Converted(values)
     return _with_faults(values, items.select("row", reason=reasons))
 
@@ -131,7 +134,7 @@ def _members(values: pl.Series, target: Target) -> Converted:
         items = pl.DataFrame(leaves, {"row": pl.UInt32, "value": pl.String}, orient="row")
         if own is None:
             faults.append(items.select("row", reason=pl.lit("the table's struct lacks one of the value's fields")))
-        elif _is_checked_inside(own) and (reasons := _fit(items["value"], own).reasons) is not None:
+        elif _is_checked_inside(own) and (reasons := _faults_inside(items["value"], own)) is not None:
             faults.append(items.select("row", reason=reasons))
     return _with_faults(values, pl.concat(faults))
 
@@ -152,6 +155,16 @@ def _leaves(value: object, target: Target | None) -> Iterator[tuple[Target | Non
 
 def _is_checked_inside(target: Target) -> bool:
     return bool(target.float_bits) or target.kind in ("integer", "decimal", "time", "timestamp")
+
+
+def _faults_inside(items: pl.Series, target: Target) -> pl.Series | None:
+    reasons = _fit(items, target).reasons
+    if target.kind != "timestamp" or target.zoned or items.dtype != pl.String:
+        return reasons
+    # The database gets the text as it is, and would drop the offset instead of converting the time.
+    shifted = _VALUE.str.contains(r":[0-9.,]+\s*[A-Z]*[+-][0:]*[1-9][0-9:]*\s*$")
+    dropped = _unless(items, {_OFFSET_INSIDE: shifted}).reasons
+    return dropped if reasons is None else reasons.fill_null(dropped)
 
 
 def _with_faults(values: pl.Series, faults: pl.DataFrame) -> Converted:
@@ -200,7 +213,7 @@ def _why_no_float(values: pl.Series, target: Target) -> pl.Series | None:
         narrow = _VALUE.cast(pl.Float32)
         reads_back = narrow.cast(pl.String).cast(pl.Float64) == _VALUE
         if not values.dtype.is_float():  # 123456790 reads back as 1.2345679e8, and is stored as 123456792.
-            reads_back &= pl.lit(~text_of(values).str.contains(r"^\s*[+-]?[0-9]+\s*$"))
+            reads_back &= pl.lit(~text_of(values).str.contains(r"^\s*[+-]?[0-9]+(\.0*)?\s*$"))
         faults[_TOO_LONG_FOR_FOUR_BYTES] = (narrow.cast(pl.Float64) != _VALUE) & ~reads_back
     else:
         lost = cast_values(values, "float").values.is_null() & wide.is_finite()

@@ -116,7 +116,7 @@ def _plain_target(type_name: str, required: bool) -> Target:
     if digits := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", type_name):
         return Target("decimal", int(digits[1]), int(digits[2]), required=required)
     if (decimals := _SECOND_DECIMALS.get(type_name.removeprefix("TIMESTAMP"))) is not None:
-        return Target("timestamp", scale=decimals, required=required)
+        return Target("timestamp", scale=decimals, zoned="ZONE" in type_name, required=required)
     if type_name == "FLOAT":
         return Target(float_bits=32, required=required)
     if type_name == "DOUBLE":

@@ -64,7 +64,7 @@ def existing_column(type_name: str, modifier: int, required: bool) -> Target:
             return column("integer", 8 * int(type_name[-1]))
         case "float4" | "float8":
             return column(float_bits=8 * int(type_name[-1]))
-        case "_int2" | "_int4" | "_int8" | "_numeric" | "_float4" | "_float8":
+        case "_int2" | "_int4" | "_int8" | "_numeric" | "_float4" | "_float8" | "_timestamp" | "_time":
             return column(item=existing_column(type_name[1:], modifier, required=False))
         case "numeric":
             return column("decimal", packed >> 16, packed & 0xFFFF) if modifier >= 0 else column("decimal")

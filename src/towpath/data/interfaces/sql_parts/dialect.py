@@ -114,8 +114,9 @@ class Dialect:
         return _NEW_TYPES.get(dtype.base_type(), sa.Unicode(255) if keys else sa.UnicodeText())
 
     def for_driver(self, rows: pl.DataFrame, targets: dict[str, Target], step: Step) -> pl.DataFrame:
-        if arrays := [name for name, each in targets.items() if each.type_name == _ARRAY.type_name]:
-            raise StepError(f"The table's column '{arrays[0]}' is an array. Write it with `interface: postgres`.")
+        arrays = (name for name, each in targets.items() if each.type_name == _ARRAY.type_name)
+        if filled := [name for name in arrays if rows[name].count()]:
+            raise StepError(f"The table's column '{filled[0]}' is an array. Write it with `interface: postgres`.")
         for name in (name for name, each in targets.items() if each.kind == "float"):
             rows = step.reject(rows, ~rows[name].is_finite(), column=name, reason="it is infinite or NaN")
         return rows
