@@ -161,7 +161,7 @@ def test_a_designer_deletes_only_their_own_template(server, visit):
     page.reload()
     page.get_by_role("button", name="Actions for theirs").click()
     expect(page.get_by_role("menuitem")).to_have_text(["Open", "Versions"])
-    page.keyboard.press("Escape")
+    page.get_by_role("menu").press("Escape")
     expect(page.get_by_role("menu")).to_have_count(0)
     act(page, "mine", "Delete")
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
