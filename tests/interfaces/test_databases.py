@@ -104,9 +104,10 @@ def test_a_four_byte_float_takes_only_what_it_gives_back(site, dtype):
     assert back.to_list() == (kept + changed if is_sqlite else kept)
 
 
-def test_a_four_byte_float_takes_no_integer_that_only_prints_alike(site):
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Decimal(12, 1)])
+def test_a_four_byte_float_takes_no_integer_that_only_prints_alike(site, dtype):
     sql(site, "CREATE TABLE $t (x float4)")
-    run = site.write(pl.DataFrame({"x": [123456792, 123456790]}))
+    run = site.write(pl.DataFrame({"x": [123456792, 123456790]}).cast(dtype))
     if site.settings["interface"] == "sql" and "path" in site.settings:  # All of SQLite's floats have eight bytes.
         completed(run)
     else:

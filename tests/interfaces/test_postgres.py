@@ -270,6 +270,9 @@ def test_lists_and_json_arrays_fill_arrays(site):
     [
         ("text[]", "a", "as in {1,2}"),
         ("text[]", '[{"a": 1}]', "as in {1,2}"),
+        ("text[]", '["a", {"a": 1}]', "as in {1,2}"),
+        ("text[]", '["\\ud800"]', "as in {1,2}"),
+        ("timestamptz(0)[]", '{"2020-01-01 10:00:00.5+02"}', "0 decimals of a second"),
         ("bytea[]", [b"a"], "as in {1,2}"),
         ("timestamp[]", '{"2020-01-01 10:00:00+02:00"}', "would drop this time's offset"),
     ],
@@ -285,3 +288,5 @@ def test_arrays_of_times_are_copied_as_they_are(site):
     before = sql(site, "SELECT t::text FROM $t t")
     completed(site.run([READ, {"uses": "write", "with": READ["with"] | {"mode": "replace"}}]))
     assert sql(site, "SELECT t::text FROM $t t") == before
+    completed(site.write(pl.DataFrame({"z": ['{"2020-01-01 10:00:00+02"}']})))
+    assert sql(site, "SELECT z[1] = '2020-01-01 08:00+00' FROM $t WHERE a IS NULL") == [(True,)]

@@ -1,6 +1,7 @@
 """From lists and JSON arrays to the text that PostgreSQL reads an array from."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 
 import polars as pl
@@ -29,8 +30,8 @@ def as_array(values: pl.Series, target: Target) -> Converted:
     others = text.filter(~text.str.contains(_OWN_FORM)).unique()
     if others.is_empty():
         return Converted(text)
-    arrays = {each: _from_json(each) if target.type_name[1:] in _READ_ALIKE else None for each in others}
-    reasons = {each: _NO_ARRAY for each, array in arrays.items() if array is None}
+    arrays = _from_json(others) if target.type_name[1:] in _READ_ALIKE else {}
+    reasons = {each: _NO_ARRAY for each in others if each not in arrays}
     return Converted(
         text.replace(arrays), text.replace_strict(reasons, default=None, return_dtype=pl.String) if reasons else None
     )
@@ -43,22 +44,14 @@ def _with_text_items(values: pl.Expr, dtype: AnyType) -> pl.Expr:
     return items.list.eval(_with_text_items(pl.element(), dtype.inner))
 
 
-def _from_json(text: str) -> str | None:
-    with suppress(ValueError, RecursionError):
-        if isinstance(items := json.loads(text, parse_float=str, parse_int=str, parse_constant=str), list):
-            return _spelled(items)
-    return None
+def _from_json(texts: Iterable[str]) -> dict[str, str]:
+    """It leaves out what is no JSON array of plain values."""
+    from psycopg import Error
+    from psycopg.adapt import PyFormat, Transformer
 
-
-def _spelled(item: object) -> str:
-    match item:
-        case None:
-            return "NULL"
-        case list():
-            return "{" + ",".join(map(_spelled, item)) + "}"
-        case bool():
-            return json.dumps(item)
-        case str():
-            item.encode()  # JSON can spell half a character.
-            return '"' + item.replace("\\", "\\\\").replace('"', '\\"') + '"'
-    raise ValueError("An object is no item of an array.")
+    arrays, transformer = {}, Transformer()
+    for text in texts:
+        with suppress(ValueError, RecursionError, Error):
+            if isinstance(items := json.loads(text, parse_float=str, parse_int=str, parse_constant=str), list):
+                arrays[text] = str(transformer.get_dumper(items, PyFormat.TEXT).dump(items) or b"", "utf-8")
+    return arrays

@@ -64,14 +64,15 @@ def existing_column(type_name: str, modifier: int, required: bool) -> Target:
             return column("integer", 8 * int(type_name[-1]))
         case "float4" | "float8":
             return column(float_bits=8 * int(type_name[-1]))
-        case "_int2" | "_int4" | "_int8" | "_numeric" | "_float4" | "_float8" | "_timestamp" | "_time":
+        case "_int2" | "_int4" | "_int8" | "_numeric" | "_float4" | "_float8" | "_timestamp" | "_timestamptz" | "_time":
             return column(item=existing_column(type_name[1:], modifier, required=False))
         case "numeric":
             return column("decimal", packed >> 16, packed & 0xFFFF) if modifier >= 0 else column("decimal")
         case "varchar" | "bpchar" if modifier >= 0:
             return column("text", packed)
         case "timestamp" | "timestamptz" | "time":
-            return column("time" if type_name == "time" else "timestamp", scale=modifier if modifier >= 0 else 6)
+            kind: Kind = "time" if type_name == "time" else "timestamp"
+            return column(kind, scale=modifier if modifier >= 0 else 6, zoned=type_name == "timestamptz")
     return column(_KINDS.get(type_name, "other"))
 
 
